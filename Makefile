@@ -1,0 +1,24 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PARTS := shapes codegen ops verify reports
+
+.PHONY: verify test lint
+
+verify: .venv/installed
+	$(BIN)/verify-ops $(ARGS)
+
+test: .venv/installed
+	$(BIN)/pytest --numprocesses auto --dist worksteal $(ARGS)
+
+# mypy needs the name `shapeproof` on disk, which only the installed package has.
+lint: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	mkdir -p build/typing && ln -sfn ../.. build/typing/shapeproof
+	cd build/typing && ../../$(BIN)/mypy --config-file ../../pyproject.toml $(PARTS:%=-p shapeproof.%)
+	$(BIN)/lint-imports
+
+.venv/installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@

@@ -1,0 +1,64 @@
+"""Tensor expressions, the loop IR that they become, and its lowering to native code.
+
+llvmlite is imported only when a kernel is compiled.
+"""
+
+from .expressions import arithmetic
+from .expressions.arrays import Array, Computed, compute, elementwise, scratch
+from .expressions.control import (
+    Local,
+    as_index,
+    checked_index,
+    confined,
+    guard,
+    hold,
+    loop,
+    loops,
+    otherwise,
+    reduce,
+    reduce_sum,
+    when,
+)
+from .expressions.shorthand import (
+    TrailingAxes,
+    constants,
+    element,
+    placeholder,
+    variable,
+    variables,
+)
+from .expressions.values import Value, constant, where
+from .kernel import KernelFault
+from .standalone import Function
+
+__all__ = [
+    "Array",
+    "Computed",
+    "Function",
+    "KernelFault",
+    "Local",
+    "TrailingAxes",
+    "Value",
+    "arithmetic",
+    "as_index",
+    "checked_index",
+    "compute",
+    "confined",
+    "constant",
+    "constants",
+    "element",
+    "elementwise",
+    "guard",
+    "hold",
+    "loop",
+    "loops",
+    "otherwise",
+    "placeholder",
+    "reduce",
+    "reduce_sum",
+    "scratch",
+    "variable",
+    "variables",
+    "when",
+    "where",
+]

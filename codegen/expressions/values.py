@@ -1,0 +1,96 @@
+"""Scalars inside a kernel. Nothing is promoted: a Python number takes its partner's dtype."""
+
+from typing import Any
+
+import numpy as np
+
+from ...shapes import Condition, ShapeError, Size
+from ...shapes.dtypes import DType, as_dtype
+from ...shapes.rules.recording import note_dtype
+from .. import ir
+from ..printer import format_term
+from .operators import Operators
+
+
+class Value(Operators):
+    """One element, of one dtype. Compare two expressions by their `term` or their text."""
+
+    def __init__(self, term: ir.Term) -> None:
+        self.term = term
+
+    @property
+    def dtype(self) -> DType:
+        return note_dtype(self.term.dtype)
+
+    def cast(self, dtype: object) -> "Value":
+        """Convert. Floats saturate at an integer's limits, and NaN becomes 0."""
+        target = as_dtype(dtype)
+        return self if target == self.term.dtype else Value(ir.Apply("cast", (self.term,), target))
+
+    def reinterpret(self, dtype: object) -> "Value":
+        """The same bits, as another dtype of the same width."""
+        target = as_dtype(dtype)
+        if target.itemsize != self.term.dtype.itemsize:
+            raise TypeError(f"cannot reinterpret {self.term.dtype} as {target}")
+        return Value(ir.Apply("reinterpret", (self.term,), target))
+
+    def _combine(self, name: str, *operands: Any) -> "Value":
+        from . import arithmetic  # it is written in terms of this class
+
+        if not all(isinstance(operand, ValueLike) for operand in operands):
+            return NotImplemented  # type: ignore[no-any-return]
+        result: Value = getattr(arithmetic, name)(*operands)
+        return result
+
+    def __repr__(self) -> str:
+        return format_term(self.term)
+
+
+ValueLike = Value | Size | Condition | bool | int | float | np.generic
+
+
+def representable(number: Any, dtype: DType) -> Any:
+    """A Python number as a scalar of `dtype`. A float dtype rounds; any other must be exact."""
+    try:
+        with np.errstate(over="ignore", invalid="ignore"):
+            converted = dtype.type(number)
+        if dtype.kind == "f" or converted.item() == number:
+            return converted
+    except (OverflowError, ValueError):
+        pass
+    raise ShapeError(f"the scalar {number!r} cannot be held by {dtype}")
+
+
+def constant(number: Any, dtype: object) -> Value:
+    return Value(ir.Constant(representable(number, as_dtype(dtype)).item(), as_dtype(dtype)))
+
+
+def as_value(operand: ValueLike, dtype: DType | None = None) -> Value:
+    """`dtype` is for an operand that has none of its own: a number or a size."""
+    if isinstance(operand, Value):
+        return operand
+    if isinstance(operand, Condition):
+        return Value(ir.Test(operand.expression))
+    if isinstance(operand, Size):
+        return Value(ir.Index(operand.expression)).cast(ir.INDEX if dtype is None else dtype)
+    number = operand.item() if isinstance(operand, np.generic) else operand
+    return constant(number, np.asarray(operand).dtype if dtype is None else dtype)
+
+
+def unify(*operands: ValueLike) -> list[ir.Term]:
+    """The operands as terms of one dtype."""
+    typed = [as_value(each).term.dtype for each in operands if isinstance(each, Value | Condition)]
+    dtype = typed[0] if typed else as_value(operands[0]).term.dtype
+    if any(other != dtype for other in typed):
+        raise TypeError(f"the operands are {' and '.join(map(str, typed))}: cast one of them")
+    return [as_value(operand, dtype).term for operand in operands]
+
+
+def as_truth(condition: ValueLike) -> ir.Term:
+    """A condition, or a value that counts as true unless it is zero."""
+    return as_value(condition).cast(ir.TRUTH).term
+
+
+def where(condition: ValueLike, chosen: ValueLike, otherwise: ValueLike) -> Value:
+    """`chosen if condition else otherwise`. An input is read only in the branch that is taken."""
+    return Value(ir.Choose(as_truth(condition), *unify(chosen, otherwise)))

@@ -1,0 +1,77 @@
+"""LLVM text to a function in this process."""
+
+import ctypes
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from itertools import count
+from typing import Any
+
+import llvmlite.binding as llvm
+from llvmlite.binding.newpassmanagers import NewPassManager
+
+_SIGNATURE = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_char_p, ctypes.c_void_p)
+_lock = threading.Lock()
+_libraries = count()
+
+
+@dataclass(frozen=True)
+class Native:
+    function: Callable[[bytes, Any], int]
+    tracker: Any
+    """The machine code is freed with this object."""
+
+
+@lru_cache(maxsize=2048)
+def load(text: str, optimised: bool) -> Native:
+    with _lock:
+        code = _machine(optimised).emit_object(_module(text, optimised))
+        library = llvm.JITLibraryBuilder().add_object_img(code).add_current_process()
+        tracker = library.export_symbol("kernel").link(_jit(), f"kernel{next(_libraries)}")
+    return Native(_SIGNATURE(tracker["kernel"]), tracker)
+
+
+def optimise(text: str) -> str:
+    with _lock:
+        return str(_module(text, optimised=True))
+
+
+def _module(text: str, optimised: bool) -> Any:
+    machine = _machine(optimised)
+    # A context of its own, since one keeps its constants and types for as long as it lives.
+    module = llvm.parse_assembly(text, llvm.create_context())
+    module.triple, module.data_layout = machine.triple, str(machine.target_data)
+    module.verify()
+    if optimised:
+        passes = _pass_builder().getModulePassManager()
+        passes.run(module, _pass_builder())
+        # `close()` would leak it: the order of its base classes hides the real disposer.
+        NewPassManager._dispose(passes)
+        passes.detach()
+    return module
+
+
+@cache
+def _machine(optimised: bool) -> Any:
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    return llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(
+        cpu=llvm.get_host_cpu_name(),
+        features=llvm.get_host_cpu_features().flatten(),
+        opt=2 if optimised else 0,
+        jit=True,
+    )
+
+
+@cache
+def _pass_builder() -> Any:
+    # O1 saves no time over O2, and both O1 and O3 have cliffs in compile time.
+    options = llvm.create_pipeline_tuning_options(speed_level=2)
+    options.loop_unrolling = False
+    return llvm.create_pass_builder(_machine(True), options)
+
+
+@cache
+def _jit() -> Any:
+    return llvm.create_lljit_compiler()

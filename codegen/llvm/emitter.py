@@ -1,0 +1,134 @@
+"""Writes the text of one LLVM function: registers, stack slots and structured control flow."""
+
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from itertools import count
+from typing import NamedTuple
+
+
+class Register(NamedTuple):
+    """A typed operand: a register or a literal."""
+
+    type: str
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.type} {self.name}"
+
+
+def integer(value: int, bits: int = 64) -> Register:
+    """A literal, wrapped to its width."""
+    half = 1 << (bits - 1)
+    return Register(f"i{bits}", str((value + half) % (2 * half) - half))
+
+
+@dataclass
+class Scope:
+    """A region of the function, and the registers that are usable throughout the rest of it."""
+
+    lines: list[str] = field(default_factory=list)
+    known: dict[Hashable, Register] = field(default_factory=dict)
+
+
+class Emitter:
+    def __init__(self) -> None:
+        self.scopes = [Scope()]
+        self.declarations: dict[str, None] = {}
+        self._serial = count()
+
+    def line(self, text: str) -> None:
+        self.scopes[-1].lines.append(f"  {text}")
+
+    def emit(self, result: str, instruction: str) -> Register:
+        register = Register(result, f"%r{next(self._serial)}")
+        self.line(f"{register.name} = {instruction}")
+        return register
+
+    def binary(self, instruction: str, left: Register, right: Register) -> Register:
+        result = "i1" if instruction.startswith(("icmp", "fcmp")) else left.type
+        return self.emit(result, f"{instruction} {left}, {right.name}")
+
+    def select(self, test: Register, chosen: Register, otherwise: Register) -> Register:
+        return self.emit(chosen.type, f"select {test}, {chosen}, {otherwise}")
+
+    def convert(self, instruction: str, value: Register, target: str) -> Register:
+        if value.type == target:
+            return value
+        return self.emit(target, f"{instruction} {value} to {target}")
+
+    def call(self, result: str, function: str, *operands: Register) -> Register:
+        types = ", ".join(operand.type for operand in operands)
+        self.declarations[f"declare {result} @{function}({types})"] = None
+        return self.emit(result, f"call {result} @{function}({', '.join(map(str, operands))})")
+
+    def load(self, result: str, pointer: Register) -> Register:
+        return self.emit(result, f"load {result}, {pointer}")
+
+    def store(self, value: Register, pointer: Register) -> None:
+        self.line(f"store {value}, {pointer}")
+
+    def element(self, kind: str, pointer: Register, offset: Register) -> Register:
+        return self.emit("ptr", f"getelementptr {kind}, {pointer}, {offset}")
+
+    def slot(self, kind: str, length: int = 1) -> Register:
+        """Stack memory. The optimiser turns a scalar one into registers."""
+        register = Register("ptr", f"%s{next(self._serial)}")
+        self.scopes[0].lines.insert(0, f"  {register.name} = alloca {kind}, i64 {length}")
+        return register
+
+    def find(self, key: Hashable) -> tuple[int, Register] | None:
+        """A register that is in scope, with the depth at which it was defined."""
+        for depth, scope in enumerate(self.scopes):
+            if key in scope.known:
+                return depth, scope.known[key]
+        return None
+
+    @contextmanager
+    def hoisted(self, depth: int) -> Iterator[None]:
+        """Emit branch-free code into an outer scope, ahead of the construct that is open in it."""
+        inner, self.scopes = self.scopes, self.scopes[: depth + 1]
+        yield
+        self.scopes = inner
+
+    def branch(
+        self,
+        test: Register,
+        chosen: Callable[[], None],
+        otherwise: Callable[[], None] | None = None,
+    ) -> None:
+        label = next(self._serial)
+        first, second = self._region(chosen), self._region(otherwise or (lambda: None))
+        self.scopes[-1].lines += [
+            f"  br {test}, label %then{label}, label %else{label}",
+            *[f"then{label}:", *first, f"  br label %end{label}"],
+            *[f"else{label}:", *second, f"  br label %end{label}"],
+            f"end{label}:",
+        ]
+
+    def loop(self, extent: Register, body: Callable[[Register], None]) -> None:
+        label, counter = next(self._serial), self.slot("i64")
+        index = Register("i64", f"%i{label}")
+        lines = self._region(lambda: body(index))
+        self.scopes[-1].lines += [
+            f"  store i64 0, {counter}",
+            f"  br label %head{label}",
+            f"head{label}:",
+            f"  {index.name} = load i64, {counter}",
+            f"  %more{label} = icmp slt {index}, {extent.name}",
+            f"  br i1 %more{label}, label %body{label}, label %end{label}",
+            *[f"body{label}:", *lines],
+            f"  %next{label} = add nuw nsw {index}, 1",
+            f"  store i64 %next{label}, {counter}",
+            f"  br label %head{label}",
+            f"end{label}:",
+        ]
+
+    def leave(self, status: int) -> None:
+        self.line(f"ret i64 {status}")
+        self.scopes[-1].lines.append(f"unreached{next(self._serial)}:")
+
+    def _region(self, fill: Callable[[], None]) -> list[str]:
+        self.scopes.append(Scope())
+        fill()
+        return self.scopes.pop().lines

@@ -1,0 +1,75 @@
+"""Sizes and coordinates in LLVM: wrapping int64, branch-free, and hoisted out of loops.
+
+Sums and products are exact modulo 2^64, so only a value that is compared, divided or used must
+fit int64. That is what the `no-overflow` obligation shows.
+"""
+
+from collections.abc import Sequence
+from functools import reduce
+
+from ...shapes.symbolic import nodes
+from ...shapes.symbolic.nodes import Expr, memoised
+from ...shapes.symbolic.polynomials import add, multiply
+from .emitter import Emitter, Register, integer
+from .primitives import floor_divide
+
+_INSTRUCTIONS = {
+    nodes.Equal: "icmp eq",
+    nodes.Unequal: "icmp ne",
+    nodes.Less: "icmp slt",
+    nodes.AtMost: "icmp sle",
+    nodes.All: "and",
+    nodes.Any: "or",
+}
+
+
+@memoised
+def flatten(coordinates: tuple[Expr, ...], shape: tuple[Expr, ...]) -> Expr:
+    """The row-major offset. This is the one place where coordinates become one."""
+    offset = nodes.ZERO
+    for coordinate, size in zip(coordinates, shape, strict=True):
+        offset = add(multiply(offset, size), coordinate)
+    return offset
+
+
+class Indices:
+    def __init__(self, code: Emitter) -> None:
+        self.code = code
+        self.arguments: list[str] = []
+        """The symbols that no loop or statement binds, in order of use."""
+
+    def lower(self, expression: Expr) -> Register:
+        return self._place(expression)[1]
+
+    def _place(self, expression: Expr) -> tuple[int, Register]:
+        """The register that holds an expression, and the depth of the scope that defines it."""
+        if expression.is_Integer:
+            return 0, integer(expression.p)
+        if found := self.code.find(expression):
+            return found
+        if expression.is_Symbol:
+            depth, register = 0, Register("i64", f"%size{len(self.arguments)}")
+            self.arguments.append(expression.name)
+        elif not expression.args:
+            return 0, Register("i1", str(expression).lower())
+        else:
+            placed = [self._place(operand) for operand in expression.args]
+            depth = max(each for each, _ in placed)
+            with self.code.hoisted(depth):
+                register = self._node(expression, [each for _, each in placed])
+        self.code.scopes[depth].known[expression] = register
+        return depth, register
+
+    def _node(self, expression: Expr, operands: Sequence[Register]) -> Register:
+        code = self.code
+        if isinstance(expression, nodes.Division):
+            return floor_divide(code, *operands)[isinstance(expression, nodes.Mod)]
+        if isinstance(expression, nodes.Select):
+            return code.select(*operands)
+        if isinstance(expression, nodes.Extremum):
+            function = "llvm.smin.i64" if isinstance(expression, nodes.Min) else "llvm.smax.i64"
+            return reduce(lambda left, right: code.call("i64", function, left, right), operands)
+        if expression.is_Pow:
+            operands = [operands[0]] * expression.exp.p
+        instruction = _INSTRUCTIONS.get(type(expression), "add" if expression.is_Add else "mul")
+        return reduce(lambda left, right: code.binary(instruction, left, right), operands)

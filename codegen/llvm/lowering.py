@@ -1,0 +1,209 @@
+"""The loop IR as an LLVM module with one entry point, `i64 kernel(ptr arguments, ptr report)`.
+
+`arguments` is an array of 64-bit words: the buffers' addresses, then sizes, then reals. The kernel
+returns 0, or the number of the guard or bounds test that stopped it, with details in `report`.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from math import prod
+
+import numpy as np
+
+from ...shapes.dtypes import DType
+from ...shapes.symbolic import nodes
+from ...shapes.symbolic.nodes import Expr
+from .. import ir
+from . import primitives
+from .emitter import Emitter, Register, integer
+from .indices import Indices, flatten
+
+_REPORT = Register("ptr", "%report")
+
+
+@dataclass(frozen=True)
+class Lowered:
+    text: str
+    """It has no names in it, so kernels that differ only in names share their machine code."""
+    buffers: tuple[str, ...]
+    sizes: tuple[str, ...]
+    reals: tuple[str, ...]
+    exits: tuple[ir.Guard, ...]
+    """Why the kernel stopped: a status of k stands for `exits[k - 1]`."""
+
+
+def lower(program: ir.Program, checked: bool) -> Lowered:
+    """A checked build tests every coordinate of every access."""
+    return _Lowering(program, checked).finish()
+
+
+class _Lowering:
+    def __init__(self, program: ir.Program, checked: bool) -> None:
+        self.checked = checked
+        self.code = Emitter()
+        self.indices = Indices(self.code)
+        self.buffers: list[str] = []
+        self.reals: list[str] = []
+        self.exits: list[ir.Guard] = []
+        self.temporaries: set[ir.Named] = set()
+        # Elements that are only moved are plain integers, so one build serves a whole item size.
+        self.computed = set(_computed_dtypes(program))
+        self.block(program.body)
+
+    def finish(self) -> Lowered:
+        parameters = [
+            *(Register("ptr", f"%buffer{each}") for each in range(len(self.buffers))),
+            *(Register("i64", f"%size{each}") for each in range(len(self.indices.arguments))),
+            *(Register("double", f"%real{each}") for each in range(len(self.reals))),
+        ]
+        declared = [str(each).replace("ptr ", "ptr noalias ") for each in [*parameters, _REPORT]]
+        lines = [f"define internal i64 @body({', '.join(declared)}) {{"]
+        lines += [*self.code.scopes[0].lines, "  ret i64 0", "}", ""]
+        lines.append("define i64 @kernel(ptr %arguments, ptr %report) {")
+        for position, parameter in enumerate(parameters):
+            lines.append(f"  %word{position} = getelementptr i64, ptr %arguments, i64 {position}")
+            lines.append(f"  {parameter.name} = load {parameter.type}, ptr %word{position}")
+        lines.append(f"  %status = call i64 @body({', '.join(map(str, [*parameters, _REPORT]))})")
+        lines += ["  ret i64 %status", "}", "", *self.code.declarations]
+        names = (tuple(self.buffers), tuple(self.indices.arguments), tuple(self.reals))
+        return Lowered("\n".join(lines), *names, tuple(self.exits))
+
+    def type_of(self, dtype: DType) -> str:
+        if dtype.kind == "f" and dtype in self.computed:
+            return primitives.FLOAT_TYPES[dtype.itemsize]
+        return f"i{8 * dtype.itemsize}"
+
+    def block(self, block: ir.Block) -> None:
+        for statement in block:
+            self.statement(statement)
+
+    def statement(self, statement: ir.Statement) -> None:
+        known = self.code.scopes[-1].known
+        match statement:
+            case ir.Loop():
+                self.loop(statement)
+            case ir.If(condition, body, otherwise):
+                branches = (lambda: self.block(body), lambda: self.block(otherwise))
+                self.code.branch(self.test(condition), *branches)
+            case ir.Store(buffer, coordinates, value):
+                self.code.store(self.value(value), self.address(buffer, coordinates, "writes"))
+            case ir.Hold(temporary, value):
+                self.temporaries.add(temporary)
+                known[temporary] = self.value(value)
+            case ir.Bind(symbol, value):
+                known[symbol] = self.value(value)
+            case ir.Guard():
+                self.guard(statement)
+
+    def loop(self, loop: ir.Loop) -> None:
+        def body(index: Register) -> None:
+            self.code.scopes[-1].known[loop.variable] = index
+            self.block(loop.body)
+
+        # An empty tensor can have one huge axis, which must not be counted through for nothing.
+        inner = [nodes.Less(0, extent) for extent in _inner_extents(loop, frozenset())]
+        self.code.loop(self.indices.lower(nodes.Select(nodes.All(*inner), loop.extent, 0)), body)
+
+    def guard(self, guard: ir.Guard) -> None:
+        def stop() -> None:
+            for position, term in enumerate(ir.terms_of(guard)[1:]):
+                word = self.code.element("i64", _REPORT, integer(position))
+                self.code.store(self.value(term), word)
+            self.exits.append(guard)
+            self.code.leave(len(self.exits))
+
+        self.code.branch(self.test(guard.condition), lambda: None, stop)
+
+    def address(self, buffer: ir.Buffer, coordinates: tuple[Expr, ...], verb: str) -> Register:
+        if self.checked and (coordinates or buffer.storage):
+            self.guard(_bounds_test(buffer, coordinates, verb))
+        kind, known = self.type_of(buffer.dtype), self.code.scopes[0].known
+        if buffer.name not in known and buffer.role == "local":
+            known[buffer.name] = self.code.slot(kind, int(prod(buffer.storage or buffer.shape)))
+        elif buffer.name not in known:
+            known[buffer.name] = Register("ptr", f"%buffer{len(self.buffers)}")
+            self.buffers.append(buffer.name)
+        offset = self.indices.lower(flatten(coordinates, buffer.shape))
+        return self.code.element(kind, known[buffer.name], offset)
+
+    def test(self, term: ir.Term) -> Register:
+        """A bool as an i1. In memory it is a byte, and any byte but 0 is true."""
+        if isinstance(term, ir.Test):
+            return self.indices.lower(term.condition)
+        return self.code.binary("icmp ne", self.value(term), integer(0, 8))
+
+    def value(self, term: ir.Term) -> Register:
+        kind = self.type_of(term.dtype)
+        match term:
+            case ir.Constant(number, dtype):
+                bits = np.array(number, dtype).view(f"i{dtype.itemsize}").item()
+                return self.code.convert("bitcast", integer(bits, 8 * dtype.itemsize), kind)
+            case ir.Named():
+                return self.named(term)
+            case ir.Index(expression):
+                return self.code.convert("trunc", self.indices.lower(expression), kind)
+            case ir.Test():
+                return self.code.convert("zext", self.test(term), kind)
+            case ir.Load(buffer, coordinates):
+                return self.code.load(kind, self.address(buffer, coordinates, "reads"))
+            case ir.Choose():
+                return self.choose(term)
+            case ir.Apply("reinterpret", (operand,)):
+                return self.code.convert("bitcast", self.value(operand), kind)
+        assert isinstance(term, ir.Apply)
+        source = term.operands[0].dtype
+        operands = list(map(self.test if source == ir.TRUTH else self.value, term.operands))
+        result = primitives.apply(self.code, term.primitive, operands, source, term.dtype)
+        return self.code.convert("zext", result, kind)
+
+    def named(self, term: ir.Named) -> Register:
+        if found := self.code.find(term):
+            return found[1]
+        if term in self.temporaries:
+            raise RuntimeError("a value is used outside the loop or branch that computed it")
+        self.code.scopes[0].known[term] = register = Register("double", f"%real{len(self.reals)}")
+        self.reals.append(term.name)
+        return register
+
+    def choose(self, term: ir.Choose) -> Register:
+        test, kind = self.test(term.condition), self.type_of(term.dtype)
+        parts = (*ir.subterms(term.chosen), *ir.subterms(term.otherwise))
+        if not any(isinstance(part, ir.Load) for part in parts):
+            return self.code.select(test, self.value(term.chosen), self.value(term.otherwise))
+        result = self.code.slot(kind)
+        self.code.branch(
+            test,
+            lambda: self.code.store(self.value(term.chosen), result),
+            lambda: self.code.store(self.value(term.otherwise), result),
+        )
+        return self.code.load(kind, result)
+
+
+def _computed_dtypes(program: ir.Program) -> Iterator[DType]:
+    for statement in ir.statements(program.body):
+        for term in (each for root in ir.terms_of(statement) for each in ir.subterms(root)):
+            if isinstance(term, ir.Apply):
+                yield from (term.dtype, term.operands[0].dtype)
+            elif isinstance(term, ir.Named):
+                yield term.dtype
+
+
+def _inner_extents(loop: ir.Loop, outer: frozenset[str]) -> list[Expr]:
+    """The extents of the perfect nest inside a loop, as far as they are the same on every turn."""
+    outer |= {loop.variable.name}
+    match loop.body:
+        case (ir.Loop() as inner,) if outer.isdisjoint(nodes.names_in(inner.extent)):
+            return [inner.extent, *_inner_extents(inner, outer)]
+    return []
+
+
+def _bounds_test(buffer: ir.Buffer, coordinates: tuple[Expr, ...], verb: str) -> ir.Guard:
+    details = (("at", coordinates), ("shape", buffer.shape), ("storage", buffer.storage or ()))
+    name = buffer.name.replace("{", "{{").replace("}", "}}")
+    viewed = "" if buffer.storage is None else ", a view of {storage}"
+    return ir.Guard(
+        ir.Test(nodes.All(*ir.bounds_conditions(buffer, coordinates))),
+        f"the kernel {verb} {name}{{at}}, outside its shape {{shape}}{viewed}",
+        tuple((key, tuple(map(ir.Index, sizes))) for key, sizes in details),
+        is_requirement=False,
+    )

@@ -1,0 +1,78 @@
+"""The loop IR as text, close to Python. An element is written `a(i, j)`."""
+
+from collections.abc import Iterable, Iterator
+
+from . import ir
+
+_INFIX = {
+    "add": "+", "subtract": "-", "multiply": "*", "divide": "/", "and": "&", "or": "|", "xor": "^",
+    "left_shift": "<<", "right_shift": ">>", "equal": "==", "not_equal": "!=", "less": "<",
+    "less_equal": "<=",
+}  # fmt: skip
+
+
+def format_program(program: ir.Program) -> str:
+    declared = [
+        f"    {buffer.role} {buffer.name}: {buffer.dtype}[{_listed(buffer.shape)}]"
+        for buffer in program.buffers
+    ]
+    return "\n".join([f"kernel {program.name}:", *declared, *_lines(program.body, "    ")])
+
+
+def format_term(term: ir.Term) -> str:
+    match term:
+        case ir.Constant(value, dtype):
+            return str(bool(value) if dtype.kind == "b" else value)
+        case ir.Named(name):
+            return name
+        case ir.Index(expression) | ir.Test(expression):
+            return str(expression)
+        case ir.Load(buffer, coordinates):
+            return format_element(buffer, coordinates)
+        case ir.Choose(condition, chosen, otherwise):
+            return f"{_operand(chosen)} if {format_term(condition)} else {_operand(otherwise)}"
+        case ir.Apply(primitive, (left, right)) if primitive in _INFIX:
+            return f"{_operand(left)} {_INFIX[primitive]} {_operand(right)}"
+    assert isinstance(term, ir.Apply)
+    names = {"cast": term.dtype.name, "reinterpret": f"bits_as_{term.dtype}"}
+    return (
+        f"{names.get(term.primitive, term.primitive)}({_listed(map(format_term, term.operands))})"
+    )
+
+
+def format_element(buffer: ir.Buffer, coordinates: Iterable[object]) -> str:
+    if buffer.role == "local" and not buffer.shape:
+        return buffer.name
+    view = "" if buffer.storage is None else f".view({_listed(buffer.shape)})"
+    return f"{buffer.name}{view}({_listed(coordinates)})"
+
+
+def _operand(term: ir.Term) -> str:
+    is_infix = isinstance(term, ir.Apply) and term.primitive in _INFIX
+    is_formula = isinstance(term, ir.Index | ir.Test) and " " in format_term(term)
+    is_loose = is_infix or is_formula or isinstance(term, ir.Choose)
+    return f"({format_term(term)})" if is_loose else format_term(term)
+
+
+def _listed(entries: Iterable[object]) -> str:
+    return ", ".join(map(str, entries))
+
+
+def _lines(block: ir.Block, indent: str) -> Iterator[str]:
+    for statement in block:
+        match statement:
+            case ir.Loop(variable, extent, body):
+                yield f"{indent}for {variable} in range({extent}):"
+                yield from _lines(body, indent + "    ")
+            case ir.If(condition, body, otherwise):
+                yield f"{indent}if {format_term(condition)}:"
+                yield from _lines(body, indent + "    ")
+                if otherwise:
+                    yield f"{indent}else:"
+                    yield from _lines(otherwise, indent + "    ")
+            case ir.Store(buffer, coordinates, value):
+                yield f"{indent}{format_element(buffer, coordinates)} = {format_term(value)}"
+            case ir.Hold(ir.Named(name), value) | ir.Bind(name, value):
+                yield f"{indent}{name} = {format_term(value)}"
+            case ir.Guard(condition, template):
+                yield f"{indent}guard {format_term(condition)}, {template!r}"

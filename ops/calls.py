@@ -1,0 +1,67 @@
+"""A call as plain data, and its split into a structure and numbers."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from ..codegen import ir
+from ..shapes import DType
+from ..shapes.symbolic.nodes import symbol
+from .declaration.signature import Signature, plain
+from .declaration.tensor import Tensor
+
+Numbers = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Call:
+    """The types of the inputs, and every attribute in its parsed form."""
+
+    shapes: tuple[tuple[int, ...], ...]
+    dtypes: tuple[DType, ...]
+    attributes: tuple[tuple[str, Any], ...]
+
+    @property
+    def attrs(self) -> dict[str, Any]:
+        return dict(self.attributes)
+
+    @property
+    def plain_attrs(self) -> dict[str, Any]:
+        """The attributes as users write them, with lists for tuples."""
+        return {name: plain(value) for name, value in self.attributes}
+
+    def tensors(self) -> list[Tensor]:
+        return [Tensor(*each) for each in zip(self.shapes, self.dtypes, strict=True)]
+
+    def split(self, signature: Signature) -> tuple["Structure", Numbers]:
+        numbers = signature.numbers(self.attrs)
+        for slot, shape in zip(signature.slots(len(self.shapes)), self.shapes, strict=True):
+            numbers.update(zip(size_names(slot.name, len(shape)), shape, strict=True))
+        template = signature.map_numbers(self.attrs, _placeholder)
+        ranks = tuple(map(len, self.shapes))
+        return Structure(ranks, self.dtypes, tuple(template.items())), numbers
+
+
+@dataclass(frozen=True)
+class Structure:
+    """A call with a symbol for each size and number. It selects a build, and is a case of a proof."""
+
+    ranks: tuple[int, ...]
+    dtypes: tuple[DType, ...]
+    attributes: tuple[tuple[str, Any], ...]
+
+    def call(self, signature: Signature, numbers: Mapping[str, Any]) -> Call:
+        """The inverse of `Call.split`."""
+        slots = zip(signature.slots(len(self.ranks)), self.ranks, strict=True)
+        names = (size_names(slot.name, rank) for slot, rank in slots)
+        shapes = tuple(tuple(numbers[name] for name in each) for each in names)
+        attrs = signature.map_numbers(dict(self.attributes), lambda name, _: numbers[name])
+        return Call(shapes, self.dtypes, tuple(attrs.items()))
+
+
+def size_names(tensor: str, rank: int) -> list[str]:
+    return [f"{tensor}.shape[{axis}]" for axis in range(rank)]
+
+
+def _placeholder(name: str, number: Any) -> Any:
+    return ir.Named(name, ir.REAL) if isinstance(number, float) else symbol(name)

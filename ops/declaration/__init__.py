@@ -1,0 +1,1 @@
+"""Declaring an operator: its signature, its three statements and its laws."""

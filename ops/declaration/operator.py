@@ -1,0 +1,163 @@
+"""An operator: a shape rule, a compute and a reference, each stated apart, and its laws."""
+
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, Literal, TypeVar, overload
+
+from ...shapes import ShapeError
+from ...shapes.limits import MAX_OUTPUTS, MAX_RANK
+from ...shapes.rules.axes import Hidden, reveal
+from .signature import Signature
+from .tensor import Tensor, type_of
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Floats = Literal["exact", "rounded", "summed"]
+
+declared: dict[str, list["Operator"]] = {}
+"""Every operator that has been declared, by name, the latest last."""
+
+
+@dataclass(frozen=True)
+class Law:
+    name: str
+    statement: Callable[..., Any]
+    subject: "Operator"
+    """The operator over whose valid calls the law is stated."""
+    on_values: bool
+
+
+class Operator:
+    """Made by `@operator`. Its methods are decorators that add the other statements.
+
+    Each statement takes the inputs by position, and by name those attributes that it wants.
+    """
+
+    def __init__(self, rule: Callable[..., Any], name: str, floats: Floats, view: bool) -> None:
+        self.name, self.rule, self.floats, self.is_view = name, rule, floats, view
+        self.signature = Signature.of(rule)
+        self.module: str = rule.__module__
+        self.summary = inspect.getdoc(rule) or ""
+        self.statements: dict[str, Callable[..., Any]] = {}
+        self.laws: list[Law] = []
+        declared.setdefault(name, []).append(self)
+
+    def compute(self, function: Function) -> Function:
+        """`function(out, *inputs)` returns the output's tensor expression, or writes into `out`."""
+        return self._state("compute", function)
+
+    def sizing(self, function: Function) -> Function:
+        """`function(*inputs)` computes each `unknown` size of the rule, in a kernel of its own."""
+        return self._state("sizing", function)
+
+    def reference(self, function: Function) -> Function:
+        """`function(*arrays)` gives the answer in plain NumPy, or raises to refuse the call.
+
+        It gets the attributes as the caller wrote them, and must check their ranges itself.
+        """
+        return self._state("reference", function)
+
+    def values(self, function: Function) -> Function:
+        """`function(generator, *arrays)` returns arrays of the same types, with valid values.
+
+        It helps the fuzzer where random values would almost never be accepted.
+        """
+        return self._state("values", function)
+
+    def law(self, name: str, also: Sequence["Operator"] = ()) -> Callable[[Function], Function]:
+        """`function(out, *inputs)` returns conditions on sizes, to be proved for each valid call.
+
+        It may apply other operators, whose requirements must then be proved too. The law counts
+        among the checks of each operator in `also`.
+        """
+        return self._add_law(name, also, on_values=False)
+
+    def value_law(
+        self, name: str, also: Sequence["Operator"] = ()
+    ) -> Callable[[Function], Function]:
+        """`function(*arrays)` uses `ops.run`, and returns two results that must be the same."""
+        return self._add_law(name, also, on_values=True)
+
+    def __call__(self, *inputs: Tensor, **attrs: Any) -> Any:
+        """The rule, with its signature's checks, for use inside another rule or a law."""
+        return self.apply(inputs, self.signature.parse(attrs))[0]
+
+    def apply(
+        self, inputs: Sequence[Tensor], attrs: Mapping[str, Any], hidden: bool = False
+    ) -> tuple[Any, dict[str, Any]]:
+        """What the rule returns for parsed attributes, and those attributes as it saw them."""
+        types = [type_of(tensor) for tensor in inputs]
+        self.signature.check_dtypes([each.dtype for each in types])
+        hidden = hidden or any(type(tensor.shape) is Hidden for tensor in inputs)  # type: ignore[comparison-overlap]
+        resolved = self.signature.resolve([each.rank for each in types], attrs, hidden)
+        result = self.rule(*inputs, **resolved)
+        for output in as_outputs(result):
+            if not isinstance(output, Tensor):
+                raise TypeError(f"the rule of {self.name} returned {output!r}, which is no Tensor")
+            if (rank := len(reveal(output.shape))) > MAX_RANK:
+                raise ShapeError(f"an output would have rank {rank}; the limit is {MAX_RANK}")
+        return result, resolved
+
+    def _state(self, role: str, function: Function) -> Function:
+        self.statements[role] = function
+        return function
+
+    def _add_law(
+        self, name: str, also: Sequence["Operator"], on_values: bool
+    ) -> Callable[[Function], Function]:
+        def add(function: Function) -> Function:
+            for each in (self, *also):
+                if any(law.name == name for law in each.laws):
+                    raise ValueError(f"{each.name} already has a law named {name!r}")
+                each.laws.append(Law(name, function, self, on_values))
+            return function
+
+        return add
+
+    def __repr__(self) -> str:
+        return f"<operator {self.name}>"
+
+
+@overload
+def operator(rule: Callable[..., Any], /) -> Operator: ...
+@overload
+def operator(
+    name: str | None = None, /, *, floats: Floats = "exact", view: bool = False
+) -> Callable[[Callable[..., Any]], Operator]: ...
+def operator(first: Any = None, /, *, floats: Floats = "exact", view: bool = False) -> Any:
+    """Declare an operator by its shape rule: `@operator`, or `@operator("name", ...)`.
+
+    `floats` says how its float results compare with the reference's: "exact"; "rounded", within
+    a few last digits; or "summed", in any order. The output of a `view` is its first input's memory.
+    """
+
+    def declare(rule: Callable[..., Any]) -> Operator:
+        return Operator(rule, first if isinstance(first, str) else rule.__name__, floats, view)
+
+    return declare(first) if callable(first) else declare
+
+
+def as_outputs(result: Any) -> list[Any]:
+    """One result or several, as a list."""
+    return list(result) if isinstance(result, list | tuple) else [result]
+
+
+def require_few_outputs(count: int) -> None:
+    """For a rule whose attributes set the number of outputs, before it builds them."""
+    if count > MAX_OUTPUTS:
+        raise ShapeError(f"there would be {count} outputs; the limit is {MAX_OUTPUTS}")
+
+
+def invoke(function: Callable[..., Any], arguments: Sequence[Any], attrs: Mapping[str, Any]) -> Any:
+    """Call one of an operator's statements with those attributes that it names."""
+    wanted = _keywords(function)
+    return function(*arguments, **{k: v for k, v in attrs.items() if wanted is None or k in wanted})
+
+
+@cache
+def _keywords(function: Callable[..., Any]) -> frozenset[str] | None:
+    parameters = inspect.signature(function).parameters.values()
+    if any(each.kind is each.VAR_KEYWORD for each in parameters):
+        return None
+    return frozenset(each.name for each in parameters if each.kind is not each.POSITIONAL_ONLY)

@@ -1,0 +1,237 @@
+"""An operator's signature, read from the annotations of its rule.
+
+It gives ranks, dtypes and attribute ranges once. The argument checks, the prover's cases, the
+fuzzer's strategies and the reference page all come from it.
+"""
+
+import inspect
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from types import NoneType, UnionType
+from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
+
+import numpy as np
+
+from ...codegen import Value
+from ...shapes import DType, ShapeError, Size, require
+from ...shapes.dtypes import ANY, DTypes, dtype_names
+from ...shapes.limits import MAX_RANK
+from .kinds import Change, Either, Kind, Site
+from .numeric import Integer, Integers, Real
+from .structural import FLAG, Choice, DTypeOf
+from .tensor import Input, Tensor
+
+REQUIRED = inspect.Parameter.empty
+_PLAIN_KINDS: dict[Any, Kind] = {
+    bool: FLAG,
+    int: Integer(),
+    Size: Integer(),
+    float: Real(),
+    Value: Real(),
+    np.dtype: DTypeOf(),
+}
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """A tensor parameter. The tensors of a variadic one share a dtype, unless they are positions."""
+
+    name: str
+    spec: Input
+    arity: Literal["one", "optional", "variadic"] = "one"
+
+
+@dataclass(frozen=True)
+class Slot:
+    """One input of a call."""
+
+    name: str
+    spec: Input
+    leader: int
+    """The position of the input that sets its dtype: its own, if it is free."""
+
+
+@dataclass(frozen=True)
+class Attribute:
+    kind: Kind
+    default: Any = REQUIRED
+
+
+@dataclass(frozen=True)
+class Signature:
+    inputs: tuple[Parameter, ...]
+    attributes: Mapping[str, Attribute]
+
+    @classmethod
+    def of(cls, rule: Callable[..., Any]) -> "Signature":
+        """Positional parameters are tensors, and keyword-only ones are attributes."""
+        hints = get_type_hints(rule, include_extras=True)
+        inputs, attributes = [], {}
+        for name, parameter in inspect.signature(rule).parameters.items():
+            if parameter.kind is parameter.KEYWORD_ONLY:
+                kind = _kind(name, hints.get(name))
+                default = parameter.default
+                attributes[name] = Attribute(
+                    kind, default if default is REQUIRED else kind.parse(default)
+                )
+            elif parameter.kind is parameter.VAR_POSITIONAL:
+                inputs.append(Parameter(name, _input(name, hints.get(name, Tensor)), "variadic"))
+            else:
+                spec = _input(name, hints.get(name, Tensor))
+                is_optional = parameter.default is None
+                inputs.append(Parameter(name, spec, "optional" if is_optional else "one"))
+        return cls(tuple(inputs), attributes)
+
+    @property
+    def is_variadic(self) -> bool:
+        return any(parameter.arity == "variadic" for parameter in self.inputs)
+
+    def counts(self, most_variadic: int) -> range:
+        """The possible numbers of inputs."""
+        least = sum(parameter.arity != "optional" for parameter in self.inputs)
+        return range(least, len(self.inputs) + (most_variadic if self.is_variadic else 1))
+
+    def slots(self, count: int) -> list[Slot]:
+        if count not in self.counts(count + 1):
+            wanted = ", ".join(
+                each.name + "..." * (each.arity == "variadic") for each in self.inputs
+            )
+            raise ShapeError(f"the inputs are ({wanted}), but {count} were given")
+        slots: list[Slot] = []
+        for position in range(count):
+            declared = min(position, len(self.inputs) - 1)
+            parameter, leader = self.inputs[declared], position
+            if parameter.spec.like is not None:
+                leader = slots[
+                    [each.name for each in self.inputs].index(parameter.spec.like)
+                ].leader
+            elif not parameter.spec.positions:
+                leader = declared
+            suffix = f"[{position - declared}]" if parameter.arity == "variadic" else ""
+            slots.append(Slot(parameter.name + suffix, parameter.spec, leader))
+        return slots
+
+    def settling_order(self) -> list[str]:
+        """The attributes, each after those on which it may depend."""
+        return sorted(self.attributes, key=lambda name: not self.attributes[name].kind.comes_first)
+
+    def parse(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        """Every attribute in its plain form, with the defaults filled in."""
+        for name in sorted(given.keys() - self.attributes.keys()):
+            raise ShapeError(f"unknown attribute {name!r}{suggestion(name, self.attributes)}")
+        parsed = {}
+        for name, attribute in self.attributes.items():
+            if name not in given and attribute.default is REQUIRED:
+                raise ShapeError(f"the attribute {name!r} is required")
+            try:
+                parsed[name] = (
+                    attribute.kind.parse(given[name]) if name in given else attribute.default
+                )
+            except ShapeError as error:
+                raise error.within(name) from None
+        return parsed
+
+    def map_numbers(self, attrs: Mapping[str, Any], change: Change) -> dict[str, Any]:
+        """Parsed attributes with `change(its name, number)` in place of each of their numbers."""
+        kinds = self.attributes.items()
+        return {name: each.kind.map_numbers(attrs[name], name, change) for name, each in kinds}
+
+    def numbers(self, attrs: Mapping[str, Any]) -> dict[str, Any]:
+        """The numbers in parsed attributes, by name."""
+        found: dict[str, Any] = {}
+        self.map_numbers(attrs, found.setdefault)
+        return found
+
+    def check_dtypes(self, dtypes: Sequence[DType]) -> None:
+        slots = self.slots(len(dtypes))
+        for slot, dtype in zip(slots, dtypes, strict=True):
+            if dtype not in slot.spec.dtypes:
+                allowed = dtype_names(slot.spec.dtypes)
+                raise ShapeError(f"{slot.name} must be one of {allowed}, not {dtype}")
+            if dtype != dtypes[slot.leader]:
+                wanted = f"{slots[slot.leader].name}, {dtypes[slot.leader]}"
+                raise ShapeError(f"{slot.name} must have the dtype of {wanted}, not {dtype}")
+
+    def resolve(
+        self, ranks: Sequence[int], attrs: Mapping[str, Any], hidden: bool = False
+    ) -> dict[str, Any]:
+        """State the signature's own requirements. Returns the attributes as the rule sees them."""
+        slots = self.slots(len(ranks))
+        for slot, rank in zip(slots, ranks, strict=True):
+            if not slot.spec.takes_any_rank:
+                name = slot.name.partition("[")[0]
+                message = f"{name} must have rank {_describe_ranks(slot.spec)}, not {{rank}}"
+                require(rank in slot.spec.ranks, message, rank=rank)
+        named = {slot.name: rank for slot, rank in zip(slots, ranks, strict=True)}
+        site = Site(named, attrs, hidden=hidden)
+        kinds = ((name, self.attributes[name].kind) for name in self.settling_order())
+        return {name: kind.resolve(attrs[name], name, site) for name, kind in kinds}
+
+    def describe(self) -> list[tuple[str, str]]:
+        """Each input and attribute, with what it may be."""
+        rows = [(each.name, _describe_input(each)) for each in self.inputs]
+        for name, attribute in self.attributes.items():
+            default = attribute.default
+            shown = "" if default is REQUIRED else f", default {plain(default)!r}"
+            rows.append((name, attribute.kind.describe() + shown))
+        return rows
+
+
+def plain(value: Any) -> Any:
+    """A parsed attribute as users write it."""
+    return list(value) if isinstance(value, tuple) else value
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """The end of a message about a name that is not known."""
+    options = sorted(known)
+    if nearest := get_close_matches(name.lower(), options, n=1):
+        return f"; did you mean {nearest[0]!r}?"
+    return f"; there are {', '.join(options)}" if 0 < len(options) <= 12 else ""
+
+
+def _members(hint: Any) -> list[Any]:
+    return list(get_args(hint)) if get_origin(hint) in (Union, UnionType) else [hint]
+
+
+def _input(name: str, hint: Any) -> Input:
+    (hint,) = (each for each in _members(hint) if each is not NoneType)
+    if get_origin(hint) is Annotated:
+        return next(each for each in reversed(hint.__metadata__) if isinstance(each, Input))
+    if hint is not Tensor:
+        raise TypeError(f"{name} is no Tensor, so it is an attribute: put a * before it")
+    return Input()
+
+
+def _kind(name: str, hint: Any) -> Kind:
+    origin, members = get_origin(hint), _members(hint)
+    if len(members) > 1:
+        kinds = tuple(_kind(name, each) for each in members if each is not NoneType)
+        return Either(kinds, optional=NoneType in members)
+    if origin is Annotated:
+        return next(each for each in reversed(hint.__metadata__) if isinstance(each, Kind))
+    if origin is Literal:
+        return Choice(get_args(hint))
+    if origin in (list, tuple, Sequence) and get_args(hint)[0] in (int, Size):
+        return Integers()
+    if (origin or hint) not in _PLAIN_KINDS:
+        raise TypeError(f"the attribute {name} needs an annotation such as int, list[int] or Axis")
+    return _PLAIN_KINDS[origin or hint]
+
+
+def _describe_ranks(spec: Input) -> str:
+    low, high = spec.ranks[0], spec.ranks[-1]
+    return f"{low}" if low == high else f">= {low}" if high == MAX_RANK else f"{low} to {high}"
+
+
+def _describe_dtypes(dtypes: DTypes) -> str:
+    return "any dtype" if dtypes == ANY else dtype_names(dtypes)
+
+
+def _describe_input(parameter: Parameter) -> str:
+    spec = parameter.spec
+    noun = {"one": "tensor", "optional": "optional tensor", "variadic": "one or more tensors"}
+    dtypes = f"the dtype of {spec.like}" if spec.like else _describe_dtypes(spec.dtypes)
+    ranks = "" if spec.takes_any_rank else f" of rank {_describe_ranks(spec)}"
+    return f"{noun[parameter.arity]}{ranks}: {dtypes}"

@@ -1,0 +1,90 @@
+"""Tensors as rules see them, and what a signature says about each input."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from numpy.typing import NDArray
+
+from ...shapes import ANY, INTEGER, DType, Size, TensorType
+from ...shapes.dtypes import DTypes, as_dtype
+from ...shapes.limits import MAX_RANK
+from ...shapes.rules.axes import as_sizes, reveal
+from ...shapes.rules.recording import note_dtype
+from ...shapes.rules.size import SizeLike
+from ...shapes.types import LoD
+
+Data = NDArray[Any]
+"""A tensor as a reference sees it."""
+
+
+class Tensor:
+    """An input or output of a rule. `values` is the array, where the caller gave one."""
+
+    def __init__(
+        self,
+        shape: Sequence[SizeLike],
+        dtype: object,
+        layout: str | None = None,
+        lod: LoD = (),
+        values: Data | None = None,
+    ) -> None:
+        self.shape, self._dtype = as_sizes(shape), as_dtype(dtype)
+        self.layout, self.lod, self.values = layout, lod, values
+
+    @classmethod
+    def of(cls, declared: TensorType, values: Data | None = None) -> "Tensor":
+        shape = [Size(size) for size in declared.shape]
+        return cls(shape, declared.dtype, declared.layout, declared.lod, values)
+
+    @property
+    def rank(self) -> int:
+        return len(self.shape)
+
+    @property
+    def dtype(self) -> DType:
+        """Reading this makes the prover go through every dtype, which `like` does not need."""
+        return note_dtype(self._dtype)
+
+    def like(self, shape: Sequence[SizeLike], layout: str | None = None, lod: LoD = ()) -> "Tensor":
+        """A tensor of the same dtype."""
+        return Tensor(shape, self._dtype, layout, lod)
+
+    def resized(self, axis: int, size: SizeLike) -> "Tensor":
+        return self.like([*self.shape[:axis], size, *self.shape[axis + 1 :]])
+
+    def __repr__(self) -> str:
+        return f"{self._dtype}{list(reveal(self.shape))}"
+
+
+def type_of(tensor: Tensor) -> TensorType:
+    """A rule's tensor as results hand it out. For the toolkit only: it looks behind a hidden rank."""
+    sizes = (size.expression for size in reveal(tensor.shape))
+    return TensorType.unchecked(tuple(sizes), tensor._dtype, tensor.layout, tensor.lod)
+
+
+@dataclass(frozen=True)
+class Input:
+    """Annotates a `Tensor` parameter: `Annotated[Tensor, Input(FLOAT, min_rank=2)]`."""
+
+    dtypes: DTypes = ANY
+    like: str | None = None
+    """An earlier input whose dtype this one must have."""
+    rank: int | None = None
+    min_rank: int = 0
+    max_rank: int = MAX_RANK
+    positions: bool = False
+    """Whether it holds positions or lengths, not data. The fuzzer keeps those mostly in range."""
+
+    @property
+    def ranks(self) -> range:
+        if self.rank is None:
+            return range(self.min_rank, self.max_rank + 1)
+        return range(self.rank, self.rank + 1)
+
+    @property
+    def takes_any_rank(self) -> bool:
+        return len(self.ranks) > MAX_RANK
+
+
+Indices = Annotated[Tensor, Input(INTEGER, positions=True)]

@@ -1,0 +1,126 @@
+"""Shape inference: an operator's rule, on numbers or symbols."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import count
+from typing import Any
+
+from ..shapes import Facts, Requirement, ShapeError, TensorType, Unknown, parse_type
+from ..shapes.rules.recording import Recording
+from ..shapes.symbolic import nodes
+from ..shapes.symbolic.convert import as_expression
+from ..shapes.symbolic.nodes import Expr, names_in, substitute
+from .arguments import as_arrays
+from .declaration.operator import Operator, as_outputs
+from .declaration.tensor import Tensor, type_of
+from .registry import get
+
+
+@dataclass(frozen=True)
+class Inference:
+    outputs: tuple[TensorType, ...]
+    requires: tuple[Requirement, ...]
+    """The conditions on the symbols that are still open."""
+    unknowns: tuple[Unknown, ...] = ()
+    """The fresh symbols that stand for sizes which depend on tensor values."""
+    sizes: frozenset[str] = frozenset()
+    """The symbols that are sizes of inputs, and so >= 0. One from an attribute has any sign."""
+
+    def bind(self, values: Mapping[Any, Any]) -> "Inference":
+        """The same with numbers for some symbols. Raises ShapeError if a condition fails."""
+        parts = [size for output in self.outputs for size in output.shape]
+        parts += [requirement.condition for requirement in self.requires]
+        parts += [end for each in self.unknowns for end in each.conditions]
+        used = self.sizes.union(*map(names_in, parts))
+        known = {str(key): as_expression(each) for key, each in values.items() if str(key) in used}
+        signs = [
+            Requirement(
+                nodes.AtMost(0, known[name]), "the size {name} must be >= 0", {"name": name}
+            )
+            for name in sorted(self.sizes & known.keys())
+        ]
+        ranges = [
+            Requirement(nodes.All(*each.conditions), "{range} must hold", {"range": str(each)})
+            for each in self.unknowns
+            if each.symbol.name in known
+        ]
+        fill = partial(substitute, values=known)
+        new_sizes = (names_in(each) for each in known.values() if each.is_Symbol)
+        return Inference(
+            tuple(each.map(fill) for each in self.outputs),
+            (*signs, *(each.substitute(known) for each in (*self.requires, *ranges))),
+            tuple(each.map(fill) for each in self.unknowns if each.symbol.name not in known),
+            (self.sizes - known.keys()).union(*new_sizes),
+        ).simplified()
+
+    def simplified(self) -> "Inference":
+        """Each requirement in the light of those before it, and the outputs in the light of all."""
+        facts, still_open = Facts(self.sizes | {each.symbol.name for each in self.unknowns}), []
+        for requirement in self.requires:
+            condition = facts.assume(requirement.condition)
+            if condition is nodes.FALSE:
+                raise requirement.refusal()
+            still_open += [
+                replace(requirement, condition=each) for each in nodes.conjuncts(condition)
+            ]
+        outputs = tuple(output.map(facts.simplify) for output in self.outputs)
+        unknowns = tuple(each.map(facts.simplify) for each in self.unknowns)
+        return Inference(outputs, tuple(still_open), unknowns, self.sizes)
+
+
+def infer(operator: str | Operator, /, *inputs: Any, **attrs: Any) -> Inference:
+    """The types of an operator's outputs, and what they require of the symbols.
+
+    An input is a type string, a `TensorType`, or an array, whose values are then known.
+    """
+    found = get(operator)
+    try:
+        anonymous = (f"_dim{serial}" for serial in count())
+        parsed = [parse_type(each, anonymous) if isinstance(each, str) else each for each in inputs]
+        tensors = [_as_tensor(each) for each in as_arrays(found.signature, parsed)]
+        stated = apply_rule(found, tensors, found.signature.parse(attrs))
+    except ShapeError as error:
+        raise error.within(found.name) from None
+    named = tuple(replace(each, origin=found.name) for each in stated.requires)
+    return replace(stated, requires=named).simplified()
+
+
+def apply_rule(
+    operator: Operator,
+    tensors: Iterable[Tensor],
+    attrs: Mapping[str, Any],
+    recording: Recording | None = None,
+) -> Inference:
+    """What the rule states for parsed attributes, not yet simplified."""
+    tensors, recording = list(tensors), recording or Recording()
+    given = [
+        size.value for each in tensors for size in each.shape if not isinstance(size.value, int)
+    ]
+    numbers = operator.signature.numbers(attrs).values()
+    symbolic = [each for each in (*given, *numbers) if isinstance(each, Expr)]
+    recording.taken.update(*map(names_in, symbolic))
+    for size in dict.fromkeys(given):
+        _require_defined(size, recording)
+    with recording.active():
+        result, _ = operator.apply(tensors, attrs)
+    outputs = tuple(map(type_of, as_outputs(result)))
+    sizes = frozenset().union(*map(names_in, given))
+    return Inference(outputs, tuple(recording.requirements), tuple(recording.unknowns), sizes)
+
+
+def _as_tensor(given: Any) -> Tensor:
+    if isinstance(given, TensorType):
+        return Tensor.of(given)
+    return Tensor(given.shape, given.dtype, values=given)
+
+
+def _require_defined(size: Expr, recording: Recording) -> None:
+    """A formula given as a size must be one: `H - 2` needs `H >= 2`."""
+    if not size.is_Symbol:
+        for division, reached in nodes.divisions(size):
+            nonzero = nodes.Any(nodes.negate(reached), nodes.Unequal(division.args[1], 0))
+            message = "the size {size} must not divide by 0"
+            recording.requirements.append(Requirement(nonzero, message, {"size": str(size)}))
+        message = "the size {size} must be >= 0"
+        recording.requirements.append(Requirement(nodes.AtMost(0, size), message, {"size": size}))

@@ -1,0 +1,35 @@
+"""Finding an operator by name."""
+
+import importlib
+import pkgutil
+from functools import cache
+
+from ..shapes import ShapeError
+from . import catalogue
+from .declaration.operator import Operator, declared
+from .declaration.signature import suggestion
+
+
+def names() -> list[str]:
+    """The names of the built-in operators."""
+    return sorted(_built_in())
+
+
+def get(operator: str | Operator, /) -> Operator:
+    """The built-in operator of that name, or else the latest that was declared under it."""
+    if isinstance(operator, Operator):
+        return operator
+    if operator in _built_in():
+        return _built_in()[operator]
+    if operator in declared:
+        return declared[operator][-1]
+    raise ShapeError(f"unknown operator {operator!r}{suggestion(str(operator), declared)}")
+
+
+@cache
+def _built_in() -> dict[str, Operator]:
+    prefix = f"{catalogue.__name__}."
+    for module in pkgutil.walk_packages(catalogue.__path__, prefix):
+        importlib.import_module(module.name)
+    every = (each for namesakes in declared.values() for each in namesakes)
+    return {each.name: each for each in every if each.module.startswith(prefix)}

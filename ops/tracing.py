@@ -1,0 +1,171 @@
+"""An operator at one structure, with every size a symbol. This is what is proved, and what runs."""
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property, lru_cache
+from typing import Any, cast
+
+from ..codegen import Array, Computed, ir
+from ..codegen.expressions import control
+from ..codegen.expressions.values import as_value
+from ..shapes import ShapeError, Size, Sizes, TensorType
+from ..shapes.rules.axes import Hidden, hide_like, reveal
+from ..shapes.rules.recording import Recording
+from ..shapes.symbolic.evaluate import holds
+from ..shapes.symbolic.nodes import Expr, symbol
+from .calls import Structure, size_names
+from .declaration.operator import Operator, as_outputs, invoke
+from .declaration.tensor import Tensor, type_of
+
+
+class Trace:
+    """The rule's result on symbols, and on demand the kernels.
+
+    `answers` are those to the rule's first `decide` calls; any later one is answered yes. With
+    `hidden`, the operator cannot see ranks, and raises `RankNeeded` if it tries.
+    """
+
+    def __init__(
+        self,
+        operator: Operator,
+        structure: Structure,
+        answers: tuple[bool, ...] = (),
+        hidden: bool = False,
+    ) -> None:
+        self.operator, self.structure = operator, structure
+        self.slots = operator.signature.slots(len(structure.ranks))
+        self.inputs = [
+            Tensor(_symbolic_shape(slot.name, rank, hidden and slot.spec.takes_any_rank), dtype)
+            for slot, rank, dtype in zip(self.slots, structure.ranks, structure.dtypes, strict=True)
+        ]
+        template = dict(structure.attributes)
+        self.numbers = operator.signature.numbers(template)
+        """The numbers of the attributes, by name: symbols, or for reals, terms."""
+        self.answers = list(answers)
+        self.recording = Recording(set(self.numbers), self._answer)
+        self.refusal: ShapeError | None = None
+        """Set if the structure is invalid whatever the sizes."""
+        self.result: Any = ()
+        self.attrs: Mapping[str, Any] = {}
+        try:
+            with self.recording.active():
+                self.result, self.attrs = operator.apply(self.inputs, template, hidden)
+        except ShapeError as error:
+            self.refusal = error.with_traceback(None)
+        self.outputs: list[TensorType] = [type_of(each) for each in as_outputs(self.result)]
+
+    @property
+    def has_several_outputs(self) -> bool:
+        return not isinstance(self.result, Tensor)
+
+    @cached_property
+    def output_names(self) -> list[str]:
+        if self.has_several_outputs:
+            return [f"out[{position}]" for position in range(len(self.outputs))]
+        return ["out"]
+
+    @cached_property
+    def output_sizes(self) -> dict[str, Expr]:
+        """A kernel gets its outputs' sizes as arguments. These are the rule's formulas for them."""
+        return {
+            name: size
+            for tensor, output in zip(self.output_names, self.outputs, strict=True)
+            for name, size in zip(size_names(tensor, output.rank), output.shape, strict=True)
+        }
+
+    @cached_property
+    def program(self) -> ir.Program | None:
+        """The kernel, if the operator has a compute."""
+        if "compute" not in self.operator.statements:
+            return None
+        outputs = [
+            Array.declare(name, _like(name, tensor.shape), type_of(tensor).dtype, "output")
+            for name, tensor in zip(self.output_names, as_outputs(self.result), strict=True)
+        ]
+
+        def body(inputs: list[Array]) -> None:
+            out = outputs if self.has_several_outputs else outputs[0]
+            result = invoke(self.operator.statements["compute"], [out, *inputs], self.attrs)
+            if result is not None:
+                for output, source in zip(outputs, as_outputs(result), strict=True):
+                    if not isinstance(source, Computed):
+                        raise TypeError(f"a compute returned {source!r}, not a tensor expression")
+                    output.assign(source)
+
+        return self._trace(self.operator.name, outputs, body)
+
+    @cached_property
+    def sizing_program(self) -> ir.Program | None:
+        """The kernel that works out the sizes which depend on values, if there are any."""
+        if not self.recording.unknowns or "compute" not in self.operator.statements:
+            return None
+        if "sizing" not in self.operator.statements:
+            raise TypeError("a rule with an unknown size needs a sizing kernel")
+        sizes = Array.declare("out.sizes", [len(self.recording.unknowns)], ir.INDEX, "output")
+
+        def body(inputs: list[Array]) -> None:
+            found = as_outputs(invoke(self.operator.statements["sizing"], inputs, self.attrs))
+            for position, size in zip(range(len(self.recording.unknowns)), found, strict=True):
+                sizes[position] = as_value(size).cast(ir.INDEX)
+
+        return self._trace(f"{self.operator.name}.sizing", [sizes], body)
+
+    @property
+    def programs(self) -> list[ir.Program]:
+        return [each for each in (self.sizing_program, self.program) if each is not None]
+
+    def _trace(
+        self, name: str, outputs: list[Array], body: Callable[[list[Array]], None]
+    ) -> ir.Program:
+        inputs = [
+            Array.declare(slot.name, tensor.shape, type_of(tensor).dtype, "input")
+            for slot, tensor in zip(self.slots, self.inputs, strict=True)
+        ]
+        # A compute can add nothing to what the proofs assume, so it gets a recording of its own.
+        apart = Recording(set(self.recording.taken), dtypes_read=self.recording.dtypes_read)
+        buffers = [each.buffer for each in (*inputs, *outputs)]
+        with apart.active():
+            program = control.trace(name, buffers, self.recording.taken, lambda: body(inputs))
+        if apart.requirements:
+            raise TypeError(f"a compute cannot require `{apart.requirements[0]}`; the rule can")
+        return program
+
+    def _answer(self, _: Expr) -> bool:
+        position = len(self.recording.decisions)
+        self.answers[position:] = self.answers[position:] or [True]
+        return self.answers[position]
+
+
+@lru_cache(maxsize=2048)
+def _cached(operator: Operator, structure: Structure, answers: tuple[bool, ...]) -> Trace:
+    return Trace(operator, structure, answers)
+
+
+def trace_for(operator: Operator, structure: Structure, numbers: Mapping[str, int]) -> Trace:
+    """The trace that takes the branches which these numbers take."""
+    answers: tuple[bool, ...] = ()
+    while True:
+        trace = _cached(operator, structure, answers)
+        taken = [holds(decision, numbers) for decision in trace.recording.decisions]
+        if all(taken[len(answers) :]):
+            return trace
+        answers = (*trace.answers[: taken.index(False, len(answers))], False)
+
+
+def all_traces(operator: Operator, structure: Structure, hidden: bool = False) -> Iterator[Trace]:
+    """One trace for each way through the rule's `decide` calls."""
+    waiting: list[tuple[bool, ...]] = [()]
+    while waiting:
+        answers = waiting.pop()
+        trace = Trace(operator, structure, answers, hidden)
+        later = range(len(answers), len(trace.answers))
+        waiting += [(*trace.answers[:position], False) for position in later]
+        yield trace
+
+
+def _symbolic_shape(tensor: str, rank: int, hidden: bool) -> Sizes:
+    sizes = tuple(Size(symbol(name)) for name in size_names(tensor, rank))
+    return cast(Sizes, Hidden(sizes)) if hidden else sizes
+
+
+def _like(tensor: str, shape: Sizes) -> Sizes:
+    return hide_like(_symbolic_shape(tensor, len(reveal(shape)), hidden=False), shape)

@@ -1,0 +1,1 @@
+"""The language in which shape rules are written: sizes, conditions, requirements and axes."""

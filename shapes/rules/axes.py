@@ -1,0 +1,118 @@
+"""Lifting a rule for one axis to any rank.
+
+An operator that touches its shapes only through these functions cannot tell one axis from another,
+nor how many there are. The prover checks that by handing it `Hidden` shapes, of no axis or one,
+which refuse everything else. If it still runs, the proof of that one axis holds at any rank.
+This module is trusted code.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NoReturn, TypeVar, cast
+
+from .size import Condition, Size, SizeLike, Sizes, select
+from .statements import every, require
+
+Entry = TypeVar("Entry")
+
+
+class RankNeeded(BaseException):
+    """The operator looked at the rank. It is no `Exception`, so that no rule can swallow it."""
+
+
+class Hidden:
+    """Stands for a shape of any rank, or for an axis of one."""
+
+    def __init__(self, entries: Sequence[Any] = ()) -> None:
+        self._entries = tuple(entries)
+
+    def _look(self, *_: object) -> NoReturn:
+        raise RankNeeded
+
+    __len__ = __iter__ = __getitem__ = __bool__ = __index__ = __eq__ = __ne__ = __getattr__ = _look
+    __hash__ = None  # type: ignore[assignment]
+
+    def __repr__(self) -> str:
+        return "[...]"
+
+
+def reveal(entries: Sequence[Entry]) -> tuple[Entry, ...]:
+    """The entries of a shape, hidden or not. For the toolkit's trusted code only."""
+    return entries._entries if type(entries) is Hidden else tuple(entries)  # type: ignore[attr-defined]
+
+
+def hide_like(entries: Sequence[Entry], *sources: Sequence[Any]) -> tuple[Entry, ...]:
+    """Entries that were worked out axis by axis from `sources`: hidden if those are."""
+    plain = [source for source in sources if type(source) is not Hidden]
+    if len(plain) == len(sources):
+        return tuple(entries)
+    if any(len(source) for source in plain):
+        raise RankNeeded
+    return cast(tuple[Entry, ...], Hidden(entries))
+
+
+def as_sizes(shape: Sequence[SizeLike]) -> Sizes:
+    return hide_like([Size(size) for size in reveal(shape)], shape)
+
+
+def per_axis(
+    rule: Callable[..., Entry], *shapes: Sequence[Any], fill: int | None = 1
+) -> tuple[Entry, ...]:
+    """Apply `rule` on each axis of shapes lined up at the right, the shorter ones padded."""
+    return _lift(rule, shapes, max(len(reveal(shape)) for shape in shapes), fill)
+
+
+def along(
+    shape: Sequence[Any], rule: Callable[..., Entry], *others: Sequence[Any]
+) -> tuple[Entry, ...]:
+    """`per_axis`, on the axes of `shape` only. Its size is the first argument of `rule`."""
+    return _lift(rule, (shape, *others), len(reveal(shape)), 1)
+
+
+def _lift(
+    rule: Callable[..., Entry], shapes: Sequence[Sequence[Any]], rank: int, fill: int | None
+) -> tuple[Entry, ...]:
+    padding = (None if fill is None else Size(fill),) * rank
+    rows = [(padding + reveal(shape))[len(reveal(shape)) :] for shape in shapes]
+    return hide_like([rule(*entries) for entries in zip(*rows, strict=True)], *shapes)
+
+
+def marks(shape: Sizes, axes: int | Sequence[int]) -> tuple[Condition, ...]:
+    """For each axis of a shape, whether it is among `axes`."""
+    if type(axes) is Hidden:  # type: ignore[comparison-overlap]
+        return hide_like([every("marked") == 1 for _ in reveal(shape)], shape, axes)
+    listed = [axes] if isinstance(axes, int) else axes
+    return tuple(Condition(axis in listed) for axis in range(len(shape)))
+
+
+def broadcast(*shapes: Sizes) -> Sizes:
+    """The shape to which all of `shapes` broadcast. Requires that they do."""
+
+    def joined(first: Size, *others: Size) -> Size:
+        for size in others:
+            fits = (first == size) | (first == 1) | (size == 1)
+            require(fits, "the shapes {shapes} must broadcast together", shapes=shapes)
+            first = stretched(first, size)
+        return first
+
+    return per_axis(joined, *shapes)
+
+
+def stretched(one: Size, other: Size) -> Size:
+    """The result of two sizes that broadcast: the one that is not 1, so 0 against 1 is 0."""
+    return select(one == 1, other, one)
+
+
+def require_broadcasts_to(shape: Sizes, target: Sizes) -> None:
+    def check(size: Size | None, wanted: Size | None) -> None:
+        fits = size is None or (wanted is not None and (size == wanted) | (size == 1))
+        require(fits, "the shape {shape} must broadcast to {target}", shape=shape, target=target)
+
+    per_axis(check, shape, target, fill=None)
+
+
+def require_same_shape(left: Sizes, right: Sizes) -> None:
+    def check(one: Size | None, other: Size | None) -> None:
+        fits = one is not None and other is not None and one == other
+        require(fits, "the shapes {left} and {right} must be equal", left=left, right=right)
+
+    per_axis(check, left, right, fill=None)

@@ -1,0 +1,124 @@
+"""The record of one run of a rule: what it required, assumed and looked at."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field, replace
+from itertools import count
+from typing import Any
+
+from ..dtypes import DType
+from ..errors import ShapeError
+from ..symbolic.nodes import AtMost, Expr, substitute, symbol
+
+
+@dataclass(frozen=True)
+class Requirement:
+    """A condition that a call must meet, and what to say when it does not."""
+
+    condition: Expr
+    template: str
+    details: Mapping[str, Any] = field(default_factory=dict, compare=False)
+    origin: str = ""
+    """The operator or node that needs it."""
+
+    @property
+    def message(self) -> str:
+        details = {name: _shown(detail) for name, detail in self.details.items()}
+        text = self.template.format_map(details) if details else self.template
+        return f"{self.origin}: {text}" if self.origin else text
+
+    def substitute(self, values: Mapping[str, Expr]) -> "Requirement":
+        details = {name: _bound(detail, values) for name, detail in self.details.items()}
+        return replace(self, condition=substitute(self.condition, values), details=details)
+
+    def refusal(self) -> ShapeError:
+        return ShapeError(self.message, self.template)
+
+    def __str__(self) -> str:
+        return str(self.condition)
+
+
+@dataclass(frozen=True)
+class Unknown:
+    """A size that depends on tensor values: a fresh symbol between two bounds."""
+
+    symbol: Expr
+    low: Expr
+    high: Expr | None
+
+    @property
+    def conditions(self) -> list[Expr]:
+        upper = [] if self.high is None else [AtMost(self.symbol, self.high)]
+        return [AtMost(self.low, self.symbol), *upper]
+
+    def map(self, change: Callable[[Expr], Expr]) -> "Unknown":
+        high = None if self.high is None else change(self.high)
+        return Unknown(self.symbol, change(self.low), high)
+
+    def __str__(self) -> str:
+        return f"{self.low} <= {self.symbol}" + ("" if self.high is None else f" <= {self.high}")
+
+
+@dataclass
+class Recording:
+    """Collects what a rule states while it runs. Enter it with `with recording.active():`."""
+
+    taken: set[str] = field(default_factory=set)
+    """The names that a fresh symbol must avoid."""
+    oracle: Callable[[Expr], bool | None] = lambda _: None
+    """Answers `decide`, or returns None where it cannot."""
+    requirements: list[Requirement] = field(default_factory=list)
+    met: list[str] = field(default_factory=list)
+    """The templates of the requirements that held outright."""
+    decisions: list[Expr] = field(default_factory=list)
+    unknowns: list[Unknown] = field(default_factory=list)
+    divisions: dict[Expr, int] = field(default_factory=dict)
+    """Each division, with the number of requirements that were stated before it."""
+    dtypes_read: set[DType] = field(default_factory=set)
+    """The dtypes that the operator's own code looked at. For any other it acts alike."""
+
+    def fresh(self, hint: str) -> Expr:
+        names = (f"{hint}_{serial}" if serial else hint for serial in count())
+        name = next(name for name in names if name not in self.taken)
+        self.taken.add(name)
+        return symbol(name)
+
+    @contextmanager
+    def active(self) -> Iterator["Recording"]:
+        token = _current.set(self)
+        try:
+            yield self
+        finally:
+            _current.reset(token)
+
+
+_current: ContextVar[Recording | None] = ContextVar("recording", default=None)
+
+
+def current() -> Recording | None:
+    return _current.get()
+
+
+def note_division(division: Expr) -> None:
+    if recording := current():
+        recording.divisions.setdefault(division, len(recording.requirements))
+
+
+def note_dtype(dtype: DType) -> DType:
+    if recording := current():
+        recording.dtypes_read.add(dtype)
+    return dtype
+
+
+def _bound(detail: Any, values: Mapping[str, Expr]) -> Any:
+    if isinstance(detail, list | tuple):
+        return [_bound(each, values) for each in detail]
+    detail = getattr(detail, "expression", detail)
+    return substitute(detail, values) if isinstance(detail, Expr) else detail
+
+
+def _shown(detail: Any) -> str:
+    if isinstance(detail, list | tuple):
+        return f"[{', '.join(map(_shown, detail))}]"
+    return str(detail)

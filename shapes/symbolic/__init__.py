@@ -1,0 +1,1 @@
+"""Integer expressions on SymPy: nodes, evaluation, simplification, parsing and the Z3 bridge."""

@@ -1,0 +1,177 @@
+"""What is known about symbols, and simplification under it. No solver is involved."""
+
+from collections.abc import Iterable
+from math import gcd, inf, lcm
+
+from . import rewrites
+from .bounds import Bounds, Interval, point
+from .nodes import (
+    FALSE,
+    TRUE,
+    All,
+    Any,
+    AtMost,
+    Equal,
+    Expr,
+    Mod,
+    Unequal,
+    is_condition,
+    names_in,
+    negate,
+    number,
+    symbol,
+)
+from .polynomials import as_product, as_sum, expand, primitive, scale, subtract
+
+
+class Facts:
+    """A growing set of conditions.
+
+    `simplify` returns an expression that equals the given one wherever all the facts hold and the
+    given one is defined.
+    """
+
+    def __init__(self, sizes: Iterable[str] = ()) -> None:
+        """`sizes` names the symbols that are known to be >= 0."""
+        self.bounds = Bounds({symbol(name): Interval(0) for name in sizes})
+        self._equal_to: dict[Expr, Expr] = {}
+        self._residues: dict[Expr, tuple[int, int]] = {}
+        self._true: set[Expr] = set()
+        self._alternatives: list[Expr] = []
+        self._simplified: dict[Expr, Expr] = {}
+
+    def assume(self, condition: Expr) -> Expr:
+        """Add a fact, and return it simplified by the earlier ones: FALSE if they refute it."""
+        simple = self.simplify(condition)
+        if simple is not TRUE and simple is not FALSE:
+            self._learn(simple)
+        return simple
+
+    def given(self, condition: Expr) -> "Facts":
+        """A copy that also knows `condition`."""
+        copy = Facts()
+        copy.bounds = Bounds(dict(self.bounds.known))
+        copy._equal_to, copy._residues = dict(self._equal_to), dict(self._residues)
+        copy._true, copy._alternatives = set(self._true), list(self._alternatives)
+        copy._learn(condition)
+        return copy
+
+    def simplify(self, expression: Expr) -> Expr:
+        if expression.is_Integer:
+            return expression
+        if expression not in self._simplified:
+            self._simplified[expression] = self._recall(rewrites.rewrite(expression, self))
+        return self._simplified[expression]
+
+    def lowest(self, expression: Expr) -> float:
+        return max(map(self.bounds.lowest, {expression, expand(expression)}))
+
+    def highest(self, expression: Expr) -> float:
+        return -self.lowest(scale(expression, -1))
+
+    def residue(self, expression: Expr, modulus: int) -> int | None:
+        """`expression % modulus`, for a positive modulus, if the facts fix it."""
+        factor, core, offset = primitive(expression)
+        period, residue = self._residues.get(core, (1, 0))
+        if factor * period % modulus == 0:
+            return (factor * residue + offset) % modulus
+        terms, total = as_sum(expression)
+        if len(terms) == 1:
+            multiple = factor * self._known_factor(core)
+            return offset % modulus if multiple % modulus == 0 else None
+        for term, coefficient in terms.items():
+            part = self.residue(scale(term, coefficient), modulus)
+            if part is None:
+                return None
+            total += part
+        return total % modulus
+
+    def divides(self, divisor: Expr, dividend: Expr) -> bool:
+        if divisor.is_Integer:
+            return divisor.p != 0 and self.residue(dividend, abs(divisor.p)) == 0
+        return self._equal_to.get(Mod(dividend, divisor)) == 0
+
+    def _known_factor(self, term: Expr) -> int:
+        found = 1
+        for factor, power in as_product(term)[1].items():
+            found *= gcd(*self._residues.get(factor, (1, 0))) ** power
+        return found
+
+    def _recall(self, expression: Expr) -> Expr:
+        if is_condition(expression):
+            if expression in self._true:
+                return TRUE
+            return FALSE if negate(expression) in self._true else expression
+        if expression in self._equal_to:
+            return self.simplify(self._equal_to[expression])
+        low, high = self.bounds.of(expression)
+        return number(int(low)) if low == high else expression
+
+    def _learn(self, condition: Expr) -> None:
+        self._true.add(condition)
+        if isinstance(condition, All):
+            for part in condition.args:
+                self._learn(part)
+        elif isinstance(condition, Any):
+            self._alternatives.append(condition)
+        elif condition.args:
+            self._learn_comparison(condition)
+        self._simplified.clear()
+        if not isinstance(condition, Any):
+            self._narrow_alternatives(names_in(condition))
+
+    def _learn_comparison(self, condition: Expr) -> None:
+        left, right = condition.args
+        difference = subtract(right, left)
+        if isinstance(condition, Equal):
+            self._learn_equality(left, right)
+            self.bounds.restrict(difference, point(0))
+        elif isinstance(condition, Unequal):
+            low, high = self.bounds.of(difference)
+            rest = Interval(1 if low == 0 else -inf, -1 if high == 0 else inf)
+            self.bounds.restrict(difference, rest)
+        else:
+            self.bounds.restrict(difference, Interval(0 if isinstance(condition, AtMost) else 1))
+
+    def _learn_equality(self, left: Expr, right: Expr) -> None:
+        if isinstance(left, Mod) and right.is_Integer and left.args[1].is_Integer:
+            self._learn_residue(left.args[0], abs(left.args[1].p), right.p)
+        # The later name gives way, and only to something as short, so formulas never grow.
+        for old, new in ((right, left), (left, right)):
+            is_shorter = new.is_Integer or (new.is_Symbol and old.is_Symbol)
+            if is_shorter and not old.is_Integer and new not in self._equal_to:
+                self.bounds.restrict(new, self.bounds.of(old))
+                self._equal_to[old] = new
+                return
+
+    def _learn_residue(self, expression: Expr, modulus: int, residue: int) -> None:
+        factor, core, offset = primitive(expression)
+        if gcd(factor, modulus) != 1:
+            return
+        residue = (residue - offset) * pow(factor, -1, modulus) % modulus
+        period, known = self._residues.get(core, (1, 0))
+        # The Chinese remainder theorem joins it to what was known.
+        shared = gcd(period, modulus)
+        if (residue - known) % shared == 0:
+            steps = (residue - known) // shared * pow(period // shared, -1, modulus // shared)
+            joint = lcm(period, modulus)
+            self._residues[core] = joint, (known + period * steps) % joint
+
+    def _narrow_alternatives(self, names: frozenset[str]) -> None:
+        """Learn the one case of an `or` that the other facts have left."""
+        for alternatives in [each for each in self._alternatives if names_in(each) & names]:
+            if alternatives not in self._alternatives:
+                continue
+            cases = [self.simplify(case) for case in alternatives.args]
+            possible = [case for case in cases if case is not FALSE]
+            if len(possible) == 1:
+                self._alternatives.remove(alternatives)
+                self._learn(possible[0])
+
+
+def simplify(expression: Expr, *known: Expr) -> Expr:
+    """A simpler form of a size or condition, given `known`. Its symbols are sizes, so >= 0."""
+    facts = Facts(names_in(expression).union(*map(names_in, known)))
+    for condition in known:
+        facts.assume(condition)
+    return facts.simplify(expression)

@@ -1,0 +1,118 @@
+"""Sums and products taken apart: the views of an expression that the simplifier works on."""
+
+from collections import Counter
+from collections.abc import Mapping
+from math import gcd, prod
+from typing import NamedTuple
+
+import sympy
+
+from .nodes import ONE, Expr, memoised, number
+
+MAX_EXPANDED_TERMS = 64
+
+
+class Sum(NamedTuple):
+    """`constant + sum(coefficient * term)`."""
+
+    terms: Mapping[Expr, int]
+    constant: int
+
+    def build(self) -> Expr:
+        parts = (scale(term, coefficient) for term, coefficient in self.terms.items())
+        return add(number(self.constant), *parts)
+
+
+@memoised
+def add(*operands: Expr) -> Expr:
+    return sympy.Add(*operands)
+
+
+@memoised
+def multiply(*operands: Expr) -> Expr:
+    return sympy.Mul(*operands)
+
+
+def scale(expression: Expr, coefficient: int) -> Expr:
+    return expression if coefficient == 1 else multiply(number(coefficient), expression)
+
+
+def subtract(left: Expr, right: Expr) -> Expr:
+    return add(left, scale(right, -1))
+
+
+@memoised
+def as_sum(expression: Expr) -> Sum:
+    terms, constant = {}, 0
+    for part in sympy.Add.make_args(expression):
+        coefficient, term = part.as_coeff_Mul()
+        if term is ONE:
+            constant += coefficient.p
+        else:
+            terms[term] = coefficient.p
+    return Sum(terms, constant)
+
+
+@memoised
+def primitive(expression: Expr) -> tuple[int, Expr, int]:
+    """`(scale, core, offset)`, where all multiples and shifts of an expression share one core."""
+    terms, constant = as_sum(expression)
+    if not terms:
+        return 0, ONE, constant
+    common = gcd(*terms.values())
+    # The sign is fixed by a term, since the order of a sum's parts depends on their coefficients.
+    if terms[sympy.Add.make_args(add(*terms))[0]] < 0:
+        common = -common
+    return common, Sum({term: each // common for term, each in terms.items()}, 0).build(), constant
+
+
+@memoised
+def as_product(expression: Expr) -> tuple[int, Counter[Expr]]:
+    """The integer content, and each other factor with its power. Common factors leave sums."""
+    if expression.is_Integer:
+        return expression.p, Counter()
+    if expression.is_Mul:
+        parts = [as_product(factor) for factor in expression.args]
+        return prod(each for each, _ in parts), sum((each for _, each in parts), Counter())
+    if expression.is_Pow:
+        (content, factors), power = as_product(expression.base), expression.exp.p
+        return content**power, Counter({factor: each * power for factor, each in factors.items()})
+    if not expression.is_Add:
+        return 1, Counter([expression])
+    parts = [as_product(term) for term in expression.args]
+    content, shared = gcd(*(each for each, _ in parts)), parts[0][1]
+    for _, factors in parts:
+        shared = shared & factors
+    if content == 1 and not shared:
+        return 1, Counter([expression])
+    rest = add(*(product(each // content, factors - shared) for each, factors in parts))
+    return content, shared + Counter([rest])
+
+
+def product(content: int, factors: Counter[Expr]) -> Expr:
+    return multiply(number(content), *factors.elements())
+
+
+@memoised
+def expand(expression: Expr) -> Expr:
+    """Products of sums multiplied out, unless that would give too many terms."""
+    if expression.is_Add:
+        return add(*map(expand, expression.args))
+    if not (expression.is_Mul or expression.is_Pow):
+        return expression
+    factors = expression.args if expression.is_Mul else [expression.base] * expression.exp.p
+    terms = [ONE]
+    for factor in factors:
+        parts = sympy.Add.make_args(expand(factor))
+        if len(terms) * len(parts) > MAX_EXPANDED_TERMS:
+            return expression
+        terms = [multiply(term, part) for term in terms for part in parts]
+    return add(*terms)
+
+
+def exact_quotient(dividend: Expr, divisor: Expr) -> Expr | None:
+    """`dividend / divisor`, where the divisor is plainly a factor of it."""
+    (content, factors), (divisor_content, divisor_factors) = map(as_product, (dividend, divisor))
+    if divisor_content and content % divisor_content == 0 and divisor_factors <= factors:
+        return product(content // divisor_content, factors - divisor_factors)
+    return None

@@ -1,0 +1,161 @@
+"""The one bridge to Z3. Conditions become SMT-LIB text, which is also the key of the cache."""
+
+from collections.abc import Iterable, Sequence
+from functools import cache, lru_cache
+from typing import Any, Literal, NamedTuple
+
+import z3
+
+from . import nodes
+from .nodes import Expr, memoised, names_in
+
+BUDGET = 2_000_000
+"""Z3's resource units for one attempt. Unlike time, they do not depend on the machine's load."""
+_QUICK_BUDGET = 30_000
+_BACKSTOP_MILLISECONDS = 60_000
+
+_OPERATORS = {
+    nodes.Equal: "=",
+    nodes.Unequal: "distinct",
+    nodes.Less: "<",
+    nodes.AtMost: "<=",
+    nodes.All: "and",
+    nodes.Any: "or",
+    nodes.Select: "ite",
+}
+
+Verdict = Literal["sat", "unsat", "unknown"]
+
+
+class Answer(NamedTuple):
+    verdict: Verdict
+    model: dict[str, int]
+
+
+class Script:
+    """Conditions as SMT-LIB. Symbols are renamed in order of use, so like queries read alike."""
+
+    def __init__(self, conditions: Iterable[Expr]) -> None:
+        self.names: list[str] = []
+        self._lines: list[str] = []
+        self._terms: dict[Expr, str] = {}
+        self._divisions: dict[tuple[str, str], tuple[str, str]] = {}
+        for condition in conditions:
+            self._lines.append(f"(assert {self._term(condition)})")
+        self.text = "\n".join(self._lines)
+
+    def _term(self, expression: Expr) -> str:
+        if expression not in self._terms:
+            self._terms[expression] = self._translate(expression)
+        return self._terms[expression]
+
+    def _translate(self, expression: Expr) -> str:
+        if expression.is_Integer:
+            return str(expression.p) if expression.p >= 0 else f"(- {-expression.p})"
+        if expression.is_Symbol:
+            self.names.append(expression.name)
+            return self._declare(f"x{len(self.names) - 1}")
+        if expression is nodes.TRUE or expression is nodes.FALSE:
+            return str(expression).lower()
+        operands = [self._term(operand) for operand in expression.args]
+        if isinstance(expression, nodes.Division):
+            quotient, remainder = self._divide(*operands)
+            return quotient if isinstance(expression, nodes.FloorDiv) else remainder
+        if isinstance(expression, nodes.Extremum):
+            best, better = operands[0], "<" if isinstance(expression, nodes.Min) else ">"
+            for operand in operands[1:]:
+                best = self._define(f"(ite ({better} {operand} {best}) {operand} {best})")
+            return best
+        if expression.is_Pow and expression.exp.is_Integer and expression.exp.p > 1:
+            return self._define(f"(* {' '.join(operands[:1] * expression.exp.p)})")
+        if expression.is_Add or expression.is_Mul:
+            return self._define(f"({'+' if expression.is_Add else '*'} {' '.join(operands)})")
+        if type(expression) not in _OPERATORS:
+            raise TypeError(f"`{expression}` is not an integer expression")
+        term = f"({_OPERATORS[type(expression)]} {' '.join(operands)})"
+        return self._define(term) if isinstance(expression, nodes.Select) else term
+
+    def _declare(self, name: str) -> str:
+        self._lines.append(f"(declare-const {name} Int)")
+        return name
+
+    def _define(self, term: str) -> str:
+        name = f"t{len(self._lines)}"
+        self._lines.append(f"(define-fun {name} () Int {term})")
+        return name
+
+    def _divide(self, dividend: str, divisor: str) -> tuple[str, str]:
+        """Python's `divmod`. Z3's own is Euclidean, so it serves for a positive number only."""
+        if divisor.isdigit() and divisor != "0":
+            return f"(div {dividend} {divisor})", f"(mod {dividend} {divisor})"
+        if (dividend, divisor) not in self._divisions:
+            quotient, remainder = (self._declare(f"{each}{len(self._divisions)}") for each in "qr")
+            exact = f"(= {dividend} (+ (* {quotient} {divisor}) {remainder}))"
+            self._lines += [
+                f"(assert (=> (> {divisor} 0) (and {exact} (<= 0 {remainder}) "
+                f"(< {remainder} {divisor}))))",
+                f"(assert (=> (< {divisor} 0) (and {exact} (>= 0 {remainder}) "
+                f"(> {remainder} {divisor}))))",
+            ]
+            self._divisions[dividend, divisor] = quotient, remainder
+        return self._divisions[dividend, divisor]
+
+
+def solve(conditions: Sequence[Expr], budget: int = BUDGET) -> Answer:
+    """Whether some integers meet all the conditions, and if so which."""
+    return _solve(tuple(conditions), budget)
+
+
+@memoised
+def _solve(conditions: tuple[Expr, ...], budget: int) -> Answer:
+    script = Script(conditions)
+    verdict, values = _check(script.text, len(script.names), budget)
+    return Answer(verdict, dict(zip(script.names, values, strict=False)))
+
+
+@lru_cache(maxsize=1 << 13)
+def _check(text: str, symbols: int, budget: int) -> tuple[Verdict, tuple[int, ...]]:
+    # Most queries are tiny, and share a context. A hard one gets fresh contexts, in which its
+    # cost does not depend on earlier queries, and a few seeds, since nonlinear search is erratic.
+    attempts = [(budget // 10, 0), (budget // 10, 1), (budget // 10, 2), (budget, 3), (budget, 4)]
+    for limit, seed in [(min(budget, _QUICK_BUDGET), None), *attempts]:
+        if seed is not None and budget <= _QUICK_BUDGET:
+            break
+        context = _shared_context() if seed is None else z3.Context()
+        solver = z3.SimpleSolver(ctx=context)
+        solver.set(rlimit=limit, timeout=_BACKSTOP_MILLISECONDS, random_seed=seed or 0)
+        solver.from_string(text)
+        result = solver.check()
+        if result == z3.unsat:
+            return "unsat", ()
+        if result == z3.sat:
+            model = solver.model()
+            values = (model.eval(z3.Int(f"x{each}", context), True) for each in range(symbols))
+            return "sat", tuple(value.as_long() for value in values)
+    return "unknown", ()
+
+
+@cache
+def _shared_context() -> Any:
+    return z3.Context()
+
+
+def connected(conditions: Iterable[Expr], names: frozenset[str]) -> list[Expr]:
+    """The conditions that bear on `names`, directly or through each other, nearest first."""
+    found: list[Expr] = []
+    waiting = [(condition, names_in(condition)) for condition in conditions]
+    while near := [each for each in waiting if not names.isdisjoint(each[1])]:
+        waiting = [each for each in waiting if names.isdisjoint(each[1])]
+        found += [condition for condition, _ in near]
+        names = names.union(*(used for _, used in near))
+    return found
+
+
+def follows(goal: Expr, hypotheses: Iterable[Expr] = (), budget: int = BUDGET) -> bool:
+    """Whether Z3 shows the goal from the hypotheses. False means only that it did not."""
+    related = connected(hypotheses, names_in(goal))
+    return solve([nodes.negate(goal), *related], budget).verdict == "unsat"
+
+
+def version() -> str:
+    return str(z3.get_version_string())

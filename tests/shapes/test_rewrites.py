@@ -1,0 +1,83 @@
+"""Each rewrite of the simplifier gives the expected form, and Z3 proves that it is right."""
+
+import pytest
+
+from shapeproof.shapes import Facts, parse_condition, parse_size
+from shapeproof.shapes.symbolic import nodes, solver
+
+# Lower-case symbols have any sign; capitals are sizes.
+SIZES = [
+    ("(H // 2) * 2", "H % 2 == 0", "H"),
+    ("(a // b) * b * c", "b != 0 and a % b == 0", "a*c"),
+    ("4 * (H // 2) * (W // 2)", "H % 2 == 0 and W % 4 == 0", "H*W"),
+    ("3 * (a // 3) + a % 3", "True", "a"),
+    ("a * (b + 1) - a * b", "True", "a"),
+    ("a // -3", "True", "(-a) // 3"),
+    ("(6 * a + b + 7) // 3", "True", "2*a + (b + 1) // 3 + 2"),
+    ("(4 * a + 3) // 8", "True", "a // 2"),
+    ("((H - 1) // 2 + 1 - 1) // 2 + 1", "True", "(H + 3) // 4"),
+    ("(H + 3) // 4", "H % 8 == 0", "H // 4"),
+    ("(a + 1) // 2", "a % 2 == 1", "a // 2 + 1"),
+    ("(6 * a * b) // (3 * b)", "b != 0", "2*a"),
+    ("(a * b + b) // b", "b != 0", "a + 1"),
+    ("0 // b", "b != 0", "0"),
+    ("N // M", "N < M", "0"),
+    ("N % M", "N < M", "N"),
+    ("(a * b) % b", "b != 0", "0"),
+    ("(4 * a + b + 5) % 4", "True", "(b + 1) % 4"),
+    ("a % 8 % 4", "True", "a % 4"),
+    ("a % 6", "a % 2 == 1 and a % 3 == 2", "5"),
+    ("(a + 2 * b) % 4", "a % 4 == 1 and b % 2 == 1", "3"),
+    ("min(N, N + 1, 20)", "True", "min(20, N)"),
+    ("max(N - min(N, 3), 0)", "True", "N - min(3, N)"),
+    ("min(N, 4 * ((N + 3) // 4))", "True", "N"),
+    ("min(N, 20)", "N <= 7", "N"),
+    ("a if a == b else b", "True", "b"),
+    ("2 if N == 1 else N", "N == 1 or N == 2", "2"),
+    ("min(a, 0) if a > 0 else b", "True", "0 if a >= 1 else b"),
+    ("a + b", "a == b and b == 3", "6"),
+    ("N", "N != 0 and N <= 1", "1"),
+]
+CONDITIONS = [
+    ("N * M >= 0", "True", "True"),
+    ("2 * a < 7", "True", "a <= 3"),
+    ("(a + 1) // 2 >= 3", "True", "a >= 5"),
+    ("a // 2 <= 3", "True", "a <= 7"),
+    ("a - b + 1 > 0", "True", "b <= a"),
+    ("2 * a == 2 * b + 1", "True", "False"),
+    ("3 * a == 6", "True", "a == 2"),
+    ("N * a == N * b", "N >= 1", "a == b"),
+    ("2 * (a // 2) == a", "True", "a % 2 == 0"),
+    ("a == 1 or a != 1", "True", "True"),
+    ("a != b", "a == b", "False"),
+    ("a * a >= 0", "True", "True"),
+    ("a % -3 <= 0", "True", "True"),
+]
+
+
+@pytest.mark.parametrize(("text", "known", "expected"), SIZES + CONDITIONS)
+def test_rewrite(text, known, expected):
+    is_size = (text, known, expected) in SIZES
+    original = (parse_size if is_size else parse_condition)(text)
+    hypothesis = parse_condition(known)
+    sizes = [name for name in nodes.names_in(original) if name.isupper()]
+    facts = Facts(sizes)
+    for condition in nodes.conjuncts(hypothesis):
+        facts.assume(condition)
+
+    simple = facts.simplify(original)
+
+    assert str(simple) == expected
+    if not is_size:
+        original, simple = nodes.Select(original, 1, 0), nodes.Select(simple, 1, 0)
+    signs = [nodes.AtMost(0, nodes.symbol(name)) for name in sizes]
+    assert solver.solve([hypothesis, *signs]).verdict == "sat"
+    assert solver.follows(nodes.Equal(original, simple), [hypothesis, *signs])
+
+
+def test_a_product_of_multiples_is_a_multiple():
+    facts = Facts()
+    facts.assume(parse_condition("a % 2 == 0 and b % 6 == 0"))
+    assert facts.simplify(parse_size("(a * b) % 4")) == 0
+    # Z3 needs the multiples spelled out.
+    assert solver.follows(parse_condition("((2 * x) * (6 * y) + z) % 4 == z % 4"))
