@@ -44,7 +44,7 @@ class Call:
 
 @dataclass(frozen=True)
 class Structure:
-    """A call with a symbol for each size and number. It selects a build, and is a case of a proof."""
+    """A call with a symbol for each size and number: one build, and one case of a proof."""
 
     ranks: tuple[int, ...]
     dtypes: tuple[DType, ...]

@@ -41,7 +41,7 @@ _engine = ContextVar("engine", default=Engine())  # noqa: B039 - it is frozen
 
 
 def run(operator: str | Operator, /, *inputs: Any, **attrs: Any) -> Any:
-    """Run an operator's compiled kernel. Returns an array, or a tuple if its rule returns a list."""
+    """Run an operator's compiled kernel. Returns an array, or a tuple of several."""
     found = get(operator)
     try:
         arrays = as_arrays(found.signature, inputs)

@@ -98,7 +98,7 @@ def apply_rule(
         size.value for each in tensors for size in each.shape if not isinstance(size.value, int)
     ]
     numbers = operator.signature.numbers(attrs).values()
-    symbolic = [each for each in (*given, *numbers) if isinstance(each, Expr)]
+    symbolic = [each for each in (*given, *numbers) if nodes.is_expression(each)]
     recording.taken.update(*map(names_in, symbolic))
     for size in dict.fromkeys(given):
         _require_defined(size, recording)

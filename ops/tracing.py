@@ -164,7 +164,7 @@ def all_traces(operator: Operator, structure: Structure, hidden: bool = False) -
 
 def _symbolic_shape(tensor: str, rank: int, hidden: bool) -> Sizes:
     sizes = tuple(Size(symbol(name)) for name in size_names(tensor, rank))
-    return cast(Sizes, Hidden(sizes)) if hidden else sizes
+    return cast(Sizes, Hidden(sizes, tensor)) if hidden else sizes
 
 
 def _like(tensor: str, shape: Sizes) -> Sizes:

@@ -37,7 +37,7 @@ class Computed(Operators):
         return self[along(self.shape, lambda size, index: select(size == 1, 0, index), at)]
 
     def _coordinates(self, at: Any) -> Sizes:
-        given = (at,) if isinstance(at, ValueLike) else at
+        given: Any = (at,) if isinstance(at, ValueLike) else at
         found = hide_like([_as_coordinate(each) for each in reveal(given)], given, self.shape)
         if len(reveal(found)) != len(reveal(self.shape)):
             raise IndexError(f"{self} has rank {self.rank}, but is read at {list(found)}")

@@ -36,7 +36,7 @@ def reshaped(shape: Sizes, newshape: Sequence[Size | int], allowzero: bool = Fal
         elif entry == INFER:
             result.append(None)
         elif entry == SPLIT:
-            result += _halves(*tie(1), entries[:2])
+            result += _halves(tie(1)[0], entries[:2])
             del entries[:2]
         else:
             advance = {COPY: 1, MERGE: 2, COPY_REST: max(len(shape) - cursor, 0)}[entry]

@@ -79,7 +79,7 @@ class Integer(Kind):
         return next(filter(self._allows, (*_SMALL, self.low or 0, self.high or 0, *_EXTREME)))
 
     def _draw_number(self, site: Site, pick: Pick) -> int:
-        if self.codes and pick([False, True]):
+        if len(self.codes) > 0 and pick([False, True]):
             return pick(self.codes)
         ends = [end for end in (self.low, self.high) if end is not None]
         pool = [*pick([_SMALL] * 11 + [_EXTREME]), *ends]

@@ -8,7 +8,7 @@ from typing import Any, Literal, TypeVar, overload
 
 from ...shapes import ShapeError
 from ...shapes.limits import MAX_OUTPUTS, MAX_RANK
-from ...shapes.rules.axes import Hidden, reveal
+from ...shapes.rules.axes import is_hidden, reveal
 from .signature import Signature
 from .tensor import Tensor, type_of
 
@@ -89,7 +89,7 @@ class Operator:
         """What the rule returns for parsed attributes, and those attributes as it saw them."""
         types = [type_of(tensor) for tensor in inputs]
         self.signature.check_dtypes([each.dtype for each in types])
-        hidden = hidden or any(type(tensor.shape) is Hidden for tensor in inputs)  # type: ignore[comparison-overlap]
+        hidden = hidden or any(is_hidden(tensor.shape) for tensor in inputs)
         resolved = self.signature.resolve([each.rank for each in types], attrs, hidden)
         result = self.rule(*inputs, **resolved)
         for output in as_outputs(result):
@@ -129,7 +129,7 @@ def operator(first: Any = None, /, *, floats: Floats = "exact", view: bool = Fal
     """Declare an operator by its shape rule: `@operator`, or `@operator("name", ...)`.
 
     `floats` says how its float results compare with the reference's: "exact"; "rounded", within
-    a few last digits; or "summed", in any order. The output of a `view` is its first input's memory.
+    a few last digits; or "summed", in any order. A `view` returns its first input's memory.
     """
 
     def declare(rule: Callable[..., Any]) -> Operator:

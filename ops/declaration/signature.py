@@ -35,7 +35,7 @@ _PLAIN_KINDS: dict[Any, Kind] = {
 
 @dataclass(frozen=True)
 class Parameter:
-    """A tensor parameter. The tensors of a variadic one share a dtype, unless they are positions."""
+    """A tensor parameter. Those of a variadic one share a dtype, unless they are positions."""
 
     name: str
     spec: Input

@@ -103,7 +103,7 @@ class AxisOf(Kind):
         return parse_plain(value)
 
     def resolve(self, value: Any, name: str, site: Site) -> Any:
-        return Hidden() if site.hidden else self._resolve_axis(value, name, site)
+        return Hidden(name=name) if site.hidden else self._resolve_axis(value, name, site)
 
     def structures(self, site: Site) -> Iterable[Any]:
         return [0] if site.hidden else self._spellings(site) if site.wide else self._axes(site)
@@ -142,7 +142,7 @@ class AxesOf(AxisOf):
 
     def resolve(self, value: Any, name: str, site: Site) -> Any:
         if site.hidden:
-            return Hidden()
+            return Hidden(name=name)
         axes = tuple(self._resolve_axis(axis, f"each entry of {name}", site) for axis in value)
         if not self.repeats:
             message = f"{name} must not name an axis twice, as {{axes}} does"

@@ -58,7 +58,7 @@ class Tensor:
 
 
 def type_of(tensor: Tensor) -> TensorType:
-    """A rule's tensor as results hand it out. For the toolkit only: it looks behind a hidden rank."""
+    """A rule's tensor as results hand it out. For the toolkit only: it sees a hidden rank."""
     sizes = (size.expression for size in reveal(tensor.shape))
     return TensorType.unchecked(tuple(sizes), tensor._dtype, tensor.layout, tensor.lod)
 

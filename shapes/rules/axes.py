@@ -9,6 +9,7 @@ This module is trusted code.
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn, TypeVar, cast
 
+from ..symbolic.nodes import symbol
 from .size import Condition, Size, SizeLike, Sizes, select
 from .statements import every, require
 
@@ -20,10 +21,10 @@ class RankNeeded(BaseException):
 
 
 class Hidden:
-    """Stands for a shape of any rank, or for an axis of one."""
+    """Stands for a shape of any rank, or for an axis of one. Only an argument has a name."""
 
-    def __init__(self, entries: Sequence[Any] = ()) -> None:
-        self._entries = tuple(entries)
+    def __init__(self, entries: Sequence[Any] = (), name: str | None = None) -> None:
+        self._entries, self._name = tuple(entries), name
 
     def _look(self, *_: object) -> NoReturn:
         raise RankNeeded
@@ -35,14 +36,18 @@ class Hidden:
         return "[...]"
 
 
+def is_hidden(value: object) -> bool:
+    return type(value) is Hidden
+
+
 def reveal(entries: Sequence[Entry]) -> tuple[Entry, ...]:
     """The entries of a shape, hidden or not. For the toolkit's trusted code only."""
-    return entries._entries if type(entries) is Hidden else tuple(entries)  # type: ignore[attr-defined]
+    return cast(Hidden, entries)._entries if is_hidden(entries) else tuple(entries)
 
 
 def hide_like(entries: Sequence[Entry], *sources: Sequence[Any]) -> tuple[Entry, ...]:
     """Entries that were worked out axis by axis from `sources`: hidden if those are."""
-    plain = [source for source in sources if type(source) is not Hidden]
+    plain = [source for source in sources if not is_hidden(source)]
     if len(plain) == len(sources):
         return tuple(entries)
     if any(len(source) for source in plain):
@@ -51,7 +56,7 @@ def hide_like(entries: Sequence[Entry], *sources: Sequence[Any]) -> tuple[Entry,
 
 
 def as_sizes(shape: Sequence[SizeLike]) -> Sizes:
-    return hide_like([Size(size) for size in reveal(shape)], shape)
+    return cast(Sizes, shape) if is_hidden(shape) else tuple(Size(size) for size in shape)
 
 
 def per_axis(
@@ -77,9 +82,14 @@ def _lift(
 
 
 def marks(shape: Sizes, axes: int | Sequence[int]) -> tuple[Condition, ...]:
-    """For each axis of a shape, whether it is among `axes`."""
-    if type(axes) is Hidden:  # type: ignore[comparison-overlap]
-        return hide_like([every("marked") == 1 for _ in reveal(shape)], shape, axes)
+    """For each axis of a shape, whether it is among `axes`.
+
+    At any rank, the prover knows two marks to agree only if they are of the same input's shape.
+    """
+    if is_hidden(axes):
+        names = [cast(Hidden, each)._name if is_hidden(each) else None for each in (axes, shape)]
+        mark = Size(symbol("{} marks {}".format(*names))) if all(names) else every("marked")
+        return hide_like([mark == 1 for _ in reveal(shape)], shape, axes)  # type: ignore[arg-type]
     listed = [axes] if isinstance(axes, int) else axes
     return tuple(Condition(axis in listed) for axis in range(len(shape)))
 

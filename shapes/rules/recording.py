@@ -9,7 +9,7 @@ from typing import Any
 
 from ..dtypes import DType
 from ..errors import ShapeError
-from ..symbolic.nodes import AtMost, Expr, substitute, symbol
+from ..symbolic.nodes import AtMost, Expr, is_expression, substitute, symbol
 
 
 @dataclass(frozen=True)
@@ -115,7 +115,7 @@ def _bound(detail: Any, values: Mapping[str, Expr]) -> Any:
     if isinstance(detail, list | tuple):
         return [_bound(each, values) for each in detail]
     detail = getattr(detail, "expression", detail)
-    return substitute(detail, values) if isinstance(detail, Expr) else detail
+    return substitute(detail, values) if is_expression(detail) else detail
 
 
 def _shown(detail: Any) -> str:

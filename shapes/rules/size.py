@@ -2,18 +2,17 @@
 
 import operator
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
 
 import numpy as np
 
 from ..errors import SymbolicBranch
 from ..symbolic import nodes, polynomials
-from ..symbolic.nodes import Expr
+from ..symbolic.nodes import Expr, is_expression
 from .recording import note_division
 
 
 class Condition:
-    """A truth about sizes. Combine with `&`, `|` and `~`; `bool()` works only once it is decided."""
+    """A truth about sizes. Combine with `&`, `|` and `~`; `bool()` needs it decided."""
 
     __slots__ = ("expression",)
 
@@ -70,7 +69,7 @@ def _arithmetic(
 
     def forward(self: "Size", other: "SizeLike") -> "Size":
         if not isinstance(other, _OPERANDS):
-            return NotImplemented  # type: ignore[no-any-return]
+            return NotImplemented
         other = Size(other)
         if type(self.value) is int and type(other.value) is int and (other.value or not divides):
             return Size(on_numbers(self.value, other.value))
@@ -87,7 +86,7 @@ def _comparison(
 ) -> Callable[["Size", "SizeLike"], Condition]:
     def compare(self: "Size", other: "SizeLike") -> Condition:
         if not isinstance(other, _OPERANDS):
-            return NotImplemented  # type: ignore[no-any-return]
+            return NotImplemented
         left, right = (Size(other), self) if mirrored else (self, Size(other))
         if type(left.value) is int and type(right.value) is int:
             return Condition(node.apply(left.value, right.value))
@@ -105,7 +104,7 @@ class Size:
     def __init__(self, value: "SizeLike | Expr") -> None:
         if isinstance(value, Size):
             value = value.value
-        elif type(value) is not int and not (isinstance(value, Expr) and not value.is_Integer):
+        elif type(value) is not int and not (is_expression(value) and not value.is_Integer):
             value = operator.index(value)
         self.value: int | Expr = value
 
@@ -118,8 +117,8 @@ class Size:
     __mul__, __rmul__ = _arithmetic(operator.mul, polynomials.multiply)
     __floordiv__, __rfloordiv__ = _arithmetic(operator.floordiv, nodes.FloorDiv)
     __mod__, __rmod__ = _arithmetic(operator.mod, nodes.Mod)
-    __eq__: Any = _comparison(nodes.Equal)
-    __ne__: Any = _comparison(nodes.Unequal)
+    __eq__ = _comparison(nodes.Equal)  # type: ignore[assignment]
+    __ne__ = _comparison(nodes.Unequal)  # type: ignore[assignment]
     __lt__ = _comparison(nodes.Less)
     __le__ = _comparison(nodes.AtMost)
     __gt__ = _comparison(nodes.Less, mirrored=True)

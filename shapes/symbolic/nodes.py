@@ -11,7 +11,7 @@ import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cmp_to_key, lru_cache
 from typing import Any as Anything
-from typing import ClassVar, TypeAlias
+from typing import ClassVar, TypeAlias, TypeGuard
 
 import sympy
 from sympy.printing.precedence import PRECEDENCE
@@ -45,7 +45,8 @@ class Node(sympy.Expr):  # type: ignore[misc]
     is_number = False
 
     def __new__(cls, *operands: Expr | int) -> Expr:
-        return _build(cls, *(number(each) if isinstance(each, int) else each for each in operands))
+        kind: Anything = cls
+        return _build(kind, *(number(each) if isinstance(each, int) else each for each in operands))
 
     @classmethod
     def fold(cls, *operands: Expr) -> Expr:
@@ -58,7 +59,7 @@ class Node(sympy.Expr):  # type: ignore[misc]
 
 
 @memoised
-def _build(kind: type[Node], *operands: Expr) -> Expr:
+def _build(kind: Anything, *operands: Expr) -> Expr:
     return kind.fold(*operands)
 
 
@@ -228,6 +229,10 @@ def _leading(text: str) -> str:
 def _flattened(kind: type[Node], operands: Iterable[Expr]) -> list[Expr]:
     nested = (each.args if type(each) is kind else (each,) for each in operands)
     return list(dict.fromkeys(each for group in nested for each in group))
+
+
+def is_expression(value: object) -> TypeGuard[Expr]:
+    return isinstance(value, sympy.Basic)
 
 
 def is_condition(expression: Expr) -> bool:

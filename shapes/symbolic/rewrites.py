@@ -96,7 +96,7 @@ def _product(facts: "Facts", expression: Expr) -> Expr:
 
 
 def _split(dividend: Expr, divisor: int) -> tuple[Expr, Expr]:
-    """`(whole, rest)` with `dividend == whole * divisor + rest`, rest's constant in [0, divisor)."""
+    """`dividend` as `whole * divisor + rest`, with the constant of `rest` in [0, divisor)."""
     terms, constant = as_sum(dividend)
     whole = {term: each // divisor for term, each in terms.items() if each % divisor == 0}
     rest = {term: each for term, each in terms.items() if each % divisor}
