@@ -18,6 +18,7 @@ from .expressions.control import (
     reduce,
     reduce_sum,
     when,
+    wrapped_index,
 )
 from .expressions.shorthand import (
     TrailingAxes,
@@ -61,4 +62,5 @@ __all__ = [
     "variables",
     "when",
     "where",
+    "wrapped_index",
 ]

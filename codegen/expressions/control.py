@@ -144,6 +144,11 @@ def checked_index(value: Value, size: Size, at: Sequence[Size], negatives: bool 
     return from_end(index, size) if negatives else index
 
 
+def wrapped_index(value: Value, size: Size) -> Size:
+    """The non-negative remainder of an integer element, exact for a uint64 too."""
+    return as_index(value % size if value.term.dtype == "uint64" else value) % size
+
+
 def confined(counter: Value, size: SizeLike) -> Size:
     """A running counter as a coordinate. Its guard keeps memory safe if the kernel is wrong."""
     index = as_index(counter)

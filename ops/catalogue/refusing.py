@@ -1,6 +1,18 @@
 """How references refuse a call. Rules and computes use nothing from here."""
 
+from typing import Any
+
+import numpy as np
+
+from .. import Data
+
 
 def expect(condition: object, reason: str) -> None:
     if not condition:
         raise ValueError(reason)
+
+
+def expect_within(indices: Any, low: int, high: int) -> Data:
+    """The indices as int64, provided that each lies in `[low, high)`."""
+    expect(all(low <= int(index) < high for index in np.ravel(indices)), "an index is out of range")
+    return np.asarray(indices, np.int64)
