@@ -7,40 +7,141 @@ import numpy as np
 
 from ... import codegen
 from ...codegen import Array, Computed, Value, arithmetic, elementwise
-from ...shapes import NUMERIC, Condition, Size, all_of, any_of, broadcast, per_axis
+from ...shapes import ANY, BOOL, FLOAT, INTEGER, NUMERIC, broadcast
 from ...shapes.dtypes import DTypes
 from .. import Data, Input, Operator, Tensor, operator
+from ..declaration.operator import Floats
+from .laws import stretches_only_ones
 
-
-def stretches_only_ones(out: Tensor, *inputs: Tensor) -> tuple[Condition, ...]:
-    """Each size is the output's or 1, and the output's is one of them."""
-
-    def on_axis(result: Size, *sizes: Size) -> Condition:
-        fits = all_of((size == result) | (size == 1) for size in sizes)
-        return fits & any_of(size == result for size in sizes)
-
-    return per_axis(on_axis, out.shape, *(each.shape for each in inputs))
+Reference = Callable[[Data, Data], Data]
 
 
 def binary(
     name: str,
     dtypes: DTypes,
-    element: Callable[[Value, Value], Value],
-    reference: Callable[[Data, Data], Data],
-    summary: str,
+    reference: Reference,
+    value: str,
+    differs: str = "",
+    *,
+    element: Callable[[Value, Value], Value] | None = None,
+    compares: bool = False,
+    floats: Floats = "exact",
 ) -> Operator:
-    def rule(a: Annotated[Tensor, Input(dtypes)], b: Annotated[Tensor, Input(like="a")]) -> Tensor:
-        return a.like(broadcast(a.shape, b.shape))
+    """Declare one. Its `element` is by default the function of its name in `arithmetic`."""
 
-    rule.__doc__ = summary
-    declared = operator(name)(rule)
-    declared.compute(lambda _, a, b: elementwise(element, a, b))
-    declared.reference(lambda a, b: reference(a, b))
+    def rule(a: Annotated[Tensor, Input(dtypes)], b: Annotated[Tensor, Input(like="a")]) -> Tensor:
+        shape = broadcast(a.shape, b.shape)
+        return Tensor(shape, "bool") if compares else a.like(shape)
+
+    rule.__doc__ = f"{value} The inputs are broadcast together, and either may be a Python scalar."
+    rule.__doc__ += differs and f"\n\nDiffers from TVM: {differs}"
+    combine = element or getattr(arithmetic, name)
+    declared = operator(name, floats=floats)(rule)
+    declared.compute(lambda _, a, b: elementwise(combine, a, b))
+    declared.reference(np.errstate(all="ignore")(lambda a, b: np.asarray(reference(a, b))))
     declared.law("only ones stretch")(stretches_only_ones)
     return declared
 
 
-add = binary("add", NUMERIC, arithmetic.add, np.add, "`a + b`.")
+def _by_kind(on_integers: Reference, on_floats: Reference) -> Reference:
+    return lambda a, b: on_floats(a, b) if a.dtype.kind == "f" else on_integers(a, b)
+
+
+def _toward_zero(a: Data, b: Data) -> Data:
+    return np.asarray((a - np.fmod(a, b)) // b)
+
+
+def _log_add_exp(a: Value, b: Value) -> Value:
+    gap = codegen.where(a == b, 0, abs(a - b))  # two equal infinities have no difference
+    return arithmetic.maximum(a, b) + arithmetic.log1p(arithmetic.exp(-gap))
+
+
+_ZERO = "an integer divisor of 0 gives 0, and the most negative integer over -1 does not trap."
+_NAN = "the result is NaN if either input is."
+_COUNT = "a count that is negative, or the width or more, shifts every bit out."
+
+add = binary("add", NUMERIC, np.add, "`a + b`.")
+subtract = binary("subtract", NUMERIC, np.subtract, "`a - b`.")
+multiply = binary("multiply", NUMERIC, np.multiply, "`a * b`.")
+divide = binary(
+    "divide",
+    NUMERIC,
+    _by_kind(_toward_zero, np.divide),
+    "`a / b`, which for integers is rounded toward zero.",
+    _ZERO,
+)
+trunc_divide = binary(
+    "trunc_divide",
+    NUMERIC,
+    _by_kind(_toward_zero, lambda a, b: np.trunc(a / b)),
+    "`a / b`, rounded toward zero.",
+    _ZERO,
+)
+floor_divide = binary(
+    "floor_divide",
+    NUMERIC,
+    _by_kind(np.floor_divide, lambda a, b: np.floor(a / b)),
+    "`a / b`, rounded down. For floats it is literally `floor(a / b)`, unlike NumPy's.",
+    _ZERO,
+)
+mod = binary("mod", NUMERIC, np.fmod, "The exact remainder, with the sign of `a`.", _ZERO)
+trunc_mod = binary(
+    "trunc_mod",
+    NUMERIC,
+    _by_kind(np.fmod, lambda a, b: a - np.trunc(a / b) * b),
+    "The remainder with the sign of `a`. For floats it is literally `a - trunc(a / b) * b`.",
+    _ZERO,
+)
+floor_mod = binary(
+    "floor_mod",
+    NUMERIC,
+    _by_kind(np.mod, lambda a, b: a - np.floor(a / b) * b),
+    "The remainder with the sign of `b`. For floats it is literally `a - floor(a / b) * b`.",
+    _ZERO,
+)
+maximum = binary("maximum", NUMERIC, np.maximum, "The larger of `a` and `b`.", _NAN)
+minimum = binary("minimum", NUMERIC, np.minimum, "The smaller of `a` and `b`.", _NAN)
+
+# `np.power` takes a square root for the exponent 0.5, which differs from C at minus infinity.
+power = binary(
+    "power",
+    FLOAT,
+    lambda a, b: np.float_power(a, b).astype(a.dtype),
+    "C's `pow(a, b)`.",
+    floats="rounded",
+)
+atan2 = binary("atan2", FLOAT, np.arctan2, "C's `atan2(a, b)`: `a` is y.", floats="rounded")
+log_add_exp = binary(
+    "log_add_exp",
+    FLOAT,
+    np.logaddexp,
+    "`log(exp(a) + exp(b))`.",
+    "nothing overflows or underflows on the way.",
+    element=_log_add_exp,
+    floats="rounded",
+)
+
+left_shift = binary("left_shift", INTEGER, np.left_shift, "`a << b`.", _COUNT)
+right_shift = binary("right_shift", INTEGER, np.right_shift, "`a >> b`, sign kept.", _COUNT)
+
+for _name in ("and", "or", "xor"):
+    _bitwise, _logical = f"bitwise_{_name}", f"logical_{_name}"
+    _element = getattr(arithmetic, _bitwise)
+    binary(_bitwise, BOOL + INTEGER, getattr(np, _bitwise), f"`a` {_name} `b`, bit by bit.")
+    binary(_logical, BOOL, getattr(np, _logical), f"`a` {_name} `b`.", element=_element)
+
+
+def _comparison(name: str, sign: str, differs: str = "") -> Operator:
+    value = f"Whether `a {sign} b`, as IEEE 754 has it for floats; false is less than true."
+    return binary(name, ANY, getattr(np, name), value, differs, compares=True)
+
+
+equal = _comparison("equal", "==")
+not_equal = _comparison("not_equal", "!=", "it is true if either input is NaN.")
+less = _comparison("less", "<")
+less_equal = _comparison("less_equal", "<=")
+greater = _comparison("greater", ">")
+greater_equal = _comparison("greater_equal", ">=")
 
 
 @operator
