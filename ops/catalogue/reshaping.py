@@ -1,17 +1,34 @@
 """Operators that keep the elements in row-major order."""
 
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from math import prod
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
 
 from ...codegen import Array
-from ...shapes import Condition, Size, Sizes, product, require
-from .. import Data, Integers, Tensor, operator
+from ...shapes import (
+    Condition,
+    Size,
+    Sizes,
+    all_of,
+    any_of,
+    decide,
+    implies,
+    product,
+    require,
+    same_sizes,
+    select,
+)
+from ...shapes.limits import MAX_RANK
+from .. import Data, Enumerated, Integers, NewAxis, Tensor, operator
+from ..declaration.structural import AxisSet, BoundOf
 from .refusing import expect
 
 COPY, INFER, COPY_REST, MERGE, SPLIT = 0, -1, -2, -3, -4
+_END: Any = None  # the rule sees the rank in its place
 Codes = Annotated[Sequence[Size | int], Integers(low=1, codes=range(COPY, SPLIT - 1, -1))]
 
 
@@ -44,19 +61,23 @@ def reshaped(shape: Sizes, newshape: Sequence[Size | int], allowzero: bool = Fal
         cursor += advance
 
     inferred = sum(size is None for size in result)
-    require(inferred <= 1, "newshape {new} must have at most one free -1", new=newshape)
+    require(inferred <= 1, "the new shape {new} must have at most one free -1", new=newshape)
     sizes = [size for size in result if size is not None]
     if not inferred:
-        message = "the output {new} must have as many elements as the input {old}"
-        require(product(sizes) == product(shape), message, new=sizes, old=shape)
+        _require_same_count(sizes, shape)
         return tuple(sizes)
     # Tied sizes are left out on both sides, so that -1 is well defined for an empty tensor too.
     free = product(size for axis, size in enumerate(shape) if axis not in tied)
     given = product(literals)
-    require(given != 0, "newshape {new} must not have both -1 and a literal 0", new=newshape)
+    require(given != 0, "for -1 to be inferred, no other size of {new} may be 0", new=newshape)
     message = "for -1, {given} must divide the {free} elements that are left"
     require(free % given == 0, message, given=given, free=free)
     return tuple(free // given if size is None else size for size in result)
+
+
+def _require_same_count(new: Sequence[Size], old: Sizes) -> None:
+    message = "the output {new} must have as many elements as the input {old}"
+    require(product(new) == product(old), message, new=new, old=old)
 
 
 def _halves(size: Size, parts: Sequence[Size | int]) -> list[Size]:
@@ -91,18 +112,33 @@ def reshape(data: Tensor, *, newshape: Codes, allowzero: bool = False) -> Tensor
     return data.like(reshaped(data.shape, newshape, allowzero))
 
 
-reshape.compute(copy_in_order)
-reshape.law("element count kept")(count_is_kept)
+@reshape.law("each entry is obeyed")
+def obeys_entries(
+    out: Tensor, data: Tensor, *, newshape: Codes, allowzero: bool = False
+) -> Iterator[Condition]:
+    """Each entry takes its axes off the front of both shapes, and says how they relate."""
+    old, new, entries = iter(data.shape), iter(out.shape), iter(newshape)
+    untied_old, untied_new, is_inferring = [], [], False
+    for entry in entries:
+        if isinstance(entry, Size) or entry == INFER or (entry == COPY and allowzero):
+            untied_old.append(next(old, Size(1)))
+            untied_new.append(next(new))
+            is_inferring |= _is_inferred(entry)
+            yield Condition(_is_inferred(entry) or untied_new[-1] == entry)
+        elif entry == SPLIT:
+            halves = list(zip(islice(new, 2), islice(entries, 2), strict=True))
+            yield product(size for size, _ in halves) == next(old)
+            yield all_of(_is_inferred(part) or size == part for size, part in halves)
+        elif entry == COPY_REST:
+            yield all_of(size == next(new) for size in old)
+        else:
+            yield next(new) == product(islice(old, 2 if entry == MERGE else 1))
+    yield Condition(not list(new))
+    yield implies(is_inferring, product(untied_new) == product([*untied_old, *old]))
 
 
-@reshape.law("leading entries kept")
-def _(out: Tensor, data: Tensor, *, newshape: Codes, allowzero: bool) -> Iterator[Condition]:
-    for axis, entry in enumerate(newshape):
-        if isinstance(entry, Size) or entry == COPY:
-            is_copy = not isinstance(entry, Size) and not allowzero
-            yield out.shape[axis] == (data.shape[axis] if is_copy else entry)
-        elif entry != INFER:
-            return
+def _is_inferred(entry: Size | int) -> bool:
+    return isinstance(entry, int) and entry == INFER
 
 
 @reshape.reference
@@ -130,3 +166,124 @@ def reshape_reference(data: Data, *, newshape: list[int], allowzero: bool = Fals
         shape[shape.index(-1)], remainder = divmod(free * prod(left), given)
         expect(remainder == 0, "-1 is not whole")
     return data.reshape(shape)
+
+
+@operator
+def contrib_reverse_reshape(data: Tensor, *, newshape: Codes) -> Tensor:
+    """`reshape` with both shapes read from the right, so a split is written `a, b, -4`.
+
+    The elements keep their order.
+    """
+    return data.like(reshaped(data.shape[::-1], newshape[::-1])[::-1])
+
+
+@contrib_reverse_reshape.law("each entry is obeyed")
+def _(out: Tensor, data: Tensor, *, newshape: Codes) -> Iterator[Condition]:
+    mirrored = (each.like(each.shape[::-1]) for each in (out, data))
+    return obeys_entries(*mirrored, newshape=newshape[::-1])
+
+
+@contrib_reverse_reshape.reference
+def _(data: Data, *, newshape: list[int]) -> Data:
+    return data.reshape(reshape_reference(data.T, newshape=newshape[::-1]).T.shape)
+
+
+@operator
+def reshape_like(
+    data: Tensor,
+    shape_like: Tensor,
+    *,
+    lhs_begin: Annotated[int, BoundOf("data")] = 0,
+    lhs_end: Annotated[int, BoundOf("data", begin="lhs_begin")] = _END,
+    rhs_begin: Annotated[int, BoundOf("shape_like")] = 0,
+    rhs_end: Annotated[int, BoundOf("shape_like", begin="rhs_begin")] = _END,
+) -> Tensor:
+    """Replaces a range of the axes of `data` by a range of those of `shape_like`.
+
+    A null end is the rank, and a negative bound has the rank added.
+
+    Differs from TVM: each range must lie within its rank, and may be empty but not reversed.
+    """
+    old, taken = data.shape, shape_like.shape[rhs_begin:rhs_end]
+    new = (*old[:lhs_begin], *taken, *old[lhs_end:])
+    _require_same_count(new, old)
+    return data.like(new)
+
+
+@reshape_like.law("only the range changes")
+def _(out: Tensor, data: Tensor, shape_like: Tensor, **bounds: int) -> Condition:
+    sizes = list(data.shape)
+    taken = range(bounds["rhs_begin"], bounds["rhs_end"])
+    sizes[bounds["lhs_begin"] : bounds["lhs_end"]] = [shape_like.shape[axis] for axis in taken]
+    return same_sizes(out.shape, sizes)
+
+
+@reshape_like.reference
+def _(data: Data, shape_like: Data, **bounds: int | None) -> Data:
+    def axes(side: str, rank: int) -> slice:
+        begin, end = bounds[f"{side}_begin"], bounds[f"{side}_end"]
+        expect(all(abs(each or 0) <= rank for each in (begin, end)), "a bound is out of range")
+        chosen = range(rank)[begin:end]
+        expect(chosen.start <= chosen.stop, "a range is reversed")
+        return slice(begin, end)
+
+    shape = list(data.shape)
+    shape[axes("lhs", data.ndim)] = shape_like.shape[axes("rhs", shape_like.ndim)]
+    return data.reshape(shape)
+
+
+NewAxes = Annotated[int, Enumerated(lambda site: range(site.bound + 1), "<= {bound} new axes")]
+
+
+@operator
+def expand_dims(data: Tensor, *, axis: NewAxis, num_newaxis: NewAxes = 1) -> Tensor:
+    """Inserts `num_newaxis` axes of size 1, the first of them at `axis`."""
+    message = "num_newaxis must be from 0 to {most}, not {count}"
+    require(0 <= num_newaxis <= MAX_RANK, message, most=MAX_RANK, count=num_newaxis)
+    return data.like([*data.shape[:axis], *[1] * num_newaxis, *data.shape[axis:]])
+
+
+@expand_dims.law("squeeze undoes it")
+def _(out: Tensor, data: Tensor, *, axis: int, num_newaxis: int) -> Condition:
+    return same_sizes(squeeze(out, axis=range(axis, axis + num_newaxis)).shape, data.shape)
+
+
+@expand_dims.reference
+def _(data: Data, *, axis: int, num_newaxis: int) -> Data:
+    expect(0 <= num_newaxis <= 64, "not a number of axes")
+    first = normalize_axis_index(axis, data.ndim + 1)
+    return np.expand_dims(data, tuple(range(first, first + num_newaxis)))
+
+
+@operator
+def squeeze(data: Tensor, *, axis: AxisSet | None = None) -> Tensor:
+    """Removes the listed axes, each of size 1, or with null all the axes of size 1."""
+    if axis is None:
+        return data.like([size for size in data.shape if not decide(size == 1)])
+    for each in axis:
+        size = data.shape[each]
+        require(size == 1, "axis {axis} must have size 1, not {size}", axis=each, size=size)
+    return data.like([size for each, size in enumerate(data.shape) if each not in axis])
+
+
+@squeeze.law("only ones go")
+def _(out: Tensor, data: Tensor, *, axis: Sequence[int] | None) -> Iterator[Condition]:
+    kept = Size(0)
+    for position, size in enumerate(data.shape):
+        goes = size == 1 if axis is None else Condition(position in axis)
+        is_next = any_of((kept == x) & (size == each) for x, each in enumerate(out.shape))
+        yield (goes & (size == 1)) | (~goes & is_next)
+        kept += select(goes, 0, 1)
+    yield kept == out.rank
+
+
+@squeeze.reference
+def _(data: Data, *, axis: list[int] | None) -> Data:
+    if axis is None:
+        return data.squeeze()
+    return data.squeeze(tuple({normalize_axis_index(each, data.ndim) for each in axis}))
+
+
+for _each in (reshape, contrib_reverse_reshape, reshape_like, expand_dims, squeeze):
+    _each.compute(copy_in_order)
+    _each.law("element count kept")(count_is_kept)

@@ -176,6 +176,38 @@ class AxesOf(AxisOf):
         return (self.ordered and not self.repeats) or list(axes) == sorted(axes)
 
 
+@dataclass(frozen=True)
+class BoundOf(AxisOf):
+    """One end of a range of axes, from 0 to the rank, as in a slice of a shape."""
+
+    begin: str | None = None
+    """For an end, the attribute that it must not come before. An end may be null, for the rank."""
+
+    def parse(self, value: Any) -> Any:
+        return None if value is None and self.begin else parse_plain(value)
+
+    def describe(self) -> str:
+        return "axis or the rank" + (" or null" if self.begin else "")
+
+    def _axes(self, site: Site) -> range:
+        rank = site.rank(self.tensor)
+        first = site.attrs[self.begin] if self.begin else 0
+        return range(first + rank if first < 0 else first, rank + 1)
+
+    def _spellings(self, site: Site) -> list[Any]:
+        rank, valid = site.rank(self.tensor), self._axes(site)
+        beyond = [rank + 1, -rank - 1, valid.start - 1] if site.wide else []
+        return [*[None] * bool(self.begin), *valid, *(x - rank for x in valid[:-1]), *beyond]
+
+    def _resolve_axis(self, axis: int | None, name: str, site: Site) -> int:
+        rank, valid = site.rank(self.tensor), self._axes(site)
+        bound = rank if axis is None else axis + rank if axis < 0 else axis
+        message = f"{name} must stand for {{low}} to {{rank}}, not {{axis}}"
+        require(bound in valid, message, low=valid.start, rank=rank, axis=axis)
+        return bound
+
+
 Axis = Annotated[int, AxisOf()]
 NewAxis = Annotated[int, AxisOf(new=True)]
 Axes = Annotated[tuple[int, ...], AxesOf()]
+AxisSet = Annotated[tuple[int, ...], AxesOf(repeats=True)]
