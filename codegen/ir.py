@@ -144,6 +144,8 @@ class Guard:
     details: tuple[tuple[str, Term | tuple[Term, ...]], ...]
     is_requirement: bool = True
     """Whether a call can fail it. If not, it only confines a counter, and failing is a fault."""
+    is_limit: bool = False
+    """Whether it refuses a call for its size alone, which is neither a requirement nor a fault."""
 
 
 Statement = Loop | If | Store | Hold | Bind | Guard

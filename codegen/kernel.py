@@ -99,4 +99,6 @@ def _failure(guard: ir.Guard, report: bytes) -> Exception:
         for name, terms in guard.details
     }
     failed = Requirement(FALSE, guard.template, details)
+    if guard.is_limit:
+        return ShapeError(failed.message)
     return failed.refusal() if guard.is_requirement else KernelFault(failed.message)

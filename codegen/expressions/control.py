@@ -7,10 +7,10 @@ from dataclasses import dataclass, field, replace
 from itertools import count
 from typing import Any
 
-from ...shapes import Size, Sizes, from_end, within
+from ...shapes import Size, Sizes, from_end, implies, within
 from ...shapes.limits import INT64_MAX
 from ...shapes.rules.axes import hide_like, reveal
-from ...shapes.rules.size import SizeLike
+from ...shapes.rules.size import ConditionLike, SizeLike
 from ...shapes.symbolic.nodes import symbol
 from .. import ir
 from . import arithmetic
@@ -118,6 +118,14 @@ def guard(condition: ValueLike, message: str, /, **details: Any) -> None:
     builder().emit(ir.Guard(as_truth(condition), message, shown))
 
 
+def limit(condition: ValueLike, message: str, /, **details: Any) -> None:
+    """A `guard` against a call that is valid, but too large for the dtype of its result."""
+    guard(condition, message, **details)
+    emitted = builder().statements
+    assert isinstance(emitted[-1], ir.Guard)
+    emitted[-1] = replace(emitted[-1], is_requirement=False, is_limit=True)
+
+
 def hold(value: Value) -> Value:
     """Evaluate now and only once, rather than wherever the value is used."""
     temporary = ir.Named(builder().name("t"), value.term.dtype)
@@ -136,11 +144,18 @@ def as_index(value: Value) -> Size:
     return Size(bound)
 
 
-def checked_index(value: Value, size: Size, at: Sequence[Size], negatives: bool = True) -> Size:
+def checked_index(
+    value: Value,
+    size: Size,
+    at: Sequence[Size],
+    negatives: bool = True,
+    only_if: ConditionLike = True,
+) -> Size:
     """The element at position `at` of an index tensor, guarded to lie within `size`."""
     index, low = as_index(value), -size if negatives else Size(0)
     message = "the index {index} at position {at} must be in [{low}, {size})"
-    guard((index >= low) & (index < size), message, index=value, at=at, low=low, size=size)
+    is_inside = implies(only_if, (index >= low) & (index < size))
+    guard(is_inside, message, index=value, at=at, low=low, size=size)
     return from_end(index, size) if negatives else index
 
 

@@ -1,48 +1,43 @@
 """Operators that read a tensor at the positions that another one holds."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from functools import partial
+from operator import eq
 from typing import Annotated, Literal
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from ...codegen import (
-    Array,
-    Computed,
-    Value,
-    as_index,
-    checked_index,
-    compute,
-    loops,
-    when,
-    wrapped_index,
-)
+from ...codegen import Array, Computed, Value, as_index, checked_index, compute, wrapped_index
 from ...shapes import (
     Condition,
     Size,
     Sizes,
-    any_of,
+    along,
+    broadcast,
     clamp,
+    decide_among,
     implies,
     product,
     require,
     require_same_shape,
     same_sizes,
+    select,
 )
 from .. import Axis, Data, Enumerated, Indices, Site, Tensor, operator
-from .refusing import expect, expect_within
+from .indexing import (
+    Tuples,
+    check_if_unread,
+    gather_tuples,
+    is_empty,
+    redirected,
+    require_off_axis,
+    require_tuple_length,
+)
+from .laws import has_shape, holds_off_axis, holds_slabs, stretches_only_ones
+from .refusing import expect, expect_tuples, expect_within
 
 Mode = Literal["clip", "wrap", "fast"]
-
-
-def is_empty(shape: Sizes) -> Condition:
-    return any_of(size == 0 for size in shape)
-
-
-def check_if_unread(out: Array, shape: Sizes, read: Callable[[Sizes], object]) -> None:
-    """An empty output needs no index, but refuses a bad one: `read` each, for its guard."""
-    with when(is_empty(out.shape)), loops(shape) as at:
-        read(at)
 
 
 def _batch_depths(site: Site) -> Sequence[int]:
@@ -141,3 +136,139 @@ def _(data: Data, indices: Data, *, axis: int | None, batch_dims: int, mode: Mod
     for at in np.ndindex(batch):
         out[at] = np.take(data[at], positions[at], axis - len(batch))
     return out
+
+
+@operator
+def gather(data: Tensor, indices: Indices, *, axis: Axis) -> Tensor:
+    """Reads `data` at each position of `indices`, with the index for its coordinate on `axis`.
+
+    The two shapes must be equal on every other axis. A negative index counts from the end.
+
+    Differs from TVM: an index outside `[-n, n)` is refused, and `indices` may be empty on `axis`.
+    """
+    message = "the indices {shape} must have the sizes of {data}, except on the axis"
+    require_off_axis(data, indices.shape, axis, eq, message)
+    return data.like(indices.shape)
+
+
+@gather.compute
+def _(out: Array, data: Array, indices: Array, *, axis: int) -> Computed:
+    return compute(out.shape, lambda at: data[redirected(data, indices, axis, at)])
+
+
+gather.law("an element for each index")(lambda out, _, indices: has_shape(out, indices.shape))
+
+
+@gather.law("other axes kept")
+def _(out: Tensor, data: Tensor, indices: Tensor, *, axis: int) -> tuple[Condition, ...]:
+    return holds_off_axis(eq, out, data, axis)
+
+
+@gather.reference
+def gather_reference(data: Data, indices: Data, *, axis: int) -> Data:
+    size = data.shape[normalize_axis_index(axis, data.ndim)]
+    expect(data.ndim == indices.ndim, "other ranks")
+    expect(
+        np.array_equal(np.delete(data.shape, axis), np.delete(indices.shape, axis)), "other sizes"
+    )
+    positions = expect_within(indices, -size, size)
+    if indices.size == 0:
+        return np.empty(indices.shape, data.dtype)
+    return np.take_along_axis(data, positions, axis)
+
+
+def _shared_depths(site: Site) -> Sequence[int]:
+    return range(min(site.rank("data"), site.rank("indices")))
+
+
+@operator
+def gather_nd(
+    data: Tensor,
+    indices: Tuples,
+    *,
+    batch_dims: Annotated[int, Enumerated(_shared_depths)] = 0,
+    index_rank: Size | None = None,
+) -> Tensor:
+    """Reads the slabs of `data` at the tuples that run along the *first* axis of `indices`.
+
+    The next `batch_dims` axes of `indices` are shared with `data`. A negative index counts from the
+    end. The length of a tuple sets the output's rank: where it is a symbol, give `index_rank`.
+
+    Differs from TVM: an index outside `[-n, n)` is refused.
+    """
+    length, points, left = indices.shape[0], indices.shape[1:], data.rank - batch_dims
+    message = "batch_dims, {given}, must be >= 0 and below the ranks of both inputs"
+    require(0 <= batch_dims <= len(points) and left >= 1, message, given=batch_dims)
+    require_same_shape(points[:batch_dims], data.shape[:batch_dims])
+    require_tuple_length(length, 1, left)
+    if index_rank is not None:
+        message = "index_rank, {given}, must be the length of a tuple, {length}"
+        require(index_rank == length, message, given=index_rank, length=length)
+        length = index_rank if isinstance(index_rank.value, int) else length
+    return data.like(
+        [*points, *data.shape[batch_dims + decide_among(length, range(1, left + 1)) :]]
+    )
+
+
+@gather_nd.compute
+def _(out: Array, data: Array, indices: Array, *, batch_dims: int) -> Computed:
+    return gather_tuples(out, data, indices, 0, batch_dims)
+
+
+@gather_nd.law("a slab for each tuple")
+def _(out: Tensor, data: Tensor, indices: Tensor, *, batch_dims: int) -> Iterator[Condition]:
+    yield holds_slabs(out, indices.shape[1:], data, batch_dims + indices.shape[0])
+    yield same_sizes(out.shape[:batch_dims], data.shape[:batch_dims]) & (indices.shape[0] > 0)
+
+
+@gather_nd.reference
+def gather_nd_reference(
+    data: Data, indices: Data, *, batch_dims: int, index_rank: int | None
+) -> Data:
+    points = indices.shape[1:]
+    expect(0 <= batch_dims <= len(points) and index_rank in (None, len(indices)), "bad attribute")
+    expect(1 <= len(indices) <= data.ndim - batch_dims, "bad length of a tuple")
+    expect(points[:batch_dims] == data.shape[:batch_dims], "other batch sizes")
+    columns = expect_tuples(indices, data.shape[batch_dims:])
+    if indices.size == 0:
+        return np.empty(points + data.shape[batch_dims + len(indices) :], data.dtype)
+    return np.asarray(data[*np.indices(points)[:batch_dims], *columns])
+
+
+@operator
+def adv_index(data: Tensor, *index: Indices) -> Tensor:
+    """NumPy's `data[index0, index1, ...]`, for integer tensors that broadcast together.
+
+    Differs from TVM: an index outside `[-n, n)` is refused.
+    """
+    message = "there must be no more index tensors, {count}, than the rank of data"
+    require(len(index) <= data.rank, message, count=len(index))
+    return data.like([*broadcast(*(each.shape for each in index)), *data.shape[len(index) :]])
+
+
+@adv_index.compute
+def _(out: Array, data: Array, *index: Array) -> Computed:
+    depth = out.rank - (data.rank - len(index))
+
+    def position(axis: int, at: Sizes) -> Size:
+        own = along(index[axis].shape, lambda size, i: select(size == 1, 0, i), at)
+        return checked_index(index[axis][own], data.shape[axis], own)
+
+    def element(at: Sizes) -> Value:
+        return data[*(position(axis, at[:depth]) for axis in range(len(index))), *at[depth:]]
+
+    for axis, each in enumerate(index):
+        check_if_unread(out, each.shape, partial(position, axis))
+    return compute(out.shape, element)
+
+
+@adv_index.law("a slab for each position")
+def _(out: Tensor, data: Tensor, *index: Tensor) -> Iterator[Condition]:
+    points = out.shape[: max(each.rank for each in index)]
+    yield from stretches_only_ones(out.like(points), *index)
+    yield holds_slabs(out, points, data, Size(len(index)))
+
+
+@adv_index.reference
+def _(data: Data, *index: Data) -> Data:
+    return np.asarray(data[*expect_tuples(index, data.shape)])

@@ -1,6 +1,8 @@
 """Laws that several families obey. Rules, computes and references use nothing from here."""
 
-from ...shapes import Condition, Size, Sizes, all_of, any_of, per_axis
+from collections.abc import Callable
+
+from ...shapes import Condition, Size, Sizes, all_of, any_of, marks, per_axis, same_sizes
 from .. import Tensor
 
 Conditions = tuple[Condition, ...]
@@ -30,3 +32,36 @@ def stretches_only_ones(out: Tensor, *inputs: Tensor) -> Conditions:
         return fits & any_of(size == result for size in sizes)
 
     return per_axis(on_axis, out.shape, *(each.shape for each in inputs), fill=None)
+
+
+def holds_off_axis(
+    relation: Callable[[Size, Size], Condition], tensor: Tensor, data: Tensor, axis: int
+) -> Conditions:
+    """`relation(a size of tensor, that of data)` on every axis but one."""
+
+    def on_axis(size: Size, own: Size, is_axis: Condition) -> Condition:
+        return is_axis | relation(size, own)
+
+    return per_axis(on_axis, tensor.shape, data.shape, marks(data.shape, axis))
+
+
+def holds_slabs(tensor: Tensor, points: Sizes, data: Tensor, indexed: Size) -> Condition:
+    """For each of `points`, the tensor has what is left of `data` after `indexed` indices."""
+    slab = tensor.shape[len(points) :]
+    is_whole = same_sizes(slab[::-1], data.shape[::-1][: len(slab)])
+    is_rest = is_whole & (indexed + len(slab) == data.rank)
+    return same_sizes(tensor.shape[: len(points)], points) & is_rest
+
+
+def is_one_number(out: Tensor, *_: Tensor) -> Condition:
+    return same_sizes(out.shape, [1])
+
+
+def shapes_agree(out: Tensor | list[Tensor], *inputs: Tensor) -> Conditions:
+    """All the inputs and outputs have one shape."""
+
+    def on_axis(first: Size | None, *others: Size | None) -> Condition:
+        return all_of(first is not None and size is not None and size == first for size in others)
+
+    tensors = [*(out if isinstance(out, list) else [out]), *inputs]
+    return per_axis(on_axis, *(each.shape for each in tensors), fill=None)

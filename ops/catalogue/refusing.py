@@ -1,5 +1,6 @@
 """How references refuse a call. Rules and computes use nothing from here."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -16,3 +17,8 @@ def expect_within(indices: Any, low: int, high: int) -> Data:
     """The indices as int64, provided that each lies in `[low, high)`."""
     expect(all(low <= int(index) < high for index in np.ravel(indices)), "an index is out of range")
     return np.asarray(indices, np.int64)
+
+
+def expect_tuples(columns: Any, sizes: Sequence[int]) -> list[Data]:
+    """The indices for each of the first few sizes, provided that they lie in `[-size, size)`."""
+    return [expect_within(each, -sizes[axis], sizes[axis]) for axis, each in enumerate(columns)]

@@ -135,4 +135,4 @@ def _(out: Tensor, a: Tensor, b: Tensor) -> Iterator[Condition]:
 @mul_base.reference
 def _(a: Data, b: Data) -> Data:
     expect(a.ndim == b.ndim == 2, "not matrices")
-    return np.matmul(a, b.T)
+    return np.asarray(a @ b.T)

@@ -8,7 +8,7 @@ import numpy as np
 from ....codegen import Array, Value
 from ....shapes import Condition, Size, Sizes, broadcast, require, same_sizes
 from ... import Data, Input, Tensor, operator
-from ..binary import stretches_only_ones
+from ..laws import stretches_only_ones
 from ..products import matrix_product
 from .dtypes import NUMERIC
 
