@@ -23,7 +23,8 @@ def matrix_product(
         total = reduce_sum(
             [left.shape[-2 if trans_left else -1]],
             lambda k: (
-                read(left, trans_left, batch, row, *k) * read(right, trans_right, batch, *k, column)
+                read(left, trans_left, batch, row, k[0])
+                * read(right, trans_right, batch, k[0], column)
             ),
         )
         return total if scale is None else total * scale
