@@ -11,7 +11,7 @@ from .nodes import Expr, memoised, names_in
 
 BUDGET = 2_000_000
 """Z3's resource units for one attempt. Unlike time, they do not depend on the machine's load."""
-_QUICK_BUDGET = 30_000
+QUICK_BUDGET = 30_000
 _BACKSTOP_MILLISECONDS = 60_000
 
 _OPERATORS = {
@@ -118,8 +118,8 @@ def _check(text: str, symbols: int, budget: int) -> tuple[Verdict, tuple[int, ..
     # Most queries are tiny, and share a context. A hard one gets fresh contexts, in which its
     # cost does not depend on earlier queries, and a few seeds, since nonlinear search is erratic.
     attempts = [(budget // 10, 0), (budget // 10, 1), (budget // 10, 2), (budget, 3), (budget, 4)]
-    for limit, seed in [(min(budget, _QUICK_BUDGET), None), *attempts]:
-        if seed is not None and budget <= _QUICK_BUDGET:
+    for limit, seed in [(min(budget, QUICK_BUDGET), None), *attempts]:
+        if seed is not None and budget <= QUICK_BUDGET:
             break
         context = _shared_context() if seed is None else z3.Context()
         solver = z3.SimpleSolver(ctx=context)

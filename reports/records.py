@@ -1,0 +1,150 @@
+"""What a run found, as plain data. Every renderer works from these records."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Status = Literal["proved", "passed", "refuted", "unknown", "skipped"]
+FORMAT = 1
+"""The version of `report.json`."""
+
+
+@dataclass(frozen=True)
+class Marked:
+    """The elements of a tensor that are at fault."""
+
+    tensor: str
+    shape: list[int]
+    reason: Literal["wrong", "unwritten", "out of range", "modified"]
+    positions: list[list[int]]
+    """At most a few hundred. One that is out of range lies outside `shape`."""
+
+
+@dataclass(frozen=True)
+class Counterexample:
+    """The smallest failing call that was found, and what each statement said about it."""
+
+    operator: str
+    shapes: list[list[int]]
+    dtypes: list[str]
+    attrs: dict[str, Any]
+    kind: str
+    """The kind of fault, such as "wrong value" or "crash"; for a proof, the name of the check."""
+    problem: str
+    values: list[list[Any]] | None = None
+    """Each input's elements in row-major order, unless the tensors are too large to make."""
+    rule: str | None = None
+    kernel: str | None = None
+    reference: str | None = None
+    marked: Marked | None = None
+    reproducer: str = ""
+    """One line of Python that fails for as long as the fault is there."""
+
+    @property
+    def inputs(self) -> list[Any] | None:
+        """The inputs as NumPy arrays."""
+        import numpy as np  # rendering a report does not need it
+
+        if self.values is None:
+            return None
+        parts = zip(self.values, self.dtypes, self.shapes, strict=True)
+        return [np.array(values, dtype).reshape(shape) for values, dtype, shape in parts]
+
+    @property
+    def call(self) -> str:
+        types = [f"{dtype}{shape}" for dtype, shape in zip(self.dtypes, self.shapes, strict=True)]
+        attrs = [f"{name}={value!r}" for name, value in self.attrs.items()]
+        return f"{self.operator}({', '.join([*types, *attrs])})"
+
+
+@dataclass
+class Seen:
+    """In how many fuzz cases a requirement held, and in how many it failed."""
+
+    held: int = 0
+    failed: int = 0
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """What the fuzzer tried. The shares are of all cases, and an empty case is a valid one."""
+
+    valid: float
+    invalid: float
+    empty: float
+    optimised: int
+    """The number of cases that ran in the optimised build."""
+    requirements: dict[str, Seen]
+    ranks: dict[str, int]
+    sizes: dict[str, int]
+    dtypes: dict[str, int]
+
+
+@dataclass(frozen=True)
+class Check:
+    kind: Literal["proof", "fuzz"]
+    name: str
+    status: Status
+    scope: str
+    reason: str = ""
+    """Why it is unknown or skipped, or what a check that passed left out."""
+    cases: int = 0
+    """The calls that were fuzzed, or the structures that were proved."""
+    counterexample: Counterexample | None = None
+    counts: dict[str, int] = field(default_factory=dict)
+    """For a proof: its goals; for `in-bounds`, also the accesses, and those that need a guard."""
+    coverage: Coverage | None = None
+
+
+@dataclass(frozen=True)
+class Description:
+    """An operator as its declaration states it. The formulas are those of one typical call."""
+
+    summary: str = ""
+    location: str = ""
+    signature: dict[str, str] = field(default_factory=dict)
+    call: str = ""
+    outputs: list[str] = field(default_factory=list)
+    requirements: list[str] = field(default_factory=list)
+    guards: list[str] = field(default_factory=list)
+    """What the kernel checks at run time."""
+    loop_ir: str = ""
+
+
+@dataclass(frozen=True)
+class OperatorResult:
+    name: str
+    checks: list[Check]
+    description: Description = field(default_factory=Description)
+    seconds: float = 0.0
+
+    @property
+    def status(self) -> Status:
+        return overall(check.status for check in self.checks)
+
+    @property
+    def counterexample(self) -> Counterexample | None:
+        return next((each.counterexample for each in self.checks if each.counterexample), None)
+
+    def __getitem__(self, name: str) -> Check:
+        return {check.name: check for check in self.checks}[name]
+
+
+@dataclass(frozen=True)
+class Report:
+    operators: list[OperatorResult]
+    seed: int
+    profile: str
+    versions: dict[str, str]
+    complete: bool = True
+    """False if the run was interrupted, so that some operators are missing."""
+
+    @property
+    def status(self) -> Status:
+        missing: list[Status] = [] if self.complete else ["unknown"]
+        return overall([*(each.status for each in self.operators), *missing])
+
+
+def overall(statuses: Iterable[Status]) -> Status:
+    found = set(statuses)
+    return "refuted" if "refuted" in found else "unknown" if "unknown" in found else "passed"

@@ -1,0 +1,67 @@
+"""The goals of a law: what it states, and what the operators that it applies require."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ...ops.declaration.operator import Law, invoke
+from ...shapes import Condition, Requirement, ShapeError
+from ...shapes.rules.axes import reveal
+from ...shapes.rules.recording import Recording
+from ...shapes.symbolic.evaluate import holds
+from ...shapes.symbolic.nodes import FALSE, Expr, conjuncts, names_in, number
+from .cases import Case, Fault, Goal, Model
+
+
+def law_goals(law: Law, case: Case) -> Iterator[Goal]:
+    waiting: list[tuple[bool, ...]] = [()]
+    while waiting:
+        answers = waiting.pop()
+        recording, claims = _state(law, case, answers)
+        # Each `decide` past the given answers was answered yes, so its no is still to come.
+        taken = (*answers, *[True] * (len(recording.decisions) - len(answers)))
+        waiting += [(*taken[:position], False) for position in range(len(answers), len(taken))]
+        ranges = (condition for each in recording.unknowns for condition in each.conditions)
+        given = (*case.facts, *recording.decisions, *ranges)
+        for requirement in recording.requirements:
+            yield Goal(requirement.condition, given, partial(_refused, requirement))
+            given = (*given, requirement.condition)
+        yield from (Goal(claim, given, partial(_broken, case, claim)) for claim in claims)
+
+
+def _state(law: Law, case: Case, answers: tuple[bool, ...]) -> tuple[Recording, list[Expr]]:
+    trace, remaining = case.trace, iter(answers)
+    recording = Recording(set(trace.recording.taken), lambda _: next(remaining, True))
+    recording.dtypes_read = trace.recording.dtypes_read
+    try:
+        with recording.active():
+            stated = invoke(law.statement, [trace.result, *trace.inputs], trace.attrs)
+            return recording, list(_conditions(stated))
+    except ShapeError as error:
+        recording.requirements.append(Requirement(FALSE, str(error)))
+        return recording, []
+
+
+def _conditions(stated: Any) -> Iterator[Expr]:
+    if isinstance(stated, Condition | bool | np.bool_):
+        yield Condition(stated).expression  # type: ignore[arg-type]
+    elif stated is None:
+        raise TypeError("a law must return a condition, or several")
+    else:
+        for each in reveal(stated):
+            yield from _conditions(each)
+
+
+def _refused(requirement: Requirement, model: Model) -> Fault:
+    numbers = {name: number(value) for name, value in model.items()}
+    return Fault(f"the law applies an operator that refuses: {requirement.substitute(numbers).message}")
+
+
+def _broken(case: Case, claim: Expr, model: Model) -> Fault:
+    part = next(each for each in conjuncts(claim) if not holds(each, model))
+    free = sorted(names_in(part) - {each.name for each in case.symbols})
+    at = "".join(f", at {name} = {model[name]}" for name in free)
+    shown = f": {part} is false" if part.args and len(str(part)) <= 200 else ""
+    return Fault(f"the law does not hold{shown}{at}")

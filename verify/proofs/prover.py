@@ -1,0 +1,205 @@
+"""Running obligations over all the cases of an operator, and at any rank where that is possible."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+
+from ...ops import Operator
+from ...ops.calls import Call
+from ...ops.tracing import trace_for
+from ...reports.records import Status
+from ...shapes.rules.axes import RankNeeded
+from ..blame import blame
+from ..domain import Domain
+from .cases import Case, Fault, Goal, cases
+from .coverage import covered
+from .laws import law_goals
+from .obligations import in_bounds, no_overflow, well_formed
+from .solving import decide, satisfy
+from .walk import Access
+
+Goals = Callable[[Case], Iterable[Goal]]
+ANY_RANK = "any rank"
+OBLIGATIONS: dict[str, Goals] = {
+    "satisfiable": lambda _: (),
+    "well-formed": well_formed,
+    "in-bounds": in_bounds,
+    "covered": covered,
+    "no-overflow": no_overflow,
+    "schedule": lambda _: (),
+}
+_MOST_UNDECIDED = 3
+
+
+@dataclass
+class Proof:
+    """The state of one obligation, as the cases go by."""
+
+    name: str
+    goals: Goals
+    status: Status = "proved"
+    scope: str = ""
+    reason: str = ""
+    cases: int = 0
+    counts: Counter[str] = field(default_factory=Counter)
+    refutation: tuple[Call, Fault] | None = None
+    undecided: int = 0
+    is_settled: bool = False
+    """Whether no later case can change the status."""
+
+    def consider(self, case: Case) -> None:
+        self.cases += 1
+        for goal in self.goals(case):
+            self.counts["goals"] += 1
+            # A few hard goals settle that this is no proof. The rest would only cost time.
+            is_patient = not goal.excuse and self.undecided < _MOST_UNDECIDED
+            status, model = decide(goal, case, is_patient)
+            if model is not None and not case.hidden and (fault := goal.explain(model)):
+                self.refutation = case.call(model), fault
+                return self.settle("refuted", "")
+            if status != "proved" and case.hidden:
+                return self.settle("unknown", "")
+            if status != "proved":
+                self._leave_open(case, goal)
+        if self.name == "in-bounds":
+            accesses = [x for points in case.points for x in points if isinstance(x, Access)]
+            self.counts["accesses"] += sum(each.buffer.role != "local" for each in accesses)
+            self.counts["guarded_accesses"] += sum(each.depends_on_values for each in accesses)
+        return None
+
+    def settle(self, status: Status, reason: str) -> None:
+        self.status, self.reason, self.is_settled = status, reason, True
+
+    def _leave_open(self, case: Case, goal: Goal) -> None:
+        if goal.excuse and self.status == "proved":
+            self.status, self.reason = "skipped", goal.excuse
+        elif not goal.excuse:
+            self.undecided += 1
+            if self.status != "unknown":
+                self.status = "unknown"
+                self.reason = f"Z3 could not decide `{str(goal.claim)[:300]}` for {_outline(case)}"
+
+
+class _Satisfiable(Proof):
+    """Counts the cases that some call meets. A requirement that is in none of them is a fault."""
+
+    def __init__(self) -> None:
+        super().__init__("satisfiable", OBLIGATIONS["satisfiable"])
+        self.met: set[str] = set()
+        self.unmet: dict[str, Case] = {}
+
+    def consider(self, case: Case) -> None:
+        verdict = satisfy((*case.facts, *case.single_limits))
+        templates = [each.template for each in case.trace.recording.requirements]
+        self.counts["goals"] += 1
+        if verdict == "sat":
+            self.cases += 1
+            self.met.update(templates)
+        elif verdict == "unsat":
+            self.unmet = dict.fromkeys(templates, case) | self.unmet
+        else:
+            self.settle("unknown", f"Z3 could not find a valid call for {_outline(case)}")
+
+    def conclude(self) -> None:
+        never = [case for template, case in self.unmet.items() if template not in self.met]
+        if never and not self.is_settled:
+            case = min(never, key=lambda each: len(each.symbols))
+            stated = "; ".join(map(str, case.requirements))
+            self.refutation = case.call({}), Fault(f"no sizes meet the requirements: {stated}")
+            self.settle("refuted", "")
+
+
+def skip_reason(operator: Operator, name: str) -> str:
+    """Why an obligation does not apply to an operator, if it does not."""
+    if name not in ("in-bounds", "covered", "no-overflow", "schedule"):
+        return ""
+    if operator.is_view:
+        return "" if name in ("in-bounds", "no-overflow") else "a view has no kernel"
+    if "compute" not in operator.statements:
+        return "it needs a kernel in our loop IR"
+    return "the kernel has no schedule" if name == "schedule" else ""
+
+
+def prove(domain: Domain, names: Sequence[str], at: Call | None = None) -> list[Proof]:
+    """The named obligations and laws of an operator: for the whole domain, or only `at` a call."""
+    operator, found = domain.operator, {}
+    wanted: dict[Operator, dict[str, Goals]] = {}
+    laws = {law.name: law for law in operator.laws}
+    for name in names:
+        if reason := skip_reason(operator, name):
+            found[name] = Proof(name, OBLIGATIONS[name], "skipped", "none", reason)
+        elif name in OBLIGATIONS:
+            wanted.setdefault(operator, {})[name] = OBLIGATIONS[name]
+        else:
+            wanted.setdefault(laws[name].subject, {})[name] = partial(law_goals, laws[name])
+    for subject, goals in wanted.items():
+        own = domain if subject is operator else Domain(subject, domain.max_rank)
+        found |= _prove_all(own, goals) if at is None else _prove_at(subject, goals, at)
+    return [found[name] for name in names]
+
+
+def _prove_all(domain: Domain, goals: Mapping[str, Goals]) -> dict[str, Proof]:
+    proofs = _run(cases(domain), goals, domain.scope())
+    # Any rank is claimed only on top of the bounded proof, which also checks the lifting.
+    proved = {name: goals[name] for name, each in proofs.items() if each.status == "proved"}
+    proved.pop("schedule", None)
+    if proved and _may_hide_ranks(domain):
+        for name, lifted in _run(cases(domain, hidden=True), proved, ANY_RANK).items():
+            if lifted.status == "proved":
+                proofs[name].scope = ANY_RANK
+    return proofs
+
+
+def _prove_at(operator: Operator, goals: Mapping[str, Goals], call: Call) -> dict[str, Proof]:
+    def only() -> Iterable[Case]:
+        structure, numbers = call.split(operator.signature)
+        trace = trace_for(operator, structure, numbers)
+        if trace.refusal is None:
+            # Whether any sizes meet the requirements is no question about these sizes.
+            yield Case(trace, {} if "satisfiable" in goals else numbers)
+
+    return _run(only(), goals, "one call", needs_a_valid_call=False)
+
+
+def _may_hide_ranks(domain: Domain) -> bool:
+    specs = [parameter.spec for parameter in domain.signature.inputs]
+    are_enumerated = all(each.takes_any_rank or each.ranks[-1] <= domain.max_rank for each in specs)
+    has_no_limits = not domain.limits() and not domain.pins
+    return are_enumerated and has_no_limits and any(each.takes_any_rank for each in specs)
+
+
+def _run(
+    every: Iterable[Case], goals: Mapping[str, Goals], scope: str, needs_a_valid_call: bool = True
+) -> dict[str, Proof]:
+    satisfiable = _Satisfiable()
+    proofs = {name: Proof(name, each) for name, each in goals.items()}
+    if satisfiable.name in proofs:
+        proofs[satisfiable.name] = satisfiable
+    has_valid_call = not needs_a_valid_call
+    try:
+        for case in every:
+            has_valid_call = has_valid_call or satisfy(case.facts) == "sat"
+            for proof in [each for each in proofs.values() if not each.is_settled]:
+                try:
+                    proof.consider(case)
+                except (Exception, RankNeeded) as error:
+                    proof.settle("unknown", f"on symbols, {_outline(case)} raised {blame(error)}")
+            if all(each.is_settled for each in proofs.values()):
+                break
+        satisfiable.conclude()
+    except (Exception, RankNeeded) as error:
+        for proof in [each for each in proofs.values() if not each.is_settled]:
+            proof.settle("unknown", f"on symbols, the rule raised {blame(error)}")
+    for proof in proofs.values():
+        proof.scope = scope
+        if not has_valid_call and not proof.is_settled:
+            is_fault = proof is satisfiable
+            proof.settle("refuted" if is_fault else "unknown", "no call in this scope is valid")
+    return proofs
+
+
+def _outline(case: Case) -> str:
+    structure = case.trace.structure
+    attrs = "".join(f", {name}={value}" for name, value in structure.attributes)
+    return f"ranks {list(structure.ranks)}{attrs}"

@@ -1,0 +1,146 @@
+"""Deciding one goal. Z3 gets few hypotheses first: fewer can only make a proof harder."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from random import Random
+from typing import Literal, NamedTuple
+
+from ...shapes.symbolic import nodes
+from ...shapes.symbolic.evaluate import holds
+from ...shapes.symbolic.nodes import AtMost, Expr, conjuncts, memoised, names_in, negate
+from ...shapes.symbolic.polynomials import add, scale
+from ...shapes.symbolic.solver import BUDGET, QUICK_BUDGET, Verdict, connected, solve
+from .cases import Case, Goal
+
+Model = dict[str, int]
+
+
+class Decision(NamedTuple):
+    status: Literal["proved", "refuted", "unknown"]
+    model: Model | None = None
+
+
+_PROVED, _UNKNOWN = Decision("proved"), Decision("unknown")
+
+
+def decide(goal: Goal, case: Case, patient: bool = True) -> Decision:
+    """Without `patient`, no counterexample is sought, and a hard goal is unknown."""
+    given = tuple(part for each in goal.given for part in conjuncts(each))
+    found = _PROVED
+    for claim in conjuncts(goal.claim):
+        if claim in given or any(_follows(claim, x, QUICK_BUDGET) for x in _tiers(claim, given, case)):
+            continue
+        decision = _decide_hard(claim, given, case) if patient else _UNKNOWN
+        if decision.status == "refuted":
+            return decision
+        found = found if decision is _PROVED else decision
+    return found
+
+
+def satisfy(conditions: Sequence[Expr]) -> Verdict:
+    """Whether the conditions can all hold. Unrelated ones are solved apart, to share answers."""
+    waiting, found = list(conditions), {"sat"}
+    while waiting:
+        group = connected(waiting, names_in(waiting[0])) or waiting[:1]
+        waiting = [each for each in waiting if each not in group]
+        attempts = ((group, QUICK_BUDGET), ([*group, *_box(_names(group), 4)], BUDGET))
+        is_met = any(solve(*each).verdict == "sat" for each in attempts)
+        found.add("sat" if is_met else solve(group).verdict)
+    return "unsat" if "unsat" in found else "unknown" if "unknown" in found else "sat"
+
+
+def find_model(conditions: Sequence[Expr], names: Iterable[str] = ()) -> Model | None:
+    """Small values that meet all the conditions, checked with plain integers."""
+    defined = [
+        nodes.Any(negate(reached), nodes.Unequal(division.args[1], 0))
+        for each in conditions
+        for division, reached in nodes.divisions(each)
+    ]
+    wanted = [*conditions, *defined]
+    used = sorted(_names(wanted).union(names))
+    model = next(filter(None, _attempts(wanted, used)), None) if used else {}
+    if model is None or not all(holds(each, model) for each in wanted):
+        return None
+    return _minimised(wanted, model)
+
+
+def _tiers(claim: Expr, given: tuple[Expr, ...], case: Case) -> Iterator[tuple[Expr, ...]]:
+    names = names_in(claim)
+    if not names:
+        return
+    yield tuple(each for each in (*given, *case.single_limits) if names_in(each) <= names)
+    yield tuple(connected(given, names))
+    yield tuple(connected((*given, *case.single_limits), names))
+    limited = (*given, *case.single_limits, *case.product_limits(names))
+    yield tuple(each for each in limited if names_in(each) <= names)
+    yield tuple(connected(limited, names))
+
+
+@memoised
+def _follows(claim: Expr, hypotheses: tuple[Expr, ...], budget: int) -> bool:
+    return solve([negate(claim), *hypotheses], budget).verdict == "unsat"
+
+
+def _decide_hard(claim: Expr, given: tuple[Expr, ...], case: Case) -> Decision:
+    whole = (*given, *case.limits)
+    names = [each.name for each in case.symbols]
+    if _follows(claim, given, QUICK_BUDGET):
+        return _PROVED
+    open_tiers = [
+        each
+        for each in dict.fromkeys(_tiers(claim, given, case))
+        if solve([negate(claim), *each], QUICK_BUDGET).verdict == "unknown"
+    ]
+    if any(_follows(claim, each, BUDGET // 10) for each in open_tiers):
+        return _PROVED
+    is_broken = _sample([negate(claim), *whole], sorted(_names([claim, *whole])))
+    if not is_broken and any(_follows(claim, each, BUDGET) for each in (*open_tiers, whole)):
+        return _PROVED
+    model = find_model([negate(claim), *whole], names)
+    return _UNKNOWN if model is None else Decision("refuted", model)
+
+
+def _attempts(conditions: list[Expr], names: list[str]) -> Iterator[Model | None]:
+    yield _sample(conditions, names)
+    for box in (_box(names, 3), _box(names, 40), []):
+        answer = solve([*conditions, *box])
+        yield dict.fromkeys(names, 0) | answer.model if answer.verdict == "sat" else None
+
+
+def _sample(conditions: Sequence[Expr], names: list[str]) -> Model | None:
+    """Plain Python finds most faults sooner than Z3 does on nonlinear terms."""
+    random = Random(0)
+    for _ in range(300):
+        values = random.choices((0, 1, 2, 3, 4, -1, -2), (4, 5, 5, 3, 1, 1, 1), k=len(names))
+        model = dict(zip(names, values, strict=True))
+        if all(holds(each, model) for each in conditions):
+            return model
+    return None
+
+
+def _minimised(conditions: list[Expr], model: Model) -> Model:
+    """Bisect the sum of the magnitudes with Z3, and then lower each value alone."""
+    magnitudes = (nodes.Max(each, scale(each, -1)) for each in map(nodes.symbol, model))
+    total, low = add(*magnitudes), 0
+    while low < (high := sum(map(abs, model.values()))):
+        middle = (low + high - 1) // 2
+        answer = solve([*conditions, AtMost(total, middle)], QUICK_BUDGET)
+        if answer.verdict == "sat" and all(holds(each, answer.model) for each in conditions):
+            model = answer.model
+        else:
+            low = middle + 1
+    for name in model:
+        for value in (0, 1, -1, 2, 3, abs(model[name])):
+            smaller = model | {name: value}
+            if abs(value) <= abs(model[name]) and all(holds(x, smaller) for x in conditions):
+                model = smaller
+                break
+    return model
+
+
+def _names(conditions: Iterable[Expr]) -> frozenset[str]:
+    return frozenset().union(*map(names_in, conditions))
+
+
+def _box(names: Iterable[str], reach: int) -> list[Expr]:
+    symbols = map(nodes.symbol, sorted(names))
+    return [x for each in symbols for x in (AtMost(-reach, each), AtMost(each, reach))]
