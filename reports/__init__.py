@@ -1,14 +1,48 @@
 """The records of what a run found, and their renderers. It imports no other part."""
 
-from .files import write_report
-from .records import Check, Counterexample, Coverage, OperatorResult, Report, Status
+from .documents import as_json, from_json
+from .files import read_report, write_model_report, write_report
+from .records import (
+    Check,
+    Constraint,
+    Convention,
+    Counterexample,
+    Coverage,
+    Description,
+    Finding,
+    Marked,
+    ModelReport,
+    ModelTensor,
+    Mutant,
+    Mutants,
+    OperatorResult,
+    Report,
+    Seen,
+    Status,
+    Unknown,
+)
 
 __all__ = [
     "Check",
+    "Constraint",
+    "Convention",
     "Counterexample",
     "Coverage",
+    "Description",
+    "Finding",
+    "Marked",
+    "ModelReport",
+    "ModelTensor",
+    "Mutant",
+    "Mutants",
     "OperatorResult",
     "Report",
+    "Seen",
     "Status",
+    "Unknown",
+    "as_json",
+    "from_json",
+    "read_report",
+    "write_model_report",
     "write_report",
 ]

@@ -1,26 +1,14 @@
 """Reports on disk. A file appears whole or not at all."""
 
 import json
-import math
 import os
-from dataclasses import fields, is_dataclass
 from pathlib import Path
 from typing import Any
 
-from .records import FORMAT, OperatorResult, Report
+from .documents import Record, as_json, from_json
+from .records import FORMAT, ModelReport, Report
 
-
-def as_json(value: Any) -> Any:
-    """Records as strict JSON values, in which a float that is not finite is a string."""
-    if is_dataclass(value):
-        entries = {each.name: getattr(value, each.name) for each in fields(value)}
-        has_status = isinstance(value, OperatorResult | Report)
-        return as_json({"status": value.status, **entries} if has_status else entries)  # type: ignore[union-attr]
-    if isinstance(value, dict):
-        return {key: as_json(each) for key, each in value.items()}
-    if isinstance(value, list | tuple):
-        return [as_json(each) for each in value]
-    return str(value) if isinstance(value, float) and not math.isfinite(value) else value
+__all__ = ["as_json", "from_json"]
 
 
 def write_whole(path: Path, text: str) -> None:
@@ -37,5 +25,30 @@ def write_json(path: Path, document: Any) -> None:
     write_whole(path, json.dumps(as_json(document), indent=1, allow_nan=False) + "\n")
 
 
+def read_record(record: type[Record], path: Path, version: int = FORMAT) -> Record:
+    """The record in a JSON file whose `"format"` is `version`. A damaged one is a ValueError."""
+    try:
+        document = json.loads(path.read_bytes())
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"{path} is not JSON: {error}") from None
+    found = document.get("format") if isinstance(document, dict) else None
+    if found != version:
+        stated = "no format number" if found is None else f"format {found!r}"
+        raise ValueError(f"{path} has {stated}, and this version reads format {version}")
+    try:
+        return from_json(record, document)
+    except ValueError as error:
+        raise ValueError(f"{path} is damaged: {error}") from None
+
+
+def read_report(path: Path) -> Report:
+    """The report in a `report.json`, or in the folder that holds one."""
+    return read_record(Report, path / "report.json" if path.is_dir() else path)
+
+
 def write_report(report: Report, folder: Path) -> None:
     write_json(folder / "report.json", {"format": FORMAT, **as_json(report)})
+
+
+def write_model_report(record: ModelReport, folder: Path) -> None:
+    write_json(folder / "model.json", {"format": FORMAT, **as_json(record)})

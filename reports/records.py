@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 Status = Literal["proved", "passed", "refuted", "unknown", "skipped"]
 FORMAT = 1
-"""The version of `report.json`."""
+"""The version of `report.json` and `model.json`."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,8 @@ class Counterexample:
     marked: Marked | None = None
     reproducer: str = ""
     """One line of Python that fails for as long as the fault is there."""
+    replay: str = ""
+    """The path of the file that `verify-ops replay` takes, if one was written."""
 
     @property
     def inputs(self) -> list[Any] | None:
@@ -117,6 +119,10 @@ class OperatorResult:
     checks: list[Check]
     description: Description = field(default_factory=Description)
     seconds: float = 0.0
+    cached: bool = False
+    """Whether this is the stored result of an earlier run."""
+    derived: ClassVar = ("status",)
+    """The properties that are written to JSON beside the fields."""
 
     @property
     def status(self) -> Status:
@@ -131,6 +137,69 @@ class OperatorResult:
 
 
 @dataclass(frozen=True)
+class Mutant:
+    operator: str
+    change: str
+    """What was changed, such as "`min` to `max`"."""
+    location: str
+    outcome: Literal["killed", "equivalent", "survived"]
+    killed_by: str = ""
+    """The name of the check that killed it."""
+
+
+@dataclass(frozen=True)
+class Mutants:
+    """The mutants that were built. The counts follow from the list."""
+
+    items: list[Mutant]
+    derived: ClassVar = ("total", "killed", "equivalent")
+
+    @property
+    def total(self) -> int:
+        return len(self.items)
+
+    @property
+    def killed(self) -> int:
+        return sum(each.outcome == "killed" for each in self.items)
+
+    @property
+    def equivalent(self) -> int:
+        return sum(each.outcome == "equivalent" for each in self.items)
+
+    @property
+    def survivors(self) -> list[Mutant]:
+        return [each for each in self.items if each.outcome == "survived"]
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A fault in an audited framework."""
+
+    op: str
+    """Our name for the operator."""
+    kind: str
+    reproducer: str
+    """The path of a stand-alone script, relative to the report."""
+    id: str
+    """What a baseline lists. It stays the same from run to run."""
+    framework_op: str = ""
+    route: str = ""
+    """The way into the framework, such as "meta" or "relax symbolic"."""
+    problem: str = ""
+    counterexample: Counterexample | None = None
+    accepted: bool = False
+    """Whether the baseline lists it. Otherwise it is new."""
+
+
+@dataclass(frozen=True)
+class Convention:
+    """Behaviour that differs from ours, and that the framework intends."""
+
+    op: str
+    reason: str
+
+
+@dataclass(frozen=True)
 class Report:
     operators: list[OperatorResult]
     seed: int
@@ -138,11 +207,82 @@ class Report:
     versions: dict[str, str]
     complete: bool = True
     """False if the run was interrupted, so that some operators are missing."""
+    mutants: Mutants | None = None
+    target: str = ""
+    """The framework that was audited."""
+    findings: list[Finding] | None = None
+    fixed: list[str] = field(default_factory=list)
+    """The ids in the baseline that were looked for and no longer found."""
+    conventions: list[Convention] = field(default_factory=list)
+    derived: ClassVar = ("status",)
 
     @property
     def status(self) -> Status:
-        missing: list[Status] = [] if self.complete else ["unknown"]
-        return overall([*(each.status for each in self.operators), *missing])
+        statuses = [
+            check.status
+            for result in self.operators
+            for check in result.checks
+            if not (check.status == "refuted" and self.accepts(result.name))
+        ]
+        if self.new_findings:
+            statuses.append("refuted")
+        return overall(statuses if self.complete else [*statuses, "unknown"])
+
+    @property
+    def new_findings(self) -> list[Finding]:
+        return [each for each in self.findings or [] if not each.accepted]
+
+    def accepts(self, operator: str) -> bool:
+        """Whether the operator has findings, and the baseline lists them all."""
+        return {each.accepted for each in self.findings or [] if each.op == operator} == {True}
+
+
+@dataclass(frozen=True)
+class ModelTensor:
+    name: str
+    dtype: str
+    shape: list[str] | None
+    """A formula for each size, or None if the rank is not known."""
+    node: str = ""
+    """The name of the node that makes it; empty for an input or a weight."""
+    op_type: str = ""
+    role: Literal["input", "output", "weight", "inner"] = "inner"
+
+
+@dataclass(frozen=True)
+class Constraint:
+    """A condition on the model's input sizes, and the nodes that need it."""
+
+    condition: str
+    nodes: list[str]
+
+
+@dataclass(frozen=True)
+class Unknown:
+    """A symbol or a tensor that the input sizes do not settle."""
+
+    name: str
+    kind: str
+    """Why not, such as "value-dependent" or "unsupported"."""
+    node: str
+    bounds: str = ""
+    """What is known of it, such as `0 <= u0 <= N`."""
+    reason: str = ""
+
+
+@dataclass(frozen=True)
+class ModelReport:
+    """The inferred shapes of a whole model."""
+
+    name: str
+    tensors: list[ModelTensor]
+    constraints: list[Constraint] = field(default_factory=list)
+    unknowns: list[Unknown] = field(default_factory=list)
+    aliases: dict[str, str] = field(default_factory=dict)
+    """For each name used in formulas in place of one that is no identifier, the model's own."""
+    bindings: dict[str, int] = field(default_factory=dict)
+    """The sizes that were given for symbols."""
+    versions: dict[str, str] = field(default_factory=dict)
 
 
 def overall(statuses: Iterable[Status]) -> Status:
