@@ -1,7 +1,7 @@
 """Layout strings such as `NCHW16c`: which logical axis each dimension holds."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -88,6 +88,10 @@ class Layout:
                 for axis, (letter, factor) in enumerate(self.tokens)
             )
         )
+
+    def ranges(self) -> Iterator[tuple[SizeLike, int]]:
+        """Each factor, with the least that it may be."""
+        return ((factor, 1) for _, factor in self.tokens if factor is not None)
 
     def __str__(self) -> str:
         return "".join(map(str, self.tokens))

@@ -59,7 +59,7 @@ def end_to_end(out: Array, *tensors: Array, axis: int) -> Computed:
 
 
 @concatenate.law("parts sum to the whole")
-def _(out: Tensor, *tensors: Tensor, axis: int) -> Iterator[Condition]:
+def is_their_sum(out: Tensor, *tensors: Tensor, axis: int) -> Iterator[Condition]:
     return parts_sum_to_the_whole(list(tensors), out, axis=axis)
 
 

@@ -19,7 +19,7 @@ from ...shapes import (
     require,
     within,
 )
-from .. import Data, Tensor, operator
+from .. import Data, Tensor, operator, run
 from ..declaration.layouts import SourceLayout, TargetLayout
 from .refusing import expect
 
@@ -67,7 +67,9 @@ def relayout(out: Array, data: Array, *, src_layout: Layout, dst_layout: Layout)
 
 
 @layout_transform.law("padding is minimal")
-def _(out: Tensor, data: Tensor, *, src_layout: Layout, dst_layout: Layout) -> Iterator[Condition]:
+def pads_minimally(
+    out: Tensor, data: Tensor, *, src_layout: Layout, dst_layout: Layout
+) -> Iterator[Condition]:
     def extent(tensor: Tensor, layout: Layout, letter: str) -> Size:
         pairs = zip(tensor.shape, layout.tokens, strict=True)
         return prod((size for size, token in pairs if token.letter == letter), start=Size(1))
@@ -88,6 +90,23 @@ def _(out: Tensor, data: Tensor, *, src_layout: Layout, dst_layout: Layout) -> I
             within(coordinate, size), all_of(within(place[x], out.shape[x]) for x in axes)
         )
         yield dst_layout.logical(place)[letter] == coordinate
+
+
+@layout_transform.law("there and back")
+def _(out: Tensor, data: Tensor, *, src_layout: Layout, dst_layout: Layout) -> Iterator[Condition]:
+    """No size shrinks, and on an axis that needed no padding none grows."""
+    back = layout_transform(out, src_layout=dst_layout, dst_layout=src_layout)
+    for size, again, (letter, _) in zip(data.shape, back.shape, src_layout.tokens, strict=True):
+        logical = data.shape[src_layout.primal(letter)] * src_layout.factor(letter)
+        is_exact = out.shape[dst_layout.primal(letter)] * dst_layout.factor(letter) == logical
+        yield (again >= size) & implies(is_exact, again == size)
+
+
+@layout_transform.value_law("there and back, on values")
+def _(data: Data, *, src_layout: str, dst_layout: str) -> tuple[Data, Data]:
+    there = run(layout_transform, data, src_layout=src_layout, dst_layout=dst_layout)
+    back = run(layout_transform, there, src_layout=dst_layout, dst_layout=src_layout)
+    return back[tuple(map(slice, data.shape))], data
 
 
 @layout_transform.reference
