@@ -2,6 +2,8 @@
 
 import json
 import os
+from collections.abc import Mapping
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -11,18 +13,24 @@ from .records import FORMAT, ModelReport, Report
 __all__ = ["as_json", "from_json"]
 
 
+def write_together(texts: Mapping[Path, str]) -> None:
+    """No file is replaced until all are written, so a full disk leaves the old ones alone."""
+    partials = {path: path.with_name(f".{path.name}.{os.getpid()}") for path in texts}
+    with ExitStack() as cleanup:
+        for path, partial in partials.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            cleanup.callback(partial.unlink, missing_ok=True)
+            partial.write_text(texts[path], encoding="utf-8")
+        for path, partial in partials.items():
+            partial.replace(path)
+
+
 def write_whole(path: Path, text: str) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        partial.write_text(text, encoding="utf-8")
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    write_together({path: text})
 
 
 def write_json(path: Path, document: Any) -> None:
-    write_whole(path, json.dumps(as_json(document), indent=1, allow_nan=False) + "\n")
+    write_whole(path, _json_text(document))
 
 
 def read_record(record: type[Record], path: Path, version: int = FORMAT) -> Record:
@@ -41,14 +49,31 @@ def read_record(record: type[Record], path: Path, version: int = FORMAT) -> Reco
         raise ValueError(f"{path} is damaged: {error}") from None
 
 
-def read_report(path: Path) -> Report:
+def read_report(path: Path | str) -> Report:
     """The report in a `report.json`, or in the folder that holds one."""
+    path = Path(path)
     return read_record(Report, path / "report.json" if path.is_dir() else path)
 
 
-def write_report(report: Report, folder: Path) -> None:
-    write_json(folder / "report.json", {"format": FORMAT, **as_json(report)})
+def write_report(report: Report, folder: Path | str) -> None:
+    """Write `report.json`, `report.html`, `report.md` and `junit.xml`."""
+    _write_forms(report, folder, "report.json", "report.html", "report.md", "junit.xml")
 
 
-def write_model_report(record: ModelReport, folder: Path) -> None:
-    write_json(folder / "model.json", {"format": FORMAT, **as_json(record)})
+def write_model_report(record: ModelReport, folder: Path | str) -> None:
+    """Write `model.json` and `model.html`."""
+    _write_forms(record, folder, "model.json", "model.html")
+
+
+def _write_forms(record: Report | ModelReport, folder: Path | str, data: str, *pages: str) -> None:
+    from .pages import render  # Jinja is not needed to make or to read records
+
+    # Only a mutation run has the key "mutants", and only an audit "findings".
+    entries = {key: value for key, value in as_json(record).items() if value is not None}
+    texts = {data: _json_text({"format": FORMAT, **entries})}
+    texts |= {page: render(page, record) for page in pages}
+    write_together({Path(folder, name): text for name, text in texts.items()})
+
+
+def _json_text(document: Any) -> str:
+    return json.dumps(as_json(document), indent=1, allow_nan=False) + "\n"

@@ -218,12 +218,7 @@ class Report:
 
     @property
     def status(self) -> Status:
-        statuses = [
-            check.status
-            for result in self.operators
-            for check in result.checks
-            if not (check.status == "refuted" and self.accepts(result.name))
-        ]
+        statuses = [check.status for each in self.operators for check in self.deciding(each)]
         if self.new_findings:
             statuses.append("refuted")
         return overall(statuses if self.complete else [*statuses, "unknown"])
@@ -232,9 +227,13 @@ class Report:
     def new_findings(self) -> list[Finding]:
         return [each for each in self.findings or [] if not each.accepted]
 
-    def accepts(self, operator: str) -> bool:
-        """Whether the operator has findings, and the baseline lists them all."""
-        return {each.accepted for each in self.findings or [] if each.op == operator} == {True}
+    def findings_of(self, operator: str) -> list[Finding]:
+        return [each for each in self.findings or [] if each.op == operator]
+
+    def deciding(self, result: OperatorResult) -> list[Check]:
+        """An operator's checks, less the refuted ones if findings stand for those."""
+        has_findings = bool(self.findings_of(result.name))
+        return [each for each in result.checks if not (has_findings and each.status == "refuted")]
 
 
 @dataclass(frozen=True)

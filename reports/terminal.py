@@ -1,62 +1,117 @@
-"""Reports for the terminal. Users' text is never read as markup."""
+"""Reports for the terminal. Users' text is never read as markup, or as a terminal escape."""
 
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Sequence
+from textwrap import indent
 
 from rich.console import Console
-from rich.table import Table
+from rich.table import Column, Table
 from rich.text import Text
 
-from .records import Check, Counterexample, OperatorResult, Report
+from . import summary
+from .records import Mutants, OperatorResult, Report
+from .summary import Failure, explain
+from .text import counted, one_line
 
-_STYLES = {"proved": "green", "passed": "green", "refuted": "bold red", "unknown": "yellow"}
+__all__ = ["explain", "show_failures", "show_report"]
 
-
-def explain(check: Check) -> str:
-    """Why a check is refuted, unknown or skipped, as plain text."""
-    if check.counterexample is None:
-        return check.reason
-    return "\n".join(_lines(check.counterexample))
+_STYLES = {"passed": "green", "refuted": "bold red", "unknown": "yellow"}
+_NUMBERS = ("proved", "cases", "findings", "mutants", "killed", "equivalent", "survived")
 
 
 def show_report(report: Report, console: Console) -> None:
-    table = Table("operator", "status", "proved", "scope", "fuzz cases", box=None, pad_edge=False)
-    for result in report.operators:
-        table.add_row(Text(result.name), _styled(result.status), *map(Text, _summary(result)))
-    console.print(table)
-    for result in report.operators:
-        show_failures(result, console)
-    counts = Counter(result.status for result in report.operators)
-    tally = ", ".join(f"{counts[each]} {each}" for each in ("passed", "refuted", "unknown"))
+    """The verdict comes last, where it stays on the screen."""
+    _show_table(console, [_row(report, result) for result in report.operators])
+    conventions = [f"{each.op}: {each.reason}" for each in report.conventions]
+    _show_list(console, "Conventions, which are not findings", conventions)
+    accepted = [f"{x.op}: {x.kind} ({x.id})" for x in report.findings or [] if x.accepted]
+    _show_list(console, "Accepted by the baseline", accepted)
+    _show_list(console, "Fixed, so the baseline can drop them", report.fixed)
+    if report.mutants is not None:
+        _show_mutants(console, report.mutants, is_first=not report.operators)
+    _show_each(console, summary.failures(report))
     ending = "" if report.complete else "; interrupted, so incomplete"
-    console.print(Text(f"\n{tally} (profile {report.profile}, seed {report.seed}){ending}"))
+    verdict = f"{_totals(report)} (profile {report.profile}, seed {report.seed}){ending}"
+    console.print(Text(f"\n{one_line(verdict)}"), soft_wrap=True)
 
 
 def show_failures(result: OperatorResult, console: Console) -> None:
-    for check in result.checks:
-        if check.status in ("refuted", "unknown"):
-            place = f" ({result.description.location})" if result.description.location else ""
-            title = Text.assemble("\n", _styled(check.status), f" {result.name}: {check.name}")
-            body = "\n".join(f"  {line}" for line in explain(check).splitlines())
-            console.print(title + Text(f"{place}\n{body}"), soft_wrap=True)
+    _show_each(console, summary.of_checks(result, result.checks))
 
 
-def _lines(found: Counterexample) -> Iterator[str]:
-    yield found.problem
-    said = {"rule": found.rule, "kernel": found.kernel, "reference": found.reference}
-    for label, text in {"call": found.call, **said, "reproduce": found.reproducer}.items():
-        if text:
-            yield f"{label + ':':<11}{text}"
+def _row(report: Report, result: OperatorResult) -> dict[str, str]:
+    proofs = summary.proofs([result])
+    proved = sum(each.status == "proved" for each in proofs)
+    return {
+        "operator": result.name,
+        "status": summary.standing(report, result),
+        "proved": f"{proved}/{len(proofs)}" if proofs else "",
+        "scope": summary.narrowest_scope(proofs),
+        "cases": str(summary.fuzz_cases([result]) or ""),
+        "findings": str(len(report.findings_of(result.name)) or ""),
+        "": "cached" if result.cached else "",
+    }
+
+
+def _totals(report: Report) -> str:
+    parts = []
+    if report.operators or report.mutants is None:
+        parts.append(", ".join(f"{count} {name}" for name, count in summary.tally(report).items()))
+    if cached := sum(each.cached for each in report.operators):
+        parts.append(f"{cached} cached")
+    if report.findings is not None:
+        parts.append(f"{counted(len(report.new_findings), 'new finding')} in {report.target}")
+    if report.mutants is not None:
+        parts.append(f"{summary.kill_rate(report.mutants)}, {report.mutants.equivalent} equivalent")
+    return "; ".join(parts)
+
+
+def _show_mutants(console: Console, mutants: Mutants, is_first: bool) -> None:
+    if not is_first:
+        console.print()
+    rows = [
+        {
+            "operator": name,
+            "mutants": str(each.total),
+            "killed": str(each.killed),
+            "equivalent": str(each.equivalent),
+            "survived": str(len(each.survivors)),
+        }
+        for name, each in summary.mutants_by_operator(mutants).items()
+    ]
+    _show_table(console, rows)
+    _show_list(console, "Killed by", [f"{n:>5}  {x}" for x, n in summary.killers(mutants).items()])
+    survivors = [f"{each.operator}: {each.change} ({each.location})" for each in mutants.survivors]
+    _show_list(console, "Survivors, which no check noticed", survivors)
+
+
+def _show_table(console: Console, rows: Sequence[dict[str, str]]) -> None:
+    """A column that is empty in every row is left out."""
+    if not rows:
+        return
+    names = [name for name in rows[0] if any(row[name] for row in rows)]
+    columns = (
+        Column(x, justify="right" if x in _NUMBERS else "left", overflow="fold") for x in names
+    )
+    table = Table(*columns, box=None, pad_edge=False)
+    for row in rows:
+        table.add_row(
+            *(_styled(row[x]) if x == "status" else Text(one_line(row[x])) for x in names)
+        )
+    console.print(table)
+
+
+def _show_list(console: Console, title: str, lines: Sequence[str]) -> None:
+    if lines:
+        body = "".join(f"\n  {one_line(line)}" for line in lines)
+        console.print(Text.assemble("\n", (f"{title}:", "bold"), body), soft_wrap=True)
+
+
+def _show_each(console: Console, failures: Iterable[Failure]) -> None:
+    for each in failures:
+        title = one_line(f" {each.operator}: {each.title}{each.place and f' ({each.place})'}")
+        body = indent(each.explanation, "  ")
+        console.print(Text.assemble("\n", _styled(each.status), title, "\n", body), soft_wrap=True)
 
 
 def _styled(status: str) -> Text:
     return Text(status, _STYLES.get(status, ""))
-
-
-def _summary(result: OperatorResult) -> tuple[str, str, str]:
-    proofs = [each for each in result.checks if each.kind == "proof" and each.status != "skipped"]
-    proved = [each for each in proofs if each.status == "proved"]
-    scopes = Counter(each.scope.partition(";")[0] for each in proved)
-    scope = ", ".join(f"{name} ({count})" for name, count in scopes.items())
-    cases = sum(each.cases for each in result.checks if each.kind == "fuzz")
-    return f"{len(proved)}/{len(proofs)}", "".join(scopes) if len(scopes) < 2 else scope, str(cases)

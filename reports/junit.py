@@ -1,0 +1,54 @@
+"""A run as JUnit's test cases. One fails, or is an error, exactly if the run did not pass."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from .records import Check, Mutant, Report
+from .summary import explain
+from .text import counted
+
+_OUTCOMES = {"refuted": "failure", "unknown": "error", "skipped": "skipped"}
+
+
+class Case(NamedTuple):
+    operator: str
+    name: str
+    outcome: str
+    """The element that says what went wrong; empty for a success."""
+    text: str
+    seconds: float = 0.0
+
+
+def cases(report: Report) -> list[Case]:
+    return list(_cases(report))
+
+
+def _cases(report: Report) -> Iterator[Case]:
+    for result in report.operators:
+        checks = report.deciding(result)
+        for check in checks:
+            # Only whole operators are timed.
+            seconds = 0.0 if result.cached else result.seconds / len(checks)
+            yield Case(result.name, check.name, *_of_check(check), seconds)
+    for each in report.findings or []:
+        outcome, note = (
+            ("skipped", "accepted by the baseline: ") if each.accepted else ("failure", "")
+        )
+        yield Case(each.op, each.id, outcome, note + explain(each))
+    for mutant in report.mutants.items if report.mutants else []:
+        yield Case(mutant.operator, f"{mutant.change} ({mutant.location})", *_of_mutant(mutant))
+    if not report.complete:
+        yield Case("shapeproof", "complete", "error", "the run was interrupted")
+
+
+def _of_check(check: Check) -> tuple[str, str]:
+    if check.status in _OUTCOMES:
+        return _OUTCOMES[check.status], explain(check)
+    parts = (check.scope, counted(check.cases, "case"), check.reason)
+    return "", f"{check.status}: {'; '.join(filter(None, parts))}"
+
+
+def _of_mutant(mutant: Mutant) -> tuple[str, str]:
+    if mutant.outcome == "killed":
+        return "", f"killed by {mutant.killed_by}"
+    return "skipped", mutant.outcome

@@ -1,0 +1,163 @@
+"""What every renderer says about a run, so that they all say the same."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from .records import (
+    Check,
+    Counterexample,
+    Finding,
+    Mutant,
+    Mutants,
+    OperatorResult,
+    Report,
+    overall,
+)
+from .text import counted, visible
+
+OBLIGATIONS = {
+    "satisfiable": "each case counted as proved has a valid call",
+    "well-formed": "no output size is negative, and no divisor is 0",
+    "in-bounds": "every read and write is inside its tensor",
+    "covered": "every output element is written",
+    "no-overflow": "no index or size arithmetic leaves int64",
+    "schedule": "the scheduled loops stay in bounds, and visit each point once",
+}
+_WORST_FIRST = ("refuted", "unknown", "accepted", "passed", "proved", "skipped")
+
+
+@dataclass(frozen=True)
+class Failure:
+    """A check that is refuted or unknown, or a finding."""
+
+    status: str
+    operator: str
+    title: str
+    place: str
+    details: Check | Finding
+
+    @property
+    def problem(self) -> str:
+        return problem(self.details)
+
+    @property
+    def explanation(self) -> str:
+        return explain(self.details)
+
+
+def problem(failed: Check | Finding) -> str:
+    shown = failed.counterexample.problem if failed.counterexample else ""
+    return shown or failed.reason if isinstance(failed, Check) else failed.problem or shown
+
+
+def explain(failed: Check | Finding) -> str:
+    """A finding, or why a check is refuted, unknown or skipped, as plain text."""
+    labelled = _labelled(failed.counterexample) if failed.counterexample else {}
+    if isinstance(failed, Finding):
+        labelled |= {"script": failed.reproducer, "id": failed.id}
+    lines = [
+        f"{label + ':':<11}{text}".replace("\n", "\n" + " " * 11)
+        for label, text in labelled.items()
+        if text
+    ]
+    return visible("\n".join([problem(failed), *lines]))
+
+
+def failures(report: Report) -> list[Failure]:
+    """What stands between the run and a pass: the refuted first."""
+    found = [of_finding(each) for each in report.new_findings]
+    found += [x for result in report.operators for x in of_checks(result, report.deciding(result))]
+    return sorted(found, key=lambda each: each.status != "refuted")
+
+
+def accepted(report: Report) -> list[Failure]:
+    return [of_finding(each) for each in report.findings or [] if each.accepted]
+
+
+def of_checks(result: OperatorResult, checks: Iterable[Check]) -> Iterator[Failure]:
+    for check in checks:
+        if check.status in ("refuted", "unknown"):
+            yield Failure(check.status, result.name, check.name, result.description.location, check)
+
+
+def of_finding(finding: Finding) -> Failure:
+    status = "accepted" if finding.accepted else "refuted"
+    place = ", ".join(filter(None, (finding.framework_op, finding.route)))
+    return Failure(status, finding.op, finding.kind, place, finding)
+
+
+def standing(report: Report, result: OperatorResult) -> str:
+    """An operator's status, or "accepted" if it fails only as the baseline says."""
+    found = [of_finding(each).status for each in report.findings_of(result.name)]
+    return worst([overall(check.status for check in report.deciding(result)), *found])
+
+
+def worst(statuses: Iterable[str]) -> str:
+    return min(statuses, key=_WORST_FIRST.index)
+
+
+def tally(report: Report) -> dict[str, int]:
+    """How many operators have each standing."""
+    counts = Counter(standing(report, result) for result in report.operators)
+    return dict.fromkeys(("passed", "refuted", "unknown"), 0) | counts
+
+
+def headline(report: Report) -> str:
+    """The verdict in a few words, none of them the user's."""
+    counts, total = tally(report), len(report.operators)
+    if report.new_findings:
+        return counted(len(report.new_findings), "new finding")
+    if counts["refuted"]:
+        return f"{counts['refuted']} of {counted(total, 'operator')} refuted"
+    if report.mutants is not None and report.mutants.items:
+        return kill_rate(report.mutants)
+    if not report.complete:
+        return f"Interrupted after {counted(total, 'operator')}"
+    if counts["unknown"]:
+        return f"{counts['unknown']} of {counted(total, 'operator')} unknown"
+    if report.findings is not None:
+        return "No new findings"
+    return f"{counted(total, 'operator')} passed" if total else "Nothing was checked"
+
+
+def kill_rate(mutants: Mutants) -> str:
+    """No check can kill an equivalent mutant, so those are left out."""
+    killable = mutants.total - mutants.equivalent
+    # Rounded down, so that 100% means all.
+    share = f" ({1000 * mutants.killed // killable / 10:g}%)" if killable else ""
+    return f"{mutants.killed:,} of {counted(killable, 'mutant')} killed{share}"
+
+
+def killers(mutants: Mutants) -> dict[str, int]:
+    """How many mutants each check killed, the most first."""
+    killed = (each.killed_by for each in mutants.items if each.outcome == "killed")
+    return dict(Counter(killed).most_common())
+
+
+def mutants_by_operator(mutants: Mutants) -> dict[str, Mutants]:
+    grouped: dict[str, list[Mutant]] = {}
+    for each in mutants.items:
+        grouped.setdefault(each.operator, []).append(each)
+    return {name: Mutants(items) for name, items in grouped.items()}
+
+
+def proofs(results: Iterable[OperatorResult]) -> list[Check]:
+    """The proofs that apply, whether or not they succeeded."""
+    checks = (check for result in results for check in result.checks)
+    return [each for each in checks if each.kind == "proof" and each.status != "skipped"]
+
+
+def fuzz_cases(results: Iterable[OperatorResult]) -> int:
+    return sum(each.cases for result in results for each in result.checks if each.kind == "fuzz")
+
+
+def narrowest_scope(checks: Iterable[Check]) -> str:
+    """The ranks for which all of the checks that are proved hold."""
+    scopes = {each.scope.partition(";")[0] for each in checks if each.status == "proved"}
+    return min(scopes, key=lambda each: (each == "any rank", len(each), each), default="")
+
+
+def _labelled(found: Counterexample) -> dict[str, str | None]:
+    said = {"rule": found.rule, "kernel": found.kernel, "reference": found.reference}
+    return {"call": found.call, **said, "reproduce": found.reproducer, "replay": found.replay}
