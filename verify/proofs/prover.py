@@ -16,7 +16,7 @@ from .cases import Case, Fault, Goal, cases
 from .coverage import covered
 from .laws import law_goals
 from .obligations import in_bounds, no_overflow, well_formed
-from .solving import decide, satisfy
+from .solving import Query, decide, satisfy
 from .walk import Access
 
 Goals = Callable[[Case], Iterable[Goal]]
@@ -47,14 +47,20 @@ class Proof:
     undecided: int = 0
     is_settled: bool = False
     """Whether no later case can change the status."""
+    queries: dict[str, list[Query]] = field(default_factory=dict)
+    """What the status rests on, under an outline of each case."""
+
+    def log(self, case: Case) -> list[Query]:
+        return self.queries.setdefault(_outline(case), [])
 
     def consider(self, case: Case) -> None:
         self.cases += 1
+        log = self.log(case)
         for goal in self.goals(case):
             self.counts["goals"] += 1
             # A few hard goals settle that this is no proof. The rest would only cost time.
             is_patient = not goal.excuse and self.undecided < _MOST_UNDECIDED
-            status, model = decide(goal, case, is_patient)
+            status, model = decide(goal, case, is_patient, log)
             if model is not None and not case.hidden and (fault := goal.explain(model)):
                 self.refutation = case.call(model), fault
                 return self.settle("refuted", "")
@@ -90,7 +96,7 @@ class _Satisfiable(Proof):
         self.unmet: dict[str, Case] = {}
 
     def consider(self, case: Case) -> None:
-        verdict = satisfy((*case.facts, *case.single_limits))
+        verdict = satisfy((*case.facts, *case.single_limits), self.log(case))
         templates = [each.template for each in case.trace.recording.requirements]
         self.counts["goals"] += 1
         if verdict == "sat":
@@ -148,6 +154,7 @@ def _prove_all(domain: Domain, goals: Mapping[str, Goals]) -> dict[str, Proof]:
         for name, lifted in _run(cases(domain, hidden=True), proved, ANY_RANK).items():
             if lifted.status == "proved":
                 proofs[name].scope = ANY_RANK
+                proofs[name].queries |= {f"{ANY_RANK}: {x}": y for x, y in lifted.queries.items()}
     return proofs
 
 

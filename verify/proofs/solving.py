@@ -19,24 +19,40 @@ class Decision(NamedTuple):
     model: Model | None = None
 
 
+class Query(NamedTuple):
+    """A verdict that a result rests on: whether the conditions can hold while the claim fails."""
+
+    verdict: Verdict
+    conditions: Sequence[Expr]
+    claim: Expr | None = None
+
+
 _PROVED, _UNKNOWN = Decision("proved"), Decision("unknown")
 
 
-def decide(goal: Goal, case: Case, patient: bool = True) -> Decision:
+def decide(
+    goal: Goal, case: Case, patient: bool = True, log: list[Query] | None = None
+) -> Decision:
     """Without `patient`, no counterexample is sought, and a hard goal is unknown."""
     given = tuple(part for each in goal.given for part in conjuncts(each))
-    found = _PROVED
+    found, log = _PROVED, [] if log is None else log
+    if goal.claim is nodes.TRUE:
+        log.append(Query("unsat", (), goal.claim))
     for claim in conjuncts(goal.claim):
-        if claim in given or any(_follows(claim, x, QUICK_BUDGET) for x in _tiers(claim, given, case)):
-            continue
-        decision = _decide_hard(claim, given, case) if patient else _UNKNOWN
-        if decision.status == "refuted":
-            return decision
-        found = found if decision is _PROVED else decision
+        if claim in given:
+            log.append(Query("unsat", (claim,), claim))
+        elif not _shown(claim, _tiers(claim, given, case), QUICK_BUDGET, log):
+            decision = _decide_hard(claim, given, case, log) if patient else _UNKNOWN
+            if decision is not _PROVED and not goal.excuse:
+                verdict: Verdict = "unknown" if decision is _UNKNOWN else "sat"
+                log.append(Query(verdict, (*given, *case.limits), claim))
+            if decision.status == "refuted":
+                return decision
+            found = found if decision is _PROVED else decision
     return found
 
 
-def satisfy(conditions: Sequence[Expr]) -> Verdict:
+def satisfy(conditions: Sequence[Expr], log: list[Query] | None = None) -> Verdict:
     """Whether the conditions can all hold. Unrelated ones are solved apart, to share answers."""
     waiting, found = list(conditions), {"sat"}
     while waiting:
@@ -45,7 +61,10 @@ def satisfy(conditions: Sequence[Expr]) -> Verdict:
         attempts = ((group, QUICK_BUDGET), ([*group, *_box(_names(group), 4)], BUDGET))
         is_met = any(solve(*each).verdict == "sat" for each in attempts)
         found.add("sat" if is_met else solve(group).verdict)
-    return "unsat" if "unsat" in found else "unknown" if "unknown" in found else "sat"
+    verdict: Verdict = "unsat" if "unsat" in found else "unknown" if "unknown" in found else "sat"
+    if log is not None:
+        log.append(Query(verdict, conditions))
+    return verdict
 
 
 def find_model(conditions: Sequence[Expr], names: Iterable[str] = ()) -> Model | None:
@@ -80,20 +99,28 @@ def _follows(claim: Expr, hypotheses: tuple[Expr, ...], budget: int) -> bool:
     return solve([negate(claim), *hypotheses], budget).verdict == "unsat"
 
 
-def _decide_hard(claim: Expr, given: tuple[Expr, ...], case: Case) -> Decision:
+def _shown(claim: Expr, tiers: Iterable[tuple[Expr, ...]], budget: int, log: list[Query]) -> bool:
+    for hypotheses in tiers:
+        if _follows(claim, hypotheses, budget):
+            log.append(Query("unsat", hypotheses, claim))
+            return True
+    return False
+
+
+def _decide_hard(claim: Expr, given: tuple[Expr, ...], case: Case, log: list[Query]) -> Decision:
     whole = (*given, *case.limits)
     names = [each.name for each in case.symbols]
-    if _follows(claim, given, QUICK_BUDGET):
+    if _shown(claim, [given], QUICK_BUDGET, log):
         return _PROVED
     open_tiers = [
         each
         for each in dict.fromkeys(_tiers(claim, given, case))
         if solve([negate(claim), *each], QUICK_BUDGET).verdict == "unknown"
     ]
-    if any(_follows(claim, each, BUDGET // 10) for each in open_tiers):
+    if _shown(claim, open_tiers, BUDGET // 10, log):
         return _PROVED
     is_broken = _sample([negate(claim), *whole], sorted(_names([claim, *whole])))
-    if not is_broken and any(_follows(claim, each, BUDGET) for each in (*open_tiers, whole)):
+    if not is_broken and _shown(claim, (*open_tiers, whole), BUDGET, log):
         return _PROVED
     model = find_model([negate(claim), *whole], names)
     return _UNKNOWN if model is None else Decision("refuted", model)
