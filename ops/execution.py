@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import Any
 
 from ..codegen import KernelFault, ir, kernel
-from ..shapes import ShapeError, evaluate
+from ..shapes import ShapeError, TensorType, evaluate
 from ..shapes.dtypes import as_dtype
 from ..shapes.symbolic.evaluate import holds
 from .arguments import as_arrays
@@ -45,6 +45,8 @@ def run(operator: str | Operator, /, *inputs: Any, **attrs: Any) -> Any:
     found = get(operator)
     try:
         arrays = as_arrays(found.signature, inputs)
+        if any(isinstance(each, TensorType) for each in arrays):
+            raise ShapeError("an input is only a type, but the kernel needs its values")
         shapes, dtypes = (each.shape for each in arrays), (as_dtype(each.dtype) for each in arrays)
         call = Call(tuple(shapes), tuple(dtypes), tuple(found.signature.parse(attrs).items()))
         trace, numbers = plan(found, call)

@@ -76,7 +76,9 @@ def infer(operator: str | Operator, /, *inputs: Any, **attrs: Any) -> Inference:
     """
     found = get(operator)
     try:
-        anonymous = (f"_dim{serial}" for serial in count())
+        # An earlier result may be among the arguments, with anonymous sizes of its own.
+        written = str([attrs, *(each for each in inputs if isinstance(each, str | TensorType))])
+        anonymous = (name for serial in count() if (name := f"_dim{serial}") not in written)
         parsed = [parse_type(each, anonymous) if isinstance(each, str) else each for each in inputs]
         tensors = [_as_tensor(each) for each in as_arrays(found.signature, parsed)]
         stated = apply_rule(found, tensors, found.signature.parse(attrs))
@@ -93,10 +95,12 @@ def apply_rule(
     recording: Recording | None = None,
 ) -> Inference:
     """What the rule states for parsed attributes, not yet simplified."""
-    tensors, recording = list(tensors), recording or Recording()
+    tensors = list(tensors)
     given = [
         size.value for each in tensors for size in each.shape if not isinstance(size.value, int)
     ]
+    sizes = frozenset().union(*map(names_in, given))
+    recording = recording or Recording(oracle=partial(_truth, sizes))
     numbers = operator.signature.numbers(attrs).values()
     symbolic = [each for each in (*given, *numbers) if nodes.is_expression(each)]
     recording.taken.update(*map(names_in, symbolic))
@@ -105,8 +109,12 @@ def apply_rule(
     with recording.active():
         result, _ = operator.apply(tensors, attrs)
     outputs = tuple(map(type_of, as_outputs(result)))
-    sizes = frozenset().union(*map(names_in, given))
     return Inference(outputs, tuple(recording.requirements), tuple(recording.unknowns), sizes)
+
+
+def _truth(sizes: frozenset[str], condition: Expr) -> bool | None:
+    """That of a condition which no value of the sizes changes, such as `2*N == 1`."""
+    return {nodes.TRUE: True, nodes.FALSE: False}.get(Facts(sizes).simplify(condition))
 
 
 def _as_tensor(given: Any) -> Tensor:

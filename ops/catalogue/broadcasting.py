@@ -130,6 +130,6 @@ def _(data: Data, *, shape: list[int]) -> tuple[Data, Data]:
     """`<broadcast(x), y> == <x, collapse(y)>`, in wrapping integers so that it is exact."""
     y = data.view(f"u{data.itemsize}").astype(np.uint64)
     collapsed = run(collapse_sum_to, y, shape=shape)
-    x = np.arange(1, 2 * collapsed.size, 2, np.uint64).reshape(shape)
+    x = np.arange(1, 2 * collapsed.size, 2, dtype=np.uint64).reshape(shape)
     stretched = run(broadcast_to, x, shape=y.shape)
     return np.asarray(np.vdot(stretched, y)), np.asarray(np.vdot(x, collapsed))

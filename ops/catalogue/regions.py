@@ -1,7 +1,7 @@
 """Operators on a region of a tensor that another tensor decides."""
 
 from collections.abc import Iterator, Sequence
-from typing import Annotated
+from typing import Annotated, Any
 
 from numpy.lib.array_utils import normalize_axis_index
 
@@ -98,9 +98,9 @@ def _(data: Data, v: Data, *bounds: Data) -> tuple[Data, Data]:
 def _(data: Data, v: Data, *bounds: Data) -> Data:
     expect(all(each.ndim == 1 and each.size <= data.ndim for each in bounds), "not bounds")
     out = data.copy()
-    region = out[
-        *map(slice, *([*each.tolist(), *[None] * (data.ndim - each.size)] for each in bounds)), ...
-    ]
+    padded = ([*each.tolist(), *[None] * (data.ndim - each.size)] for each in bounds)
+    index: tuple[Any, ...] = (*map(slice, *padded), ...)
+    region = out[index]
     expect(region.shape == v.shape, "not the shape of the slice")
     region[...] = v
     return out

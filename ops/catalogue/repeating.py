@@ -125,6 +125,6 @@ def _(
 def _(data: Data, *, axis: int, window_shape: list[int], strides: list[int]) -> Data:
     axes = tuple(range(normalize_axis_index(axis, data.ndim), data.ndim))
     expect(len(strides) == len(axes) and min(window_shape + strides) >= 1, "bad windows")
-    windows = np.lib.stride_tricks.sliding_window_view(data, window_shape, axes)  # type: ignore[call-overload]
+    windows = np.lib.stride_tricks.sliding_window_view(data, window_shape, axes)
     steps = [1] * axes[0] + strides
     return np.asarray(windows[tuple(slice(None, None, step) for step in steps)])

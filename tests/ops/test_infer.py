@@ -123,7 +123,7 @@ def test_attributes_may_have_the_names_of_parameters():
 def test_a_rank_that_depends_on_a_symbol_is_undecided():
     assert issubclass(Undecided, ShapeError)
     assert issubclass(ShapeError, ValueError)
-    with pytest.raises(Undecided, match="squeeze: .* whether N == 1"):
+    with pytest.raises(Undecided, match=r"squeeze: .* whether N == 1"):
         ops.infer("squeeze", "f32[N, 1]")
     assert shape(ops.infer("squeeze", "f32[N, 1]", axis=[1])) == ["N"]
 

@@ -26,7 +26,9 @@ def backwards(array):
 
 
 def unaligned(array):
-    return np.frombuffer(bytearray(b"\0" + array.tobytes()), array.dtype, offset=1).reshape(array.shape)
+    return np.frombuffer(bytearray(b"\0" + array.tobytes()), array.dtype, offset=1).reshape(
+        array.shape
+    )
 
 
 def read_only(array):
@@ -114,7 +116,9 @@ def test_a_python_scalar_takes_the_dtype_of_the_other_side(name):
         tensor, typed = np.array([0, 1, 5]).astype(dtype), np.array(3).astype(dtype)
         for order in (slice(None), slice(None, None, -1)):
             result = ops.run(name, *(tensor, typed.item())[order])
-            np.testing.assert_array_equal(result, ops.run(name, *(tensor, typed)[order]), strict=True)
+            np.testing.assert_array_equal(
+                result, ops.run(name, *(tensor, typed)[order]), strict=True
+            )
 
 
 def test_there_are_28_binary_operators():
@@ -136,9 +140,10 @@ def test_a_scalar_is_never_cut_to_fit(dtype, scalar):
     ],
 )
 def test_tensor_expressions_have_pythons_operators(combine):
-    both = ops.operator("test.both_sides")(lambda data: [data, data])
-    both.compute(lambda out, data: [each.cast("int64") for each in (combine(data, 3), combine(3, data))])
     data = np.array([1, 2, 3, 7])
+    dtype = combine(data, 3).dtype
+    both = ops.operator("test.both_sides")(lambda x: [ops.Tensor(x.shape, dtype)] * 2)
+    both.compute(lambda out, x: [combine(x, 3), combine(3, x)])
     np.testing.assert_array_equal(ops.run(both, data), [combine(data, 3), combine(3, data)])
 
 

@@ -66,7 +66,8 @@ def check_kernel(name, inputs, attrs, expected):
 def check_rule(name, inputs, attrs, expected):
     known = outcome(lambda: ops.infer(name, *inputs, **attrs))
     if expected is not None:
-        assert list(known.outputs) == [TensorType(each.shape, each.dtype) for each in expected]
+        for got, want in zip(known.outputs, expected, strict=True):
+            assert (got.dtype, got.shape) == (want.dtype, want.shape)
     else:
         assert isinstance(known, ShapeError) or name in CHECKS_VALUES
 

@@ -51,7 +51,7 @@ def _(x: Data, *, shape: list[int]) -> Data:
 @operator("cinn.concat")
 def concat(*tensors: Elements, axis: Axis = 0) -> Tensor:
     """Joins tensors along an axis, as `concatenate` does."""
-    return joining.concatenate.rule(*tensors, axis=axis)
+    return tensors[0].like(joining.concatenate.rule(*tensors, axis=axis).shape)
 
 
 concat.compute(joining.end_to_end)
@@ -125,7 +125,7 @@ def reverse(x: Elements, *, axis: Annotated[Sequence[int], AxesOf(ordered=False)
 @operator("cinn.transpose")
 def transpose(x: Elements, *, axis: Axes) -> Tensor:
     """Axis i of the output is axis `axis[i]` of the input."""
-    return reordering.transpose.rule(x, axes=axis)
+    return x.like(reordering.transpose.rule(x, axes=axis).shape)
 
 
 transpose.compute(lambda out, x, *, axis: reordering.permuted(out, x, axes=axis))
