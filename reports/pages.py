@@ -1,6 +1,7 @@
 """The templates. Whatever one prints is escaped for its format, unless it is marked as ours."""
 
 import shlex
+from collections import Counter
 from collections.abc import Callable
 from functools import cache
 from typing import Any
@@ -38,7 +39,9 @@ def _environment(escape: Callable[[Any], Any]) -> Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.globals.update(junit=junit, matrix=matrix, summary=summary, picture=picture)
+    environment.globals.update(
+        count=Counter, junit=junit, matrix=matrix, summary=summary, picture=picture
+    )
     environment.filters.update(
         code_block=lambda text: Markup(code_block(text)),
         counted=counted,

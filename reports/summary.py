@@ -8,6 +8,7 @@ from .records import (
     Check,
     Counterexample,
     Finding,
+    ModelTensor,
     Mutant,
     Mutants,
     OperatorResult,
@@ -121,6 +122,12 @@ def headline(report: Report) -> str:
     return f"{counted(total, 'operator')} passed" if total else "Nothing was checked"
 
 
+def tone(report: Report) -> str:
+    """The status, except that a run with surviving mutants is not shown as a plain success."""
+    has_survivors = report.mutants is not None and report.mutants.survivors
+    return "survived" if has_survivors and report.status == "passed" else report.status
+
+
 def kill_rate(mutants: Mutants) -> str:
     """No check can kill an equivalent mutant, so those are left out."""
     killable = mutants.total - mutants.equivalent
@@ -140,6 +147,10 @@ def mutants_by_operator(mutants: Mutants) -> dict[str, Mutants]:
     for each in mutants.items:
         grouped.setdefault(each.operator, []).append(each)
     return {name: Mutants(items) for name, items in grouped.items()}
+
+
+def ends_first(tensors: Iterable[ModelTensor]) -> list[ModelTensor]:
+    return sorted(tensors, key=lambda x: ("input", "output", "inner", "weight").index(x.role))
 
 
 def proofs(results: Iterable[OperatorResult]) -> list[Check]:

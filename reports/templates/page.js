@@ -1,16 +1,20 @@
 // A section's form hides the items that lack its tag, or any word of its search.
 for (const form of document.querySelectorAll("form.filters")) {
-  const items = [...form.closest("section").querySelectorAll("[data-tags]")];
+  const items = [...form.closest("section").querySelectorAll("[data-tag]")];
   const texts = items.map((item) => (item.dataset.text ?? item.textContent).toLowerCase());
+  const most = Number(form.dataset.most || Infinity);
   const apply = () => {
     const words = form.querySelector("[type=search]").value.toLowerCase().split(/\s+/);
     const tag = new FormData(form).get("tag");
+    let matches = 0;
     items.forEach((item, index) => {
-      const isTagged = !tag || item.dataset.tags === tag;
-      item.hidden = !(isTagged && words.every((word) => texts[index].includes(word)));
+      const isTagged = !tag || item.dataset.tag === tag;
+      const isMatch = isTagged && words.every((word) => texts[index].includes(word));
+      item.toggleAttribute("hidden", !isMatch || ++matches > most);
     });
-    const shown = items.filter((item) => !item.hidden).length;
-    form.querySelector("output").value = shown < items.length ? `${shown} of ${items.length}` : "";
+    const count = matches < items.length ? `${matches} of ${items.length}` : "";
+    form.querySelector("output").value =
+      matches > most ? `The first ${most} of ${matches}. Search to see the others.` : count;
   };
   form.addEventListener("input", apply);
   form.addEventListener("submit", (event) => event.preventDefault());

@@ -8,6 +8,8 @@ import pytest
 from selenium import webdriver
 from selenium.webdriver.common.by import By
 
+from shapeproof import reports
+
 CHROMIUM, DRIVER = shutil.which("chromium"), shutil.which("chromedriver")
 pytestmark = pytest.mark.skipif(
     not (CHROMIUM and DRIVER), reason="needs chromium and chromedriver on PATH"
@@ -62,6 +64,7 @@ def test_it_opens_on_the_verdict_and_the_failures(visit):
     page = visit("failing")
     assert page.texts("h1, h2") == ["✕ 1 of 4 operators refuted", "Failures 2", "Operators"]
     assert page.texts(".failure .badge") == ["✕ refuted", "? unknown"]
+    assert "input 0: 0.0, -0.0, 1.5, inf, 2j" in page.texts(".failure pre")[0]
     assert page.texts(".sides h4") == ["Rule", "Kernel", "Reference"]
     assert len({page[f".sides > :nth-child({n})"].location["y"] for n in (1, 2, 3)}) == 1
     assert page.texts(".tensor tr:last-child td") == ["", "", "", "", "", "∅"]
@@ -120,8 +123,9 @@ def test_an_audit_and_a_mutation_run(visit, written):
     link = page["#failures a"].get_property("pathname")
     assert unquote(link) == str(written["audit"] / "scripts/a #1.py")
     page = visit("mutation")
+    assert page.texts("h1") == ["! 2 of 3 mutants killed (66.6%)"]
     page["label:has([value=survived])"].click()
-    assert page.texts("[data-tags]") == ["! survived flip min to max mine.py:9"]
+    assert page.texts("[data-tag]") == ["! survived flip min to max mine.py:9"]
 
 
 def test_the_model_page_can_be_searched(visit):
@@ -129,7 +133,18 @@ def test_the_model_page_can_be_searched(visit):
     assert page.texts("#constraints td") == ["H % 8 == 0", "split and 1 more"]
     assert page.texts("#unknowns td") == ["value-dependent", "0 <= u0 <= batch_size*H", "find"]
     page["[type=search]"].send_keys("maxpool // 4")
-    assert page.texts("[data-tags]") == ["pooled float32[batch size, (H + 3) // 4] MaxPool pool1"]
+    assert page.texts("[data-tag]") == ["pooled float32[batch size, (H + 3) // 4] MaxPool pool1"]
+
+
+def test_a_search_reaches_the_tensors_that_a_long_page_leaves_out(browser, tmp_path):
+    tensors = [reports.ModelTensor(f"t{index}", "bool", []) for index in range(2001)]
+    reports.write_model_report(reports.ModelReport("long", tensors), tmp_path)
+    page = Page(browser, tmp_path)
+    assert page.texts("output, tr:last-child th[scope]") == [
+        "The first 2000 of 2001. Search to see the others."
+    ]
+    page["[type=search]"].send_keys("t2000")
+    assert page.texts("[data-tag]") == ["t2000 bool[]"]
 
 
 @pytest.mark.parametrize("name", ["awkward", "awkward model"])
