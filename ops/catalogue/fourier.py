@@ -29,7 +29,6 @@ from ...shapes import (
     Condition,
     Size,
     every,
-    implies,
     minimum,
     product,
     require,
@@ -141,10 +140,9 @@ def _join(frame: Array, joined: Array, roots: Array, radix: Value, stride: Value
 
 @stft.law("every frame that fits")
 def _(out: Tensor, data: Tensor, _: Tensor, *, n_fft: Size, hop_length: Size | None) -> Condition:
-    hop, frame = every("hop"), every("frame")
-    is_hop = within(n_fft - 4 * hop, 4) if hop_length is None else hop == hop_length
-    fits = frame * hop + n_fft <= data.shape[-1]
-    return implies(is_hop & (frame >= 0), (frame < out.shape[-2]) == fits)
+    hop = n_fft // 4 if hop_length is None else hop_length
+    last_end = (out.shape[-2] - 1) * hop + n_fft
+    return within(data.shape[-1] - last_end, hop)
 
 
 @stft.law("every frequency")

@@ -107,8 +107,8 @@ def _(out: Array, data: Array, *, slice_mode: Mode, **bounds: Any) -> Computed:
 
 
 def takes_its_range(length: Size, size: Size, cut: Cut) -> Condition:
-    """Step k of the slice is taken exactly when it has not yet reached the end."""
-    (begin, end, step), k = cut, every("k")
+    """The last position that is taken has not reached the end, and the next one has."""
+    begin, end, step = cut
     low, high = select(step > 0, 0, -1), select(step > 0, size, size - 1)
 
     def limit(bound: Size | None, missing: Size) -> Size:
@@ -117,10 +117,14 @@ def takes_its_range(length: Size, size: Size, cut: Cut) -> Condition:
         shifted = select(bound < 0, bound + size, bound)
         return select(shifted < low, low, select(shifted > high, high, shifted))
 
-    position = limit(begin, select(step > 0, low, high)) + k * step
-    stop = limit(end, select(step > 0, high, low))
-    is_before_end = ((step > 0) & (position < stop)) | ((step < 0) & (position > stop))
-    return implies(k >= 0, (k < length) == is_before_end)
+    first, stop = limit(begin, select(step > 0, low, high)), limit(end, select(step > 0, high, low))
+
+    def is_before_end(steps: Size) -> Condition:
+        position = first + steps * step
+        return ((step > 0) & (position < stop)) | ((step < 0) & (position > stop))
+
+    takes_no_more = (length == 0) | ((length > 0) & is_before_end(length - 1))
+    return (step != 0) & takes_no_more & ~is_before_end(length)
 
 
 def _takes_its_count(length: Size, size: Size, cut: Cut) -> Condition:

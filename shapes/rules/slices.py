@@ -29,6 +29,6 @@ def python_slice(size: Size, begin: SizeLike | None, end: SizeLike | None, step:
 
     first, stop = bound(begin, 0, 0), bound(end, size, 0)
     last, floor = bound(begin, size - 1, -1), bound(end, -1, -1)
-    forward = (maximum(stop - first, 0) - 1) // step + 1
-    backward = (minimum(floor - last, 0) + 1) // step + 1
-    return Slice(select(step > 0, first, last), step, select(step > 0, forward, backward))
+    # How far the last position could be from the first. One division is easier to prove than two.
+    reach = select(step > 0, maximum(stop - first, 0) - 1, minimum(floor - last, 0) + 1)
+    return Slice(select(step > 0, first, last), step, reach // step + 1)
