@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, Literal, TypeVar, overload
+from typing import Any, Literal, TypeVar, cast, overload
 
 from ...shapes import ShapeError
 from ...shapes.limits import MAX_OUTPUTS, MAX_RANK
@@ -13,6 +13,7 @@ from .signature import Signature
 from .tensor import Tensor, type_of
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+Kernel = TypeVar("Kernel")
 Floats = Literal["exact", "rounded", "summed"]
 
 declared: dict[str, list["Operator"]] = {}
@@ -46,6 +47,14 @@ class Operator:
     def compute(self, function: Function) -> Function:
         """`function(out, *inputs)` returns the output's tensor expression, or writes into `out`."""
         return self._state("compute", function)
+
+    def kernel(self, function: Kernel) -> Kernel:
+        """A kernel from elsewhere, in place of a compute: `function(*arrays, **attrs)`.
+
+        It is only given calls that the rule accepts. `verify` has adapters for native code.
+        """
+        self.statements["kernel"] = cast(Callable[..., Any], function)
+        return function
 
     def sizing(self, function: Function) -> Function:
         """`function(*inputs)` computes each `unknown` size of the rule, in a kernel of its own."""

@@ -122,17 +122,37 @@ def _check(text: str, symbols: int, budget: int) -> tuple[Verdict, tuple[int, ..
         if seed is not None and budget <= QUICK_BUDGET:
             break
         context = _shared_context() if seed is None else z3.Context()
-        solver = z3.SimpleSolver(ctx=context)
-        solver.set(rlimit=limit, timeout=_BACKSTOP_MILLISECONDS, random_seed=seed or 0)
-        solver.from_string(text)
-        result = solver.check()
-        if result == z3.unsat:
-            return "unsat", ()
-        if result == z3.sat:
-            model = solver.model()
-            values = (model.eval(z3.Int(f"x{each}", context), True) for each in range(symbols))
-            return "sat", tuple(value.as_long() for value in values)
+        if (found := _attempt(text, symbols, context, limit, seed or 0))[0] != "unknown":
+            return found
     return "unknown", ()
+
+
+def _attempt(
+    text: str, symbols: int, context: Any, limit: int, seed: int
+) -> tuple[Verdict, tuple[int, ...]]:
+    solver = z3.SimpleSolver(ctx=context)
+    solver.set(rlimit=limit, timeout=_BACKSTOP_MILLISECONDS, random_seed=seed)
+    solver.from_string(text)
+    result = solver.check()
+    if result != z3.sat:
+        return "unsat" if result == z3.unsat else "unknown", ()
+    model = solver.model()
+    values = (model.eval(z3.Int(f"x{each}", context), True) for each in range(symbols))
+    return "sat", tuple(value.as_long() for value in values)
+
+
+class Sampler:
+    """A quick solver of its own, whose models do not depend on what else the process has solved."""
+
+    def __init__(self) -> None:
+        self._context = cache(z3.Context)
+        self._attempt = lru_cache(maxsize=1 << 10)(_attempt)
+
+    def solve(self, conditions: Sequence[Expr]) -> Answer:
+        script = Script(conditions)
+        query = script.text, len(script.names), self._context()
+        verdict, values = self._attempt(*query, QUICK_BUDGET, 0)
+        return Answer(verdict, dict(zip(script.names, values, strict=False)))
 
 
 @cache

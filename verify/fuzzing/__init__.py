@@ -1,0 +1,1 @@
+"""Fuzzing: drawing calls and data, running kernels in isolation, and shrinking what fails."""

@@ -1,0 +1,140 @@
+"""The examples of one fuzz check, in the order in which they are tried."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from ...ops.calls import Call
+from ...shapes.symbolic.nodes import AtMost
+from ..domain import Domain
+from ..settings import Profile
+from .boundaries import boundaries, breaking
+from .calls import Aim, Generator
+from .choices import Choices, drawn
+from .data import LARGE, Example, Style, fill
+from .outcomes import Fault, Verdict
+from .shrinking import Shrinker
+from .subjects import Compiled
+from .tally import Tally
+from .trials import Trial
+
+_PAST_FLOAT32 = 2**24 + 3
+_SHRINKING_SECONDS, _CONFIRMING_SECONDS = 0.25, 6.0
+
+
+class Campaign:
+    def __init__(self, domain: Domain, trial: Trial, profile: Profile, seed: int) -> None:
+        self.domain, self.trial, self.profile = domain, trial, profile
+        self.generator, self.tally = Generator(domain), Tally()
+        self._seed = f"{domain.operator.name} {seed}"
+        self._pick = Choices(self._seed)
+        self._valid: list[Call] = []
+        """Some calls that were valid, to start the directed ones from."""
+
+    def failures(self) -> Iterator[tuple[Example, Fault]]:
+        """Each example that fails, as it was drawn."""
+        for example in self._examples():
+            verdict = self.trial.judge(example)
+            if verdict.fault and verdict.fault.kind == "hang" and _is_large(example):
+                verdict = Verdict()  # a slow kernel is no wrong one
+            self.tally.add(example, verdict)
+            if verdict.fault is not None:
+                yield example, verdict.fault
+            elif verdict.validity == "valid" and len(self._valid) < 200:
+                self._valid.append(example.call)
+
+    def minimised(self, example: Example, fault: Fault) -> tuple[Example, Verdict] | None:
+        """The smallest form of a failure, run once more. None if it does not come back."""
+
+        def fails(candidate: Example) -> bool:
+            found = self.trial.judge(candidate).fault
+            return found is not None and found.kind == fault.kind
+
+        usual = self.trial.seconds
+        self.trial.seconds = _SHRINKING_SECONDS if fault.kind == "hang" else usual
+        smallest = Shrinker(self.generator, example, fails).shrink()
+        self.trial.seconds = max(usual, _CONFIRMING_SECONDS)
+        for candidate in [smallest] if smallest is example else [smallest, example]:
+            if (verdict := self.trial.explain(candidate)).fault is not None:
+                self.trial.seconds = usual
+                return candidate, verdict
+        return None
+
+    def _examples(self) -> Iterator[Example]:
+        for pick in drawn(self._seed, self.profile.cases):
+            yield fill(self.domain.operator, self.generator.mixed(pick), pick)
+        if self.profile.is_directed:
+            yield from self._every_dtype()
+            edges = boundaries(self.generator, self._valid[:40], self._pick, self.profile.cases // 5)
+            yield from map(self._fill, edges)
+            yield from self._requirements_both_ways()
+            yield from self._long_axes()
+            yield from self._past_float32()
+        yield from self._making_up_for_discards()
+
+    def _fill(self, call: Call, style: Style | None = None) -> Example:
+        return fill(self.domain.operator, call, self._pick, style)
+
+    def _every_dtype(self) -> Iterator[Example]:
+        slots = self.domain.signature.slots(self.domain.counts[-1])
+        for dtype in dict.fromkeys(x for slot in slots for x in self.domain.dtypes_of(slot)):
+            if call := self.generator.valid(self._pick, "long", dtype):
+                yield from (self._fill(call, "distinct"), self._fill(call, "extreme"))
+
+    def _requirements_both_ways(self) -> Iterator[Example]:
+        for template in self.tally.never_failed():
+            if call := breaking(self.generator, template, self._valid, self._pick):
+                yield self._fill(call)
+        # What is left is about structure, where the rule alone can sift, or about values.
+        for _ in range(self.profile.cases * 2 if self._valid else 0):
+            if not (wanted := self.tally.never_failed()):
+                break
+            call = self._pick(self._valid)
+            near = self.generator.near_miss(call, self._pick)
+            for each in (near, self.generator.wide(self._pick)):
+                if self.generator.refusal(each) in wanted:
+                    yield self._fill(each)
+            if self._pick.one_in(3):
+                yield self._fill(call, self._pick(["wild", "wild", "few", "distinct"]))
+
+    def _long_axes(self) -> Iterator[Example]:
+        """Vector bodies and their tails. An optimised build is dear, so each gets several cases."""
+        is_compiled = isinstance(self.trial.subject, Compiled)
+        aims: list[Aim] = ["long", "long", "full", "empty"]
+        for _ in range(self.profile.optimised if self.trial.subject else 0):
+            if first := self.generator.valid(self._pick, "long"):
+                others = (self.generator.refit(first, self._pick, aim) for aim in aims)
+                for call in dict.fromkeys(filter(None, [first, *others])):
+                    yield replace(self._fill(call), optimised=is_compiled)
+
+    def _past_float32(self) -> Iterator[Example]:
+        """One axis that a float32 cannot count along. For our own kernels the proofs cover it."""
+        operator, subject = self.domain.operator, self.trial.subject
+        if subject is None or isinstance(subject, Compiled) or not self.profile.has_large_case:
+            return
+        if operator.floats == "summed" or "values" in operator.statements:
+            return
+        generator = Generator(self.domain, most_elements=2 * _PAST_FLOAT32 + LARGE)
+        candidates = (x for x in self._valid if any(x.shapes) and all(map(all, x.shapes)))
+        for call in sorted(candidates, key=_cost)[:8]:
+            if trace := generator.trace(call):
+                stated = [each.condition for each in trace.recording.requirements]
+                full = [AtMost(1, size) for size in trace.output_sizes.values()]
+                long = AtMost(_PAST_FLOAT32, generator.sizes_of(call)[0])
+                if found := generator.fit(call, trace, [*stated, *full, long], self._pick):
+                    yield self._fill(found, "distinct")
+                    return
+
+    def _making_up_for_discards(self) -> Iterator[Example]:
+        for _ in range(self.profile.cases):
+            if self.tally.cases >= self.profile.cases:
+                break
+            yield self._fill(self.generator.mixed(self._pick))
+
+
+def _is_large(example: Example) -> bool:
+    return any(each.size > LARGE for each in example.arrays)
+
+
+def _cost(call: Call) -> tuple[bool, int]:
+    is_wide = any(dtype.itemsize > 4 or dtype.kind == "b" for dtype in call.dtypes)
+    return is_wide, sum(map(len, call.shapes))

@@ -1,0 +1,120 @@
+"""The elements of the inputs, chosen so that a fault shows."""
+
+from dataclasses import dataclass
+from functools import cache
+from math import prod
+from typing import Literal
+
+import numpy as np
+
+from ...ops import Data, Operator
+from ...ops.calls import Call
+from ...ops.declaration.operator import invoke
+from ...shapes import DType
+from .choices import Choices
+
+Style = Literal["distinct", "extreme", "few", "wild"]
+"""`wild` data is extreme, and takes no care that positions are in range."""
+
+STYLES: list[Style] = ["distinct"] * 4 + ["extreme"] * 3 + ["few"] * 2 + ["wild"]
+LARGE = 1 << 16
+PERIOD = 251
+"""A `LARGE` input repeats this many elements, so that a counterexample can be written down."""
+
+
+@dataclass(frozen=True)
+class Example:
+    call: Call
+    arrays: tuple[Data, ...]
+    optimised: bool = False
+    """Whether our own kernel runs in the build that users get, not in the checked one."""
+
+
+def fill(operator: Operator, call: Call, pick: Choices, style: Style | None = None) -> Example:
+    style = style or pick(STYLES)
+    generator = np.random.default_rng(pick.random.getrandbits(64))
+    slots = operator.signature.slots(len(call.shapes))
+    data = [x for slot, x in zip(slots, call.shapes, strict=True) if not slot.spec.positions]
+    sizes = [size for shape in data or call.shapes for size in shape] or [4]
+    arrays, first = [], 1
+    for slot, shape, dtype in zip(slots, call.shapes, call.dtypes, strict=True):
+        count = prod(shape) if prod(shape) <= LARGE else PERIOD
+        if slot.spec.positions and dtype.kind in "iu":
+            flat = _positions(generator, count, dtype, style, pick([min(sizes), pick(sizes)]))
+        elif operator.floats == "summed" and (dtype.kind == "f" or _has_floats(call)):
+            flat = _summable(generator, count, dtype, style == "extreme" and _is_precise(call))
+        else:
+            flat = _elements(generator, count, dtype, style, first)
+        arrays.append(repeated(flat, shape))
+        first += count
+    if "values" in operator.statements and style != "wild":
+        try:
+            mended = invoke(operator.statements["values"], [generator, *arrays], call.plain_attrs)
+            types = zip(mended, call.dtypes, call.shapes, strict=True)
+            arrays = [np.array(each, dtype).reshape(shape) for each, dtype, shape in types]
+        except Exception:
+            pass  # it is written for valid calls, and this need not be one
+    return Example(call, tuple(arrays))
+
+
+def repeated(flat: Data, shape: tuple[int, ...]) -> Data:
+    """A tensor that starts with these elements, and goes through them again until it is full."""
+    return flat.reshape(shape) if flat.size == prod(shape) else np.resize(flat, shape)
+
+
+def _elements(
+    generator: np.random.Generator, count: int, dtype: DType, style: Style, first: int
+) -> Data:
+    if dtype.kind == "b":
+        return generator.random(count) < 0.5
+    if style == "few":
+        return generator.integers(0 if dtype.kind == "u" else -2, 3, count).astype(dtype)
+    distinct = generator.permutation(count) + first
+    if dtype.kind != "u":
+        distinct *= generator.choice([1, 1, -1], count)
+    flat: Data = (distinct / 4 if dtype.kind == "f" else distinct).astype(dtype)
+    if style == "distinct":
+        return flat
+    return np.where(generator.random(count) < 0.6, generator.choice(_extremes(dtype), count), flat)
+
+
+def _positions(
+    generator: np.random.Generator, count: int, dtype: DType, style: Style, size: int
+) -> Data:
+    low = -size if style == "extreme" and dtype.kind == "i" else 0
+    flat = generator.integers(low, max(size, 1), count).astype(dtype)
+    if style == "wild" and count:
+        near = np.array([size, size + 1, -size - 1, -size, -1, 0]).astype(dtype)
+        flat[generator.integers(count)] = generator.choice([*near, *near, *_extremes(dtype)])
+    return flat
+
+
+def _summable(generator: np.random.Generator, count: int, dtype: DType, is_real: bool) -> Data:
+    """Small integers add up exactly in any order. Reals show a sum in too narrow a type."""
+    if is_real and dtype.kind == "f":
+        return generator.uniform(-2, 2, count).astype(dtype)
+    return generator.integers(-3 if dtype.kind in "if" else 0, 4, count).astype(dtype)
+
+
+def _dtype_names(call: Call) -> list[str]:
+    return [*map(str, call.dtypes), *(x for x in call.attrs.values() if isinstance(x, str))]
+
+
+def _has_floats(call: Call) -> bool:
+    return any(name.startswith("float") for name in _dtype_names(call))
+
+
+def _is_precise(call: Call) -> bool:
+    return "float16" not in _dtype_names(call)
+
+
+@cache
+def _extremes(dtype: DType) -> Data:
+    if dtype.kind == "f":
+        limits = np.finfo(dtype)
+        ends = [limits.max, limits.min, limits.tiny, limits.smallest_subnormal, 1 + limits.eps]
+        return np.array([np.nan, np.nan, np.inf, -np.inf, 0.0, -0.0, 0.1, -1, 100, *ends], dtype)
+    low, high = int(np.iinfo(dtype).min), int(np.iinfo(dtype).max)
+    # One past a power of two is the first integer that a float of that precision loses.
+    inner = [0, 1, -1, 2**11 + 1, 2**24 + 1, 2**31, 2**32 + 1, 2**53 + 1, -(2**53) - 1]
+    return np.array([low, high, low + 1, high - 1, *(x for x in inner if low < x < high)], dtype)

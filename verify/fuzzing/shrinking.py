@@ -1,0 +1,177 @@
+"""Making a failing example small. A step is kept if the same kind of fault is still there."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from ...ops import Data
+from ...ops.calls import Call
+from .calls import Generator, extent
+from .choices import Choices
+from .data import LARGE, Example, Style, fill, repeated
+
+Fails = Callable[[Example], bool]
+_STYLES: tuple[Style, ...] = ("distinct", "extreme", "few", "wild")
+_MOST_TRIALS = 1500
+
+
+class Shrinker:
+    def __init__(self, generator: Generator, example: Example, fails: Fails) -> None:
+        self.best, self._generator, self._fails = example, generator, fails
+        self._signature, self._pick = generator.signature, Choices("shrinking")
+        self._tried: set[Call] = set()
+        self._trials = 0
+
+    def shrink(self) -> Example:
+        self._descend()
+        if any(map(self._try_call, self._lower_ranks())):
+            self._descend()
+        self._simplify_values()
+        return self.best
+
+    def _descend(self) -> None:
+        while any(map(self._try_call, self._neighbours(self.best.call))):
+            pass
+
+    def _weight(self, call: Call) -> tuple[int, ...]:
+        numbers = [abs(x) + (x < 0) for x in _integers(list(call.attrs.values()))]
+        sizes = [size for shape in call.shapes for size in shape]
+        parts = len(call.shapes) + len(sizes) + len(numbers)
+        return parts, sum(map(extent, call.shapes)), sum(sizes) + sum(numbers), len(str(call.attrs))
+
+    def _try_call(self, call: Call) -> bool:
+        if call in self._tried or self._weight(call) >= self._weight(self.best.call):
+            return False
+        self._tried.add(call)
+        is_large = max(map(extent, self.best.call.shapes), default=0) > LARGE
+        if not is_large and not self._generator.is_small(call):
+            return False
+        operator = self._generator.domain.operator
+        fresh = (fill(operator, call, self._pick, style).arrays for style in _STYLES[: 2 + 2 * self._is_rare])
+        options = [*self._cut_down(call), *islice(fresh, 0 if is_large else None)]
+        return any(self._try(replace(self.best, call=call, arrays=each)) for each in options)
+
+    @property
+    def _is_rare(self) -> bool:
+        return any(each.spec.positions for each in self._signature.inputs)
+
+    def _try(self, example: Example) -> bool:
+        # A large example costs as much as hundreds of small ones.
+        self._trials += 1 + sum(each.size for each in example.arrays) // (1 << 20)
+        if self._trials > _MOST_TRIALS or not self._fails(example):
+            return False
+        self.best = example
+        return True
+
+    def _cut_down(self, call: Call) -> Iterator[tuple[Data, ...]]:
+        """The present data, from its start and from its end, since the fault may lie in a value."""
+        if call.dtypes == self.best.call.dtypes[: len(call.dtypes)]:
+            flats = [each.ravel() for each in self.best.arrays]
+            yield tuple(repeated(x[: extent(s)], s) for x, s in zip(flats, call.shapes, strict=False))
+            if all(1 < each.size <= LARGE for each in flats[:1]):
+                pairs = zip(flats, call.shapes, strict=False)
+                yield tuple(repeated(x[-extent(shape) :], shape) for x, shape in pairs)
+
+    def _neighbours(self, call: Call) -> Iterator[Call]:
+        yield from self._with_fewer_parts(call)
+        yield from self._with_smaller_numbers(call)
+        pins = self._generator.domain.pins
+        for name, attribute in self._signature.attributes.items():
+            value = call.attrs[name]
+            plainer = [0, value - 1, -value - 1] if type(value) is int else []
+            for each in () if name in pins else [attribute.default, *plainer]:
+                if _parses(attribute.kind.parse, each):
+                    yield _with_attrs(call, {name: each})
+
+    def _with_fewer_parts(self, call: Call) -> Iterator[Call]:
+        pins = self._generator.domain.pins
+        lists = {k: v for k, v in call.attrs.items() if isinstance(v, tuple) and k not in pins}
+        if len(call.shapes) - 1 in self._generator.domain.counts:
+            yield replace(call, shapes=call.shapes[:-1], dtypes=call.dtypes[:-1])
+        longest = max(map(len, [*call.shapes, *lists.values()]), default=0)
+        for at in (*range(longest), *range(-1, -longest - 1, -1)):
+            shapes = tuple(_without(shape, at) for shape in call.shapes)
+            shorter = {name: _without(each, at) for name, each in lists.items()}
+            yield _with_attrs(replace(call, shapes=shapes), shorter)
+            yield replace(call, shapes=shapes)
+            yield _with_attrs(call, shorter)
+            for position, shape in enumerate(shapes):
+                yield replace(call, shapes=(*call.shapes[:position], shape, *call.shapes[position + 1 :]))
+
+    def _with_smaller_numbers(self, call: Call) -> Iterator[Call]:
+        """Equal numbers go down together, and then each alone, with the others refitted to it."""
+        structure, numbers = call.split(self._signature)
+        pinned = self._generator.domain.pinned_numbers()
+        free = {k: v for k, v in numbers.items() if type(v) is int and k not in pinned}
+        alike = dict.fromkeys(tuple(k for k in free if free[k] == v) for v in free.values())
+        changed = [
+            structure.call(self._signature, numbers | dict.fromkeys(names, value))
+            for names in dict.fromkeys([*alike, *((name,) for name in free)])
+            for value in _below(free[names[0]])
+        ]
+        yield from changed
+        if max(map(extent, call.shapes), default=0) <= LARGE:
+            yield from filter(None, (self._generator.refit(x, self._pick, "any") for x in changed[:40]))
+
+    def _lower_ranks(self) -> list[Call]:
+        """Fresh calls, since axes and layouts cannot be cut down one part at a time."""
+        best, found = self.best.call, []
+        for rank in range(min(max(map(len, best.shapes), default=0), 3) + 1):
+            generator = Generator(replace(self._generator.domain, max_rank=rank), most_elements=64)
+            drawn = (generator.mixed(self._pick) for _ in range(10 + 25 * rank))
+            found += [
+                replace(each, dtypes=best.dtypes[: len(each.dtypes)])
+                for each in drawn
+                if len(each.dtypes) <= len(best.dtypes) and self._weight(each)[0] < self._weight(best)[0]
+            ]
+        return sorted(found, key=self._weight)
+
+    def _simplify_values(self) -> None:
+        if self.best.optimised:
+            self._try(replace(self.best, optimised=False))
+        for position, array in enumerate(self.best.arrays):
+            if 0 < array.size <= LARGE:
+                counting = np.arange(1, array.size + 1).astype(array.dtype).reshape(array.shape)
+                if not self._try_array(position, counting) and array.size <= 64:
+                    for at in np.ndindex(array.shape):
+                        changed = self.best.arrays[position].copy()
+                        changed[at] = 0
+                        self._try_array(position, changed)
+
+    def _try_array(self, position: int, array: Data) -> bool:
+        arrays = (*self.best.arrays[:position], array, *self.best.arrays[position + 1 :])
+        return self._try(replace(self.best, arrays=arrays))
+
+
+def _below(number: int) -> list[int]:
+    size, sign = abs(number), -1 if number < 0 else 1
+    steps = [size - (size >> shift) for shift in (1, 2, 4)] if size > 8 else []
+    power = 1 << max(size.bit_length() - 1, 0)
+    smaller = (x for x in (0, 1, 2, 3, power, power + 1, power + 2, *steps, size - 1) if 0 <= x < size)
+    return [*(sign * each for each in sorted(set(smaller))), *[size] * (number < 0 and size < 99)]
+
+
+def _integers(value: Any) -> list[int]:
+    if isinstance(value, list | tuple):
+        return [number for each in value for number in _integers(each)]
+    return [value] if type(value) is int else []
+
+
+def _without(entries: tuple[Any, ...], at: int) -> tuple[Any, ...]:
+    if not -len(entries) <= at < len(entries):
+        return entries
+    return entries[:at] + entries[at % len(entries) + 1 :]
+
+
+def _with_attrs(call: Call, changed: dict[str, Any]) -> Call:
+    return replace(call, attributes=tuple((call.attrs | changed).items()))
+
+
+def _parses(parse: Callable[[Any], Any], value: Any) -> bool:
+    try:
+        return bool(parse(value) == value)
+    except (ValueError, TypeError):
+        return False

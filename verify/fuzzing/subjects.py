@@ -1,0 +1,112 @@
+"""The kernel under test: ours, or anyone's."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from math import prod
+from typing import Any
+
+from ... import ops
+from ...codegen import KernelFault, ir
+from ...ops import Data, Operator
+from ...ops.calls import Call
+from ...ops.execution import Engine, plan
+from ...shapes import DType, ShapeError
+from ..blame import blame
+from .memory import Memory
+from .outcomes import Fault, Unsupported
+
+Type = tuple[tuple[int, ...], DType]
+
+
+@dataclass(frozen=True)
+class Run:
+    """One run of a kernel. The inputs lie between guard pages, and so does what it allocates."""
+
+    operator: Operator
+    call: Call
+    inputs: Sequence[Data]
+    expected: Sequence[Type]
+    """The shape and dtype that each output should have. There are none for an invalid call."""
+    memory: Memory
+    optimised: bool
+
+    def outputs(self) -> list[Data]:
+        """Poisoned buffers of the expected types."""
+        names = output_names(len(self.expected))
+        return [self.memory.allocate(x, *each) for x, each in zip(names, self.expected, strict=True)]
+
+
+class Subject:
+    """Subclass this for a new kind of kernel. It runs in a process of its own."""
+
+    validates = False
+    """Whether it is given invalid calls too, and must refuse them."""
+    alignment = 1
+    """In bytes, where its buffers need more than their dtype's."""
+
+    def execute(self, run: Run) -> Any:
+        """The output, or a list of them. Any exception refuses the call, except a `Fault`."""
+        raise NotImplementedError
+
+    def guards(self, run: Run) -> tuple[str, ...]:
+        """The requirements that it checks on tensor values, if they are known."""
+        return ()
+
+
+@dataclass(frozen=True)
+class Function(Subject):
+    """`function(*arrays, **attrs)`, which allocates its own outputs."""
+
+    function: Callable[..., Any]
+    validates: bool = True
+
+    def execute(self, run: Run) -> Any:
+        sizes = [dtype.itemsize * prod(shape) for shape, dtype in run.expected]
+        run.memory.poison_heap([size for size in sizes if size < 1 << 20])
+        return self.function(*run.inputs, **run.call.plain_attrs)
+
+
+class Compiled(Subject):
+    """An operator's compute, run as `ops.run` does."""
+
+    def execute(self, run: Run) -> Any:
+        try:
+            with Engine(checked=not run.optimised, allocate=run.memory.allocate).active():
+                return ops.run(run.operator, *run.inputs, **run.call.attrs)
+        except KernelFault as error:
+            raise Fault("memory fault", str(error)) from None
+        except ShapeError as error:
+            if error.requirement is None:
+                raise Unsupported(str(error)) from None  # a limit on sizes, not a requirement
+            raise
+        except (Unsupported, MemoryError):
+            raise
+        except Exception as error:
+            raise Fault("error", f"building the kernel raised {blame(error)}") from None
+
+    def guards(self, run: Run) -> tuple[str, ...]:
+        return guards_of(plan(run.operator, run.call)[0].programs)
+
+
+def subject_of(operator: Operator) -> Subject | None:
+    if (kernel := operator.statements.get("kernel")) is not None:
+        return as_subject(kernel, validates=False)
+    return Compiled() if operator.is_view or "compute" in operator.statements else None
+
+
+def as_subject(kernel: Any, validates: bool) -> Subject:
+    if isinstance(kernel, Subject):
+        return kernel
+    if not callable(kernel):
+        raise TypeError(f"a kernel must be a function or a Subject, not {kernel!r}")
+    return Function(kernel, validates)
+
+
+def guards_of(programs: Sequence[ir.Program]) -> tuple[str, ...]:
+    every = (each for program in programs for each in ir.statements(program.body))
+    guards = (each for each in every if isinstance(each, ir.Guard))
+    return tuple({each.template: None for each in guards if each.is_requirement and not each.is_limit})
+
+
+def output_names(count: int) -> list[str]:
+    return ["out"] if count == 1 else [f"out[{position}]" for position in range(count)]

@@ -1,0 +1,259 @@
+"""Judging one example: the rule, the reference and the kernel must all agree on it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, Self
+
+from ...ops import Data, Inference, Operator, Tensor
+from ...ops.calls import Call
+from ...ops.declaration.operator import Law
+from ...ops.inference import apply_rule
+from ...ops.tracing import trace_for
+from ...shapes import ShapeError
+from ...shapes.rules.recording import Recording
+from ...shapes.symbolic.evaluate import evaluate, holds
+from ...shapes.symbolic.nodes import names_in
+from ..blame import blame
+from .calls import extent
+from .comparison import compare_runs, compare_types, compare_values, show_type
+from .data import LARGE, Example
+from .memory import Placement
+from .outcomes import Fault, Outcome, Verdict
+from .sandbox import Sandbox
+from .statements import ask_kernel, ask_law, ask_reference
+from .subjects import Compiled, Subject, Type, subject_of
+
+_SIDES = (Placement("end"), Placement("start"))
+_OVERRUNS = {"end": "past the end", "start": "before the start"}
+
+
+class Trial:
+    """Judges examples of an operator, with its own kernel or with another `subject`."""
+
+    def __init__(self, operator: Operator, subject: Subject | None = None) -> None:
+        self.operator, self.subject = operator, subject or subject_of(operator)
+        self.is_own = subject is None
+        self.seconds = 2.0
+        """The CPU time that a kernel may take for one example."""
+        self._sandbox = Sandbox(self._serve)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._sandbox.__exit__()
+
+    @property
+    def left_out(self) -> str:
+        """What cannot be checked with the statements that the operator has."""
+        if "reference" not in self.operator.statements:
+            return "there is no reference, so values were not checked"
+        return "" if self.subject else "there is no kernel, so only the rule was checked"
+
+    def judge(self, example: Example) -> Verdict:
+        verdict = Verdict()
+        try:
+            self._judge(example, verdict)
+        except Fault as fault:
+            verdict.fault = fault
+        return verdict
+
+    def explain(self, example: Example) -> Verdict:
+        """`judge`, and then more runs to tell what the kernel does, and where it crashes."""
+        verdict = self.judge(example)
+        if verdict.fault is None or self.subject is None or verdict.rule is None:
+            return verdict
+        if verdict.kernel is None and isinstance(self.subject, Compiled):
+            verdict.kernel = self._ask(self.seconds, example, [], _SIDES[0])
+        if verdict.fault.kind == "crash" and (overrun := self._overrun(example, verdict)):
+            verdict.fault = Fault("memory fault", f"the kernel reads or writes {overrun}")
+        return verdict
+
+    def _judge(self, example: Example, verdict: Verdict) -> None:
+        blind, exact = self._rule(example, verdict)
+        if exact is not None and self._is_too_large(example, exact):
+            return
+        if "reference" in self.operator.statements:
+            verdict.reference = self._ask(max(self.seconds, 2.0), example)
+            if verdict.reference.is_silent or verdict.reference.fault:
+                return
+        reference = verdict.reference or Outcome()
+        if exact is None and reference.outputs is not None:
+            problem = "the rule refuses a call that the reference accepts"
+            raise Fault("valid call refused", problem)
+        if blind is None or exact is None or reference.refusal is not None:
+            return self._judge_invalid(example, verdict, is_known=exact is None, by_values=bool(blind))
+        for stated in (blind, exact) if reference.outputs is not None else ():
+            compare_types(stated, reference.outputs or [], "reference")
+        return self._judge_valid(example, verdict, exact)
+
+    def _judge_invalid(self, example: Example, verdict: Verdict, is_known: bool, by_values: bool) -> None:
+        """`is_known` if the rule refuses; `by_values` if it accepts the shapes."""
+        is_compiled = isinstance(self.subject, Compiled)
+        if not (is_known or is_compiled or self._may_refuse_values):
+            raise Fault("invalid call accepted", "the rule accepts a call that the reference refuses")
+        if self.subject and (self.subject.validates or (is_compiled and by_values)):
+            kernel = verdict.kernel = self._ask(self.seconds, example, [], _SIDES[0])
+            if kernel.fault is not None:
+                raise kernel.fault
+            if kernel.outputs is not None:
+                refuser = "rule" if is_known else "reference"
+                who = "rule and the kernel accept" if is_compiled and not is_known else "kernel accepts"
+                raise Fault("invalid call accepted", f"the {who} a call that the {refuser} refuses")
+            if kernel.is_silent:
+                return
+            verdict.failed = kernel.requirement or verdict.failed
+        verdict.validity = "invalid"
+
+    def _judge_valid(self, example: Example, verdict: Verdict, rule: Inference) -> None:
+        wanted = verdict.reference and verdict.reference.outputs
+        runs: list[list[Data]] = []
+        for placement in _SIDES if self.subject else ():
+            kernel = self._ask(self.seconds, example, _expected(rule, wanted), placement)
+            verdict.kernel = kernel
+            if kernel.fault is not None:
+                raise kernel.fault
+            if kernel.refusal is not None:
+                if wanted is None and (kernel.requirement or self._may_refuse_values):
+                    verdict.validity, verdict.failed = "invalid", kernel.requirement
+                    return
+                accepter = "rule accepts" if wanted is None else "rule and the reference accept"
+                raise Fault("valid call refused", f"the kernel refuses a call that the {accepter}")
+            if kernel.outputs is None:
+                return
+            compare_types(rule, kernel.outputs, "kernel")
+            runs.append(kernel.outputs)
+        if runs and verdict.kernel:
+            verdict.held += verdict.kernel.guards
+            compare_runs(runs, [each.poison for each in _SIDES])
+            self._compare(example, verdict, runs, wanted)
+        verdict.validity = "valid"
+        verdict.is_empty = all(each.size == 0 for each in (runs[0] if runs else wanted or []))
+
+    def _compare(
+        self, example: Example, verdict: Verdict, runs: list[list[Data]], wanted: list[Data] | None
+    ) -> None:
+        for outputs in runs:
+            verdict.kernel = Outcome(outputs)
+            try:
+                compare_values(outputs, wanted or runs[0], self.operator.floats, example.arrays)
+            except Fault as fault:
+                if wanted is not None:
+                    raise
+                problem = f"two runs differ, so the kernel reads memory that is not set: {fault}"
+                raise Fault("unwritten output", problem, fault.marked) from None
+
+    def _rule(self, example: Example, verdict: Verdict) -> tuple[Inference | None, Inference | None]:
+        """What the rule says from the shapes alone, and knowing the values. None is a refusal."""
+        call, recording, blind, exact = example.call, Recording(), None, None
+        known = [Tensor(each.shape, each.dtype, values=each) for each in example.arrays]
+        try:
+            blind = apply_rule(self.operator, call.tensors(), call.attrs, recording)
+            exact = apply_rule(self.operator, known, call.attrs, recording := Recording())
+            verdict.rule = ", ".join(map(show_type, exact.outputs))
+        except ShapeError as error:
+            verdict.rule, verdict.failed = f"refuses: {error}", error.requirement
+        except Exception as error:
+            raise Fault("error", f"the rule raised {blame(error)}") from None
+        verdict.held = recording.met
+        if self.is_own:
+            _compare_with_symbols(self.operator, call, blind)
+        return blind, exact
+
+    @property
+    def _may_refuse_values(self) -> bool:
+        """Whether a call that is valid by its shapes can be invalid, by what the operator declares."""
+        has_positions = any(each.spec.positions for each in self.operator.signature.inputs)
+        statements = self.operator.statements
+        return has_positions or "values" in statements or (not self.is_own and "compute" in statements)
+
+    def _is_too_large(self, example: Example, rule: Inference) -> bool:
+        most = 16 * max([LARGE, *(each.size for each in example.arrays)])
+        shapes = ([int(size) for size in each.shape if size.is_Integer] for each in rule.outputs)
+        return any(extent(shape) > most for shape in shapes)
+
+    def _overrun(self, example: Example, verdict: Verdict) -> str | None:
+        """The buffer and side at which a guard page, and nothing else, stops the kernel."""
+        _, rule = self._rule(example, Verdict())
+        expected = _expected(rule, verdict.reference and verdict.reference.outputs) if rule else []
+
+        def crashes(placement: Placement) -> bool:
+            fault = self._ask(self.seconds, example, expected, placement).fault
+            return fault is not None and fault.kind == "crash"
+
+        inputs = [slot.name for slot in self.operator.signature.slots(len(example.arrays))]
+        names = ["out", *(f"out[{position}]" for position in range(len(expected))), *inputs]
+        if crashes(Placement("end", only="")):
+            return None
+        places = (replace(side, only=name) for name in names for side in _SIDES)
+        return next((f"{_OVERRUNS[x.side]} of {x.only}" for x in places if crashes(x)), None)
+
+    def _ask(self, seconds: float, *request: Any) -> Outcome:
+        try:
+            outcome: Outcome = self._sandbox.call(seconds, *request)
+        except Fault as fault:
+            return Outcome(fault=fault)
+        return outcome
+
+    def _serve(self, example: Example, *request: Any) -> Outcome:
+        if request and self.subject:
+            return ask_kernel(self.operator, self.subject, example, *request)
+        return ask_reference(self.operator, example)
+
+
+class LawTrial(Trial):
+    """Judges a law on values, at the examples that its operator accepts."""
+
+    def __init__(self, law: Law) -> None:
+        super().__init__(law.subject, Compiled())
+        self._law = law
+
+    def explain(self, example: Example) -> Verdict:
+        return self.judge(example)
+
+    def _judge_invalid(self, example: Example, verdict: Verdict, is_known: bool, by_values: bool) -> None:
+        verdict.validity = "invalid"
+
+    def _judge_valid(self, example: Example, verdict: Verdict, rule: Inference) -> None:
+        outcome = verdict.kernel = self._ask(self.seconds, example, "law")
+        if outcome.fault is not None:
+            raise outcome.fault
+        if outcome.refusal is not None:
+            raise Fault("broken law", f"the law raised {outcome.refusal}")
+        if outcome.outputs is not None:
+            try:
+                compare_values(outcome.outputs[:1], outcome.outputs[1:], "exact", example.arrays)
+            except Fault as fault:
+                raise Fault("broken law", f"the two sides differ: {fault}", fault.marked) from None
+            verdict.validity, verdict.is_empty = "valid", outcome.outputs[0].size == 0
+
+    def _serve(self, example: Example, *request: Any) -> Outcome:
+        return ask_law(self._law, example) if request else super()._serve(example)
+
+
+def _expected(rule: Inference, wanted: Sequence[Data] | None) -> list[Type]:
+    if wanted is not None:
+        return [(each.shape, each.dtype) for each in wanted]
+    if any(not size.is_Integer for each in rule.outputs for size in each.shape):
+        return []
+    return [(tuple(map(int, each.shape)), each.dtype) for each in rule.outputs]
+
+
+def _compare_with_symbols(operator: Operator, call: Call, plain: Inference | None) -> None:
+    """The proofs are about the rule on symbols, so that must be the rule on numbers too."""
+    structure, numbers = call.split(operator.signature)
+    try:
+        trace = trace_for(operator, structure, numbers)
+    except Exception:
+        return  # nothing is proved of such a rule
+    conditions = (each.condition for each in trace.recording.requirements)
+    is_valid = trace.refusal is None and all(holds(each, numbers) for each in conditions)
+    if is_valid != (plain is not None):
+        said = "accepts" if is_valid else "refuses"
+        raise Fault("inconsistent rule", f"the rule {said} this call on symbols, but not on numbers")
+    for symbolic, output in zip(trace.outputs, plain.outputs if plain else (), strict=False):
+        sizes = [evaluate(x, numbers) if names_in(x) <= numbers.keys() else None for x in symbolic.shape]
+        pairs = zip(sizes, output.shape, strict=False)
+        if len(sizes) != output.rank or any(x is not None and y.is_Integer and x != y for x, y in pairs):
+            problem = f"the rule gives {sizes} on symbols, but {list(output.shape)} on numbers"
+            raise Fault("inconsistent rule", problem)
