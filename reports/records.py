@@ -32,7 +32,7 @@ class Counterexample:
     """The kind of fault, such as "wrong value" or "crash"; for a proof, the name of the check."""
     problem: str
     values: list[list[Any]] | None = None
-    """Each input's elements in row-major order, unless the tensors are too large to make."""
+    """Each input's elements in row-major order; a large input repeats them until it is full."""
     rule: str | None = None
     kernel: str | None = None
     reference: str | None = None
@@ -50,7 +50,7 @@ class Counterexample:
         if self.values is None:
             return None
         parts = zip(self.values, self.dtypes, self.shapes, strict=True)
-        return [np.array(values, dtype).reshape(shape) for values, dtype, shape in parts]
+        return [np.resize(np.array(values, dtype), shape) for values, dtype, shape in parts]
 
     @property
     def call(self) -> str:

@@ -1,0 +1,39 @@
+"""Checking operators: proofs, fuzzing, outside kernels and shape functions.
+
+The names load on first use, so that `verify-ops --help` and an idle pytest plugin stay quick.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .checks import check_kernel as check_kernel
+    from .checks import check_names as check_names
+    from .checks import check_operator as check_operator
+    from .fuzzing.outcomes import Fault as Fault
+    from .fuzzing.outcomes import Unsupported as Unsupported
+    from .fuzzing.subjects import Run as Run
+    from .fuzzing.subjects import Subject as Subject
+    from .replays import replay as replay
+
+_MODULES = {
+    "Fault": ".fuzzing.outcomes",
+    "Run": ".fuzzing.subjects",
+    "Subject": ".fuzzing.subjects",
+    "Unsupported": ".fuzzing.outcomes",
+    "check_kernel": ".checks",
+    "check_names": ".checks",
+    "check_operator": ".checks",
+    "replay": ".replays",
+}
+__all__ = sorted(_MODULES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_MODULES[name], __name__), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

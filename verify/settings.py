@@ -23,7 +23,9 @@ PROFILES = {
 }
 
 
-def profile_named(name: str) -> Profile:
+def profile_named(name: str | Profile) -> Profile:
+    if isinstance(name, Profile):
+        return name
     if name not in PROFILES:
         raise ValueError(f"unknown profile {name!r}; there are {', '.join(PROFILES)}")
     return PROFILES[name]

@@ -1,0 +1,149 @@
+"""Running an operator's checks, and checking an outside kernel against an operator."""
+
+import time
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from .. import ops
+from ..ops import Operator
+from ..ops.calls import Call
+from ..ops.declaration.signature import suggestion
+from ..reports.records import Check, Counterexample, Marked, OperatorResult
+from ..shapes import ShapeError
+from .counterexamples import from_proof, from_trial
+from .description import describe
+from .domain import Domain
+from .fuzzing.calls import extent
+from .fuzzing.campaign import Campaign
+from .fuzzing.choices import Choices
+from .fuzzing.data import LARGE, Example, fill
+from .fuzzing.outcomes import Verdict
+from .fuzzing.subjects import Subject, as_subject
+from .fuzzing.trials import LawTrial, Trial
+from .proofs.export import write_queries
+from .proofs.prover import OBLIGATIONS, Proof, prove
+from .settings import Profile, profile_named
+
+FUZZ = "fuzz"
+_FEWEST_VALID = 0.1
+"""The share of a profile's cases that must be valid for a fuzz check to pass."""
+
+
+def check_names(operator: str | Operator, /) -> list[str]:
+    """The obligations, the laws, and `fuzz`."""
+    return [*OBLIGATIONS, *(law.name for law in ops.get(operator).laws), FUZZ]
+
+
+def check_operator(
+    operator: str | Operator,
+    /,
+    *,
+    checks: Iterable[str] | None = None,
+    profile: str | Profile = "default",
+    seed: int = 0,
+    emit_smt: Path | None = None,
+) -> OperatorResult:
+    """Prove and fuzz an operator: with all its checks, or those named."""
+    found, started = ops.get(operator), time.perf_counter()
+    effort, known = profile_named(profile), check_names(found)
+    names = known if checks is None else [checks] if isinstance(checks, str) else list(checks)
+    for name in set(names).difference(known):
+        raise ShapeError(f"{found.name} has no check {name!r}{suggestion(name, known)}")
+    domain = Domain(found, effort.max_rank)
+    proofs = prove(domain, [name for name in names if not is_fuzzed(found, name)])
+    if emit_smt is not None:
+        write_queries(found.name, proofs, emit_smt)
+    done = {proof.name: proof_check(found, proof) for proof in proofs}
+    ordered = [done.get(name) or fuzz_check(domain, name, effort, seed) for name in names]
+    return OperatorResult(found.name, ordered, describe(found), time.perf_counter() - started)
+
+
+def check_kernel(
+    operator: str | Operator,
+    kernel: Callable[..., Any] | Subject,
+    /,
+    *,
+    dtypes: Iterable[object] | None = None,
+    attrs: Mapping[str, Any] | None = None,
+    max_rank: int = 4,
+    seed: int = 0,
+    profile: str | Profile = "default",
+) -> Check:
+    """Fuzz `kernel(*arrays, **attrs)` against an operator. It refuses a call by raising.
+
+    `dtypes` restricts the data inputs, and `attrs` pins attributes.
+    """
+    domain = Domain.of(ops.get(operator), max_rank, dtypes, attrs)
+    name = getattr(kernel, "__name__", "")
+    with Trial(domain.operator, as_subject(kernel, validates=True)) as trial:
+        campaign = Campaign(domain, trial, profile_named(profile), seed)
+        return _conclude(FUZZ, campaign, name if name.isidentifier() else "kernel")
+
+
+def is_fuzzed(operator: Operator, name: str) -> bool:
+    return name == FUZZ or any(law.name == name and law.on_values for law in operator.laws)
+
+
+def trial_for(operator: Operator, name: str) -> Trial:
+    law = next((each for each in operator.laws if each.name == name and each.on_values), None)
+    return Trial(operator) if law is None else LawTrial(law)
+
+
+def subject_of_check(operator: Operator, name: str) -> Operator:
+    """A law across operators ranges over the calls of one of them."""
+    return next((law.subject for law in operator.laws if law.name == name), operator)
+
+
+def fuzz_check(domain: Domain, name: str, profile: Profile, seed: int) -> Check:
+    with trial_for(domain.operator, name) as trial:
+        if trial.subject is None and "reference" not in domain.operator.statements:
+            return Check("fuzz", name, "skipped", "none", "there is no kernel and no reference")
+        if name != FUZZ:
+            domain = Domain(trial.operator, domain.max_rank)
+            profile = replace(profile, cases=max(profile.cases // 4, 30), is_directed=False)
+        return _conclude(name, Campaign(domain, trial, profile, seed))
+
+
+def proof_check(operator: Operator, proof: Proof) -> Check:
+    found = proof.refutation and _explained(subject_of_check(operator, proof.name), proof)
+    details = proof.scope, proof.reason, proof.cases, found, dict(proof.counts)
+    return Check("proof", proof.name, proof.status, *details)
+
+
+def plain_example(operator: Operator, call: Call) -> Example | None:
+    """The call with ordinary data, unless its tensors are too large to make."""
+    is_small = all(extent(shape) <= LARGE for shape in call.shapes)
+    return fill(operator, call, Choices("plain"), "distinct") if is_small else None
+
+
+def _explained(operator: Operator, proof: Proof) -> Counterexample:
+    assert proof.refutation is not None
+    (call, fault), verdict, marked = proof.refutation, Verdict(), None
+    if example := plain_example(operator, call):
+        with Trial(operator) as trial:
+            verdict = trial.explain(example)
+    if fault.element is not None:
+        name, shape, position = fault.element
+        is_inside = all(0 <= at < size for at, size in zip(position, shape, strict=True))
+        marked = Marked(name, shape, "unwritten" if is_inside else "out of range", [position])
+    return from_proof(operator, call, proof.name, fault.problem, marked, verdict)
+
+
+def _conclude(name: str, campaign: Campaign, function: str | None = None) -> Check:
+    tally, found, doubts = campaign.tally, None, ""
+    for example, fault in campaign.failures():
+        if smallest := campaign.minimised(example, fault):
+            found = from_trial(campaign.domain.operator, *smallest, function)
+            break
+        if fault.kind != "hang":  # it did return, given more time
+            doubts = f"a failure did not come back when it was run again: {fault}"
+    if tally.counts["valid"] < _FEWEST_VALID * campaign.profile.cases:
+        doubts = f"only {tally.counts['valid']} valid calls ran, which is too few"
+    scope = f"rank <= {campaign.domain.max_rank}"
+    check = Check("fuzz", name, "passed", scope, campaign.trial.left_out, tally.cases)
+    check = replace(check, coverage=tally.coverage())
+    if found is not None:
+        return replace(check, status="refuted", counterexample=found)
+    return replace(check, status="unknown", reason=doubts) if doubts else check

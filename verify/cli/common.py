@@ -1,0 +1,94 @@
+"""What the commands share: options, the progress bar, and how a run ends."""
+
+import sys
+from collections.abc import Iterable
+from enum import StrEnum
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import TYPE_CHECKING, Annotated, NoReturn, TypeVar
+
+import typer
+
+from ..settings import PROFILES
+
+if TYPE_CHECKING:
+    from ...reports import Report, Status
+
+Item = TypeVar("Item")
+
+BAD_INPUT = 2
+DEFAULT_OUT = Path("reports/latest")
+_EXITS = {"refuted": 1, "unknown": 3}
+
+ProfileName = StrEnum("ProfileName", list(PROFILES))  # type: ignore[misc]
+Patterns = Annotated[
+    list[str] | None, typer.Argument(metavar="[OP or GLOB]...", help="By default, all of them.")
+]
+Module = Annotated[
+    str | None,
+    typer.Option(metavar="FILE_OR_NAME", help="Take the operators of this Python module."),
+]
+Effort = Annotated[ProfileName, typer.Option(case_sensitive=False, help="How hard to look.")]
+Seed = Annotated[int, typer.Option(metavar="N", help="The seed for fuzzing.")]
+Jobs = Annotated[
+    int | None, typer.Option(metavar="N", min=1, help="Worker processes. By default, one a core.")
+]
+Out = Annotated[Path, typer.Option(metavar="DIR", help="The folder for the reports.")]
+
+
+def say(text: str) -> None:
+    """Print text that may hold users' own, in which no character may act on the terminal."""
+    from ...reports.text import one_line
+
+    print("\n".join(" " * (len(x) - len(x.lstrip(" "))) + one_line(x.lstrip(" ")) for x in text.split("\n")))
+
+
+def complain(error: Exception) -> None:
+    from ...reports.text import one_line
+
+    is_about_a_file = isinstance(error, OSError) and error.filename is not None
+    text = f"{error.filename}: {error.strerror}" if is_about_a_file else str(error)  # type: ignore[attr-defined]
+    print(f"verify-ops: {one_line(text)}", file=sys.stderr)
+
+
+def require_writable(folder: Path) -> None:
+    """Fail before the work, not after it."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise OSError(f"cannot write to the folder {folder}: {error.strerror}") from None
+
+
+def gather(items: Iterable[Item], total: int | None, label: str) -> tuple[list[Item], bool]:
+    """The items, under a progress bar, and whether they are all there: Ctrl-C keeps the rest."""
+    from rich.console import Console
+    from rich.progress import track
+
+    console, found = Console(stderr=True), []
+    shown = track(items, label, total, console=console, transient=True, disable=not console.is_terminal)
+    try:
+        for item in shown:
+            found.append(item)
+    except KeyboardInterrupt:
+        return found, False
+    return found, True
+
+
+def finish(report: "Report", out: Path) -> NoReturn:
+    """Show and write a report, and exit with its status."""
+    from rich.console import Console
+
+    from ...reports import write_report
+    from ...reports.terminal import show_report
+
+    try:
+        write_report(report, out)
+    finally:
+        show_report(report, Console())
+    say(f"Reports are in {out}")
+    exit_with(report.status)
+
+
+def exit_with(status: "Status") -> NoReturn:
+    raise typer.Exit(_EXITS.get(status, 0))

@@ -1,0 +1,57 @@
+"""`verify-ops infer`, for one operator or a whole model."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from .common import Module, require_writable, say
+
+Target = Annotated[str, typer.Argument(metavar="OP or MODEL")]
+Types = Annotated[
+    list[str] | None, typer.Argument(metavar="[TYPE]...", help="Such as 'float32[N, 3, H, W]'.")
+]
+Attrs = Annotated[
+    list[str] | None, typer.Option("--attr", metavar="NAME=VALUE", help="Once for each attribute.")
+]
+Bind = Annotated[list[str] | None, typer.Option(metavar="N=1,H=30", help="Sizes for symbols.")]
+Output = Annotated[
+    Path | None, typer.Option("-o", "--output", metavar="FILE", help="Write the annotated model.")
+]
+Page = Annotated[Path | None, typer.Option(metavar="DIR", help="Write a page about the model.")]
+
+
+def infer(
+    target: Target,
+    types: Types = None,
+    attrs: Attrs = None,
+    bind: Bind = None,
+    output: Output = None,
+    out: Page = None,
+    module: Module = None,
+) -> None:
+    """Infer the symbolic shapes of an operator's outputs, or of every tensor in an ONNX model."""
+    from ... import ops
+    from ..modules import find
+    from .values import parse_attributes, parse_bindings
+
+    bindings, path = parse_bindings(bind or []), Path(target).expanduser()
+    is_model = path.suffix.lower() == ".onnx" or path.is_file() or len(path.parts) > 1
+    if is_model and not (types or attrs):
+        from .model import show_model
+
+        if out is not None:
+            require_writable(out)
+        return show_model(path, output, bindings, out)
+    if output or out:
+        raise ValueError("-o and --out are for a model, not for an operator")
+    operator = find(target, module)
+    given = parse_attributes(operator.signature, attrs or [])
+    result = ops.infer(operator, *types or [], **given).bind(bindings)
+    for each in result.outputs:
+        say(str(each))
+    for unknown in result.unknowns:
+        say(f"where {unknown}")
+    for requirement in result.requires:
+        say(f"requires {requirement}")
+    return None

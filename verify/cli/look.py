@@ -1,0 +1,52 @@
+"""`verify-ops list` and `verify-ops show`."""
+
+from collections.abc import Iterable
+from textwrap import indent
+from typing import Annotated
+
+import typer
+
+from .common import Module, Patterns, say
+
+
+def list_operators(patterns: Patterns = None, module: Module = None) -> None:
+    """List operators, each with the first line of its description."""
+    from ..modules import select
+
+    operators = select(patterns or [], module)
+    width = max(len(each.name) for each in operators)
+    for each in operators:
+        first = " ".join(each.summary.partition("\n\n")[0].split())
+        say(f"{each.name:<{width}}  {first}".rstrip())
+
+
+def show(
+    name: Annotated[str, typer.Argument(metavar="OP")],
+    module: Module = None,
+    llvm: Annotated[bool, typer.Option("--llvm", help="Also show the optimised LLVM IR.")] = False,
+) -> None:
+    """Show an operator's signature and, for one typical call, its rule and its loop IR."""
+    from ..checks import check_names
+    from ..description import describe, typical_trace
+    from ..modules import find
+
+    operator = find(name, module)
+    found = describe(operator)
+    say(f"{operator.name} ({found.location})\n\n{found.summary}".strip())
+    _section("Signature", (f"{name}: {text}" for name, text in found.signature.items()))
+    _section(f"Rule, for {found.call}", found.outputs)
+    _section("Requirements", found.requirements)
+    _section("Checked at run time", found.guards)
+    _section("Checks", check_names(operator))
+    _section("Loop IR", found.loop_ir.splitlines())
+    if llvm and (trace := typical_trace(operator)):
+        from ...codegen.llvm.compiler import optimise
+        from ...codegen.llvm.lowering import lower
+
+        for program in trace.programs:
+            _section("LLVM IR", optimise(lower(program, False).text).splitlines())
+
+
+def _section(title: str, lines: Iterable[str]) -> None:
+    if body := "\n".join(lines):
+        say(f"\n{title}:\n{indent(body, '  ')}")

@@ -1,0 +1,27 @@
+"""`verify-ops replay FILE`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from .common import Module, exit_with, say
+
+
+def replay(file: Annotated[Path, typer.Argument(metavar="FILE")], module: Module = None) -> None:
+    """Run a stored counterexample again. The exit status is 1 while it still fails."""
+    from ...reports.summary import explain
+    from ...shapes import ShapeError
+    from ..modules import find
+    from ..replays import check_again, read_replay
+
+    stored = read_replay(file)
+    try:
+        operator = find(stored.operator, module or stored.module)
+        check = check_again(operator, stored.check, stored.counterexample)
+    except ShapeError as error:
+        raise error.within(str(file)) from None
+    say(f"{check.status} {operator.name}: {check.name}, at {stored.counterexample.call}")
+    if explanation := explain(check):
+        say("\n".join(f"  {line}" for line in explanation.splitlines()))
+    exit_with(check.status)

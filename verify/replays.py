@@ -1,0 +1,134 @@
+"""Running the checks again at one call, given in Python or by a replay file."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote_plus
+
+import numpy as np
+
+from ..ops import Data, Operator
+from ..ops.calls import Call
+from ..reports import as_json
+from ..reports.files import read_record, write_json
+from ..reports.records import Check, Counterexample, OperatorResult
+from ..reports.summary import explain
+from ..shapes import ShapeError, parse_type
+from ..shapes.dtypes import as_dtype
+from .checks import check_names, is_fuzzed, plain_example, proof_check, subject_of_check, trial_for
+from .counterexamples import from_trial
+from .domain import Domain
+from .fuzzing.calls import extent
+from .fuzzing.data import Example
+from .fuzzing.subjects import Compiled
+from .modules import find
+from .proofs.prover import prove
+
+FORMAT = 1
+_MOST_ELEMENTS = 1 << 26
+
+
+@dataclass(frozen=True)
+class Replay:
+    """What a replay file holds."""
+
+    operator: str
+    check: str
+    counterexample: Counterexample
+    module: str | None = None
+
+
+def replay(operator: str | Operator, /, *inputs: Any, **attrs: Any) -> None:
+    """Run every check of an operator at one call, and raise AssertionError if one fails.
+
+    The operator may be given as `file.py::name`. The inputs are all arrays, or all type strings.
+    """
+    __tracebackhide__ = True
+    if isinstance(operator, str):
+        module, _, name = operator.partition("::")
+        is_module = name and module.endswith(".py")
+        operator = find(name, module) if is_module else find(operator)
+    given = [parse_type(each) if isinstance(each, str) else np.asarray(each) for each in inputs]
+    if not all(isinstance(x, int) or x.is_Integer for each in given for x in each.shape):
+        raise ShapeError("the sizes of a call to replay must be numbers")
+    call = _call(operator, [each.shape for each in given], [each.dtype for each in given], attrs)
+    arrays = [each for each in given if isinstance(each, np.ndarray)]
+    names = [x for x in check_names(operator) if subject_of_check(operator, x) is operator]
+    checks = check_at(operator, names, call, arrays if len(arrays) == len(given) else None)
+    if failed := [each for each in checks if each.status in ("refuted", "unknown")]:
+        raise AssertionError("\n\n".join(f"{each.name}: {explain(each)}" for each in failed))
+
+
+def check_at(
+    operator: Operator, names: Iterable[str], call: Call, arrays: Sequence[Data] | None
+) -> list[Check]:
+    """The named checks, at this call alone. Without arrays, fuzzing makes up plain ones."""
+    checks = []
+    for name in names:
+        if is_fuzzed(operator, name):
+            checks.append(_fuzz_at(operator, name, call, arrays))
+        else:
+            checks.append(proof_check(operator, prove(Domain(operator), [name], call)[0]))
+    return checks
+
+
+def check_again(operator: Operator, name: str, stored: Counterexample) -> Check:
+    """One check, at the call of an earlier counterexample."""
+    if name not in check_names(operator):
+        raise ShapeError(f"{operator.name} has no check {name!r}")
+    call = _call(subject_of_check(operator, name), stored.shapes, stored.dtypes, stored.attrs)
+    return check_at(operator, [name], call, _arrays(stored))[0]
+
+
+def with_replay_files(result: OperatorResult, module: str | None, folder: Path) -> OperatorResult:
+    """Write a file for each counterexample, and note its path there."""
+    checks = []
+    for check in result.checks:
+        if check.counterexample is not None:
+            path = folder / f"{quote_plus(f'{result.name}-{check.name}')}.json"
+            record = Replay(result.name, check.name, check.counterexample, module)
+            write_json(path, {"format": FORMAT, **as_json(record)})
+            check = replace(check, counterexample=replace(check.counterexample, replay=str(path)))
+        checks.append(check)
+    return replace(result, checks=checks)
+
+
+def read_replay(path: Path) -> Replay:
+    return read_record(Replay, path, FORMAT)
+
+
+def _fuzz_at(operator: Operator, name: str, call: Call, arrays: Sequence[Data] | None) -> Check:
+    with trial_for(operator, name) as trial:
+        example = plain_example(trial.operator, call) if arrays is None else Example(call, (*arrays,))
+        if example is None:
+            return Check("fuzz", name, "skipped", "one call", "the tensors are too large to make")
+        trial.seconds = 6.0
+        builds = [False, True] if isinstance(trial.subject, Compiled) else [False]
+        for each in (replace(example, optimised=optimised) for optimised in builds):
+            if (verdict := trial.explain(each)).fault is not None:
+                found = from_trial(trial.operator, each, verdict)
+                return Check("fuzz", name, "refuted", "one call", "", 1, found)
+    if verdict.validity == "discarded":
+        return Check("fuzz", name, "skipped", "one call", "the call is too large, or passed over")
+    return Check("fuzz", name, "passed", "one call", trial.left_out, 1)
+
+
+def _call(operator: Operator, shapes: Iterable[Any], dtypes: Iterable[Any], attrs: Any) -> Call:
+    parsed = tuple(operator.signature.parse(attrs).items())
+    call = Call(tuple(tuple(map(int, x)) for x in shapes), tuple(map(as_dtype, dtypes)), parsed)
+    if len(call.shapes) != len(call.dtypes) or any(x < 0 for shape in call.shapes for x in shape):
+        raise ShapeError("each input needs a dtype, and sizes that are >= 0")
+    if not all(isinstance(x, int | float) for x in operator.signature.numbers(call.attrs).values()):
+        raise ShapeError("the attributes of a call to replay must be numbers, not symbols")
+    operator.signature.check_dtypes(call.dtypes)
+    return call
+
+
+def _arrays(stored: Counterexample) -> list[Data] | None:
+    if stored.values is not None and any(extent(x) > _MOST_ELEMENTS for x in stored.shapes):
+        raise ShapeError(f"an input with values may have at most {_MOST_ELEMENTS} elements")
+    try:
+        return stored.inputs
+    except (ValueError, TypeError, OverflowError) as error:
+        raise ShapeError(f"the stored values do not fit the inputs: {error}") from None
