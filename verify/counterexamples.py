@@ -24,16 +24,29 @@ def from_trial(
     if function is not None:
         line = f"{function}({_arguments(sources, example.call)})"
     fault, values = verdict.fault, [_pattern(each).tolist() for each in example.arrays]
-    details = {"values": values, "marked": fault.marked, "reproducer": f"import numpy as np; {line}"}
-    return _record(operator, example.call, verdict, kind=fault.kind, problem=fault.problem, **details)
+    details = {
+        "values": values,
+        "marked": fault.marked,
+        "reproducer": f"import numpy as np; {line}",
+    }
+    return _record(
+        operator, example.call, verdict, kind=fault.kind, problem=fault.problem, **details
+    )
 
 
 def from_proof(
-    operator: Operator, call: Call, check: str, problem: str, marked: Marked | None, verdict: Verdict
+    operator: Operator,
+    call: Call,
+    check: str,
+    problem: str,
+    marked: Marked | None,
+    verdict: Verdict,
 ) -> Counterexample:
     types = zip(call.dtypes, call.shapes, strict=True)
     line = _replaying(operator, [repr(f"{dtype}{list(shape)}") for dtype, shape in types], call)
-    return _record(operator, call, verdict, kind=check, problem=problem, marked=marked, reproducer=line)
+    return _record(
+        operator, call, verdict, kind=check, problem=problem, marked=marked, reproducer=line
+    )
 
 
 def array_source(array: Data) -> str:
@@ -77,7 +90,9 @@ def _pattern(array: Data) -> Data:
 def _replaying(operator: Operator, inputs: Sequence[str], call: Call) -> str:
     module = origin(operator)
     name = operator.name if module is None else f"{module}::{operator.name}"
-    return f"from shapeproof import verify; verify.replay({_arguments([repr(name), *inputs], call)})"
+    return (
+        f"from shapeproof import verify; verify.replay({_arguments([repr(name), *inputs], call)})"
+    )
 
 
 def _arguments(positional: Sequence[str], call: Call) -> str:

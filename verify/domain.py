@@ -113,7 +113,9 @@ class Domain:
             return
         name, kind = names[0], self.signature.attributes[names[0]].kind
         for value in [self.pins[name]] if name in self.pins else kind.structures(site):
-            settled = Site(site.ranks, {**site.attrs, name: value}, site.bound, site.wide, site.hidden)
+            settled = Site(
+                site.ranks, {**site.attrs, name: value}, site.bound, site.wide, site.hidden
+            )
             yield from self._attributes(settled, names[1:])
 
 

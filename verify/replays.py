@@ -100,7 +100,9 @@ def read_replay(path: Path) -> Replay:
 
 def _fuzz_at(operator: Operator, name: str, call: Call, arrays: Sequence[Data] | None) -> Check:
     with trial_for(operator, name) as trial:
-        example = plain_example(trial.operator, call) if arrays is None else Example(call, (*arrays,))
+        example = (
+            plain_example(trial.operator, call) if arrays is None else Example(call, (*arrays,))
+        )
         if example is None:
             return Check("fuzz", name, "skipped", "one call", "the tensors are too large to make")
         trial.seconds = 6.0

@@ -38,9 +38,9 @@ Out = Annotated[Path, typer.Option(metavar="DIR", help="The folder for the repor
 
 def say(text: str) -> None:
     """Print text that may hold users' own, in which no character may act on the terminal."""
-    from ...reports.text import one_line
+    from ...reports.text import visible
 
-    print("\n".join(" " * (len(x) - len(x.lstrip(" "))) + one_line(x.lstrip(" ")) for x in text.split("\n")))
+    print(visible(text))
 
 
 def complain(error: Exception) -> None:
@@ -66,7 +66,9 @@ def gather(items: Iterable[Item], total: int | None, label: str) -> tuple[list[I
     from rich.progress import track
 
     console, found = Console(stderr=True), []
-    shown = track(items, label, total, console=console, transient=True, disable=not console.is_terminal)
+    shown = track(
+        items, label, total, console=console, transient=True, disable=not console.is_terminal
+    )
     try:
         for item in shown:
             found.append(item)

@@ -45,7 +45,9 @@ class Generator:
             return self.wide(pick)
         return self.near_miss(call, pick) if kind == 6 else call
 
-    def valid(self, pick: Choices, aim: Aim | None = None, dtype: DType | None = None) -> Call | None:
+    def valid(
+        self, pick: Choices, aim: Aim | None = None, dtype: DType | None = None
+    ) -> Call | None:
         """A call that the rule accepts, if one is found. Inputs that may have `dtype` get it."""
         if not self._found and self._missed > 12:
             return None
@@ -181,7 +183,9 @@ class Generator:
         attrs: dict[str, Any] = {}
         for name in self.signature.settling_order():
             kind, pins = self.signature.attributes[name].kind, self.domain.pins
-            attrs[name] = pins[name] if name in pins else kind.draw(self._site(shapes, attrs, wide), pick)
+            attrs[name] = (
+                pins[name] if name in pins else kind.draw(self._site(shapes, attrs, wide), pick)
+            )
         ordered = tuple((name, attrs[name]) for name in self.signature.attributes)
         return Call(tuple(shapes), tuple(dtypes), ordered)
 

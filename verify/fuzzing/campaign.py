@@ -64,7 +64,9 @@ class Campaign:
             yield fill(self.domain.operator, self.generator.mixed(pick), pick)
         if self.profile.is_directed:
             yield from self._every_dtype()
-            edges = boundaries(self.generator, self._valid[:40], self._pick, self.profile.cases // 5)
+            edges = boundaries(
+                self.generator, self._valid[:40], self._pick, self.profile.cases // 5
+            )
             yield from map(self._fill, edges)
             yield from self._requirements_both_ways()
             yield from self._long_axes()

@@ -47,7 +47,10 @@ def compare_values(
         if array.shape != answer.shape or array.dtype != answer.dtype:
             kind = "wrong dtype" if array.shape == answer.shape else "wrong shape"
             raise Fault(kind, f"{name} is {_type(array)}, but should be {_type(answer)}")
-        if array.tobytes() != answer.tobytes() and (wrong := _differs(array, answer, floats, inputs)).any():
+        if (
+            array.tobytes() != answer.tobytes()
+            and (wrong := _differs(array, answer, floats, inputs)).any()
+        ):
             marked = mark(name, wrong, "wrong")
             at = tuple(marked.positions[0])
             problem = f"{name}{list(at)} is {array[at]!s}, but should be {answer[at]!s}"
@@ -104,10 +107,15 @@ def _tolerance(wanted: Data, floats: Floats, inputs: Sequence[Data]) -> Data | f
     coarsest = min((each.dtype for each in (wanted, *reals)), key=lambda dtype: dtype.itemsize)
     if floats == "rounded":
         return _ROUNDED[coarsest.itemsize] * (1 + sizes)
-    epsilon, largest = float(np.finfo(coarsest).eps), float(sizes.max(initial=0, where=sizes < np.inf))
+    epsilon, largest = (
+        float(np.finfo(coarsest).eps),
+        float(sizes.max(initial=0, where=sizes < np.inf)),
+    )
     if coarsest.itemsize == 2:
         return 4 * epsilon * largest  # a share of all the terms would hide a whole one
-    terms = sum(float(np.abs(each).sum(dtype=np.float64, where=np.isfinite(each))) for each in reals)
+    terms = sum(
+        float(np.abs(each).sum(dtype=np.float64, where=np.isfinite(each))) for each in reals
+    )
     return epsilon * (64 * largest + 4 * terms)
 
 

@@ -50,7 +50,10 @@ class Shrinker:
         if not is_large and not self._generator.is_small(call):
             return False
         operator = self._generator.domain.operator
-        fresh = (fill(operator, call, self._pick, style).arrays for style in _STYLES[: 2 + 2 * self._is_rare])
+        fresh = (
+            fill(operator, call, self._pick, style).arrays
+            for style in _STYLES[: 2 + 2 * self._is_rare]
+        )
         options = [*self._cut_down(call), *islice(fresh, 0 if is_large else None)]
         return any(self._try(replace(self.best, call=call, arrays=each)) for each in options)
 
@@ -70,7 +73,9 @@ class Shrinker:
         """The present data, from its start and from its end, since the fault may lie in a value."""
         if call.dtypes == self.best.call.dtypes[: len(call.dtypes)]:
             flats = [each.ravel() for each in self.best.arrays]
-            yield tuple(repeated(x[: extent(s)], s) for x, s in zip(flats, call.shapes, strict=False))
+            yield tuple(
+                repeated(x[: extent(s)], s) for x, s in zip(flats, call.shapes, strict=False)
+            )
             if all(1 < each.size <= LARGE for each in flats[:1]):
                 pairs = zip(flats, call.shapes, strict=False)
                 yield tuple(repeated(x[-extent(shape) :], shape) for x, shape in pairs)
@@ -99,7 +104,9 @@ class Shrinker:
             yield replace(call, shapes=shapes)
             yield _with_attrs(call, shorter)
             for position, shape in enumerate(shapes):
-                yield replace(call, shapes=(*call.shapes[:position], shape, *call.shapes[position + 1 :]))
+                yield replace(
+                    call, shapes=(*call.shapes[:position], shape, *call.shapes[position + 1 :])
+                )
 
     def _with_smaller_numbers(self, call: Call) -> Iterator[Call]:
         """Equal numbers go down together, and then each alone, with the others refitted to it."""
@@ -114,7 +121,9 @@ class Shrinker:
         ]
         yield from changed
         if max(map(extent, call.shapes), default=0) <= LARGE:
-            yield from filter(None, (self._generator.refit(x, self._pick, "any") for x in changed[:40]))
+            yield from filter(
+                None, (self._generator.refit(x, self._pick, "any") for x in changed[:40])
+            )
 
     def _lower_ranks(self) -> list[Call]:
         """Fresh calls, since axes and layouts cannot be cut down one part at a time."""
@@ -125,7 +134,8 @@ class Shrinker:
             found += [
                 replace(each, dtypes=best.dtypes[: len(each.dtypes)])
                 for each in drawn
-                if len(each.dtypes) <= len(best.dtypes) and self._weight(each)[0] < self._weight(best)[0]
+                if len(each.dtypes) <= len(best.dtypes)
+                and self._weight(each)[0] < self._weight(best)[0]
             ]
         return sorted(found, key=self._weight)
 
@@ -150,7 +160,9 @@ def _below(number: int) -> list[int]:
     size, sign = abs(number), -1 if number < 0 else 1
     steps = [size - (size >> shift) for shift in (1, 2, 4)] if size > 8 else []
     power = 1 << max(size.bit_length() - 1, 0)
-    smaller = (x for x in (0, 1, 2, 3, power, power + 1, power + 2, *steps, size - 1) if 0 <= x < size)
+    smaller = (
+        x for x in (0, 1, 2, 3, power, power + 1, power + 2, *steps, size - 1) if 0 <= x < size
+    )
     return [*(sign * each for each in sorted(set(smaller))), *[size] * (number < 0 and size < 99)]
 
 

@@ -33,7 +33,9 @@ class Run:
     def outputs(self) -> list[Data]:
         """Poisoned buffers of the expected types."""
         names = output_names(len(self.expected))
-        return [self.memory.allocate(x, *each) for x, each in zip(names, self.expected, strict=True)]
+        return [
+            self.memory.allocate(x, *each) for x, each in zip(names, self.expected, strict=True)
+        ]
 
 
 class Subject:
@@ -105,7 +107,9 @@ def as_subject(kernel: Any, validates: bool) -> Subject:
 def guards_of(programs: Sequence[ir.Program]) -> tuple[str, ...]:
     every = (each for program in programs for each in ir.statements(program.body))
     guards = (each for each in every if isinstance(each, ir.Guard))
-    return tuple({each.template: None for each in guards if each.is_requirement and not each.is_limit})
+    return tuple(
+        {each.template: None for each in guards if each.is_requirement and not each.is_limit}
+    )
 
 
 def output_names(count: int) -> list[str]:

@@ -33,15 +33,21 @@ class Tally:
             self.requirements[verdict.failed].failed += 1
         for shape in example.call.shapes:
             self._ranks[len(shape)] += 1
-            self._sizes.update(next((x for most, x in _SIZE_BINS if size <= most), "33+") for size in shape)
+            self._sizes.update(
+                next((x for most, x in _SIZE_BINS if size <= most), "33+") for size in shape
+            )
         self._dtypes.update({each.name for each in example.call.dtypes})
 
     def never_failed(self) -> list[str]:
         return [template for template, seen in self.requirements.items() if not seen.failed]
 
     def coverage(self) -> Coverage:
-        shares = (round(self.counts[x] / max(self.cases, 1), 3) for x in ("valid", "invalid", "empty"))
+        shares = (
+            round(self.counts[x] / max(self.cases, 1), 3) for x in ("valid", "invalid", "empty")
+        )
         valid, invalid, empty = shares
         ranks = {str(rank): count for rank, count in sorted(self._ranks.items())}
         tried = ranks, dict(self._sizes), dict(sorted(self._dtypes.items()))
-        return Coverage(valid, invalid, empty, self.counts["optimised"], dict(self.requirements), *tried)
+        return Coverage(
+            valid, invalid, empty, self.counts["optimised"], dict(self.requirements), *tried
+        )

@@ -72,33 +72,43 @@ class Trial:
     def _judge(self, example: Example, verdict: Verdict) -> None:
         blind, exact = self._rule(example, verdict)
         if exact is not None and self._is_too_large(example, exact):
-            return
+            return None
         if "reference" in self.operator.statements:
             verdict.reference = self._ask(max(self.seconds, 2.0), example)
             if verdict.reference.is_silent or verdict.reference.fault:
-                return
+                return None
         reference = verdict.reference or Outcome()
         if exact is None and reference.outputs is not None:
             problem = "the rule refuses a call that the reference accepts"
             raise Fault("valid call refused", problem)
         if blind is None or exact is None or reference.refusal is not None:
-            return self._judge_invalid(example, verdict, is_known=exact is None, by_values=bool(blind))
+            return self._judge_invalid(
+                example, verdict, is_known=exact is None, by_values=bool(blind)
+            )
         for stated in (blind, exact) if reference.outputs is not None else ():
             compare_types(stated, reference.outputs or [], "reference")
         return self._judge_valid(example, verdict, exact)
 
-    def _judge_invalid(self, example: Example, verdict: Verdict, is_known: bool, by_values: bool) -> None:
+    def _judge_invalid(
+        self, example: Example, verdict: Verdict, is_known: bool, by_values: bool
+    ) -> None:
         """`is_known` if the rule refuses; `by_values` if it accepts the shapes."""
         is_compiled = isinstance(self.subject, Compiled)
         if not (is_known or is_compiled or self._may_refuse_values):
-            raise Fault("invalid call accepted", "the rule accepts a call that the reference refuses")
+            raise Fault(
+                "invalid call accepted", "the rule accepts a call that the reference refuses"
+            )
         if self.subject and (self.subject.validates or (is_compiled and by_values)):
             kernel = verdict.kernel = self._ask(self.seconds, example, [], _SIDES[0])
             if kernel.fault is not None:
                 raise kernel.fault
             if kernel.outputs is not None:
                 refuser = "rule" if is_known else "reference"
-                who = "rule and the kernel accept" if is_compiled and not is_known else "kernel accepts"
+                who = (
+                    "rule and the kernel accept"
+                    if is_compiled and not is_known
+                    else "kernel accepts"
+                )
                 raise Fault("invalid call accepted", f"the {who} a call that the {refuser} refuses")
             if kernel.is_silent:
                 return
@@ -143,7 +153,9 @@ class Trial:
                 problem = f"two runs differ, so the kernel reads memory that is not set: {fault}"
                 raise Fault("unwritten output", problem, fault.marked) from None
 
-    def _rule(self, example: Example, verdict: Verdict) -> tuple[Inference | None, Inference | None]:
+    def _rule(
+        self, example: Example, verdict: Verdict
+    ) -> tuple[Inference | None, Inference | None]:
         """What the rule says from the shapes alone, and knowing the values. None is a refusal."""
         call, recording, blind, exact = example.call, Recording(), None, None
         known = [Tensor(each.shape, each.dtype, values=each) for each in example.arrays]
@@ -165,7 +177,9 @@ class Trial:
         """Whether a call that is valid by its shapes can be invalid, by what the operator declares."""
         has_positions = any(each.spec.positions for each in self.operator.signature.inputs)
         statements = self.operator.statements
-        return has_positions or "values" in statements or (not self.is_own and "compute" in statements)
+        return (
+            has_positions or "values" in statements or (not self.is_own and "compute" in statements)
+        )
 
     def _is_too_large(self, example: Example, rule: Inference) -> bool:
         most = 16 * max([LARGE, *(each.size for each in example.arrays)])
@@ -211,7 +225,9 @@ class LawTrial(Trial):
     def explain(self, example: Example) -> Verdict:
         return self.judge(example)
 
-    def _judge_invalid(self, example: Example, verdict: Verdict, is_known: bool, by_values: bool) -> None:
+    def _judge_invalid(
+        self, example: Example, verdict: Verdict, is_known: bool, by_values: bool
+    ) -> None:
         verdict.validity = "invalid"
 
     def _judge_valid(self, example: Example, verdict: Verdict, rule: Inference) -> None:
@@ -250,10 +266,16 @@ def _compare_with_symbols(operator: Operator, call: Call, plain: Inference | Non
     is_valid = trace.refusal is None and all(holds(each, numbers) for each in conditions)
     if is_valid != (plain is not None):
         said = "accepts" if is_valid else "refuses"
-        raise Fault("inconsistent rule", f"the rule {said} this call on symbols, but not on numbers")
+        raise Fault(
+            "inconsistent rule", f"the rule {said} this call on symbols, but not on numbers"
+        )
     for symbolic, output in zip(trace.outputs, plain.outputs if plain else (), strict=False):
-        sizes = [evaluate(x, numbers) if names_in(x) <= numbers.keys() else None for x in symbolic.shape]
+        sizes = [
+            evaluate(x, numbers) if names_in(x) <= numbers.keys() else None for x in symbolic.shape
+        ]
         pairs = zip(sizes, output.shape, strict=False)
-        if len(sizes) != output.rank or any(x is not None and y.is_Integer and x != y for x, y in pairs):
+        if len(sizes) != output.rank or any(
+            x is not None and y.is_Integer and x != y for x, y in pairs
+        ):
             problem = f"the rule gives {sizes} on symbols, but {list(output.shape)} on numbers"
             raise Fault("inconsistent rule", problem)

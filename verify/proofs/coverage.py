@@ -108,7 +108,9 @@ def _invert(store: Access, at: tuple[Expr, ...]) -> dict[str, Expr]:
         digits = {each: nodes.ZERO for each in variables if each in names_in(known)}
         start = substitute(known, digits)
         rest = subtract(wanted, start)
-        steps = {x: expand(subtract(substitute(known, digits | {x: nodes.ONE}), start)) for x in digits}
+        steps = {
+            x: expand(subtract(substitute(known, digits | {x: nodes.ONE}), start)) for x in digits
+        }
         for name in sorted(digits, key=lambda each: -_weight(steps[each])):
             found[name] = nodes.FloorDiv(rest, steps[name])
             rest = add(rest, multiply(nodes.number(-1), found[name], steps[name]))

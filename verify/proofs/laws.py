@@ -56,7 +56,9 @@ def _conditions(stated: Any) -> Iterator[Expr]:
 
 def _refused(requirement: Requirement, model: Model) -> Fault:
     numbers = {name: number(value) for name, value in model.items()}
-    return Fault(f"the law applies an operator that refuses: {requirement.substitute(numbers).message}")
+    return Fault(
+        f"the law applies an operator that refuses: {requirement.substitute(numbers).message}"
+    )
 
 
 def _broken(case: Case, claim: Expr, model: Model) -> Fault:
