@@ -74,8 +74,8 @@ def _record(operator: Operator, call: Call, verdict: Verdict, **details: Any) ->
         [dtype.name for dtype in call.dtypes],
         call.plain_attrs,
         rule=verdict.rule,
-        kernel=verdict.kernel and str(verdict.kernel),
-        reference=verdict.reference and str(verdict.reference),
+        kernel=None if verdict.kernel is None else str(verdict.kernel),
+        reference=None if verdict.reference is None else str(verdict.reference),
         **details,
     )
 

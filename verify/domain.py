@@ -73,7 +73,7 @@ class Domain:
     def structures(self, wide: bool = False, hidden: bool = False) -> Iterator[Structure]:
         """Every structure, the lowest ranks first, each with its inputs' narrowest dtypes.
 
-        The narrowest allow the most elements. With `hidden`, a rank is only the presence of an axis.
+        The narrowest allow the most elements. With `hidden`, a rank is one axis or none.
         """
         for count in self.counts:
             slots = self.signature.slots(count)

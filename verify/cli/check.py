@@ -8,12 +8,12 @@ import typer
 
 from .common import (
     DEFAULT_OUT,
+    DEFAULT_PROFILE,
     Effort,
     Jobs,
     Module,
     Out,
     Patterns,
-    ProfileName,
     Seed,
     finish,
     gather,
@@ -29,7 +29,7 @@ NoCache = Annotated[bool, typer.Option("--no-cache", help="Check again what has 
 def check(
     patterns: Patterns = None,
     module: Module = None,
-    profile: Effort = ProfileName("default"),
+    profile: Effort = DEFAULT_PROFILE,
     seed: Seed = 0,
     jobs: Jobs = None,
     out: Out = DEFAULT_OUT,

@@ -21,6 +21,7 @@ DEFAULT_OUT = Path("reports/latest")
 _EXITS = {"refuted": 1, "unknown": 3}
 
 ProfileName = StrEnum("ProfileName", list(PROFILES))  # type: ignore[misc]
+DEFAULT_PROFILE = ProfileName("default")
 Patterns = Annotated[
     list[str] | None, typer.Argument(metavar="[OP or GLOB]...", help="By default, all of them.")
 ]

@@ -21,7 +21,7 @@ from .fitting import Fitter
 Aim = Literal["full", "any", "empty", "long"]
 """No empty tensor; whatever comes; an input with a size of 0; or one with a size above 32."""
 
-_AIMS: list[Aim] = ["full"] * 11 + ["any", "empty", "empty", "long", "long"]
+_AIMS: tuple[Aim, ...] = (*("full",) * 11, "any", "empty", "empty", "long", "long")
 _SIZES = (1, 2, 3, 2, 3, 4, 5, 1, 2, 3, 4, 6, 7, 8, 2, 3)
 _LONG = (33, 64, 37, 40, 65, 67, 48, 131)
 _EXTREME = 1 << 30

@@ -106,7 +106,7 @@ def _tolerance(wanted: Data, floats: Floats, inputs: Sequence[Data]) -> Data | f
     reals = [each for each in inputs if each.dtype.kind == "f"]
     coarsest = min((each.dtype for each in (wanted, *reals)), key=lambda dtype: dtype.itemsize)
     if floats == "rounded":
-        return _ROUNDED[coarsest.itemsize] * (1 + sizes)
+        return np.asarray(_ROUNDED[coarsest.itemsize] * (1 + sizes))
     epsilon, largest = (
         float(np.finfo(coarsest).eps),
         float(sizes.max(initial=0, where=sizes < np.inf)),

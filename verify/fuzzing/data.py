@@ -16,7 +16,7 @@ from .choices import Choices
 Style = Literal["distinct", "extreme", "few", "wild"]
 """`wild` data is extreme, and takes no care that positions are in range."""
 
-STYLES: list[Style] = ["distinct"] * 4 + ["extreme"] * 3 + ["few"] * 2 + ["wild"]
+_STYLES: tuple[Style, ...] = (*("distinct", "extreme", "few") * 2, "distinct", "extreme", "wild")
 LARGE = 1 << 16
 PERIOD = 251
 """A `LARGE` input repeats this many elements, so that a counterexample can be written down."""
@@ -31,7 +31,7 @@ class Example:
 
 
 def fill(operator: Operator, call: Call, pick: Choices, style: Style | None = None) -> Example:
-    style = style or pick(STYLES)
+    style = style or pick(_STYLES)
     generator = np.random.default_rng(pick.random.getrandbits(64))
     slots = operator.signature.slots(len(call.shapes))
     data = [x for slot, x in zip(slots, call.shapes, strict=True) if not slot.spec.positions]

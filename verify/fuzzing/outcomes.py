@@ -58,6 +58,10 @@ class Verdict:
     kernel: Outcome | None = None
     reference: Outcome | None = None
 
+    @property
+    def wanted(self) -> list[Data] | None:
+        return None if self.reference is None else self.reference.outputs
+
 
 def _shown(array: Data) -> str:
     elements = ", ".join(map(str, array.flat[:12])) + ", ..." * (array.size > 12)

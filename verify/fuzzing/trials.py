@@ -116,7 +116,7 @@ class Trial:
         verdict.validity = "invalid"
 
     def _judge_valid(self, example: Example, verdict: Verdict, rule: Inference) -> None:
-        wanted = verdict.reference and verdict.reference.outputs
+        wanted = verdict.wanted
         runs: list[list[Data]] = []
         for placement in _SIDES if self.subject else ():
             kernel = self._ask(self.seconds, example, _expected(rule, wanted), placement)
@@ -174,7 +174,7 @@ class Trial:
 
     @property
     def _may_refuse_values(self) -> bool:
-        """Whether a call that is valid by its shapes can be invalid, by what the operator declares."""
+        """Whether the declaration shows that values alone can make a call invalid."""
         has_positions = any(each.spec.positions for each in self.operator.signature.inputs)
         statements = self.operator.statements
         return (
@@ -189,7 +189,7 @@ class Trial:
     def _overrun(self, example: Example, verdict: Verdict) -> str | None:
         """The buffer and side at which a guard page, and nothing else, stops the kernel."""
         _, rule = self._rule(example, Verdict())
-        expected = _expected(rule, verdict.reference and verdict.reference.outputs) if rule else []
+        expected = _expected(rule, verdict.wanted) if rule else []
 
         def crashes(placement: Placement) -> bool:
             fault = self._ask(self.seconds, example, expected, placement).fault

@@ -46,7 +46,7 @@ def _state(law: Law, case: Case, answers: tuple[bool, ...]) -> tuple[Recording, 
 
 def _conditions(stated: Any) -> Iterator[Expr]:
     if isinstance(stated, Condition | bool | np.bool_):
-        yield Condition(stated).expression  # type: ignore[arg-type]
+        yield Condition(stated).expression
     elif stated is None:
         raise TypeError("a law must return a condition, or several")
     else:
