@@ -1,7 +1,8 @@
 """The examples of one fuzz check, in the order in which they are tried."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import chain
 
 from ...ops.calls import Call
 from ...shapes.symbolic.nodes import AtMost
@@ -32,8 +33,7 @@ class Campaign:
 
     def failures(self) -> Iterator[tuple[Example, Fault]]:
         """Each example that fails, as it was drawn."""
-        for example in self._examples():
-            verdict = self.trial.judge(example)
+        for example, verdict in chain.from_iterable(map(self.trial.judge_all, self._stages())):
             if verdict.fault and verdict.fault.kind == "hang" and _is_large(example):
                 verdict = Verdict()  # a slow kernel is no wrong one
             self.tally.add(example, verdict)
@@ -59,19 +59,21 @@ class Campaign:
                 return candidate, verdict
         return None
 
-    def _examples(self) -> Iterator[Example]:
+    def _stages(self) -> Iterator[Iterable[Example]]:
+        """Each starts from what the earlier ones have shown."""
+        yield self._drawn()
+        if self.profile.is_directed:
+            yield self._every_dtype()
+            most = self.profile.cases // 5
+            yield map(self._fill, boundaries(self.generator, self._valid[:40], self._pick, most))
+            yield self._requirements_both_ways()
+            yield self._long_axes()
+            yield self._past_float32()
+        yield self._making_up_for_discards()
+
+    def _drawn(self) -> Iterator[Example]:
         for pick in drawn(self._seed, self.profile.cases):
             yield fill(self.domain.operator, self.generator.mixed(pick), pick)
-        if self.profile.is_directed:
-            yield from self._every_dtype()
-            edges = boundaries(
-                self.generator, self._valid[:40], self._pick, self.profile.cases // 5
-            )
-            yield from map(self._fill, edges)
-            yield from self._requirements_both_ways()
-            yield from self._long_axes()
-            yield from self._past_float32()
-        yield from self._making_up_for_discards()
 
     def _fill(self, call: Call, style: Style | None = None) -> Example:
         return fill(self.domain.operator, call, self._pick, style)

@@ -27,13 +27,12 @@ def compare_types(rule: Inference, outputs: Sequence[Data], who: str) -> None:
     sizes = (x for stated, array in pairs for x in zip(stated.shape, array.shape, strict=False))
     found = {size.name: actual for size, actual in sizes if size.is_Symbol}
     for name, (stated, array) in zip(output_names(len(pairs)), pairs, strict=True):
-        problem = f"the rule says {name} is {show_type(stated)}, but the {who} gives {_type(array)}"
         known = zip(stated.shape, array.shape, strict=False)
         is_off = any(names_in(x) <= found.keys() and evaluate(x, found) != y for x, y in known)
-        if stated.rank != array.ndim or is_off:
-            raise Fault("wrong shape", problem)
-        if stated.dtype != array.dtype:
-            raise Fault("wrong dtype", problem)
+        if (is_off := is_off or stated.rank != array.ndim) or stated.dtype != array.dtype:
+            said = f"the rule says {name} is {show_type(stated)}"
+            kind = "wrong shape" if is_off else "wrong dtype"
+            raise Fault(kind, f"{said}, but the {who} gives {_type(array)}")
     for unknown in rule.unknowns:
         if any(names_in(x) <= found.keys() and not holds(x, found) for x in unknown.conditions):
             size = found[unknown.symbol.name]
@@ -83,7 +82,8 @@ def mark(name: str, mask: Data, reason: Literal["wrong", "unwritten", "modified"
 
 
 def show_type(stated: TensorType) -> str:
-    return f"{stated.dtype}{list(stated.shape)}"
+    # SymPy takes long to print a number.
+    return f"{stated.dtype.name}{[size.p if size.is_Integer else size for size in stated.shape]}"
 
 
 def _differs(got: Data, wanted: Data, floats: Floats, inputs: Sequence[Data]) -> Data:

@@ -4,6 +4,7 @@ It inherits the function, so closures and ctypes functions need no pickling.
 """
 
 import faulthandler
+import gc
 import os
 import resource
 import signal
@@ -94,6 +95,7 @@ def _arm(seconds: float) -> None:
 
 
 def _isolate() -> None:
+    gc.freeze()  # a collection would copy every page of the parent
     faulthandler.disable()
     for number in (*_TIMERS, *_CRASHES, signal.SIGTERM):
         signal.signal(number, signal.SIG_DFL)

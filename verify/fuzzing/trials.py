@@ -1,7 +1,9 @@
 """Judging one example: the rule, the reference and the kernel must all agree on it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
 from typing import Any, Self
 
 from ...ops import Data, Inference, Operator, Tensor
@@ -24,6 +26,7 @@ from .statements import ask_kernel, ask_law, ask_reference
 from .subjects import Compiled, Subject, Type, subject_of
 
 _SIDES = (Placement("end"), Placement("start"))
+_BATCH = 20
 _OVERRUNS = {"end": "past the end", "start": "before the start"}
 
 
@@ -35,7 +38,8 @@ class Trial:
         self.is_own = subject is None
         self.seconds = 2.0
         """The CPU time that a kernel may take for one example."""
-        self._sandbox = Sandbox(self._serve)
+        self._sandbox = Sandbox(self._serve_any)
+        self._is_inside = False
 
     def __enter__(self) -> Self:
         return self
@@ -57,6 +61,16 @@ class Trial:
         except Fault as fault:
             verdict.fault = fault
         return verdict
+
+    def judge_all(self, examples: Iterable[Example]) -> Iterator[tuple[Example, Verdict]]:
+        """A trip to the sandbox costs more than our own kernels do, so they go in batches."""
+        waiting = iter(examples)
+        size = _BATCH if self.subject is None or isinstance(self.subject, Compiled) else 1
+        while batch := list(islice(waiting, size)):
+            verdicts = map(self.judge, batch)
+            with suppress(Fault):  # one of them took the sandbox with it: each goes alone
+                verdicts = self._sandbox.call(self.seconds, batch) if size > 1 else verdicts
+            yield from zip(batch, verdicts, strict=True)
 
     def explain(self, example: Example) -> Verdict:
         """`judge`, and then more runs to tell what the kernel does, and where it crashes."""
@@ -203,11 +217,19 @@ class Trial:
         return next((f"{_OVERRUNS[x.side]} of {x.only}" for x in places if crashes(x)), None)
 
     def _ask(self, seconds: float, *request: Any) -> Outcome:
+        if self._is_inside:
+            return self._serve(*request)
         try:
             outcome: Outcome = self._sandbox.call(seconds, *request)
         except Fault as fault:
             return Outcome(fault=fault)
         return outcome
+
+    def _serve_any(self, first: Example | list[Example], *request: Any) -> Any:
+        self._is_inside = True
+        if isinstance(first, list):
+            return [self.judge(example) for example in first]
+        return self._serve(first, *request)
 
     def _serve(self, example: Example, *request: Any) -> Outcome:
         if request and self.subject:
