@@ -92,11 +92,11 @@ def _halves(size: Size, parts: Sequence[Size | int]) -> list[Size]:
 
 
 def copy_in_order(out: Array, data: Array, *_: Array) -> None:
-    out.flat.assign(data.flat)
+    out.view(*data.flat.shape).assign(data.flat)
 
 
 def count_is_kept(out: Tensor, data: Tensor, *_: Tensor) -> Condition:
-    return product(out.shape) == product(data.shape)
+    return product(data.shape) == product(out.shape)
 
 
 @operator

@@ -27,7 +27,7 @@ from ...shapes import (
     within,
 )
 from ...shapes.rules.slices import Slice
-from .. import Axes, Axis, Data, Enumerated, Integers, Site, Tensor, operator
+from .. import AxesOf, Axis, Data, Enumerated, Integers, Site, Tensor, operator
 from ..declaration.operator import require_few_outputs
 from .refusing import expect
 
@@ -40,7 +40,8 @@ def _bound_lengths(site: Site) -> Sequence[int]:
     return range(site.rank() + 1) if axes is None else [len(axes)]
 
 
-Bounds = Annotated[Sizes, Integers(lengths=_bound_lengths)]
+Bounds = Annotated[Sizes, Integers(lengths=_bound_lengths, follows="axes")]
+DistinctAxes = Annotated[Sequence[int], AxesOf(ordered=False)]
 
 
 def cuts(
@@ -79,8 +80,8 @@ def strided_slice(
     *,
     begin: Bounds,
     end: Bounds,
-    strides: Sizes | None = None,
-    axes: Axes | None = None,
+    strides: Annotated[Sizes, Integers(follows="axes")] | None = None,
+    axes: DistinctAxes | None = None,
     slice_mode: Mode = "end",
 ) -> Tensor:
     """Slices each axis like Python's `begin:end:stride`; in mode "size", `end` is a count.

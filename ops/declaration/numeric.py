@@ -94,6 +94,8 @@ class Integers(Integer):
 
     lengths: Callable[[Site], Sequence[int]] | None = None
     """The lengths that it must have one of, given the rest of the call."""
+    follows: str | None = None
+    """Unordered axes that it has an entry for each of. The rule sees both in the axes' order."""
 
     def parse(self, value: Any) -> Any:
         return tuple(map(parse_integer, as_list(value)))
@@ -104,8 +106,11 @@ class Integers(Integer):
             message = f"the length of {name} must be one of {{allowed}}, not {{length}}"
             require(len(value) in allowed, message, allowed=allowed, length=len(value))
         entries = tuple(self._resolve_number(each, f"each entry of {name}") for each in value)
-        if site.hidden and (self.codes or self.lengths):
+        if site.hidden and (self.codes or self.lengths or self.follows):
             raise RankNeeded
+        if self.follows and len(axes := site.attrs[self.follows] or ()) == len(entries):
+            by_axis = {axis % site.rank(): each for axis, each in zip(axes, entries, strict=True)}
+            return tuple(by_axis[axis] for axis in sorted(by_axis))
         return Hidden(entries) if site.hidden else entries
 
     def map_numbers(self, value: Any, name: str, change: Change) -> Any:

@@ -6,12 +6,13 @@ from typing import Annotated
 import numpy as np
 
 from ....shapes import Condition, Layout, Size, require, same_sizes
-from ... import Axes, AxesOf, Axis, Data, Integers, Tensor, operator, run
+from ... import Axes, Axis, Data, Integers, Tensor, operator, run
 from ...declaration.layouts import SourceLayout, TargetLayout
 from .. import joining, layouts, reordering, reshaping
 from ..paddle.dtypes import Elements
 from ..refusing import expect
 from ..reshaping import COPY, INFER, Codes
+from ..slicing import DistinctAxes
 
 
 @operator("cinn.reshape", view=True)
@@ -114,7 +115,7 @@ def _extent(array: Data, layout: str, letter: str) -> int:
 
 @reordering.reverses
 @operator("cinn.reverse")
-def reverse(x: Elements, *, axis: Annotated[Sequence[int], AxesOf(ordered=False)]) -> Tensor:
+def reverse(x: Elements, *, axis: DistinctAxes) -> Tensor:
     """Reverses the order of the elements along each listed axis.
 
     Differs from CINN: no axis may be listed twice.

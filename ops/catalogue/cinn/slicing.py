@@ -18,7 +18,7 @@ from ....shapes import (
     total,
 )
 from ....shapes.rules.slices import Slice
-from ... import Axes, Axis, Data, Integers, Site, Tensor, operator, run
+from ... import Axis, Data, Integers, Site, Tensor, operator, run
 from ...declaration.kinds import Change
 from ...declaration.operator import require_few_outputs
 from ...declaration.structural import AxisSet, parse_plain
@@ -28,6 +28,7 @@ from ..paddle.dtypes import Elements, LikeX
 from ..refusing import expect
 from ..regions import assign_region
 from ..reshaping import squeeze
+from ..slicing import DistinctAxes
 from .movement import concat
 
 REST = -1
@@ -116,12 +117,18 @@ def _listed(site: Site) -> Sequence[int]:
     return [len(site.attrs["axes"])] if site.attrs["axes"] else range(1, site.rank() + 1)
 
 
-Starts = Annotated[Sizes, Integers(lengths=_listed)]
-Ends = Annotated[Sizes, Integers(lengths=lambda site: [len(site.attrs["starts"])])]
-Strides = Annotated[Sizes, Integers(lengths=lambda site: [0, len(site.attrs["starts"])])]
+def _like_starts(site: Site) -> list[int]:
+    return [len(site.attrs["starts"])]
 
 
-def _cuts(rank: int, starts: Sizes, ends: Sizes, axes: Axes, strides: Sizes) -> list[slicing.Cut]:
+Starts = Annotated[Sizes, Integers(lengths=_listed, follows="axes")]
+Ends = Annotated[Sizes, Integers(lengths=_like_starts, follows="axes")]
+Strides = Annotated[Sizes, Integers(lengths=lambda site: [0, *_like_starts(site)], follows="axes")]
+
+
+def _cuts(
+    rank: int, starts: Sizes, ends: Sizes, axes: DistinctAxes, strides: Sizes
+) -> list[slicing.Cut]:
     return slicing.cuts(rank, starts, ends, strides, axes or None)
 
 
@@ -130,7 +137,7 @@ def _slices(shape: Sizes, **bounds: Any) -> list[Slice]:
     return [python_slice(size, *cut) for size, cut in pairs]
 
 
-def _region(x: Tensor, starts: Sizes, ends: Sizes, axes: Axes, strides: Sizes) -> Any:
+def _region(x: Tensor, starts: Sizes, ends: Sizes, axes: DistinctAxes, strides: Sizes) -> Any:
     return slicing.strided_slice.rule(x, begin=starts, end=ends, strides=strides, axes=axes or None)
 
 
@@ -154,7 +161,7 @@ def slice_(
     *,
     starts: Starts,
     ends: Ends,
-    axes: Axes = (),
+    axes: DistinctAxes = (),
     strides: Strides = (),
     decrease_axis: AxisSet = (),
 ) -> Tensor:
@@ -170,7 +177,7 @@ def slice_(
 
 
 @slice_.compute
-def _(out: Array, x: Array, *, decrease_axis: Axes, **bounds: Any) -> Computed:
+def _(out: Array, x: Array, *, decrease_axis: AxisSet, **bounds: Any) -> Computed:
     slices = _slices(x.shape, **bounds)
 
     def element(at: Sizes) -> Value:
@@ -182,7 +189,7 @@ def _(out: Array, x: Array, *, decrease_axis: Axes, **bounds: Any) -> Computed:
 
 
 @slice_.law("slice exact")
-def _(out: Tensor, x: Tensor, *, decrease_axis: Axes, **bounds: Any) -> Iterator[Condition]:
+def _(out: Tensor, x: Tensor, *, decrease_axis: AxisSet, **bounds: Any) -> Iterator[Condition]:
     shape = list(out.shape)
     if len(decrease_axis) == x.rank:
         yield shape.pop() == 1
@@ -204,7 +211,7 @@ def slice_assign(
     *,
     starts: Starts,
     ends: Ends,
-    axes: Axes = (),
+    axes: DistinctAxes = (),
     strides: Strides = (),
 ) -> Tensor:
     """A copy of `x` in which the region that `cinn.slice` would cut reads back as `assign`.

@@ -117,8 +117,8 @@ def elementwise(x: Numbers, y: LikeX, *, op: Arithmetic, axis: Offset = -1) -> T
 
     Differs from Paddle: "divide" keeps an integer dtype, and no division traps.
     """
-    unsuited = "floor_divide" if x.dtype.kind == "f" else "pow"
-    require(op != unsuited, "{op} must not be used on {dtype}", op=op, dtype=x.dtype)
+    if kind := {"floor_divide": "i", "pow": "f"}.get(op):
+        require(x.dtype.kind == kind, "{op} must not be used on {dtype}", op=op, dtype=x.dtype)
     return x.like(_broadcast_at(x.shape, y.shape, axis), x.layout, x.lod)
 
 
