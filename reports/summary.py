@@ -77,9 +77,14 @@ def accepted(report: Report) -> list[Failure]:
 
 
 def of_checks(result: OperatorResult, checks: Iterable[Check]) -> Iterator[Failure]:
+    """Checks that fail in the same words, as all do if the rule raises, are one failure."""
+    alike: dict[tuple[str, str], list[Check]] = {}
     for check in checks:
         if check.status in ("refuted", "unknown"):
-            yield Failure(check.status, result.name, check.name, result.description.location, check)
+            alike.setdefault((check.status, explain(check)), []).append(check)
+    for (status, _), group in alike.items():
+        title = ", ".join(each.name for each in group)
+        yield Failure(status, result.name, title, result.description.location, group[0])
 
 
 def of_finding(finding: Finding) -> Failure:

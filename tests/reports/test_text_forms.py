@@ -66,6 +66,13 @@ def test_the_terminal(name, lines, samples):
         assert any(each.startswith(line) or each.endswith(line) for each in found), line
 
 
+def test_one_cause_is_shown_once(samples):
+    reasons = {"a": "it raised", "b": "it gave up", "c": "it raised"}
+    checks = [reports.Check("proof", x, "unknown", "", reason) for x, reason in reasons.items()]
+    text = shown(replace(samples["empty"], operators=[reports.OperatorResult("f", checks)]))
+    assert "unknown f: a, c\n  it raised\n\nunknown f: b\n  it gave up\n\n0 passed" in text
+
+
 def test_the_whole_catalogue_takes_a_line_an_operator(samples):
     cached = samples["passing"].operators[1]
     report = replace(samples["passing"], operators=[replace(cached, name=x) for x in ops.names()])
