@@ -51,7 +51,7 @@ class Tensor:
         return Tensor(shape, self._dtype, layout, lod)
 
     def resized(self, axis: int, size: SizeLike) -> "Tensor":
-        return self.like([*self.shape[:axis], size, *self.shape[axis + 1 :]])
+        return self.like([*self.shape[:axis], size, *self.shape[axis:][1:]])
 
     def __repr__(self) -> str:
         return f"{self._dtype}{list(reveal(self.shape))}"

@@ -154,7 +154,8 @@ def _prove_all(domain: Domain, goals: Mapping[str, Goals]) -> dict[str, Proof]:
         for name, lifted in _run(cases(domain, hidden=True), proved, ANY_RANK).items():
             if lifted.status == "proved":
                 proofs[name].scope = ANY_RANK
-                proofs[name].queries |= {f"{ANY_RANK}: {x}": y for x, y in lifted.queries.items()}
+                queries = {f"{ANY_RANK}: {case}": log for case, log in lifted.queries.items()}
+                proofs[name].queries = queries | proofs[name].queries
     return proofs
 
 
