@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from math import gcd, inf, lcm
 
-from . import rewrites
+from . import conditions, rewrites
 from .bounds import Bounds, Interval, point
 from .nodes import (
     FALSE,
@@ -21,7 +21,9 @@ from .nodes import (
     number,
     symbol,
 )
-from .polynomials import as_product, as_sum, expand, primitive, scale, subtract
+from .polynomials import add, as_product, as_sum, expand, primitive, scale, subtract
+
+MAX_SUPPOSITIONS = 2
 
 
 class Facts:
@@ -39,6 +41,17 @@ class Facts:
         self._true: set[Expr] = set()
         self._alternatives: list[Expr] = []
         self._simplified: dict[Expr, Expr] = {}
+        self._supposed: dict[Expr, Facts] = {}
+        self._placeholders: dict[Expr, int] = {}
+        self._depth = 0
+
+    def declare(self, name: str, is_size: bool = True, is_placeholder: bool = False) -> None:
+        """Add a new symbol. A placeholder gives way to any formula that is found to equal it."""
+        if is_size:
+            self.bounds.restrict(symbol(name), Interval(0))
+        if is_placeholder:
+            self._placeholders[symbol(name)] = len(self._placeholders)
+        self._supposed.clear()
 
     def assume(self, condition: Expr) -> Expr:
         """Add a fact, and return it simplified by the earlier ones: FALSE if they refute it."""
@@ -53,15 +66,40 @@ class Facts:
         copy.bounds = Bounds(dict(self.bounds.known))
         copy._equal_to, copy._residues = dict(self._equal_to), dict(self._residues)
         copy._true, copy._alternatives = set(self._true), list(self._alternatives)
+        copy._placeholders = self._placeholders
         copy._learn(condition)
         return copy
+
+    def supposing(self, condition: Expr) -> "Facts":
+        """`given`, for a rewrite to look at one case. Cases within cases soon learn nothing."""
+        if self._depth >= MAX_SUPPOSITIONS:
+            return self
+        if condition not in self._supposed:
+            copy = self.given(TRUE)
+            copy._depth = self._depth + 1
+            copy._learn(condition)
+            self._supposed[condition] = copy
+        return self._supposed[condition]
 
     def simplify(self, expression: Expr) -> Expr:
         if expression.is_Integer:
             return expression
         if expression not in self._simplified:
-            self._simplified[expression] = self._recall(rewrites.rewrite(expression, self))
+            rewrite = conditions.rewrite if is_condition(expression) else rewrites.rewrite
+            self._simplified[expression] = self._recall(rewrite(expression, self))
         return self._simplified[expression]
+
+    def are_equal(self, left: Expr, right: Expr) -> bool:
+        return self.simplify(Equal(left, right)) is TRUE
+
+    def has_one_of(self, cases: Iterable[Expr]) -> bool:
+        """Whether these include all the cases of an `or` that is known."""
+        offered = set(cases)
+        return any(offered.issuperset(each.args) for each in self._alternatives)
+
+    def congruence(self, expression: Expr) -> tuple[int, int]:
+        """A period, and the residue that a symbol is known to have under it."""
+        return self._residues.get(expression, (1, 0))
 
     def lowest(self, expression: Expr) -> float:
         return max(map(self.bounds.lowest, {expression, expand(expression)}))
@@ -117,6 +155,7 @@ class Facts:
         elif condition.args:
             self._learn_comparison(condition)
         self._simplified.clear()
+        self._supposed.clear()
         if not isinstance(condition, Any):
             self._narrow_alternatives(names_in(condition))
 
@@ -136,6 +175,8 @@ class Facts:
     def _learn_equality(self, left: Expr, right: Expr) -> None:
         if isinstance(left, Mod) and right.is_Integer and left.args[1].is_Integer:
             self._learn_residue(left.args[0], abs(left.args[1].p), right.p)
+        if self._replace_placeholder(subtract(left, right)):
+            return
         # The later name gives way, and only to something as short, so formulas never grow.
         for old, new in ((right, left), (left, right)):
             is_shorter = new.is_Integer or (new.is_Symbol and old.is_Symbol)
@@ -143,6 +184,20 @@ class Facts:
                 self.bounds.restrict(new, self.bounds.of(old))
                 self._equal_to[old] = new
                 return
+
+    def _replace_placeholder(self, difference: Expr) -> bool:
+        """Solve `difference == 0` for its newest placeholder, if that stands alone."""
+        present = [each for each in map(symbol, names_in(difference)) if each in self._placeholders]
+        newest = max(present, key=self._placeholders.__getitem__, default=None)
+        coefficient = as_sum(difference).terms.get(newest, 0)
+        if newest is None or abs(coefficient) != 1 or newest in self._equal_to:
+            return False
+        value = add(newest, scale(difference, -coefficient))
+        if newest.name in names_in(value) or newest.name in names_in(self.simplify(value)):
+            return False
+        self.bounds.restrict(value, self.bounds.of(newest))
+        self._equal_to[newest] = value
+        return True
 
     def _learn_residue(self, expression: Expr, modulus: int, residue: int) -> None:
         factor, core, offset = primitive(expression)
@@ -162,11 +217,15 @@ class Facts:
         for alternatives in [each for each in self._alternatives if names_in(each) & names]:
             if alternatives not in self._alternatives:
                 continue
-            cases = [self.simplify(case) for case in alternatives.args]
-            possible = [case for case in cases if case is not FALSE]
-            if len(possible) == 1:
-                self._alternatives.remove(alternatives)
-                self._learn(possible[0])
+            # It is set aside meanwhile, so that it cannot vouch for its own cases.
+            self._alternatives.remove(alternatives)
+            possible = Any(*map(self.simplify, alternatives.args))
+            if isinstance(possible, Any):
+                self._alternatives.append(possible)
+                self._simplified.clear()
+                self._supposed.clear()
+            elif possible.args:
+                self._learn(possible)
 
 
 def simplify(expression: Expr, *known: Expr) -> Expr:

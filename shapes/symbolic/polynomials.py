@@ -116,3 +116,24 @@ def exact_quotient(dividend: Expr, divisor: Expr) -> Expr | None:
     if divisor_content and content % divisor_content == 0 and divisor_factors <= factors:
         return product(content // divisor_content, factors - divisor_factors)
     return None
+
+
+@memoised
+def cancel(left: Expr, right: Expr) -> tuple[Expr, Expr, Expr]:
+    """The factor that two expressions plainly share, and what is left of each."""
+    (content, factors), (other_content, other_factors) = map(as_product, (left, right))
+    common, shared = gcd(content, other_content), factors & other_factors
+    if common <= 1 and not shared:
+        return ONE, left, right
+    rest = product(other_content // common, other_factors - shared)
+    return product(common, shared), product(content // common, factors - shared), rest
+
+
+@memoised
+def weight(expression: Expr) -> int:
+    """How long an expression is when written out: its names, operations and words of digits."""
+    if expression.is_Integer:
+        return 1 + int(expression.p.bit_length()) // 64 * 64
+    if expression.is_Pow:
+        return int(weight(expression.base) * expression.exp.p)
+    return 1 + sum(map(weight, expression.args))

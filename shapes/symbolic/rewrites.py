@@ -1,4 +1,4 @@
-"""The simplifier's rewrites, one function a kind of node. Each comment states an identity."""
+"""The rewrites of sizes, one function a kind of node. Each comment states an identity."""
 
 from collections import Counter
 from math import gcd
@@ -9,28 +9,24 @@ from .nodes import (
     ONE,
     TRUE,
     ZERO,
-    AtMost,
-    Comparison,
-    Connective,
-    Equal,
     Expr,
     Extremum,
     FloorDiv,
-    Less,
+    Max,
     Min,
     Mod,
     Select,
-    Unequal,
     divisions,
+    names_in,
     negate,
     number,
-    truth,
 )
 from .polynomials import (
     Sum,
     add,
     as_product,
     as_sum,
+    cancel,
     exact_quotient,
     expand,
     multiply,
@@ -38,6 +34,7 @@ from .polynomials import (
     product,
     scale,
     subtract,
+    weight,
 )
 
 if TYPE_CHECKING:
@@ -50,8 +47,6 @@ def rewrite(expression: Expr, facts: "Facts") -> Expr:
         return expression
     if isinstance(expression, Select):
         return _select(facts, *expression.args)
-    if isinstance(expression, Connective):
-        return _connective(facts, expression)
     operands = [facts.simplify(operand) for operand in expression.args]
     if isinstance(expression, FloorDiv):
         return _quotient(facts, *operands)
@@ -59,29 +54,39 @@ def rewrite(expression: Expr, facts: "Facts") -> Expr:
         return _remainder(facts, *operands)
     if isinstance(expression, Extremum):
         return _extremum(facts, type(expression)(*operands))
-    if isinstance(expression, Equal):
-        return _equal(facts, *operands)
-    if isinstance(expression, Unequal):
-        return negate(_equal(facts, *operands))
-    if isinstance(expression, Comparison):
-        left, right = operands
-        return _at_most(facts, add(left, ONE) if isinstance(expression, Less) else left, right)
     if expression.is_Add:
-        return _sum(add(*operands))
+        return collect(facts, add(*operands))
     return _product(facts, multiply(*operands) if expression.is_Mul else operands[0] ** operands[1])
 
 
-def _sum(expression: Expr) -> Expr:
+def collect(facts: "Facts", expression: Expr) -> Expr:
+    """A sum of simplified terms, with as few of them as can be found."""
     terms = as_sum(expression).terms
     for term, coefficient in terms.items():
-        if isinstance(term, Mod) and term.args[1].is_Integer:
-            # d * (x // d) + x % d == x
-            dividend, divisor = term.args
-            if terms.get(FloorDiv(dividend, divisor)) == coefficient * divisor.p:
-                whole = add(scale(FloorDiv(dividend, divisor), divisor.p), term)
-                return add(expression, scale(subtract(dividend, whole), coefficient))
+        if not isinstance(term, Mod | Extremum):
+            continue
+        rest = subtract(expression, scale(term, coefficient))
+        if not names_in(term) & names_in(rest):
+            continue
+        if isinstance(term, Extremum):
+            # y + max(a, b) == max(y + a, y + b)
+            merged = _distributed(term, coefficient, rest)
+            if weight(merged) < weight(expression):
+                return facts.simplify(merged)
+        elif term.args[1].is_Integer:
+            # x % d == x - d * (x // d)
+            whole = scale(_quotient(facts, *term.args), term.args[1].p)
+            merged = add(rest, scale(subtract(term.args[0], whole), coefficient))
+            if len(as_sum(merged).terms) < len(terms):
+                return facts.simplify(merged)
     expanded = expand(expression)
     return expanded if len(as_sum(expanded).terms) < len(terms) else expression
+
+
+def _distributed(extremum: Expr, coefficient: int, rest: Expr) -> Expr:
+    """`rest + coefficient * extremum` as one extremum."""
+    kind = Min if isinstance(extremum, Min) == (coefficient > 0) else Max
+    return kind(*(add(rest, scale(each, coefficient)) for each in extremum.args))
 
 
 def _product(facts: "Facts", expression: Expr) -> Expr:
@@ -92,6 +97,11 @@ def _product(facts: "Facts", expression: Expr) -> Expr:
             rest = exact_quotient(product(content, factors - Counter([factor])), factor.args[1])
             if rest is not None:
                 return _product(facts, multiply(rest, factor.args[0]))
+            dividend, divisor = factor.args
+            if divisor.is_Integer and factors[factor] == 1 and (g := gcd(content, divisor.p)) > 1:
+                # g * (x // (g * d)) == x // d, where g * d divides x
+                rest = product(content // g, factors - Counter([factor]))
+                return _product(facts, multiply(rest, FloorDiv(dividend, divisor.p // g)))
     return product(content, factors)
 
 
@@ -120,6 +130,10 @@ def _reduced_quotient(facts: "Facts", dividend: Expr, divisor: int) -> Expr:
     terms, constant = as_sum(dividend)
     if not terms:
         return ZERO
+    if max(terms.values()) < 0:
+        # -x // d == -((x + d - 1) // d)
+        mirrored = subtract(number(divisor - 1), dividend)
+        return scale(_quotient(facts, mirrored, number(divisor)), -1)
     if (common := gcd(divisor, *terms.values())) > 1:
         # (g * x + c) // (g * d) == (x + c // g) // d
         smaller = Sum({term: each // common for term, each in terms.items()}, constant // common)
@@ -141,11 +155,9 @@ def _symbolic_quotient(facts: "Facts", dividend: Expr, divisor: Expr) -> Expr:
     if dividend is ZERO:
         return ZERO
     # (g * x) // (g * d) == x // d: g is not 0, since the divisor is not.
-    (content, factors), (divisor_content, divisor_factors) = map(as_product, (dividend, divisor))
-    common, shared = gcd(content, divisor_content), factors & divisor_factors
-    if common > 1 or shared:
-        smaller = product(divisor_content // common, divisor_factors - shared)
-        return _quotient(facts, product(content // common, factors - shared), smaller)
+    common, smaller, smaller_divisor = cancel(dividend, divisor)
+    if common is not ONE:
+        return _quotient(facts, smaller, smaller_divisor)
     if facts.lowest(dividend) >= 0 and facts.lowest(subtract(divisor, dividend)) >= 1:
         return ZERO
     return FloorDiv(dividend, divisor)
@@ -158,21 +170,34 @@ def _remainder(facts: "Facts", dividend: Expr, divisor: Expr) -> Expr:
         return ZERO
     if facts.lowest(dividend) >= 0 and facts.lowest(subtract(divisor, dividend)) >= 1:
         return dividend
-    if not divisor.is_Integer or divisor.p < 0:
-        return Mod(dividend, divisor)
-    # (w * d + r) % d == r % d
-    rest = _split(dividend, divisor.p)[1]
-    if (residue := facts.residue(rest, divisor.p)) is not None:
-        return number(residue)
-    if isinstance(rest, Mod) and rest.args[1].is_Integer and rest.args[1].p % divisor.p == 0:
-        # x % (k * d) % d == x % d
-        return _remainder(facts, rest.args[0], divisor)
-    return Mod(rest, divisor)
+    if divisor.is_Integer and divisor.p > 0:
+        # (w * d + r) % d == r % d
+        dividend = _split(dividend, divisor.p)[1]
+        if (residue := facts.residue(dividend, divisor.p)) is not None:
+            return number(residue)
+        for term, coefficient in as_sum(dividend).terms.items():
+            if isinstance(term, Mod) and exact_quotient(term.args[1], divisor) is not None:
+                # (x % (k * d) + y) % d == (x + y) % d
+                whole = scale(subtract(term.args[0], term), coefficient)
+                return _remainder(facts, add(dividend, whole), divisor)
+    # (g * x) % (g * d) == g * (x % d)
+    common, smaller, smaller_divisor = cancel(dividend, divisor)
+    if common is not ONE:
+        return multiply(common, facts.simplify(Mod(smaller, smaller_divisor)))
+    return Mod(dividend, divisor)
 
 
 def _extremum(facts: "Facts", expression: Expr) -> Expr:
     if not isinstance(expression, Extremum):
         return expression
+    for operand in expression.args:
+        factor, core, offset = primitive(operand)
+        if isinstance(core, Extremum):
+            # max(a, max(b, c) + k) == max(a, b + k, c + k)
+            inner = _distributed(core, factor, number(offset))
+            if type(inner) is type(expression):
+                others = (each for each in expression.args if each is not operand)
+                return _extremum(facts, type(expression)(inner, *others))
     # min(a, b) == a where a <= b
     sign = 1 if isinstance(expression, Min) else -1
     kept = list(expression.args)
@@ -187,73 +212,9 @@ def _select(facts: "Facts", condition: Expr, chosen: Expr, otherwise: Expr) -> E
     condition = facts.simplify(condition)
     if condition is TRUE or condition is FALSE:
         return facts.simplify(chosen if condition is TRUE else otherwise)
-    inside, outside = facts.given(condition), facts.given(negate(condition))
+    inside, outside = facts.supposing(condition), facts.supposing(negate(condition))
     # A branch that equals the other one where it is not taken serves for both.
     for branch, other, elsewhere in ((otherwise, chosen, inside), (chosen, otherwise, outside)):
-        if not divisions(branch) and elsewhere.simplify(branch) == elsewhere.simplify(other):
+        if not divisions(branch) and elsewhere.are_equal(branch, other):
             return facts.simplify(branch)
     return Select(condition, inside.simplify(chosen), outside.simplify(otherwise))
-
-
-def _connective(facts: "Facts", expression: Connective) -> Expr:
-    operands = []
-    for operand in expression.args:
-        operands.append(facts.simplify(operand))
-        if operands[-1] is truth(not expression.neutral):
-            break
-    kept = type(expression)(*operands)
-    # c or not c
-    if isinstance(kept, Connective) and any(negate(each) in kept.args for each in kept.args):
-        return truth(not kept.neutral)
-    return kept
-
-
-def _sides(difference: Expr) -> tuple[Expr, Expr]:
-    """`(left, right)` with `right - left == difference`, and no minus sign on a term."""
-    terms, constant = as_sum(difference)
-    left = Sum({term: -each for term, each in terms.items() if each < 0}, 0).build()
-    right = Sum({term: each for term, each in terms.items() if each > 0}, 0).build()
-    if left is ZERO or (right is not ZERO and constant < 0):
-        return add(left, number(-constant)), right
-    return left, add(right, number(constant))
-
-
-def _at_most(facts: "Facts", left: Expr, right: Expr) -> Expr:
-    difference = _sum(subtract(right, left))
-    if facts.lowest(difference) >= 0:
-        return TRUE
-    if facts.highest(difference) < 0:
-        return FALSE
-    # g * x + c >= 0 is x + c // g >= 0
-    factor, core, offset = primitive(difference)
-    sign, offset = (1 if factor > 0 else -1), offset // abs(factor)
-    if isinstance(core, FloorDiv) and core.args[1].is_Integer and core.args[1].p > 0:
-        # x // d >= k is x >= k * d, and x // d <= k is x < (k + 1) * d
-        dividend, divisor = core.args[0], core.args[1].p
-        if sign > 0:
-            return _at_most(facts, number(-offset * divisor), dividend)
-        return _at_most(facts, dividend, number((offset + 1) * divisor - 1))
-    return AtMost(*_sides(add(scale(core, sign), number(offset))))
-
-
-def _equal(facts: "Facts", left: Expr, right: Expr) -> Expr:
-    difference = _sum(subtract(left, right))
-    low, high = facts.lowest(difference), facts.highest(difference)
-    if low > 0 or high < 0 or low == high:
-        return truth(low == high == 0)
-    content, factors = as_product(difference)
-    # f * x == 0 is x == 0, where f is not 0
-    vanishing = Counter(factor for factor in factors if facts.lowest(factor) <= 0)
-    if not vanishing:
-        return FALSE
-    factor, core, offset = primitive(product(1 if content else 0, vanishing))
-    if offset % factor:
-        return FALSE
-    for term, coefficient in as_sum(core).terms.items():
-        if offset == 0 and isinstance(term, FloorDiv) and term.args[1] == abs(coefficient):
-            # d * (x // d) == x is x % d == 0
-            whole = subtract(scale(term, abs(coefficient)), term.args[0])
-            if core in (whole, scale(whole, -1)):
-                return _equal(facts, _remainder(facts, *term.args), ZERO)
-    right, left = _sides(add(core, number(offset // factor)))
-    return Equal(right, left) if left.is_Integer else Equal(left, right)

@@ -1,0 +1,208 @@
+"""The rewrites of conditions. Each comment states an identity."""
+
+from collections import Counter
+from typing import TYPE_CHECKING
+
+from .nodes import (
+    FALSE,
+    ONE,
+    TRUE,
+    ZERO,
+    All,
+    Any,
+    AtMost,
+    Connective,
+    Equal,
+    Expr,
+    Extremum,
+    FloorDiv,
+    Less,
+    Min,
+    Mod,
+    Select,
+    Unequal,
+    divisions,
+    names_in,
+    negate,
+    number,
+    symbol,
+    truth,
+)
+from .periods import as_congruence
+from .polynomials import Sum, add, as_product, as_sum, primitive, product, scale, subtract
+from .rewrites import collect
+
+if TYPE_CHECKING:
+    from .facts import Facts
+
+MAX_COMPARED_CASES = 6
+
+
+def rewrite(condition: Expr, facts: "Facts") -> Expr:
+    """Simplify the operands, then the condition itself."""
+    if not condition.args:
+        return condition
+    if isinstance(condition, Connective):
+        return _connective(facts, condition)
+    left, right = map(facts.simplify, condition.args)
+    if isinstance(condition, Equal):
+        return _equal(facts, left, right)
+    if isinstance(condition, Unequal):
+        return negate(facts.simplify(Equal(left, right)))
+    return _at_most(facts, add(left, ONE) if isinstance(condition, Less) else left, right)
+
+
+def _connective(facts: "Facts", expression: Connective) -> Expr:
+    operands = []
+    for operand in expression.args:
+        operands.append(facts.simplify(operand))
+        if operands[-1] is truth(not expression.neutral):
+            break
+    kept = type(expression)(*operands)
+    if not isinstance(kept, Connective):
+        return kept
+    # `a and b` is `not (not a or not b)`, so one treatment serves both.
+    flip = negate if kept.neutral else lambda each: each
+    return flip(_either(facts, [flip(each) for each in kept.args]))
+
+
+def _either(facts: "Facts", cases: list[Expr]) -> Expr:
+    # c or not c
+    if any(negate(each) in cases for each in cases) or facts.has_one_of(cases):
+        return TRUE
+    # A case that guards a division has to stay.
+    if len(cases) > MAX_COMPARED_CASES or any(map(divisions, cases)):
+        return Any(*cases)
+    for case in reversed(cases.copy()):
+        related = [each for each in cases if each is not case and names_in(each) & names_in(case)]
+        # a or b is b, where a implies b
+        if any(facts.supposing(case).simplify(other) is TRUE for other in related):
+            cases.remove(case)
+    return Any(*cases)
+
+
+def _sides(difference: Expr) -> tuple[Expr, Expr]:
+    """`(left, right)` with `right - left == difference`, and no minus sign on a term."""
+    terms, constant = as_sum(difference)
+    left = Sum({term: -each for term, each in terms.items() if each < 0}, 0).build()
+    right = Sum({term: each for term, each in terms.items() if each > 0}, 0).build()
+    if left is ZERO or (right is not ZERO and constant < 0):
+        return add(left, number(-constant)), right
+    return left, add(right, number(constant))
+
+
+def _only_choice(difference: Expr) -> tuple[Expr, bool, list[Expr]] | None:
+    """The one min, max or selection in a sum; whether the sum is the least of its cases; those."""
+    terms = as_sum(difference).terms
+    choices = [term for term in terms if isinstance(term, Extremum | Select)]
+    if len(choices) != 1 or divisions(difference):
+        return None
+    choice, coefficient = choices[0], terms[choices[0]]
+    options = choice.args[isinstance(choice, Select) :]
+    cases = [add(difference, scale(subtract(each, choice), coefficient)) for each in options]
+    return choice, isinstance(choice, Min) == (coefficient > 0), cases
+
+
+def _by_branch(facts: "Facts", condition: Expr, chosen: Expr, otherwise: Expr) -> Expr | None:
+    """`chosen if condition else otherwise`, where one of the two is decided."""
+    chosen = facts.supposing(condition).simplify(chosen)
+    otherwise = facts.supposing(negate(condition)).simplify(otherwise)
+    for taken, decided, other in (
+        (condition, chosen, otherwise),
+        (negate(condition), otherwise, chosen),
+    ):
+        if not decided.args:
+            return facts.simplify(
+                Any(taken, other) if decided is TRUE else All(negate(taken), other)
+            )
+    return None
+
+
+def _at_most(facts: "Facts", left: Expr, right: Expr) -> Expr:
+    difference = collect(facts, subtract(right, left))
+    if facts.lowest(difference) >= 0:
+        return TRUE
+    if facts.highest(difference) < 0:
+        return FALSE
+    # g * x + c >= 0 is x + c // g >= 0
+    factor, core, offset = primitive(difference)
+    sign, offset = (1 if factor > 0 else -1), offset // abs(factor)
+    if isinstance(core, FloorDiv) and core.args[1].is_Integer and core.args[1].p > 0:
+        # x // d >= k is x >= k * d, and x // d <= k is x < (k + 1) * d
+        dividend, divisor = core.args[0], core.args[1].p
+        if sign > 0:
+            return _at_most(facts, number(-offset * divisor), dividend)
+        return _at_most(facts, dividend, number((offset + 1) * divisor - 1))
+    if (sign, offset) in ((1, -1), (-1, 0)) and (factors := _size_factors(facts, core)):
+        # a * b >= 1 is a >= 1 and b >= 1, for sizes
+        is_positive = All(*(AtMost(ONE, each) for each in factors))
+        return facts.simplify(is_positive if sign > 0 else negate(is_positive))
+    if choice := _only_choice(difference):
+        term, is_least, cases = choice
+        tests = [AtMost(ZERO, each) for each in cases]
+        if isinstance(term, Extremum):
+            # min(a, b) >= 0 is a >= 0 and b >= 0
+            return facts.simplify((All if is_least else Any)(*tests))
+        if (split := _by_branch(facts, term.args[0], *tests)) is not None:
+            return split
+    return AtMost(*_sides(add(scale(core, sign), number(offset))))
+
+
+def _size_factors(facts: "Facts", expression: Expr) -> list[Expr]:
+    """The factors of a product in which none is negative."""
+    factors = as_product(expression)[1]
+    is_product = factors.total() > 1 and not divisions(expression)
+    return list(factors) if is_product and all(facts.lowest(x) >= 0 for x in factors) else []
+
+
+def _equal(facts: "Facts", left: Expr, right: Expr) -> Expr:
+    difference = collect(facts, subtract(left, right))
+    low, high = facts.lowest(difference), facts.highest(difference)
+    if low > 0 or high < 0 or low == high:
+        return truth(low == high == 0)
+    content, factors = as_product(difference)
+    # f * x == 0 is x == 0, where f is not 0
+    vanishing = Counter(factor for factor in factors if facts.lowest(factor) <= 0)
+    if not vanishing:
+        return FALSE
+    if len(vanishing) > 1 and not divisions(difference):
+        # a * b == 0 is a == 0 or b == 0
+        return facts.simplify(Any(*(Equal(each, ZERO) for each in vanishing)))
+    factor, core, offset = primitive(product(1 if content else 0, vanishing))
+    if offset % factor:
+        return FALSE
+    reduced = add(core, number(offset // factor))
+    for solve in (_solve_remainder, _solve_choice):
+        if (solved := solve(facts, reduced)) is not None:
+            return solved
+    right, left = _sides(reduced)
+    return Equal(right, left) if left.is_Integer else Equal(left, right)
+
+
+def _solve_remainder(facts: "Facts", difference: Expr) -> Expr | None:
+    if len(names := names_in(difference)) == 1:
+        known = facts.congruence(symbol(min(names)))
+        if (congruence := as_congruence(difference, *known)) is not None:
+            return congruence
+    for term, coefficient in as_sum(difference).terms.items():
+        if isinstance(term, FloorDiv) and term.args[1] == abs(coefficient):
+            # d * (x // d) == x is x % d == 0
+            whole = subtract(scale(term, abs(coefficient)), term.args[0])
+            if difference in (whole, scale(whole, -1)):
+                return facts.simplify(Equal(Mod(*term.args), ZERO))
+    return None
+
+
+def _solve_choice(facts: "Facts", difference: Expr) -> Expr | None:
+    if (choice := _only_choice(difference)) is None:
+        return None
+    term, is_least, cases = choice
+    if isinstance(term, Select):
+        return _by_branch(facts, term.args[0], *(Equal(each, ZERO) for each in cases))
+    cases = [each if is_least else scale(each, -1) for each in cases]
+    # min(0, b) == 0 is b >= 0
+    if ZERO in cases:
+        return facts.simplify(All(*(AtMost(ZERO, each) for each in cases)))
+    # min(a, b) == 0 is b == 0, where a > 0
+    kept = [each for each in cases if facts.lowest(each) <= 0]
+    return facts.simplify(Equal(Min(*kept), ZERO)) if 0 < len(kept) < len(cases) else None

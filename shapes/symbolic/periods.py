@@ -1,0 +1,61 @@
+"""Equations in one symbol that repeat, such as `(H + 1) // 2 == H // 2`: one period decides."""
+
+from fractions import Fraction
+from math import gcd, lcm
+from typing import NamedTuple
+
+from .evaluate import evaluator
+from .nodes import FALSE, TRUE, Division, Equal, Expr, Mod, memoised, names_in, symbol
+from .polynomials import as_sum
+
+MAX_PERIOD = 1024
+
+
+class Rhythm(NamedTuple):
+    """`f(x + period) == f(x) + slope * period` for every x, and that step is an integer."""
+
+    slope: Fraction
+    period: int
+
+
+@memoised
+def rhythm(expression: Expr) -> Rhythm | None:
+    """For sums, multiples and divisions by numbers, of one symbol."""
+    if expression.is_Symbol:
+        return Rhythm(Fraction(1), 1)
+    if isinstance(expression, Division):
+        dividend, divisor = expression.args
+        if not divisor.is_Integer or not divisor.p or (inner := rhythm(dividend)) is None:
+            return None
+        slope = inner.slope / divisor.p
+        period = inner.period * (slope * inner.period).denominator
+        return Rhythm(Fraction(0) if isinstance(expression, Mod) else slope, period)
+    terms = as_sum(expression).terms
+    slope, period = Fraction(0), 1
+    for term, coefficient in terms.items():
+        if term == expression or (inner := rhythm(term)) is None:
+            return None
+        slope, period = slope + coefficient * inner.slope, lcm(period, inner.period)
+    return Rhythm(slope, period)
+
+
+@memoised
+def as_congruence(difference: Expr, known_period: int, known_residue: int) -> Expr | None:
+    """`difference == 0` as `x % m == r`, TRUE or FALSE, where `x % known_period` is known."""
+    (name,), found = names_in(difference), rhythm(difference)
+    if found is None or found.slope:
+        return None
+    period = lcm(found.period, known_period)
+    if period > MAX_PERIOD * known_period:
+        return None
+    candidates, value_at = range(known_residue, period, known_period), evaluator(difference)
+    roots = [each for each in candidates if value_at({name: each}) == 0]
+    if len(roots) in (0, len(candidates)):
+        return TRUE if roots else FALSE
+    modulus = gcd(period, *(each - roots[0] for each in roots))
+    if len(roots) * modulus != period:
+        return None
+    # What is known already need not be said again.
+    wanted = (part for part in range(2, modulus + 1) if lcm(part, known_period) == modulus)
+    smallest = next(wanted)
+    return Equal(Mod(symbol(name), smallest), roots[0] % smallest)
