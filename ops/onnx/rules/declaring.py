@@ -1,0 +1,90 @@
+"""Declaring an ONNX rule, and the annotations that the families share.
+
+A rule's parameters are the operator's inputs in order, and its attributes by name. An input whose
+*values* set a size, such as Reshape's `shape`, is an attribute of the rule. What cannot affect a
+shape is left out. Where opsets differ, the rule is that of the newest.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Annotated, Any
+
+from onnx import defs
+
+from ....shapes import Size, Sizes, product, require, same_sizes
+from ....shapes.rules.size import SizeLike
+from ...declaration.numeric import Integer, Integers
+from ...declaration.operator import Function, Operator, operator
+from ...declaration.signature import Signature
+from ...declaration.tensor import Data, Input, Tensor
+from ..runtime import run_reference
+from ..schemas import PREFIX, dtypes_of, schema_of, tensor_formals
+
+RULES: dict[str, Operator] = {}
+"""By ONNX's name for the operator."""
+
+Scalar = Annotated[Tensor, Input(rank=0)]
+Single = Annotated[Tensor, Input(max_rank=1)]
+Vector = Annotated[Tensor, Input(rank=1)]
+Matrix = Annotated[Tensor, Input(rank=2)]
+Cube = Annotated[Tensor, Input(rank=3)]
+Image = Annotated[Tensor, Input(rank=4)]
+Ranked = Annotated[Tensor, Input(min_rank=1)]
+Channels = Annotated[Tensor, Input(min_rank=2)]
+Spatial = Annotated[Tensor, Input(min_rank=3)]
+Positions = Annotated[Tensor, Input(positions=True)]
+PositionVector = Annotated[Tensor, Input(rank=1, positions=True)]
+Count = Annotated[Size, Integer(low=0)]
+Positive = Annotated[Size, Integer(low=1)]
+Shape = Annotated[Sizes, Integers(low=0)]
+
+
+def rule(op_types: str) -> Callable[[Function], Function]:
+    """`@operator("onnx.Name")` for each name, with the dtypes of its schema and a reference."""
+
+    def declare(function: Function) -> Function:
+        for op_type in op_types.split():
+            # An older onnx package does not know the newest operators.
+            if (schema := schema_of(op_type)) is not None:
+                declared = RULES[op_type] = operator(PREFIX + op_type)(function)
+                declared.signature = _typed(declared.signature, schema)
+                declared.reference(partial(_reference, declared))
+        return function
+
+    return declare
+
+
+def require_shape(name: str, tensor: Tensor | None, wanted: Sequence[SizeLike]) -> None:
+    """For an input that may be absent."""
+    if tensor is not None:
+        message = f"{name} must have the shape {{wanted}}, not {{shape}}"
+        require(same_sizes(tensor.shape, wanted), message, wanted=wanted, shape=tensor.shape)
+
+
+def require_single(name: str, tensor: Tensor | None) -> None:
+    if tensor is not None:
+        message = f"{name} must have one element, not the shape {{shape}}"
+        require(product(tensor.shape) == 1, message, shape=tensor.shape)
+
+
+def divided(size: Size, parts: SizeLike, what: str) -> Size:
+    message = f"{what}, {{size}}, must be a multiple of {{parts}}"
+    require(size % parts == 0, message, size=size, parts=parts)
+    return size // parts
+
+
+def _reference(declared: Operator, /, *arrays: Data, **attrs: Any) -> Any:
+    return run_reference(declared, arrays, attrs)
+
+
+def _typed(signature: Signature, schema: defs.OpSchema) -> Signature:
+    leaders: dict[str, str] = {}
+    inputs = list(signature.inputs)
+    formals = tensor_formals(schema, signature.attributes)
+    for position, (parameter, formal) in enumerate(zip(inputs, formals, strict=False)):
+        leader = leaders.setdefault(formal.type_str, parameter.name)
+        like = None if leader == parameter.name else leader
+        spec = replace(parameter.spec, dtypes=dtypes_of(formal), like=like)
+        inputs[position] = replace(parameter, spec=spec)
+    return replace(signature, inputs=tuple(inputs))

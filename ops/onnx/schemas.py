@@ -1,0 +1,51 @@
+"""What ONNX's operator schemas say, and how a schema lines up with one of our rules."""
+
+from collections.abc import Collection
+from functools import cache
+
+import numpy as np
+from onnx import TensorProto, defs, helper
+
+from ...shapes import ANY, DType
+from ...shapes.dtypes import DTypes
+
+PREFIX = "onnx."
+TEXT = np.dtype("uint8")
+"""Stands for strings in a rule."""
+
+Formal = defs.OpSchema.FormalParameter
+
+
+@cache
+def schema_of(op_type: str, opset: int | None = None) -> defs.OpSchema | None:
+    """The definition that is in force at an opset of the default domain, by default the newest."""
+    version = defs.onnx_opset_version() if opset is None else opset
+    return defs.get_schema(op_type, version) if defs.has(op_type, version) else None
+
+
+def tensor_formals(schema: defs.OpSchema, attributes: Collection[str]) -> list[Formal]:
+    """The inputs that a rule takes as tensors. It takes the others' values as attributes."""
+    return [each for each in schema.inputs if each.name.lower() not in attributes]
+
+
+def code_of(dtype: DType) -> int:
+    return int(helper.np_dtype_to_tensor_dtype(dtype))
+
+
+def type_name(code: int) -> str:
+    """An element type as schemas spell it."""
+    return f"tensor({TensorProto.DataType.Name(code).lower()})"
+
+
+def dtypes_of(formal: Formal) -> DTypes:
+    allowed = formal.types
+    return tuple(each for each in ANY if type_name(code_of(each)) in allowed) or (TEXT,)
+
+
+@cache
+def stand_in(code: int) -> DType:
+    """The dtype under which a rule sees an element type. Rules know twelve, and ONNX many more."""
+    for dtype in ANY:
+        if code_of(dtype) == code:
+            return dtype
+    return np.dtype("float16") if "float" in type_name(code) else TEXT
