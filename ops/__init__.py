@@ -1,5 +1,6 @@
 """Operators: declaring one, inferring its shapes and running its kernel; and the catalogue."""
 
+from .chain import Chain
 from .declaration.kinds import Kind, Site
 from .declaration.numeric import Integer, Integers, Real
 from .declaration.operator import Operator, operator
@@ -22,6 +23,7 @@ __all__ = [
     "AxesOf",
     "Axis",
     "AxisOf",
+    "Chain",
     "DTypeOf",
     "Data",
     "Enumerated",

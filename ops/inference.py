@@ -80,7 +80,7 @@ def infer(operator: str | Operator, /, *inputs: Any, **attrs: Any) -> Inference:
         written = str([attrs, *(each for each in inputs if isinstance(each, str | TensorType))])
         anonymous = (name for serial in count() if (name := f"_dim{serial}") not in written)
         parsed = [parse_type(each, anonymous) if isinstance(each, str) else each for each in inputs]
-        tensors = [_as_tensor(each) for each in as_arrays(found.signature, parsed)]
+        tensors = [as_tensor(each) for each in as_arrays(found.signature, parsed)]
         stated = apply_rule(found, tensors, found.signature.parse(attrs))
     except ShapeError as error:
         raise error.within(found.name) from None
@@ -117,7 +117,7 @@ def _truth(sizes: frozenset[str], condition: Expr) -> bool | None:
     return {nodes.TRUE: True, nodes.FALSE: False}.get(Facts(sizes).simplify(condition))
 
 
-def _as_tensor(given: Any) -> Tensor:
+def as_tensor(given: Any) -> Tensor:
     if isinstance(given, TensorType):
         return Tensor.of(given)
     return Tensor(given.shape, given.dtype, values=given)

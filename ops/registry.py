@@ -21,6 +21,8 @@ def get(operator: str | Operator, /) -> Operator:
         return operator
     if operator in _built_in():
         return _built_in()[operator]
+    if str(operator).startswith("onnx."):
+        importlib.import_module(".onnx", __package__)
     if operator in declared:
         return declared[operator][-1]
     raise ShapeError(f"unknown operator {operator!r}{suggestion(str(operator), declared)}")

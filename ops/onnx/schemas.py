@@ -6,12 +6,18 @@ from functools import cache
 import numpy as np
 from onnx import TensorProto, defs, helper
 
-from ...shapes import ANY, DType
+from ...shapes import ANY, DType, ShapeError
 from ...shapes.dtypes import DTypes
 
 PREFIX = "onnx."
 TEXT = np.dtype("uint8")
 """Stands for strings in a rule."""
+
+_STAND_INS = {
+    TensorProto.UNDEFINED: "float32",
+    TensorProto.BFLOAT16: "float16",
+    TensorProto.COMPLEX64: "float64",
+}
 
 Formal = defs.OpSchema.FormalParameter
 
@@ -48,4 +54,6 @@ def stand_in(code: int) -> DType:
     for dtype in ANY:
         if code_of(dtype) == code:
             return dtype
-    return np.dtype("float16") if "float" in type_name(code) else TEXT
+    if code not in TensorProto.DataType.values():
+        raise ShapeError(f"there is no element type {code}")
+    return np.dtype(_STAND_INS.get(code, TEXT))

@@ -151,7 +151,7 @@ class Size:
 
 SizeLike = Size | int
 Sizes = tuple[Size, ...]
-_OPERANDS = (Size, int, np.integer)
+_OPERANDS = (Size, int, np.integer, Expr)
 
 
 def select(condition: ConditionLike, chosen: SizeLike, otherwise: SizeLike) -> Size:

@@ -60,13 +60,17 @@ class Facts:
             self._learn(simple)
         return simple
 
-    def given(self, condition: Expr) -> "Facts":
-        """A copy that also knows `condition`."""
+    def copy(self) -> "Facts":
         copy = Facts()
         copy.bounds = Bounds(dict(self.bounds.known))
         copy._equal_to, copy._residues = dict(self._equal_to), dict(self._residues)
         copy._true, copy._alternatives = set(self._true), list(self._alternatives)
-        copy._placeholders = self._placeholders
+        copy._placeholders = dict(self._placeholders)
+        return copy
+
+    def given(self, condition: Expr) -> "Facts":
+        """A copy that also knows `condition`."""
+        copy = self.copy()
         copy._learn(condition)
         return copy
 
@@ -75,7 +79,7 @@ class Facts:
         if self._depth >= MAX_SUPPOSITIONS:
             return self
         if condition not in self._supposed:
-            copy = self.given(TRUE)
+            copy = self.copy()
             copy._depth = self._depth + 1
             copy._learn(condition)
             self._supposed[condition] = copy
@@ -88,6 +92,11 @@ class Facts:
             rewrite = conditions.rewrite if is_condition(expression) else rewrites.rewrite
             self._simplified[expression] = self._recall(rewrite(expression, self))
         return self._simplified[expression]
+
+    def decide(self, condition: Expr) -> bool | None:
+        """Whether a condition holds, or None if the facts do not plainly tell."""
+        simple = self.simplify(condition)
+        return None if simple.args else simple is TRUE
 
     def are_equal(self, left: Expr, right: Expr) -> bool:
         return self.simplify(Equal(left, right)) is TRUE

@@ -35,7 +35,10 @@ def roi_align(
 
 @rule("MaxRoiPool")
 def max_roi_pool(
-    x: Image, rois: Matrix, *, pooled_shape: Annotated[Sizes, Integers(low=1, lengths=lambda _: [2])]
+    x: Image,
+    rois: Matrix,
+    *,
+    pooled_shape: Annotated[Sizes, Integers(low=1, lengths=lambda _: [2])],
 ) -> Tensor:
     """Pools each region to a fixed size."""
     require_shape("rois", rois, [rois.shape[0], 5])

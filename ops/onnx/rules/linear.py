@@ -18,7 +18,9 @@ _EQUATIONS = {
 
 
 def _require_inner(left: Size, right: Size) -> None:
-    require(left == right, "the inner sizes {left} and {right} must be equal", left=left, right=right)
+    require(
+        left == right, "the inner sizes {left} and {right} must be equal", left=left, right=right
+    )
 
 
 @rule("MatMul")

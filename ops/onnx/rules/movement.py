@@ -27,8 +27,8 @@ from ...declaration.tensor import Tensor
 from .declaring import (
     Channels,
     Image,
-    Positive,
     PositionVector,
+    Positive,
     Ranked,
     Shape,
     Single,

@@ -43,7 +43,9 @@ def instance_normalization(x: Spatial, scale: Vector, bias: Vector) -> Tensor:
 
 
 @rule("GroupNormalization")
-def group_normalization(x: Channels, scale: Vector, bias: Vector, *, num_groups: Positive) -> Tensor:
+def group_normalization(
+    x: Channels, scale: Vector, bias: Vector, *, num_groups: Positive
+) -> Tensor:
     """Normalises each group of channels of each instance."""
     divided(x.shape[1], num_groups, "the number of channels")
     return instance_normalization(x, scale, bias)

@@ -50,7 +50,9 @@ def _declare_simple(op_type: str, gates: int) -> None:
         layout: bool = False,
     ) -> list[Tensor]:
         """The hidden state at every step, and at the last. With `layout`, the batch comes first."""
-        return _layer(gates, x, w, r, bias, sequence_lens, initial_h, hidden_size, direction, layout)
+        return _layer(
+            gates, x, w, r, bias, sequence_lens, initial_h, hidden_size, direction, layout
+        )
 
 
 _declare_simple("RNN", gates=1)

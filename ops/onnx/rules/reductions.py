@@ -55,7 +55,11 @@ def global_pool(x: Spatial) -> Tensor:
 
 @rule("NegativeLogLikelihoodLoss")
 def likelihood_loss(
-    scores: Channels, labels: Labels, weights: Vector | None = None, *, reduction: Reduction = "mean"
+    scores: Channels,
+    labels: Labels,
+    weights: Vector | None = None,
+    *,
+    reduction: Reduction = "mean",
 ) -> Tensor:
     """The loss of each label, or their mean or sum. The classes lie along axis 1."""
     require_shape("the labels", labels, [scores.shape[0], *scores.shape[2:]])
@@ -65,7 +69,11 @@ def likelihood_loss(
 
 @rule("SoftmaxCrossEntropyLoss")
 def cross_entropy_loss(
-    scores: Channels, labels: Labels, weights: Vector | None = None, *, reduction: Reduction = "mean"
+    scores: Channels,
+    labels: Labels,
+    weights: Vector | None = None,
+    *,
+    reduction: Reduction = "mean",
 ) -> list[Tensor]:
     """NegativeLogLikelihoodLoss after LogSoftmax, and the result of that LogSoftmax."""
     loss = likelihood_loss(scores, labels, weights, reduction=reduction)

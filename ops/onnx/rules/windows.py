@@ -63,7 +63,9 @@ def windows(
 
 
 def _kernel(x: Tensor, w: Tensor, kernel_shape: Sizes | None) -> Sizes:
-    require(x.rank == w.rank, "the input {x} and weights {w} must have one rank", x=x.shape, w=w.shape)
+    require(
+        x.rank == w.rank, "the input {x} and weights {w} must have one rank", x=x.shape, w=w.shape
+    )
     kernel = w.shape[2:]
     require(product(kernel) >= 1, "the kernel {kernel} must not be empty", kernel=kernel)
     message = "kernel_shape {given} must be that of the weights, {kernel}"
@@ -94,7 +96,9 @@ def convolution(
     _require_channels(x, w.shape[1] * group)
     divided(w.shape[0], group, "the number of filters")
     require_shape("the bias", bias, w.shape[:1])
-    sizes = [each.positions(size, auto_pad) for each, size in zip(each_axis, x.shape[2:], strict=True)]
+    sizes = [
+        each.positions(size, auto_pad) for each, size in zip(each_axis, x.shape[2:], strict=True)
+    ]
     return x.like([x.shape[0], w.shape[0], *sizes])
 
 
@@ -183,7 +187,9 @@ def pool(
 ) -> Tensor:
     """Reduces each window of each channel. With `ceil_mode`, the last may hang over the end."""
     pairs = zip(windows(kernel_shape, strides, pads, dilations, auto_pad), x.shape[2:], strict=True)
-    return x.like([*x.shape[:2], *(each.positions(size, auto_pad, ceil_mode) for each, size in pairs)])
+    return x.like(
+        [*x.shape[:2], *(each.positions(size, auto_pad, ceil_mode) for each, size in pairs)]
+    )
 
 
 @rule("MaxPool")
@@ -210,7 +216,8 @@ def max_unpool(
     kernel_shape: Steps,
     strides: Steps | None = None,
     pads: Pads | None = None,
-    output_shape: Annotated[Sizes, Integers(low=0, lengths=lambda site: [site.rank()])] | None = None,
+    output_shape: Annotated[Sizes, Integers(low=0, lengths=lambda site: [site.rank()])]
+    | None = None,
 ) -> Tensor:
     """Puts each element back where MaxPool found it."""
     require_shape("the indices", indices, x.shape)

@@ -1,0 +1,14 @@
+"""Symbolic shape inference for ONNX models, and the rules of ONNX's operators."""
+
+from . import rules
+from .graph.values import Gap
+from .inference import ModelInference, infer_model
+from .schemas import PREFIX
+from .single import one_node_model
+
+__all__ = ["Gap", "ModelInference", "infer_model", "names", "one_node_model"]
+
+
+def names() -> list[str]:
+    """The names of the rules of ONNX's default domain, such as "onnx.Conv"."""
+    return sorted(PREFIX + op_type for op_type in rules.declaring.RULES)

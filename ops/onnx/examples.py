@@ -1,0 +1,32 @@
+"""Sizes that meet a model's requirements, near some that do not."""
+
+from collections.abc import Mapping, Sequence
+
+from ...shapes.symbolic.evaluate import evaluate, holds
+from ...shapes.symbolic.nodes import AtMost, Expr, Max, names_in, symbol
+from ...shapes.symbolic.polynomials import add
+
+
+def nearest(
+    conditions: Sequence[Expr], wanted: Mapping[str, int], firm: frozenset[str]
+) -> dict[str, int] | None:
+    """The sizes closest to `wanted` that meet the conditions. The `firm` ones move least."""
+    if all(holds(each, wanted) for each in conditions):
+        return dict(wanted)
+    # Z3 is loaded only now: inference itself has no need of it.
+    from ...shapes.symbolic import solver
+
+    names = frozenset().union(*map(names_in, conditions))
+    known = [*conditions, *(AtMost(min(wanted[name], 1), symbol(name)) for name in sorted(names))]
+    best = solver.solve(known)
+    if best.verdict != "sat":
+        return None
+    for group in (names & firm, names - firm):
+        distance = add(*(Max(symbol(x) - wanted[x], wanted[x] - symbol(x)) for x in group))
+        least = 0
+        while least < (most := evaluate(distance, best.model)):
+            middle = (least + most) // 2
+            answer = solver.solve([*known, AtMost(distance, middle)])
+            best, least = (answer, least) if answer.verdict == "sat" else (best, middle + 1)
+        known.append(AtMost(distance, most))
+    return {**wanted, **best.model}
