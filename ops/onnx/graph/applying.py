@@ -15,7 +15,7 @@ from ....shapes.symbolic.nodes import Expr, symbol
 from ...declaration.kinds import Either, Kind
 from ...declaration.numeric import Integers
 from ...declaration.operator import Operator, as_outputs
-from ...declaration.structural import AxesOf, AxisOf, DTypeOf
+from ...declaration.structural import FLAG, AxesOf, AxisOf, DTypeOf
 from ...declaration.tensor import Tensor
 from ..reals import Real, rounded
 from ..rules.resizing import Scales
@@ -105,6 +105,8 @@ def _arguments(node: Node, operator: Operator) -> tuple[list[Dense | None], dict
     for name, value in attrs.items():
         if isinstance(_kind(operator, name), DTypeOf):
             attrs[name] = stand_in(value)
+        elif _kind(operator, name) is FLAG:
+            attrs[name] = value != 0
     tensors: list[Dense | None] = []
     is_complete = True
     for position, given in enumerate(node.inputs):

@@ -24,7 +24,8 @@ from .state import State
 from .values import Dense, Gap, Value, from_tensor
 
 MAX_NESTING = 32
-OLDEST_OPSET = 7
+_SEARCHES = {"Compress", "NonMaxSuppression", "NonZero", "Unique"}
+_COPIES = {"Cast", "Expand", "Identity", "Reshape"}
 Scope = MutableMapping[str, Value]
 Path = tuple[tuple[int, str], ...]
 """Where a subgraph is: the position of a node and the name of its attribute, at each level."""
@@ -58,6 +59,31 @@ class TooDeep(Exception):
 
 def opsets_of(imports: Iterable[onnx.OperatorSetIdProto]) -> dict[str, int]:
     return {"" if each.domain == "ai.onnx" else each.domain: each.version for each in imports}
+
+
+@dataclass
+class _Counts:
+    """Gives two searches of one tensor the same fresh size, which types alone cannot tell."""
+
+    scope: Scope
+    originals: dict[str, str] = field(default_factory=dict)
+    found: dict[Any, Sequence[Value]] = field(default_factory=dict)
+
+    def recall(self, proto: onnx.NodeProto) -> Sequence[Value] | None:
+        return self.found.get(self._key(proto)) if proto.op_type in _SEARCHES else None
+
+    def note(self, proto: onnx.NodeProto, outputs: Sequence[Value]) -> None:
+        if (op_type := proto.op_type) in _SEARCHES:
+            self.found[self._key(proto)] = outputs
+        elif op_type in _COPIES and not proto.domain:
+            source, copy = proto.input[0], outputs[0]
+            if isinstance(copy, Dense) and copy.shape is not None and copy == self.scope[source]:
+                self.originals[proto.output[0]] = self.originals.get(source, source)
+
+    def _key(self, proto: onnx.NodeProto) -> Any:
+        inputs = (self.originals.get(name, name) for name in proto.input)
+        attributes = (each.SerializeToString() for each in proto.attribute)
+        return proto.domain, proto.op_type, *map(bool, proto.output), *inputs, *attributes
 
 
 @dataclass
@@ -108,16 +134,18 @@ class Walker:
         # Nodes should come in order, but runtimes take any: one that is early waits for its input.
         ready, scope = deque(enumerate(nodes)), place.scope
         waiting: dict[str, list[tuple[int, onnx.NodeProto, Missing]]] = {}
+        counts = _Counts(scope)
         while ready:
             position, proto = ready.popleft()
             if not place.depth:
                 self.state.symbols.position = position
             names = proto.output[:]
             try:
-                values = self._outputs(proto, position, place, names)
+                values = counts.recall(proto) or self._outputs(proto, position, place, names)
             except Missing as error:
                 waiting.setdefault(error.name, []).append((position, proto, error))
                 continue
+            counts.note(proto, values)
             scope.update(zip(names, values, strict=False))
             for name in names if waiting else ():
                 ready.extendleft(each[:2] for each in waiting.pop(name, ()))
@@ -265,9 +293,16 @@ def _memo_key(
 
 
 def _schema(op_type: str, opset: int | None) -> defs.OpSchema | None:
-    if opset is None or opset < OLDEST_OPSET:
-        raise ShapeError(f"the model must import opset {OLDEST_OPSET} or later, not {opset}")
-    return schema_of(op_type, opset)
+    if opset is None:
+        raise ShapeError("the model imports no opset of the default domain")
+    schema = schema_of(op_type, opset)
+    # Before opset 7, broadcasting had rules of its own, which are not supported.
+    return None if schema is None or _has_old_broadcasting(schema) else schema
+
+
+@cache
+def _has_old_broadcasting(schema: defs.OpSchema) -> bool:
+    return "broadcast" in schema.attributes or (schema.name == "PRelu" and schema.since_version < 7)
 
 
 @cache
