@@ -10,8 +10,6 @@ from typing import Any
 from .documents import Record, as_json, from_json
 from .records import FORMAT, ModelReport, Report
 
-__all__ = ["as_json", "from_json"]
-
 
 def write_together(texts: Mapping[Path, str]) -> None:
     """No file is replaced until all are written, so a full disk leaves the old ones alone."""
