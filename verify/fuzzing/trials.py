@@ -33,11 +33,12 @@ _OVERRUNS = {"end": "past the end", "start": "before the start"}
 class Trial:
     """Judges examples of an operator, with its own kernel or with another `subject`."""
 
+    seconds = 2.0
+    """The CPU time that a kernel may take for one example."""
+
     def __init__(self, operator: Operator, subject: Subject | None = None) -> None:
         self.operator, self.subject = operator, subject or subject_of(operator)
         self.is_own = subject is None
-        self.seconds = 2.0
-        """The CPU time that a kernel may take for one example."""
         self._sandbox = Sandbox(self._serve_any)
         self._is_inside = False
 

@@ -39,6 +39,8 @@ class Goal:
     """What goes wrong at values that break the claim; None if that shows no fault after all."""
     excuse: str = ""
     """If set, a claim that is not shown is `skipped` for this reason."""
+    has_outputs: bool = True
+    """Whether the outputs exist yet, so that the limit may be assumed of them."""
 
 
 @dataclass(frozen=True)
@@ -85,6 +87,13 @@ class Case:
         tensors = [*zip(self.shapes, self.trace.structure.dtypes, strict=True)]
         tensors += [(output.shape, output.dtype) for output in self.trace.outputs]
         return [(shape, INT64_MAX // dtype.itemsize) for shape, dtype in tensors]
+
+    @cached_property
+    def without_outputs(self) -> "Case":
+        """The same, with the limit on the inputs alone."""
+        case = Case(self.trace, self.pinned, self.hidden)
+        case.extents = self.extents[: len(self.shapes)]
+        return case
 
     @cached_property
     def single_limits(self) -> tuple[Expr, ...]:

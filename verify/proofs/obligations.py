@@ -1,6 +1,7 @@
 """The goals of `well-formed`, `in-bounds` and `no-overflow`."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import partial
 
 from ...codegen import ir
@@ -20,7 +21,7 @@ def well_formed(case: Case) -> Iterator[Goal]:
         for division, reached in nodes.divisions(expression):
             stated = min(position, recording.divisions.get(division, position))
             given = (*case.premises, *case.requirements[:stated], *case.ranges)
-            yield _divisor_goal("the rule", division, reached, given)
+            yield replace(_divisor_goal("the rule", division, reached, given), has_outputs=False)
     for unknown in recording.unknowns:
         if unknown.high is not None:
             others = (each for each in case.ranges if each not in unknown.conditions)

@@ -34,6 +34,7 @@ def decide(
     goal: Goal, case: Case, patient: bool = True, log: list[Query] | None = None
 ) -> Decision:
     """Without `patient`, no counterexample is sought, and a hard goal is unknown."""
+    case = case if goal.has_outputs else case.without_outputs
     given = tuple(part for each in goal.given for part in conjuncts(each))
     found, log = _PROVED, [] if log is None else log
     if goal.claim is nodes.TRUE:
