@@ -1,0 +1,253 @@
+"""The integers that a shape function gets in place of plain ones.
+
+Arithmetic builds an expression. A comparison asks the path, and gives a real `bool`. Anything else
+needs the plain value, which the path has only if there are few.
+"""
+
+import math
+import operator
+import sys
+from collections.abc import Callable
+from contextvars import ContextVar
+from functools import wraps
+from numbers import Number
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ...shapes import Condition, Size
+from ...shapes.limits import MAX_EXPONENT
+from ..proofs.cases import fits_int64
+from .watch import Lost
+
+if TYPE_CHECKING:
+    from .execution import Execution
+
+running: ContextVar["Execution | None"] = ContextVar("running", default=None)
+Method = Callable[..., Any]
+
+
+def current() -> "Execution":
+    execution = running.get()
+    if execution is None:
+        raise Lost  # the function kept a symbolic integer from an earlier call
+    return execution
+
+
+def unwatched(method: Method) -> Method:
+    """Our own work is no part of the function's footprint, and its failure is no refusal."""
+
+    @wraps(method)
+    def call(*arguments: Any) -> Any:
+        tracer = sys.gettrace()
+        sys.settrace(None)
+        try:
+            return method(*arguments)
+        except RecursionError:
+            current().lose("cannot follow so deep a nesting")
+        finally:
+            sys.settrace(tracer)
+
+    return call
+
+
+def decide(condition: Condition) -> bool:
+    return current().decide(condition.expression)
+
+
+def integer(size: Size, is_int64: bool = False) -> Any:
+    """A size as the function sees it. NumPy's integers are followed only where they cannot wrap."""
+    if is_int64 and not current().implies(fits_int64(size.expression)):
+        current().lose("cannot follow NumPy arithmetic that may leave int64")
+    if isinstance(size.value, int):
+        return np.int64(size.value) if is_int64 else size.value
+    return Symbolic(size, is_int64)
+
+
+def size_of(value: Any) -> Size | None:
+    if type(value) is Symbolic:
+        return value._size
+    return Size(int(value)) if type(value) is np.int64 or isinstance(value, int) else None
+
+
+def plain(value: Any, use: str) -> Any:
+    if type(value) is not Symbolic:
+        return value
+    return value.__class__(current().plain(value._size.expression, use))
+
+
+def _dividing(apply: Callable[[Size, Size], Size]) -> Callable[[Size, Size], Size]:
+    def divide(dividend: Size, divisor: Size) -> Size:
+        if decide(divisor == 0):
+            raise ZeroDivisionError("integer division or modulo by zero")
+        return apply(dividend, divisor)
+
+    return divide
+
+
+def _by_small(apply: Callable[[Size, int], Size]) -> Callable[[Size, Size], Size | None]:
+    def attempt(left: Size, right: Size) -> Size | None:
+        count = right.value
+        return apply(left, count) if isinstance(count, int) and 0 <= count <= MAX_EXPONENT else None
+
+    return attempt
+
+
+def _masked(size: Size, mask: int) -> Size:
+    """`size & mask`, one run of ones at a time."""
+    if mask <= 0:
+        return size - _masked(size, ~mask) if mask else Size(0)
+    low = mask & -mask
+    high = (mask + low) & -(mask + low)
+    return size % high - size % low + _masked(size, mask - (high - low))
+
+
+def _bitwise(apply: Callable[[Size, Size], Size]) -> Callable[[Size, Size], Size | None]:
+    """From the sum of the operands and their common bits, where one of them is plain."""
+
+    def attempt(left: Size, right: Size) -> Size | None:
+        for size, mask in ((left, right.value), (right, left.value)):
+            if isinstance(mask, int):
+                return apply(left + right, _masked(size, mask))
+        return None
+
+    return attempt
+
+
+def _on_plain_values(native: Method, left: Any, right: Any) -> Any:
+    if not all(isinstance(each, Number | np.generic | np.ndarray) for each in (left, right)):
+        return NotImplemented
+    use = "floating-point arithmetic" if native is operator.truediv else f"`{native.__name__}`"
+    return native(plain(left, use), plain(right, use))
+
+
+def _arithmetic(native: Method, model: Callable[[Size, Size], Size | None]) -> tuple[Method, Method]:
+    @unwatched
+    def apply(left: Any, right: Any) -> Any:
+        one, other = size_of(left), size_of(right)
+        if one is None or other is None:
+            return _on_plain_values(native, left, right)
+        is_int64 = np.int64 in (left.__class__, right.__class__)
+        if is_int64:
+            integer(one, True), integer(other, True)
+            if native in (operator.floordiv, operator.mod) and decide(other == 0):
+                return np.int64(0)
+        result = model(one, other)
+        return _on_plain_values(native, left, right) if result is None else integer(result, is_int64)
+
+    return apply, lambda self, other: apply(other, self)
+
+
+def _comparison(native: Method) -> Method:
+    @unwatched
+    def compare(self: "Symbolic", other: Any) -> Any:
+        if type(other) is float and self.__class__ is int:
+            if not math.isfinite(other):
+                return native(0, other)
+            numerator, denominator = other.as_integer_ratio()
+            return decide(native(self._size * denominator, numerator))
+        if (size := size_of(other)) is None:
+            return _on_plain_values(native, self, other)
+        answer = decide(native(self._size, size))
+        return np.bool_(answer) if np.int64 in (self.__class__, other.__class__) else answer
+
+    return compare
+
+
+def _unary(model: Callable[[Size], Size]) -> Method:
+    return unwatched(lambda self: integer(model(self._size), self._is_int64))
+
+
+def _converting(convert: Method, use: str) -> Method:
+    return unwatched(lambda self, *rest: convert(plain(self, use), *rest))
+
+
+def _rounding(native: Method) -> Method:
+    def rounded(self: "Symbolic", *digits: int) -> Any:
+        is_kept = not digits and self.__class__ is int
+        return self if is_kept else native(plain(self, "rounding"), *digits)
+
+    return unwatched(rounded)
+
+
+class Symbolic:
+    """Passes for an `int`, or a `numpy.int64`. It is no subclass, so C code cannot read past it."""
+
+    __slots__ = ("_is_int64", "_size")
+    __array_ufunc__ = None
+
+    def __init__(self, size: Size, is_int64: bool = False) -> None:
+        self._size, self._is_int64 = size, is_int64
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> Any:
+        return np.int64 if self._is_int64 else int
+
+    __add__, __radd__ = _arithmetic(operator.add, operator.add)
+    __sub__, __rsub__ = _arithmetic(operator.sub, operator.sub)
+    __mul__, __rmul__ = _arithmetic(operator.mul, operator.mul)
+    __floordiv__, __rfloordiv__ = _arithmetic(operator.floordiv, _dividing(operator.floordiv))
+    __mod__, __rmod__ = _arithmetic(operator.mod, _dividing(operator.mod))
+    __truediv__, __rtruediv__ = _arithmetic(operator.truediv, lambda *_: None)
+    __pow__, __rpow__ = _arithmetic(operator.pow, _by_small(operator.pow))
+    __lshift__, __rlshift__ = _arithmetic(operator.lshift, _by_small(lambda x, n: x * 2**n))
+    __rshift__, __rrshift__ = _arithmetic(operator.rshift, _by_small(lambda x, n: x // 2**n))
+    __and__, __rand__ = _arithmetic(operator.and_, _bitwise(lambda _, both: both))
+    __or__, __ror__ = _arithmetic(operator.or_, _bitwise(operator.sub))
+    __xor__, __rxor__ = _arithmetic(operator.xor, _bitwise(lambda sum_, both: sum_ - 2 * both))
+    __eq__, __ne__ = _comparison(operator.eq), _comparison(operator.ne)
+    __lt__, __le__ = _comparison(operator.lt), _comparison(operator.le)
+    __gt__, __ge__ = _comparison(operator.gt), _comparison(operator.ge)
+    __neg__, __abs__ = _unary(operator.neg), _unary(abs)
+    __pos__, __invert__ = _unary(lambda size: size), _unary(lambda size: -size - 1)
+    __floor__, __ceil__ = _rounding(math.floor), _rounding(math.ceil)
+    __trunc__, __round__ = _rounding(math.trunc), _rounding(round)
+    __float__ = _converting(float, "floating-point arithmetic")
+    __reduce_ex__ = _converting(lambda value, _: (type(value), (int(value),)), "pickling")
+
+    def __divmod__(self, other: Any) -> Any:
+        return self // other, self % other
+
+    def __rdivmod__(self, other: Any) -> Any:
+        return other // self, other % self
+
+    def __bool__(self) -> bool:
+        return bool(self != 0)
+
+    @unwatched
+    def __index__(self) -> int:
+        return current().index(self._size.expression)
+
+    __int__ = __index__
+
+    @unwatched
+    def __hash__(self) -> int:
+        return current().hash(self._size.expression)
+
+    @unwatched
+    def __format__(self, spec: str = "") -> str:
+        execution = running.get()
+        return str(self._size) if execution is None else format(execution.digits(), spec)
+
+    def __repr__(self) -> str:
+        return format(self)
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> Any:
+        return np.array(_numpy_value(self), dtype)
+
+    def __deepcopy__(self, _: Any = None) -> "Symbolic":
+        return self
+
+    __copy__ = __deepcopy__
+
+    @unwatched
+    def __getattr__(self, name: str) -> Any:
+        if name in ("real", "numerator"):
+            return self
+        if name == "item" and self._is_int64:
+            return lambda: Symbolic(self._size)
+        getattr(self.__class__, name)  # an AttributeError is the real one
+        return getattr(plain(self, f"`.{name}`"), name)
+
+
+_numpy_value = _converting(lambda value: value, "a NumPy call")

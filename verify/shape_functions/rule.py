@@ -1,0 +1,157 @@
+"""The operator's side of the comparison: its rule at each structure, valid or not."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from itertools import product
+from typing import Any
+
+from ...ops import Integer, Kind, Operator, Real
+from ...ops.calls import Call, Structure
+from ...ops.declaration.kinds import Either
+from ...ops.declaration.layouts import LayoutOf
+from ...ops.declaration.signature import Slot, plain
+from ...ops.tracing import Trace, all_traces
+from ...shapes import ShapeError
+from ...shapes.limits import INT64_MAX
+from ...shapes.symbolic.nodes import TRUE, Expr, Unequal, is_expression, names_in
+from ...shapes.symbolic.solver import BUDGET, Answer, solve
+from ..domain import Domain
+from ..proofs.cases import Case, Extent, Fault, Goal
+from ..proofs.solving import decide, find_model
+
+FACTORS = (4, 2, 3, 1, 16)
+"""A layout is a string, so its factors cannot be symbolic."""
+
+
+class Explored(Domain):
+    """Its `max_rank` bounds the lists. They get one entry more than any shape, to be too long."""
+
+    @classmethod
+    def around(cls, domain: Domain) -> "Explored":
+        for name, number in domain.pinned_numbers().items():
+            if is_expression(number):
+                raise ShapeError(f"{name} must be pinned to a number, not `{number}`")
+        return cls(domain.operator, domain.max_rank + 1, pins=domain.pins)
+
+    def ranks_of(self, slot: Slot, wide: bool = False) -> range:
+        return Domain(self.operator, self.max_rank - 1).ranks_of(slot, wide)
+
+    def scope(self) -> str:
+        free = [x.kind for name, x in self.signature.attributes.items() if name not in self.pins]
+        kinds = [each for kind in free for each in _members(kind)]
+        lists = [f"lists of <= {self.max_rank} entries"] * any("list" in x.describe() for x in kinds)
+        floats = ["sample floats"] * any(isinstance(each, Real) for each in kinds)
+        factors = f"factors from {sorted(FACTORS)}"
+        limits = [each.replace("any factors", f"sample {factors}") for each in self.limits()]
+        pinned = [f"{name} pinned" for name in self.pins]
+        return "; ".join([f"rank <= {self.max_rank - 1}", *lists, *limits, *floats, *pinned])
+
+    def rules(self) -> Iterator["Rule"]:
+        for structure in self.structures(wide=True):
+            options = [self._values(name, value) for name, value in structure.attributes]
+            for values in product(*options):
+                attributes = tuple(zip(self.signature.attributes, values, strict=True))
+                yield Rule(self._well_typed(replace(structure, attributes=attributes)))
+
+    def _values(self, name: str, template: Any) -> list[Any]:
+        """An attribute as the function gets it: only integers in a list or alone stay symbols."""
+        kind = self.signature.attributes[name].kind
+        if name in self.pins:
+            return [self.pins[name]]
+        for member in _members(kind):
+            if isinstance(member, LayoutOf | Real):
+                samples = member.examples if isinstance(member, Real) else FACTORS
+                found = (_filled(kind, template, samples, first) for first in range(len(samples)))
+                return list(dict.fromkeys(found))
+        return [template]
+
+    def _well_typed(self, structure: Structure) -> list[Trace]:
+        """The traces at the narrowest dtypes that the rule takes. The function is not given any."""
+        first = list(all_traces(self.operator, structure))
+        if any(each.refusal is None for each in first) or not first[0].recording.dtypes_read:
+            return first
+        slots = first[0].slots
+        leaders = sorted({slot.leader for slot in slots})
+        options = (sorted(slots[x].spec.dtypes, key=lambda each: each.itemsize) for x in leaders)
+        for chosen in product(*options):
+            dtypes = tuple(chosen[leaders.index(slot.leader)] for slot in slots)
+            traces = list(all_traces(self.operator, replace(structure, dtypes=dtypes)))
+            if any(each.refusal is None for each in traces):
+                return traces
+        return first
+
+
+def _members(kind: Kind) -> Sequence[Kind]:
+    return kind.kinds if isinstance(kind, Either) else [kind]
+
+
+def _filled(kind: Kind, template: Any, samples: Sequence[Any], first: int) -> Any:
+    values = iter([*samples[first:], *samples[:first]] * 16)
+    return kind.map_numbers(template, "", lambda *_: next(values))
+
+
+class _AnyCall(Case):
+    """A call that may be invalid. It has no outputs for the limit to apply to."""
+
+    @cached_property
+    def extents(self) -> list[Extent]:
+        tensors = zip(self.shapes, self.trace.structure.dtypes, strict=True)
+        return [(shape, INT64_MAX // dtype.itemsize) for shape, dtype in tensors]
+
+
+class Rule:
+    """The rule at one structure, with one trace for each way through its `decide` calls."""
+
+    def __init__(self, traces: Sequence[Trace]) -> None:
+        self.traces, self.structure = traces, traces[0].structure
+        self.operator: Operator = traces[0].operator
+        self.any_call = _AnyCall(traces[0], {})
+        self.names = [each.name for each in self.any_call.symbols]
+        self.sizes = [size.name for shape in self.any_call.shapes for size in shape]
+        signs = self.any_call.premises[: len(self.sizes)]
+        self.premises: tuple[Expr, ...] = (*signs, *self._no_codes())
+
+    @cached_property
+    def ranges(self) -> tuple[Expr, ...]:
+        return self.any_call.single_limits
+
+    @cached_property
+    def valid_calls(self) -> list[Case]:
+        return [Case(trace, {}) for trace in self.traces if trace.refusal is None]
+
+    def first_model(self) -> dict[str, int]:
+        excluded = [each.args[1].p for each in self.premises[len(self.sizes) :]]
+        return dict.fromkeys(self.names, max([0, *excluded]) + 1)
+
+    def arguments(self, number: Callable[[Expr], Any]) -> tuple[list[list[Any]], dict[str, Any]]:
+        """Fresh lists for a call, with `number(symbol)` for each symbol."""
+        attrs = self.operator.signature.map_numbers(
+            dict(self.structure.attributes), lambda _, x: number(x) if is_expression(x) else x
+        )
+        shapes = [[number(size) for size in shape] for shape in self.any_call.shapes]
+        return shapes, {name: plain(value) for name, value in attrs.items()}
+
+    def call(self, model: Mapping[str, int]) -> Call:
+        return self.structure.call(self.operator.signature, {**self.traces[0].numbers, **model})
+
+    def shows(self, claim: Expr, given: tuple[Expr, ...]) -> bool:
+        """Whether Z3 readily shows a claim, for all inputs within the limit."""
+        goal = Goal(claim, given, lambda _: Fault(""))
+        return claim is TRUE or decide(goal, self.any_call, patient=False).status == "proved"
+
+    def meet(self, conditions: Sequence[Expr]) -> Answer:
+        """For conditions that Z3 does not settle at once."""
+        if (answer := solve(conditions, BUDGET // 10)).verdict != "unknown":
+            return answer
+        model = find_model(conditions, frozenset().union(*map(names_in, conditions)))
+        return solve(conditions) if model is None else Answer("sat", model)
+
+    def _no_codes(self) -> Iterator[Expr]:
+        """A number that is a code belongs to another structure."""
+        for name, value in self.structure.attributes:
+            kind = self.operator.signature.attributes[name].kind
+            kind = kind.kind_of(value) if isinstance(kind, Either) and value is not None else kind
+            if isinstance(kind, Integer) and kind.codes:
+                for symbol in filter(is_expression, value if type(value) is tuple else [value]):
+                    yield from (Unequal(symbol, code) for code in kind.codes)

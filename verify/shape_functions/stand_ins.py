@@ -1,0 +1,183 @@
+"""Stand-ins for built-in functions that would need a plain value, or would fork without need.
+
+On plain values each is the real one. Every path is replayed with the real ones.
+"""
+
+import operator
+import sys
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ...shapes import Size, maximum, minimum, product, python_slice, select
+from .integers import Symbolic, current, decide, integer, size_of, unwatched
+
+
+def _is_followed(*values: Any) -> bool:
+    """Whether these are all Python integers, and some of them symbolic."""
+    are_integers = all(each.__class__ is int for each in values)
+    return are_integers and any(type(each) is Symbolic for each in values)
+
+
+def _size(value: Any) -> Size:
+    size = size_of(value)
+    return Size(operator.index(value)) if size is None else size
+
+
+class _Range:
+    def __init__(self, start: Size, step: Size, length: Size, ends: Any = None) -> None:
+        self._start, self._step, self._length, self._ends = start, step, length, ends
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> Any:
+        return range
+
+    @unwatched
+    def length(self) -> Any:
+        if not current().implies((self._length <= sys.maxsize).expression) and decide(
+            self._length > sys.maxsize
+        ):
+            raise OverflowError("Python int too large to convert to C ssize_t")
+        return integer(self._length)
+
+    @unwatched
+    def __getitem__(self, key: Any) -> Any:
+        if isinstance(key, slice):
+            start, _, step, length = _cut(key, self._length)
+            return _Range(self._start + start * self._step, self._step * step, length)
+        index = _size(key)
+        if not decide((index >= -self._length) & (index < self._length)):
+            raise IndexError("range object index out of range")
+        return integer(self._start + select(index < 0, index + self._length, index) * self._step)
+
+    @unwatched
+    def __contains__(self, value: Any) -> bool:
+        if (size := size_of(value)) is None:
+            return value in list(self)
+        turns, rest = (size - self._start) // self._step, (size - self._start) % self._step
+        return decide((rest == 0) & (turns >= 0) & (turns < self._length))
+
+    @unwatched
+    def __bool__(self) -> bool:
+        return decide(self._length > 0)
+
+    @unwatched
+    def __len__(self) -> int:
+        return current().plain(self._length.expression, "a loop over a size")
+
+    @unwatched
+    def __iter__(self) -> Iterator[Any]:
+        return iter([integer(self._start + turn * self._step) for turn in range(len(self))])
+
+    def __getattr__(self, name: str) -> Any:
+        if self._ends is None or name not in ("start", "stop", "step"):
+            current().lose(f"cannot follow `.{name}` of a range of a size")
+        return getattr(self._ends, name)
+
+    def __eq__(self, _: object) -> bool:
+        current().lose("cannot follow a comparison of ranges")
+
+    def __repr__(self) -> str:
+        return f"range({current().digits()})"
+
+
+def _cut(key: Any, size: Size) -> tuple[Size, Size, Size, Size]:
+    """The start, stop, step and length of a slice of `range(size)`."""
+    step = Size(1) if key.step is None else _size(key.step)
+    if decide(step == 0):
+        raise ValueError("slice step cannot be zero")
+    begin, end = (None if each is None else _size(each) for each in (key.start, key.stop))
+    start, _, length = python_slice(size, begin, end, step)
+    stop = select(step > 0, size, -1) if end is None else python_slice(size, end, None, step).start
+    return start, stop, step, length
+
+
+@unwatched
+def _range(*arguments: Any) -> Any:
+    if not any(type(each) is Symbolic for each in arguments):
+        return range(*arguments)
+    ends = slice(*arguments)
+    start = Size(0) if len(arguments) == 1 else _size(ends.start)
+    stop, step = _size(ends.stop), _size(ends.step) if len(arguments) == 3 else Size(1)
+    if decide(step == 0):
+        raise ValueError("range() arg 3 must not be zero")
+    forward = (maximum(stop - start, 0) - 1) // step + 1
+    backward = (minimum(stop - start, 0) + 1) // step + 1
+    named = slice(integer(start), integer(stop), integer(step))
+    return _Range(start, step, select(step > 0, forward, backward), named)
+
+
+class _Slice:
+    """Only for code that calls `indices`, since a list cannot be indexed by it."""
+
+    def __init__(self, *arguments: Any) -> None:
+        real = slice(*arguments)
+        self.start, self.stop, self.step = real.start, real.stop, real.step
+
+    @unwatched
+    def indices(self, length: Any) -> tuple[Any, ...]:
+        if decide(_size(length) < 0):
+            raise ValueError("length should not be negative")
+        return tuple(map(integer, _cut(self, _size(length))[:3]))
+
+
+def _slice(*arguments: Any) -> Any:
+    calls_indices = "indices" in sys._getframe(1).f_code.co_names
+    return _Slice(*arguments) if calls_indices else slice(*arguments)
+
+
+def _extremum(native: Any, model: Callable[..., Size], *arguments: Any, **options: Any) -> Any:
+    if len(arguments) != 1:
+        values = arguments
+    elif "key" in options:
+        return native(*arguments, **options)
+    else:
+        values = tuple(arguments[0])
+        arguments = (values,)
+    if options.keys() <= {"default"} and _is_followed(*values):
+        return unwatched(lambda: integer(model(*map(_size, values))))()
+    return native(*arguments, **options)
+
+
+def _exact(native: Any, *arguments: Any, **options: Any) -> Any:
+    if len(arguments) == 1 and type(arguments[0]) is Symbolic and not options:
+        return Symbolic(_size(arguments[0]))
+    return native(*arguments, **options)
+
+
+def _numpy_product(values: Any, *rest: Any, **options: Any) -> Any:
+    is_int64 = not rest and options in ({}, {"dtype": int}, {"dtype": np.int64}, {"dtype": "int64"})
+    if not (is_int64 and type(values) in (list, tuple) and _is_followed(*values)):
+        return np.prod(values, *rest, **options)
+    return unwatched(lambda: integer(product(_size(integer(_size(x), True)) for x in values), True))()
+
+
+def _type(value: Any, *rest: Any) -> Any:
+    return value.__class__ if type(value) in (Symbolic, _Range) else type(value, *rest)
+
+
+def _id(value: Any) -> int:
+    if type(value) is Symbolic:
+        current().lose("cannot follow `id` of a size")
+    return id(value)
+
+
+_STAND_INS: dict[int, Callable[..., Any]] = {
+    id(int): partial(_exact, int),
+    id(operator.index): partial(_exact, operator.index),
+    id(min): partial(_extremum, min, minimum),
+    id(max): partial(_extremum, max, maximum),
+    id(len): lambda value: value.length() if type(value) is _Range else len(value),
+    id(map): lambda function, *rest: map(stand_in(function) or function, *rest),
+    id(range): _range,
+    id(slice): _slice,
+    id(type): _type,
+    id(id): _id,
+    id(np.prod): _numpy_product,
+}
+
+
+def stand_in(function: object) -> Callable[..., Any] | None:
+    return _STAND_INS.get(id(function))
