@@ -205,7 +205,7 @@ def by_the_rule(name, inputs, dtypes, attrs):
     ("name", "mistake", "pins", "kind", "smallest"),
     [
         ("where", "larger", {}, WRONG, [[], [], [0]]),
-        ("reshape", "slot", {}, WRONG, [[]]),
+        ("reshape", "slot", {}, REFUSES, [[]]),
         ("reshape", "rest last", {}, WRONG, [[0]]),
         ("reshape", "no cancelling", {}, REFUSES, [[0]]),
         ("reshape", "rounds", {}, ACCEPTS, [[]]),

@@ -121,7 +121,9 @@ def _on_plain_values(native: Method, left: Any, right: Any) -> Any:
     return native(plain(left, use), plain(right, use))
 
 
-def _arithmetic(native: Method, model: Callable[[Size, Size], Size | None]) -> tuple[Method, Method]:
+def _arithmetic(
+    native: Method, model: Callable[[Size, Size], Size | None]
+) -> tuple[Method, Method]:
     @unwatched
     def apply(left: Any, right: Any) -> Any:
         one, other = size_of(left), size_of(right)
@@ -133,7 +135,9 @@ def _arithmetic(native: Method, model: Callable[[Size, Size], Size | None]) -> t
             if native in (operator.floordiv, operator.mod) and decide(other == 0):
                 return np.int64(0)
         result = model(one, other)
-        return _on_plain_values(native, left, right) if result is None else integer(result, is_int64)
+        return (
+            _on_plain_values(native, left, right) if result is None else integer(result, is_int64)
+        )
 
     return apply, lambda self, other: apply(other, self)
 

@@ -9,8 +9,9 @@ from dataclasses import dataclass
 
 from ...shapes import evaluate
 from ...shapes.symbolic.nodes import TRUE, All, AtMost, Equal, Expr, names_in, negate
-from ...shapes.symbolic.solver import QUICK_BUDGET, connected, solve
+from ...shapes.symbolic.solver import connected
 from .rule import Rule
+from .solving import meet, settle
 from .watch import Watch
 
 MOST_TURNS = 48
@@ -67,17 +68,14 @@ class Path(Watch):
         return next(each for each in options if self.decide(Equal(number, each), is_turn=False))
 
     def implies(self, claim: Expr) -> bool:
-        return self.rule.shows(claim, self.given)
+        return settle(claim, self.given, self.rule.any_call, patient=False).status == "proved"
 
     def alternatives(self) -> Iterator[Start | None]:
         """A start for each branch not taken, or None where Z3 cannot tell whether there is one."""
         for position in range(len(self.start.prefix), len(self.conditions)):
             prefix = (*self.conditions[:position], negate(self.conditions[position]))
             known = (*self.rule.premises, *self.rule.ranges, *prefix)
-            related = connected(known, names_in(prefix[-1]))
-            answer = solve(related, QUICK_BUDGET)
-            if answer.verdict == "unknown":
-                answer = self.rule.meet(related)
+            answer = meet(connected(known, names_in(prefix[-1])))
             if answer.verdict == "sat":
                 yield Start({**self.start.model, **answer.model}, prefix)
             elif answer.verdict == "unknown":

@@ -17,6 +17,7 @@ _LARGE = (257, 2**16, 2**24 + 1, 2**31, 2**32 + 1, 2**53 + 1)
 """Just past what a cached int, a product in 32 bits, a float32, an int32 and a float64 hold."""
 _EXTREME = (INT64_MAX, INT64_MIN, -(2**53) - 1)
 _RUNGS = [8**power for power in range(2, 9)]
+_MOST_HANGS = 2
 _MOST_BYTES = 2**59
 """Large calls stay within the limit at any dtype, since the function may make an empty array."""
 
@@ -26,15 +27,18 @@ class Prober:
         self.function, self.random = function, Random(0)
         self.constants: set[int] = set()
         """The numbers in the function's code, and their neighbours."""
-        self._is_costly = False
+        self.wasted = 0
+        """The instructions of all runs that came to no end."""
+        self._is_costly, self._hangs = False, 0
 
     def probe(self, rule: Rule, seeds: Iterable[Mapping[str, int]], count: int) -> Iterator[Trial]:
         """Small calls, and then some of them with a number or two made large."""
         tame = [each for each in seeds if all(abs(x) <= _RUNGS[0] for x in each.values())]
         drawn = [*tame[:count], *(self._draw(rule) for _ in range(count))]
-        small = [self._try(rule, x) for x in {tuple(each.values()): each for each in drawn}.values()]
+        distinct, self._hangs = {tuple(each.values()): each for each in drawn}.values(), 0
+        small = [self._try(rule, each) for each in distinct if self._hangs < _MOST_HANGS]
         yield from (self._shrunk(each) for each in _smallest_faults(small))
-        if not rule.names or any(each.kind for each in small):
+        if not rule.names or self._hangs or any(each.kind for each in small):
             return
         valid = [each for each in small if each.expected.refusal is None]
         large: list[Trial] = []
@@ -55,15 +59,15 @@ class Prober:
         chosen = choice(rule.names)
         equals = [name for name in rule.names if model[name] == model[chosen]]
         names = choice([[chosen], equals, equals, [chosen, choice(rule.names)]])
-        extreme = () if set(names) & set(rule.sizes) else _EXTREME
         known = sorted(each for each in self.constants if abs(each) > _RUNGS[0])
-        target = choice(choice([(*_LARGE, *extreme), known or _LARGE]))
+        if set(names).isdisjoint(rule.sizes):
+            target = choice(choice([(*_LARGE, *_EXTREME), known or _LARGE]))
+        else:
+            target = abs(choice(choice([_LARGE, known or _LARGE])))
 
         def at(value: int) -> dict[str, int]:
             return {**model, **dict.fromkeys(names, value)}
 
-        if min(at(target)[x] for x in rule.sizes or names) < 0 and rule.sizes:
-            return
         if not Expected(rule, at(target)).is_within(_MOST_BYTES):
             return
         # The function may loop or allocate by a size, so the way up is tried in small steps.
@@ -92,6 +96,8 @@ class Prober:
 
     def _try(self, rule: Rule, model: Mapping[str, int]) -> Trial:
         trial = Trial(rule, self.function, model)
+        if trial.doubt:
+            self.wasted, self._hangs = self.wasted + len(trial.footprint), self._hangs + 1
         for step in set(trial.footprint):
             if isinstance(step, Step) and step.name == "LOAD_CONST":
                 is_group = isinstance(step.argument, tuple | frozenset)

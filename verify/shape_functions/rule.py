@@ -14,11 +14,9 @@ from ...ops.declaration.signature import Slot, plain
 from ...ops.tracing import Trace, all_traces
 from ...shapes import ShapeError
 from ...shapes.limits import INT64_MAX
-from ...shapes.symbolic.nodes import TRUE, Expr, Unequal, is_expression, names_in
-from ...shapes.symbolic.solver import BUDGET, Answer, solve
+from ...shapes.symbolic.nodes import Expr, Unequal, is_expression
 from ..domain import Domain
-from ..proofs.cases import Case, Extent, Fault, Goal
-from ..proofs.solving import decide, find_model
+from ..proofs.cases import Case, Extent
 
 FACTORS = (4, 2, 3, 1, 16)
 """A layout is a string, so its factors cannot be symbolic."""
@@ -40,7 +38,9 @@ class Explored(Domain):
     def scope(self) -> str:
         free = [x.kind for name, x in self.signature.attributes.items() if name not in self.pins]
         kinds = [each for kind in free for each in _members(kind)]
-        lists = [f"lists of <= {self.max_rank} entries"] * any("list" in x.describe() for x in kinds)
+        lists = [f"lists of <= {self.max_rank} entries"] * any(
+            "list" in x.describe() for x in kinds
+        )
         floats = ["sample floats"] * any(isinstance(each, Real) for each in kinds)
         factors = f"factors from {sorted(FACTORS)}"
         limits = [each.replace("any factors", f"sample {factors}") for each in self.limits()]
@@ -134,18 +134,6 @@ class Rule:
 
     def call(self, model: Mapping[str, int]) -> Call:
         return self.structure.call(self.operator.signature, {**self.traces[0].numbers, **model})
-
-    def shows(self, claim: Expr, given: tuple[Expr, ...]) -> bool:
-        """Whether Z3 readily shows a claim, for all inputs within the limit."""
-        goal = Goal(claim, given, lambda _: Fault(""))
-        return claim is TRUE or decide(goal, self.any_call, patient=False).status == "proved"
-
-    def meet(self, conditions: Sequence[Expr]) -> Answer:
-        """For conditions that Z3 does not settle at once."""
-        if (answer := solve(conditions, BUDGET // 10)).verdict != "unknown":
-            return answer
-        model = find_model(conditions, frozenset().union(*map(names_in, conditions)))
-        return solve(conditions) if model is None else Answer("sat", model)
 
     def _no_codes(self) -> Iterator[Expr]:
         """A number that is a code belongs to another structure."""

@@ -5,18 +5,19 @@ from typing import Any
 
 from ...shapes import Size, evaluate
 from ...shapes.symbolic.nodes import FALSE, All, Equal, Expr, negate
-from ...shapes.symbolic.solver import QUICK_BUDGET, follows
 from ..domain import Domain
-from ..proofs.cases import Case, Fault, Goal
-from ..proofs.solving import decide
+from ..proofs.cases import Case
 from .execution import Execution
 from .integers import Symbolic, size_of
 from .path import Start
 from .probes import Prober
 from .rule import Explored, Rule
+from .solving import is_excluded, settle
 from .trials import ShapeFault, Trial, as_shapes
 
-MAX_PATHS = 200_000
+MAX_PATHS = 300_000
+_PATHS_A_STRUCTURE = 512
+"""It doubles with each symbol. More paths than that come from a loop, which might never end."""
 # Once a proof is out of reach, these bound the work that goes into looking for a fault.
 _PATHS_AFTER_A_DOUBT = 32
 _PROBES, _FEW_PROBES = 40, 3
@@ -35,7 +36,7 @@ class Search:
         """The first thing that could not be followed or decided."""
         self.skip_reason = ""
         self._prober = Prober(function)
-        self._probed = self._steps = 0
+        self._probed = 0
 
     def faults(self) -> Iterator[ShapeFault]:
         """One fault for each cause, each at its smallest in the first structure that has it."""
@@ -49,16 +50,16 @@ class Search:
                 if (fault := trial.fault()).cause not in causes:
                     causes.add(fault.cause)
                     yield fault
-            if self.paths > self.max_paths or self._steps > _STEPS_AFTER_A_DOUBT:
+            if self.paths > self.max_paths or self._prober.wasted > _STEPS_AFTER_A_DOUBT:
                 return
 
     def _compare(self, rule: Rule) -> Iterator[Trial]:
         waiting, seeds = [Start(rule.first_model())], list[Mapping[str, int]]()
-        allowed = self.max_paths
+        allowed = min(self.max_paths, self.paths + (_PATHS_A_STRUCTURE << len(rule.names)))
         while waiting:
             self.paths += 1
             if self.paths > allowed:
-                self._note(f"there are more than {self.max_paths:,} paths", rule)
+                self._note(f"there are too many paths; stopped after {allowed:,}", rule)
                 seeds.append(waiting[-1].model)
                 break
             path = Execution(rule, waiting.pop())
@@ -74,7 +75,7 @@ class Search:
             yield from found
             if path.doubt:
                 self._note(path.doubt, rule)
-                self._steps += len(path.footprint)
+                self._prober.wasted += len(path.footprint)
                 seeds.append(path.start.model)
             if path.doubt or found:
                 allowed = min(allowed, self.paths + _PATHS_AFTER_A_DOUBT)
@@ -100,7 +101,7 @@ class Search:
         """The faults on a path. A claim that is neither shown nor refuted is a doubt."""
         found = []
         for claim, given, case in _claims(path):
-            status, model = decide(Goal(claim, given, lambda _: Fault("")), case)
+            status, model = settle(claim, given, case)
             if status == "proved":
                 continue
             if model is None:
@@ -119,7 +120,7 @@ def _claims(path: Execution) -> Iterator[tuple[Expr, tuple[Expr, ...], Case]]:
         given = (*path.given, *case.trace.recording.decisions)
         if path.refusal is not None:
             # One requirement at a time first: those queries are small, and other paths share them.
-            if not any(follows(negate(x), given, QUICK_BUDGET) for x in case.requirements):
+            if not any(is_excluded(each, given) for each in case.requirements):
                 yield negate(All(*case.requirements)), given, case
             continue
         for requirement in case.requirements:

@@ -151,7 +151,9 @@ def _numpy_product(values: Any, *rest: Any, **options: Any) -> Any:
     is_int64 = not rest and options in ({}, {"dtype": int}, {"dtype": np.int64}, {"dtype": "int64"})
     if not (is_int64 and type(values) in (list, tuple) and _is_followed(*values)):
         return np.prod(values, *rest, **options)
-    return unwatched(lambda: integer(product(_size(integer(_size(x), True)) for x in values), True))()
+    return unwatched(
+        lambda: integer(product(_size(integer(_size(x), True)) for x in values), True)
+    )()
 
 
 def _type(value: Any, *rest: Any) -> Any:

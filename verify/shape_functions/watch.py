@@ -17,7 +17,7 @@ _LIBRARIES = ("numpy", "_pytest", "shapeproof")
 
 
 class Lost(BaseException):
-    """Ends a run that cannot be followed. The reason is kept apart, so catching this hides nothing."""
+    """Ends a run that cannot be followed. The reason is kept apart, so to catch it is no use."""
 
 
 class _Stopped(Lost):
