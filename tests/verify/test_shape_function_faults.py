@@ -238,9 +238,11 @@ def test_a_mistake_is_refuted_at_its_smallest(name, mistake, pins, kind, smalles
     ("name", "max_rank", "pins"),
     [
         ("where", 2, {}),
-        ("reshape", 2, {}),
+        ("reshape", 2, {"allowzero": False}),
         ("reshape", 3, {"newshape": [-4, 2, 2, -1, 5]}),
-        ("strided_slice", 1, {}),
+        ("strided_slice", 1, END),
+        ("strided_slice", 2, SIZE | {"strides": None}),
+        ("strided_slice", 1, {"axes": [-1], "strides": [-2]}),
         ("split", 3, {}),
         ("layout_transform", 1, {}),
         ("layout_transform", 3, {"src_layout": "NC", "dst_layout": "NC4c"}),

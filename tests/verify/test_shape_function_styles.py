@@ -101,9 +101,9 @@ def test_ordinary_python_is_proved(body):
         ("n * k + {1000003: 1}.get(n, 0)", RARE, 1),
         ("n * k + len({n, k}) - 2", 1, 1),
         ("math.ceil(n / 1) * k", 2**53 + 1, 1),
+        ("n * k if n % 2 else int(n / 2) * 2 * k", 2**54 + 2, 1),
         ("int(np.float32(n)) * k", 2**24 + 1, 1),
         ("ctypes.c_int32(n).value * k", 2**31, 1),
-        ("n * k if n != k or n is k else 0", 257, 257),
         ("sum(k for _ in range(1, n))", 1, 1),
         ("np.zeros(data).repeat(min(k, 4)).size", 1, 5),
         ("None", 0, 1),
@@ -140,13 +140,13 @@ def test_a_fault_is_found_at_its_smallest(body, size, repeats):
             "while n == 2:\n  try:\n    while True: pass\n  except:\n    pass\nn * k",
             "did not return",
         ),
-        ("sum((n >> bit & 1 == 1) << bit for bit in range(40)) * 0 + n * k", "too many paths"),
+        ("[n // 3**i % 2 == 1 for i in range(9)]\nn * k", "too many paths"),
         ("n * k if n != 2 else sys.exit()", "SystemExit"),
         ("n * k if n != 2 else fn(data, k, 0)", "RecursionError"),
     ],
 )
 def test_what_cannot_be_followed_is_unknown(body, reason, monkeypatch):
-    monkeypatch.setattr("shapeproof.verify.shape_functions.search._PATHS_A_STRUCTURE", 64)
+    monkeypatch.setattr("shapeproof.verify.shape_functions.search._PATHS_A_STRUCTURE", 16)
     tracer, result = sys.gettrace(), check(body)
     assert result.status == "unknown"
     assert reason in result.reason
@@ -158,6 +158,12 @@ def test_the_functions_globals_are_left_as_they_were():
     before = dict(function.__globals__)
     assert check_shape_fn("repeat", function, attrs={"axis": 0}, max_rank=1).status == "proved"
     assert function.__globals__ == before
+
+
+def test_is_fails_past_the_integers_that_python_shares():
+    found = check("n * k if n != k or n is k else 0").counterexample
+    assert (found.shapes, found.attrs["repeats"]) == ([[257]], 257)
+    assert found.shapes[0][0] is not found.attrs["repeats"]
 
 
 def test_a_function_with_a_memory_is_not_proved():

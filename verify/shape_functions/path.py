@@ -11,7 +11,7 @@ from ...shapes import evaluate
 from ...shapes.symbolic.nodes import TRUE, All, AtMost, Equal, Expr, names_in, negate
 from ...shapes.symbolic.solver import connected
 from .rule import Rule
-from .solving import meet, settle
+from .solving import Solver, shows
 from .watch import Watch
 
 MOST_TURNS = 48
@@ -68,14 +68,14 @@ class Path(Watch):
         return next(each for each in options if self.decide(Equal(number, each), is_turn=False))
 
     def implies(self, claim: Expr) -> bool:
-        return settle(claim, self.given, self.rule.any_call, patient=False).status == "proved"
+        return shows(claim, self.given, self.rule.any_call)
 
-    def alternatives(self) -> Iterator[Start | None]:
+    def alternatives(self, solver: Solver) -> Iterator[Start | None]:
         """A start for each branch not taken, or None where Z3 cannot tell whether there is one."""
         for position in range(len(self.start.prefix), len(self.conditions)):
             prefix = (*self.conditions[:position], negate(self.conditions[position]))
             known = (*self.rule.premises, *self.rule.ranges, *prefix)
-            answer = meet(connected(known, names_in(prefix[-1])))
+            answer = solver.meet(connected(known, names_in(prefix[-1])))
             if answer.verdict == "sat":
                 yield Start({**self.start.model, **answer.model}, prefix)
             elif answer.verdict == "unknown":

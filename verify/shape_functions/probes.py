@@ -64,6 +64,7 @@ class Prober:
             target = choice(choice([(*_LARGE, *_EXTREME), known or _LARGE]))
         else:
             target = abs(choice(choice([_LARGE, known or _LARGE])))
+        target *= choice([1, model[chosen] or 1])  # a multiple stays divisible
 
         def at(value: int) -> dict[str, int]:
             return {**model, **dict.fromkeys(names, value)}

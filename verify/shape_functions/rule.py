@@ -48,11 +48,20 @@ class Explored(Domain):
         return "; ".join([f"rank <= {self.max_rank - 1}", *lists, *limits, *floats, *pinned])
 
     def rules(self) -> Iterator["Rule"]:
-        for structure in self.structures(wide=True):
+        for structure in self._smallest_first():
             options = [self._values(name, value) for name, value in structure.attributes]
             for values in product(*options):
                 attributes = tuple(zip(self.signature.attributes, values, strict=True))
                 yield Rule(self._well_typed(replace(structure, attributes=attributes)))
+
+    def _smallest_first(self) -> Iterator[Structure]:
+        seen = set()
+        for bound in range(1, self.max_rank + 1):
+            for structure in replace(self, max_rank=bound).structures(wide=True):
+                if structure not in seen:
+                    yield structure
+                if bound < self.max_rank:
+                    seen.add(structure)
 
     def _values(self, name: str, template: Any) -> list[Any]:
         """An attribute as the function gets it: only integers in a list or alone stay symbols."""

@@ -12,14 +12,16 @@ from .integers import Symbolic, size_of
 from .path import Start
 from .probes import Prober
 from .rule import Explored, Rule
-from .solving import is_excluded, settle
+from .solving import Solver, is_excluded
 from .trials import ShapeFault, Trial, as_shapes
 
 MAX_PATHS = 300_000
 _PATHS_A_STRUCTURE = 512
 """It doubles with each symbol. More paths than that come from a loop, which might never end."""
+_HARD_QUESTIONS = 48
 # Once a proof is out of reach, these bound the work that goes into looking for a fault.
-_PATHS_AFTER_A_DOUBT = 32
+_PATHS_AFTER_A_DOUBT, _ALL_PATHS_AFTER_A_DOUBT = 32, 30_000
+_MOST_UNDECIDED = 3
 _PROBES, _FEW_PROBES = 40, 3
 _STEPS_AFTER_A_DOUBT = 4_000_000
 
@@ -36,7 +38,7 @@ class Search:
         """The first thing that could not be followed or decided."""
         self.skip_reason = ""
         self._prober = Prober(function)
-        self._probed = 0
+        self._probed = self._undecided = 0
 
     def faults(self) -> Iterator[ShapeFault]:
         """One fault for each cause, each at its smallest in the first structure that has it."""
@@ -56,6 +58,7 @@ class Search:
     def _compare(self, rule: Rule) -> Iterator[Trial]:
         waiting, seeds = [Start(rule.first_model())], list[Mapping[str, int]]()
         allowed = min(self.max_paths, self.paths + (_PATHS_A_STRUCTURE << len(rule.names)))
+        solver = Solver(_HARD_QUESTIONS if self._undecided < _MOST_UNDECIDED else 0)
         while waiting:
             self.paths += 1
             if self.paths > allowed:
@@ -64,10 +67,10 @@ class Search:
                 break
             path = Execution(rule, waiting.pop())
             path.follow(self.function)
-            found = [] if path.doubt else self._judge(path)
+            found = [] if path.doubt else self._judge(path, solver)
             if not path.doubt and not found and not self._replays(path):
                 path.note_doubt("the function does not treat symbolic and plain integers alike")
-            for start in path.alternatives():
+            for start in path.alternatives(solver):
                 if start is None:
                     path.note_doubt("Z3 could not tell whether a branch can be taken")
                 else:
@@ -79,13 +82,16 @@ class Search:
                 seeds.append(path.start.model)
             if path.doubt or found:
                 allowed = min(allowed, self.paths + _PATHS_AFTER_A_DOUBT)
+        self._undecided += solver.is_spent
         if seeds:
             self._probed += 1
             count = _PROBES if self._probed <= 200 else _FEW_PROBES
             yield from self._prober.probe(rule, seeds, count)
 
     def _note(self, doubt: str, rule: Rule) -> None:
-        self.doubt = self.doubt or f"{doubt}, at ranks {list(rule.structure.ranks)}"
+        if not self.doubt:
+            self.doubt = f"{doubt}, at ranks {list(rule.structure.ranks)}"
+            self.max_paths = min(self.max_paths, self.paths + _ALL_PATHS_AFTER_A_DOUBT)
 
     def _replays(self, path: Execution) -> bool:
         """Whether plain integers run the same instructions, to the same end."""
@@ -97,11 +103,11 @@ class Search:
             return type(path.refusal) is type(trial.refusal)
         return _same(path.result, trial.result, model)
 
-    def _judge(self, path: Execution) -> list[Trial]:
+    def _judge(self, path: Execution, solver: Solver) -> list[Trial]:
         """The faults on a path. A claim that is neither shown nor refuted is a doubt."""
         found = []
         for claim, given, case in _claims(path):
-            status, model = settle(claim, given, case)
+            status, model = solver.settle(claim, given, case)
             if status == "proved":
                 continue
             if model is None:
