@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from .fuzzing.subjects import Run as Run
     from .fuzzing.subjects import Subject as Subject
     from .replays import replay as replay
+    from .shape_functions import check_shape_fn as check_shape_fn
 
 _MODULES = {
     "Fault": ".fuzzing.outcomes",
@@ -24,6 +25,7 @@ _MODULES = {
     "check_kernel": ".checks",
     "check_names": ".checks",
     "check_operator": ".checks",
+    "check_shape_fn": ".shape_functions",
     "replay": ".replays",
 }
 __all__ = sorted(_MODULES)
