@@ -7,13 +7,14 @@ import sys
 import platformdirs
 import typer
 
+from .audit import audit
 from .check import check
 from .common import BAD_INPUT, complain
 from .infer import infer
 from .look import list_operators, show
 from .replay import replay
 
-COMMANDS = {"list": list_operators, "show": show, "infer": infer, "replay": replay}
+COMMANDS = {"audit": audit, "list": list_operators, "show": show, "infer": infer, "replay": replay}
 
 
 def main() -> None:

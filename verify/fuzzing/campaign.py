@@ -104,7 +104,7 @@ class Campaign:
         """Vector bodies and their tails. An optimised build is dear, so each gets several cases."""
         is_compiled = isinstance(self.trial.subject, Compiled)
         aims: list[Aim] = ["long", "long", "full", "empty"]
-        for _ in range(self.profile.optimised if self.trial.subject else 0):
+        for _ in range(self.profile.optimised):
             if first := self.generator.valid(self._pick, "long"):
                 others = (self.generator.refit(first, self._pick, aim) for aim in aims)
                 for call in dict.fromkeys(filter(None, [first, *others])):

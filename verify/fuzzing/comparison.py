@@ -48,12 +48,12 @@ def compare_values(
             raise Fault(kind, f"{name} is {_type(array)}, but should be {_type(answer)}")
         if (
             array.tobytes() != answer.tobytes()
-            and (wrong := _differs(array, answer, floats, inputs)).any()
+            and (wrong := differs(array, answer, floats, inputs)).any()
         ):
             marked = mark(name, wrong, "wrong")
             at = tuple(marked.positions[0])
             problem = f"{name}{list(at)} is {array[at]!s}, but should be {answer[at]!s}"
-            if floats == "exact" and not _differs(array, answer, "rounded", inputs).any():
+            if floats == "exact" and not differs(array, answer, "rounded", inputs).any():
                 problem += " (if only rounding differs, the operator can declare floats='rounded')"
             raise Fault("wrong value", problem, marked)
 
@@ -86,7 +86,7 @@ def show_type(stated: TensorType) -> str:
     return f"{stated.dtype.name}{[size.p if size.is_Integer else size for size in stated.shape]}"
 
 
-def _differs(got: Data, wanted: Data, floats: Floats, inputs: Sequence[Data]) -> Data:
+def differs(got: Data, wanted: Data, floats: Floats, inputs: Sequence[Data]) -> Data:
     """NaN equals NaN, and the sign of a zero is ignored."""
     if got.dtype.kind == "b":
         return np.asarray(got.view(np.uint8) != wanted)
@@ -95,11 +95,11 @@ def _differs(got: Data, wanted: Data, floats: Floats, inputs: Sequence[Data]) ->
     with np.errstate(all="ignore"):
         left, right = got.astype(np.float64), wanted.astype(np.float64)
         is_same = (left == right) | (np.isnan(left) & np.isnan(right))
-        is_near = np.isfinite(right) & (abs(left - right) <= _tolerance(wanted, floats, inputs))
+        is_near = np.isfinite(right) & (abs(left - right) <= tolerance(wanted, floats, inputs))
     return np.asarray(~(is_same | is_near))
 
 
-def _tolerance(wanted: Data, floats: Floats, inputs: Sequence[Data]) -> Data | float:
+def tolerance(wanted: Data, floats: Floats, inputs: Sequence[Data]) -> Data | float:
     if floats == "exact":
         return 0.0
     sizes = np.abs(wanted.astype(np.float64))

@@ -1,0 +1,101 @@
+"""Running a row's drivers in a sandbox."""
+
+import re
+from dataclasses import dataclass
+from itertools import count
+from typing import Any
+
+import numpy as np
+
+from ...ops import Data, Operator
+from ..blame import blame
+from ..fuzzing.data import Example
+from ..fuzzing.memory import Placement
+from ..fuzzing.outcomes import Fault, Outcome, Unsupported
+from ..fuzzing.sandbox import Sandbox
+from ..fuzzing.statements import ask_kernel
+from ..fuzzing.subjects import Run, Subject
+from .adapters import CRASH, Route, Row, Target
+from .programs import call_name, load, program
+from .questions import Types
+from .standalone import poison_heap
+
+
+@dataclass(frozen=True)
+class Inferred(Outcome):
+    types: Types | None = None
+
+    def __str__(self) -> str:
+        return super().__str__() if self.types is None else shown(self.types)
+
+
+class Driver(Subject):
+    def __init__(self, target: Target, row: Row, operator: Operator, route: Route) -> None:
+        names = load(program(target, row, operator, [route]))
+        self.call, self._function = names[call_name(row, route)], names[route.driver]
+        self.alignment, self._route = route.alignment, route
+        self._internal_error = target.internal_error
+
+    def execute(self, run: Run) -> Any:
+        serials = count()
+
+        def allocate(shape: Any, dtype: Any) -> Data:
+            name = f"out[{next(serials)}]"
+            return run.memory.allocate(name, tuple(map(int, shape)), np.dtype(dtype))
+
+        poison_heap(run.memory.placement.poison)
+        more = [allocate] * self._route.allocates
+        return self._drive(list(run.inputs), run.call.plain_attrs, *more)
+
+    def infer(self, example: Example) -> Outcome:
+        try:
+            stated = self._drive(list(example.arrays), example.call.plain_attrs)
+        except (Unsupported, MemoryError):
+            return Outcome()
+        except Fault as fault:
+            return Outcome(fault=fault)
+        except Exception as error:
+            return Outcome(refusal=blame(error))
+        return Inferred(types=[(None if x is None else list(x), dtype) for x, dtype in stated])
+
+    def _drive(self, *arguments: Any) -> Any:
+        try:
+            return self._function(self.call, *arguments)
+        except NotImplementedError:
+            raise Unsupported from None
+        except Exception as error:
+            message = " ".join(f"{type(error).__name__}: {error}".split())
+            if self._internal_error and re.search(self._internal_error, message):
+                raise Fault(CRASH, f"an internal error: {message[:400]}") from None
+            raise
+
+
+class Framework(Sandbox):
+    def __init__(self, target: Target, row: Row, operator: Operator) -> None:
+        super().__init__(self._answer)
+        routes = target.routes_of(row)
+        every = dict.fromkeys([*routes, *(each.kernel for each in routes if each.kernel)])
+        self.drivers = {route: Driver(target, row, operator, route) for route in every}
+        self.patience = 1.0
+        """The part of its time that a route is given."""
+        self._operator = operator
+
+    def ask(self, route: Route, example: Example, placement: Placement | None = None) -> Outcome:
+        """A kernel needs a placement for its buffers."""
+        try:
+            outcome: Outcome = self.call(route.seconds * self.patience, route, example, placement)
+        except Fault as fault:
+            return Outcome(fault=fault)
+        return outcome
+
+    def _answer(self, route: Route, example: Example, placement: Placement | None) -> Outcome:
+        if placement is None:
+            return self.drivers[route].infer(example)
+        return ask_kernel(self._operator, self.drivers[route], example, [], placement)
+
+
+def shown(types: Types) -> str:
+    return ", ".join(
+        f"{dtype or ''}{'[...]' if shape is None else shape}".replace("None", "?")
+        for shape, dtype in types
+    )

@@ -1,0 +1,90 @@
+"""The text that the audit runs for a row, which is also the start of a finding's script."""
+
+import ast
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from ...ops import Operator
+from .adapters import Route, Row, Target
+
+_IMPORTS = (ast.Import, ast.ImportFrom)
+
+
+def program(
+    target: Target,
+    row: Row,
+    operator: Operator,
+    routes: Iterable[Route],
+    *more: Path,
+    uses: str = "",
+) -> str:
+    """A function for each route's expression, after all that those, the drivers and `uses` need."""
+    calls = {call_name(row, route): _expression(row, route) for route in routes}
+    header = _parameters(operator)
+    defined = [f"def {name}({header}):\n    return {code}" for name, code in calls.items()]
+    roots = "\n".join([*defined, *(route.driver for route in routes), uses])
+    statements = [each for path in (target.code, *more) for each in _statements(path)]
+    kept = _needed(statements, _names_used(ast.parse(roots)))
+    imports = dict.fromkeys(text for node, text in kept if isinstance(node, _IMPORTS))
+    others = [text for node, text in kept if not isinstance(node, _IMPORTS)]
+    return "\n\n\n".join(["\n".join(imports), *others, *defined]) + "\n"
+
+
+def call_name(row: Row, route: Route) -> str:
+    is_shared = isinstance(row.code, str) or len(set(row.code.values())) == 1
+    return "call" if is_shared else f"call_{route.driver}"
+
+
+def load(text: str) -> dict[str, Any]:
+    names: dict[str, Any] = {"__name__": "audited"}
+    exec(compile(text, "<audited>", "exec"), names)
+    return names
+
+
+def _expression(row: Row, route: Route) -> str:
+    return row.code if isinstance(row.code, str) else row.code[route]
+
+
+def _parameters(operator: Operator) -> str:
+    forms = {"one": "{}", "optional": "{}=None", "variadic": "*{}"}
+    inputs = [forms[each.arity].format(each.name) for each in operator.signature.inputs]
+    return ", ".join([*inputs, *operator.signature.attributes])
+
+
+@cache
+def _statements(path: Path) -> list[tuple[ast.stmt, str]]:
+    text = path.read_text(encoding="utf-8")
+    module, lines = ast.parse(text, path), text.splitlines()
+    found = []
+    for node in module.body:
+        if not (isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)):
+            first = min(each.lineno for each in [node, *getattr(node, "decorator_list", [])])
+            found.append((node, "\n".join(lines[first - 1 : node.end_lineno])))
+    return found
+
+
+def _needed(statements: list[tuple[ast.stmt, str]], names: set[str]) -> list[tuple[ast.stmt, str]]:
+    while True:
+        kept = [x for x in statements if not (bound := _names_bound(x[0])) or bound & names]
+        used = names.union(*(_names_used(node) for node, _ in kept))
+        if used == names:
+            return kept
+        names = used
+
+
+@cache
+def _names_bound(node: ast.stmt) -> set[str]:
+    if isinstance(node, _IMPORTS):
+        return {each.asname or each.name.partition(".")[0] for each in node.names}
+    if isinstance(node, ast.FunctionDef | ast.ClassDef):
+        return {node.name}
+    names = (each for each in ast.walk(node) if isinstance(each, ast.Name))
+    is_assignment = isinstance(node, ast.Assign | ast.AnnAssign)
+    return {each.id for each in names if is_assignment and isinstance(each.ctx, ast.Store)}
+
+
+@cache
+def _names_used(node: ast.AST) -> set[str]:
+    return {each.id for each in ast.walk(node) if isinstance(each, ast.Name)}

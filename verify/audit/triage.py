@@ -1,0 +1,149 @@
+"""From many failing calls to a few distinct faults, each with a small call.
+
+A fault is known by its route, its symptom, and the *traits* that a call needs to show it: an empty
+input, a scalar, integers, a flag. Minimising keeps all of those. So it cannot slide from one fault
+to another, and a fault has the same name whichever call revealed it.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ...ops.calls import Call
+from ...ops.declaration.signature import REQUIRED
+from ..fuzzing.calls import Generator
+from ..fuzzing.choices import Choices
+from ..fuzzing.data import Example, fill
+from ..fuzzing.shrinking import Shrinker
+from .adapters import HANG, KINDS, Route
+from .judging import Failure, Judge
+from .questions import Oracle
+
+Key = tuple[Route, str, frozenset[str]]
+_FLOAT32 = np.dtype("float32")
+_STEPS, _STEPS_FOR_A_HANG = 300, 12
+_SAMPLES = 3
+"""The failures that are looked into, among those that look the same."""
+
+
+class Triage:
+    def __init__(self, oracle: Oracle, judge: Judge) -> None:
+        self._oracle, self._judge, self._domain = oracle, judge, oracle.domain
+        self._generator = Generator(oracle.domain)
+
+    def distinct(self, failures: list[Failure]) -> dict[Key, list[Failure]]:
+        """For each fault some failures that show it, the gravest and smallest first."""
+        faults: defaultdict[Key, list[Failure]] = defaultdict(list)
+        looked_into: defaultdict[tuple[Key, str], int] = defaultdict(int)
+        for failure in sorted(failures, key=_order):
+            key = self._key(failure)
+            looked_into[key, failure.kind] += 1
+            if looked_into[key, failure.kind] <= (_SAMPLES if failure.route.share >= 1 else 1):
+                plain = failure if failure.kind == HANG else self._plainest(failure)
+                faults[self._key(plain)].append(plain)
+        # A flag can matter by chance, as when it moves a size off the value that is at fault.
+        return {
+            (route, symptom, traits): sorted(shown, key=_order)
+            for (route, symptom, traits), shown in faults.items()
+            if not any(x[:2] == (route, symptom) and _adds_flags(traits, x[2]) for x in faults)
+        }
+
+    def minimised(self, failure: Failure) -> Failure:
+        best, traits = failure, self._traits(failure.question.example.call)
+        steps = _STEPS_FOR_A_HANG if failure.kind == HANG else _STEPS * failure.route.share
+
+        def fails(example: Example) -> bool:
+            nonlocal best, steps
+            if steps <= 0 or not self._traits(example.call) <= traits:
+                return False
+            question = self._oracle.question(example)
+            if question is None or question.case.refusal != best.question.case.refusal:
+                return False
+            steps -= 1
+            found = self._again(failure, example)
+            best = found if found and found.kind == failure.kind else best
+            return best is found
+
+        Shrinker(self._generator, failure.question.example, fails).shrink()
+        return best
+
+    def _key(self, failure: Failure) -> Key:
+        return failure.route, failure.symptom, self._traits(failure.question.example.call)
+
+    def _traits(self, call: Call) -> frozenset[str]:
+        slots = self._domain.signature.slots(len(call.shapes))
+        ranks = zip(slots, call.shapes, strict=True)
+        has = {
+            "empty": any(0 in shape for shape in call.shapes),
+            "scalar": any(not shape and 1 in slot.spec.ranks for slot, shape in ranks),
+            "integer": self._as_floats(call) != call.dtypes,
+        }
+        flags = (f"{name}={call.attrs[name]}" for name in self._flags(call))
+        return frozenset([*(trait for trait, is_so in has.items() if is_so), *flags])
+
+    def _flags(self, call: Call) -> dict[str, Any]:
+        """The defaults of the flags and modes that the call does not leave at their default."""
+        return {
+            name: attribute.default
+            for name, attribute in self._domain.signature.attributes.items()
+            if attribute.default is not REQUIRED and name not in self._domain.pins
+            if isinstance(call.attrs[name], bool | str) and call.attrs[name] != attribute.default
+        }
+
+    def _as_floats(self, call: Call) -> tuple[Any, ...]:
+        slots = self._domain.signature.slots(len(call.shapes))
+        leaders = (slots[slot.leader] for slot in slots)
+        may_be = (not x.spec.positions and _FLOAT32 in self._domain.dtypes_of(x) for x in leaders)
+        pairs = zip(call.dtypes, may_be, strict=True)
+        return tuple(_FLOAT32 if can and dtype.kind != "f" else dtype for dtype, can in pairs)
+
+    def _plainest(self, failure: Failure) -> Failure:
+        """The same fault with only the traits that it needs, on the first route to show it."""
+        example = failure.question.example
+        tries = (self._again(failure, each) for each in self._plainer(example))
+        if found := next(filter(None, tries), None):
+            return self._plainest(found)
+        if like := failure.route.like:
+            is_there = like in self._judge.framework.drivers
+            found = self._again(replace(failure, route=like), example) if is_there else None
+        return self._plainest(found) if found else failure
+
+    def _plainer(self, example: Example) -> Iterator[Example]:
+        call, traits = example.call, self._traits(example.call)
+        for name, default in self._flags(call).items():
+            attributes = tuple((call.attrs | {name: default}).items())
+            yield replace(example, call=replace(call, attributes=attributes))
+        if "integer" in traits:
+            dtypes = self._as_floats(call)
+            arrays = tuple(x.astype(dtype) for x, dtype in zip(example.arrays, dtypes, strict=True))
+            yield Example(replace(call, dtypes=dtypes), arrays)
+        slots, pick = self._domain.signature.slots(len(call.shapes)), Choices("plainer")
+        pairs = list(zip(slots, call.shapes, strict=True))
+        options = [
+            *(tuple(tuple(x or size for x in shape) for _, shape in pairs) for size in (1, 2, 3)),
+            *(tuple(y or (size,) * (1 in x.spec.ranks) for x, y in pairs) for size in (1, 2)),
+        ]
+        for shapes in dict.fromkeys(options):
+            other = replace(call, shapes=shapes)
+            if self._traits(other) < traits and self._generator.is_small(other):
+                if [x.size for x in example.arrays] == list(map(np.prod, shapes)):
+                    yield Example(other, tuple(map(np.reshape, example.arrays, shapes)))
+                else:
+                    yield fill(self._domain.operator, other, pick, "distinct")
+
+    def _again(self, failure: Failure, example: Example) -> Failure | None:
+        question = self._oracle.question(example)
+        found = self._judge.failures(failure.route, question) if question else []
+        return next((each for each in found if each.symptom == failure.symptom), None)
+
+
+def _order(failure: Failure) -> tuple[int, int, int]:
+    arrays = failure.question.example.arrays
+    return KINDS.index(failure.kind), sum(x.size for x in arrays), sum(x.ndim for x in arrays)
+
+
+def _adds_flags(traits: frozenset[str], fewer: frozenset[str]) -> bool:
+    return fewer < traits and all("=" in each for each in traits - fewer)

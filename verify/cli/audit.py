@@ -1,0 +1,98 @@
+"""`verify-ops audit TARGET [OP or GLOB ...]`."""
+
+from contextlib import closing
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from .common import (
+    DEFAULT_OUT,
+    Effort,
+    Jobs,
+    Out,
+    Patterns,
+    ProfileName,
+    Seed,
+    finish,
+    gather,
+    require_writable,
+)
+
+Name = Annotated[
+    str, typer.Argument(metavar="TARGET", help="tvm, paddle, torch, onnx, or a package's own.")
+]
+Accept = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Fail only on findings that it does not list.")
+]
+Write = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Accept all findings, and list them there.")
+]
+
+
+def audit(
+    name: Name,
+    patterns: Patterns = None,
+    baseline: Accept = None,
+    write_baseline: Write = None,
+    profile: Effort = ProfileName("default"),
+    seed: Seed = 0,
+    jobs: Jobs = None,
+    out: Out = DEFAULT_OUT,
+) -> None:
+    """Check a framework's shape inference and kernels against each other, and against ours.
+
+    Exit status: 0 no new finding, 1 a new finding, 2 bad usage or input, 3 no new finding but
+    something is unknown.
+    """
+    from dataclasses import replace
+
+    from ...reports import Report
+    from ...reports.files import write_together
+    from ..audit import baselines
+    from ..audit.jobs import Job, run_job
+    from ..audit.reporting import merged
+    from ..audit.targets import installed_versions, target_named
+    from ..jobs import versions
+    from ..workers import run_jobs, usable_cores
+
+    target = target_named(name := name.strip())
+    chosen = _chosen(patterns or ["*"], target.operators)
+    packages = installed_versions(target) | versions()
+    # A baseline that is written again keeps the findings of the operators that are left out.
+    previous = baseline or (write_baseline if write_baseline and write_baseline.exists() else None)
+    known = baselines.read_baseline(previous, target.name) if previous else []
+    for folder in filter(None, (out, write_baseline and write_baseline.parent)):
+        require_writable(folder)
+    todo = [
+        Job(name, index, profile.value, seed, tuple(each for each in known if each.op == row.op))
+        for index, row in enumerate(target.rows)
+        if row.op in chosen
+    ]
+    with closing(run_jobs(run_job, todo, jobs or usable_cores())) as running:
+        done, is_complete = gather(running, len(todo), f"Auditing {name}")
+    empty = Report([], seed, profile.value, packages, is_complete, target=target.name)
+    report, scripts = merged(empty, target, {job.row: result for job, result in done}, known)
+    write_together({out / path: text for path, text in scripts.items()})
+    if write_baseline:
+        kept = {each.id: each for each in known if each.id not in report.fixed}
+        new = map(baselines.Known.of, report.new_findings)
+        baselines.write_baseline(write_baseline, target.name, [*kept.values(), *new])
+        report = replace(
+            report, findings=[replace(x, accepted=True) for x in report.findings or []]
+        )
+    finish(report, out)
+
+
+def _chosen(patterns: list[str], operators: list[str]) -> set[str]:
+    from ...ops.declaration.signature import suggestion
+
+    chosen = set()
+    for pattern in map(str.strip, patterns):
+        if not (matches := {each for each in operators if fnmatchcase(each, pattern)}):
+            raise ValueError(
+                f"the target has no operator {pattern!r}{suggestion(pattern, operators)}"
+            )
+        chosen |= matches
+    return chosen
