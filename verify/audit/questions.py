@@ -1,7 +1,9 @@
 """The calls that a row is asked about, each with our own answer."""
 
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -63,23 +65,21 @@ class Oracle(Trial):
 
     def question(self, example: Example) -> Question | None:
         """None if we have no answer, or if the row cannot state the call."""
-        return self._question(example, super().judge(example))
+        return self._question(example, self.judge(example))
 
     def questions(self, profile: Profile, seed: int) -> list[Question]:
         cases = round(profile.cases * self._row.effort)
         campaign = Campaign(self.domain, self, replace(profile, cases=cases), seed)
-        for _ in campaign.failures():
-            pass  # our own faults are for `verify-ops` to report
-        for example in _corners(campaign, Choices(f"corners {seed}"), cases // 60):
-            self.judge(example)
+        corners = _corners(campaign, Choices(f"corners {seed}"), cases // 60)
+        deque(chain(campaign.failures(), self.judge_all(corners)), maxlen=0)
         return self._asked
 
-    def judge(self, example: Example) -> Verdict:
-        verdict = super().judge(example)
-        if (question := self._question(example, verdict)) is None:
-            return Verdict()
-        self._asked.append(question)
-        return verdict
+    def judge_all(self, examples: Iterable[Example]) -> Iterator[tuple[Example, Verdict]]:
+        """A call that the row cannot state is discarded, so that the campaign makes up for it."""
+        for example, verdict in super().judge_all(examples):
+            if question := self._question(example, verdict):
+                self._asked.append(question)
+            yield example, verdict if question else Verdict()
 
     def _question(self, example: Example, verdict: Verdict) -> Question | None:
         if verdict.fault is not None or verdict.validity == "discarded":

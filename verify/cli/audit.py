@@ -9,11 +9,11 @@ import typer
 
 from .common import (
     DEFAULT_OUT,
+    DEFAULT_PROFILE,
     Effort,
     Jobs,
     Out,
     Patterns,
-    ProfileName,
     Seed,
     finish,
     gather,
@@ -36,7 +36,7 @@ def audit(
     patterns: Patterns = None,
     baseline: Accept = None,
     write_baseline: Write = None,
-    profile: Effort = ProfileName("default"),
+    profile: Effort = DEFAULT_PROFILE,
     seed: Seed = 0,
     jobs: Jobs = None,
     out: Out = DEFAULT_OUT,
