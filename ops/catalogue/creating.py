@@ -6,7 +6,17 @@ from typing import Annotated, Any
 import numpy as np
 
 from ...codegen import Array, Computed, Value, arithmetic, as_index, compute, guard, where
-from ...shapes import NUMERIC, Condition, DType, Size, Sizes, require, same_sizes, unknown
+from ...shapes import (
+    NUMERIC,
+    Condition,
+    DType,
+    ShapeError,
+    Size,
+    Sizes,
+    require,
+    same_sizes,
+    unknown,
+)
 from ...shapes.limits import INT64_MAX
 from .. import Data, DTypeOf, Indices, Input, Integer, NewAxis, Tensor, infer, operator, run
 from .broadcasting import Shape, shape_is_as_asked
@@ -76,7 +86,8 @@ def _known_length(start: Any, stop: Any, step: Any) -> int:
     is_defined = all(map(math.isfinite, (start, stop, step))) and step != 0
     require(is_defined, _FINITE, start=start, stop=stop, step=step)
     steps = -((start - stop) // step) if isinstance(step, int) else (stop - start) / step
-    require(steps <= INT64_MAX, "the length {length} must fit int64", length=steps)
+    if steps > INT64_MAX:  # a limit, as in the kernel, and no requirement
+        raise ShapeError(f"the length {steps} is too large: the limit is 2^63 - 1")
     return math.ceil(max(steps, 0))
 
 
@@ -110,6 +121,13 @@ def _(out: Tensor, *_: Tensor) -> Condition:
 def _(*bounds: Data, dtype: str) -> tuple[Data, Data]:
     inferred = [int(size) for size in infer(arange, *bounds, dtype=dtype).outputs[0].shape]
     return np.array(inferred), np.array(run(arange, *bounds, dtype=dtype).shape)
+
+
+@arange.values
+def _(generator: np.random.Generator, start: Data, stop: Data, step: Data) -> list[Data]:
+    """Random bounds give nothing half the time."""
+    is_reversed = bool(stop < start) != bool(step < 0) and generator.integers(4) > 0
+    return [stop, start, step] if is_reversed else [start, stop, step]
 
 
 @arange.reference

@@ -32,7 +32,6 @@ from .indexing import (
     is_empty,
     redirected,
     require_off_axis,
-    require_tuple_length,
 )
 from .laws import has_shape, holds_off_axis, holds_slabs, stretches_only_ones
 from .refusing import expect, expect_tuples, expect_within
@@ -200,14 +199,12 @@ def gather_nd(
     message = "batch_dims, {given}, must be >= 0 and below the ranks of both inputs"
     require(0 <= batch_dims <= len(points) and left >= 1, message, given=batch_dims)
     require_same_shape(points[:batch_dims], data.shape[:batch_dims])
-    require_tuple_length(length, 1, left)
     if index_rank is not None:
         message = "index_rank, {given}, must be the length of a tuple, {length}"
         require(index_rank == length, message, given=index_rank, length=length)
         length = index_rank if isinstance(index_rank.value, int) else length
-    return data.like(
-        [*points, *data.shape[batch_dims + decide_among(length, range(1, left + 1)) :]]
-    )
+    indexed = decide_among(length, range(1, left + 1), "the length of a tuple of indices")
+    return data.like([*points, *data.shape[batch_dims + indexed :]])
 
 
 @gather_nd.compute

@@ -51,11 +51,6 @@ def require_off_axis(
     per_axis(check, shape, data.shape, marks(data.shape, axis))
 
 
-def require_tuple_length(length: Size, low: int, high: int) -> None:
-    message = "a tuple of indices must have {low} to {high} entries, not {length}"
-    require((length >= low) & (length <= high), message, low=low, high=high, length=length)
-
-
 def redirected(data: Array, indices: Array, axis: int, at: Sizes, negatives: bool = True) -> Sizes:
     """The position `at`, with `indices[at]` for its coordinate on one axis of `data`."""
 

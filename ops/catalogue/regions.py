@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Annotated, Any
 
+import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from ...codegen import Array, Computed, as_index, compute, guard, loops, where
@@ -92,6 +93,30 @@ def _(data: Data, v: Data, *bounds: Data) -> tuple[Data, Data]:
     begin, end, strides = ([min(x, INT64_MAX) for x in each.tolist()] for each in bounds)
     updated = run(strided_set, data, v, *bounds)
     return run(strided_slice, updated, begin=begin, end=end, strides=strides), v
+
+
+@strided_set.values
+def _(generator: np.random.Generator, data: Data, v: Data, *bounds: Data) -> list[Data]:
+    """Draws the bounds of each axis until they cut the size of `v`."""
+    found = [each.copy() for each in bounds]
+    for axis, (size, wanted) in enumerate(zip(data.shape, v.shape, strict=True)):
+        ends = range(-size - 2, size + 3)
+        options = map(_held, bounds, (ends, ends, (1, 1, -1, -1, 2, -2, 3, -3)))
+        for cut in zip(*(generator.choice(each, 200).tolist() for each in options), strict=True):
+            given = [x if axis < len(each) else None for x, each in zip(cut, bounds, strict=True)]
+            if len(range(size)[slice(*given)]) == wanted:
+                break
+        for each, entry in zip(found, cut, strict=True):
+            each[axis : axis + 1] = entry
+    return [data, v, *found]
+
+
+def _held(bounds: Data, usual: Sequence[int]) -> Data:
+    """Those of the usual entries that the dtype holds, and its largest."""
+    limits = np.iinfo(bounds.dtype)
+    return np.array(
+        [*(x for x in usual if limits.min <= x <= limits.max), limits.max], bounds.dtype
+    )
 
 
 @strided_set.reference

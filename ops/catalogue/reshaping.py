@@ -32,8 +32,13 @@ _END: Any = None  # the rule sees the rank in its place
 Codes = Annotated[Sequence[Size | int], Integers(low=1, codes=range(COPY, SPLIT - 1, -1))]
 
 
-def reshaped(shape: Sizes, newshape: Sequence[Size | int], allowzero: bool = False) -> Sizes:
-    """Read reshape codes against a shape. A code is a plain int, and a literal is a `Size`."""
+def reshaped(
+    shape: Sizes, newshape: Sequence[Size | int], allowzero: bool = False, positive: bool = False
+) -> Sizes:
+    """Read reshape codes against a shape. A code is a plain int, and a literal is a `Size`.
+
+    `positive` says that no literal can be 0.
+    """
     entries, cursor = list(newshape), 0
     result: list[Size | None] = []
     literals: list[Size] = []
@@ -69,7 +74,8 @@ def reshaped(shape: Sizes, newshape: Sequence[Size | int], allowzero: bool = Fal
     # Tied sizes are left out on both sides, so that -1 is well defined for an empty tensor too.
     free = product(size for axis, size in enumerate(shape) if axis not in tied)
     given = product(literals)
-    require(given != 0, "for -1 to be inferred, no other size of {new} may be 0", new=newshape)
+    if not positive:
+        require(given != 0, "for -1 to be inferred, no other size of {new} may be 0", new=newshape)
     message = "for -1, {given} must divide the {free} elements that are left"
     require(free % given == 0, message, given=given, free=free)
     return tuple(free // given if size is None else size for size in result)
@@ -174,7 +180,7 @@ def contrib_reverse_reshape(data: Tensor, *, newshape: Codes) -> Tensor:
 
     The elements keep their order.
     """
-    return data.like(reshaped(data.shape[::-1], newshape[::-1])[::-1])
+    return data.like(reshaped(data.shape[::-1], newshape[::-1], positive=True)[::-1])
 
 
 @contrib_reverse_reshape.law("each entry is obeyed")

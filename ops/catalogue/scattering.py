@@ -17,7 +17,6 @@ from .indexing import (
     index_tuple,
     redirected,
     require_off_axis,
-    require_tuple_length,
 )
 from .laws import has_shape, holds_off_axis, holds_slabs, shape_is_kept
 from .refusing import expect, expect_tuples, expect_within
@@ -112,7 +111,8 @@ def scatter_nd(
     """
     require(mode == "update" or data.dtype.kind != "b", 'the mode "add" must not be used on bool')
     length, points = indices.shape[0], indices.shape[1:]
-    require_tuple_length(length, 1, data.rank)
+    message = "a tuple of indices must have 1 to {rank} entries, not {length}"
+    require((length >= 1) & (length <= data.rank), message, rank=data.rank, length=length)
     # The rank of the updates tells the length of a tuple, so that may be a symbol.
     implied = data.rank - (updates.rank - len(points))
     fits = 1 <= implied <= data.rank and length == implied

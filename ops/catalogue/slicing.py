@@ -70,6 +70,11 @@ def _slices(shape: Sizes, each_axis: list[Cut], slice_mode: Mode) -> list[Slice]
     return [python_slice(size, *cut) for size, cut in pairs]
 
 
+def require_nonzero(strides: Sizes) -> None:
+    for stride in strides:
+        require(stride != 0, "no entry of strides {strides} may be 0", strides=strides)
+
+
 def positions(slices: Sequence[Slice], at: Sizes) -> list[Size]:
     return [cut.start + index * cut.step for cut, index in zip(slices, at, strict=True)]
 
@@ -95,8 +100,7 @@ def strided_slice(
     if slice_mode == "end" and strides:
         fits = len(strides) <= data.rank if axes is None else len(strides) == len(axes)
         require(fits, "strides {strides} must have an entry for each listed axis", strides=strides)
-        for stride in strides:
-            require(stride != 0, "no entry of strides {strides} may be 0", strides=strides)
+        require_nonzero(strides)
     slices = _slices(data.shape, cuts(data.rank, begin, end, strides, axes), slice_mode)
     return data.like([each.length for each in slices])
 

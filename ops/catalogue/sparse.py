@@ -10,7 +10,6 @@ from ...codegen import (
     Local,
     Value,
     as_index,
-    checked_index,
     confined,
     guard,
     loop,
@@ -27,6 +26,7 @@ from ...shapes import (
     implies,
     maximum,
     minimum,
+    refuse,
     require,
     require_same_shape,
     same_sizes,
@@ -96,6 +96,8 @@ def _(indices: Data, values: Data, default_value: Data, *, output_shape: list[in
 
 Vector = Annotated[Tensor, Input(INTEGER, rank=1)]
 _NEGATIVE_ROWS = "the size {size} at position [0] of dense_shape must be >= 0"
+_ROW_RANGE = "the index {row} at position {at} must be in [0, {rows})"
+_ROW_ORDER = "the row {row} at position {at} must not be below the one before it, {last}"
 
 
 @operator
@@ -123,8 +125,9 @@ def sparse_fill_empty_rows(
     else:
         rows = Size(dense_shape.values[0])
         require(rows >= 0, _NEGATIVE_ROWS, size=rows)
-        require((rows > 0) | (entries == 0), "dense_shape must have a row for the entries")
     if sparse_indices.values is None:
+        if dense_shape.values is not None:
+            require((rows > 0) | (entries == 0), "dense_shape must have a row for the entries")
         empty = unknown("empty_rows", maximum(rows - entries, 0), rows - minimum(entries, 1))
     else:
         empty = rows - _distinct_rows(sparse_indices.values[:, :1].ravel(), rows)
@@ -133,10 +136,11 @@ def sparse_fill_empty_rows(
 
 
 def _distinct_rows(column: Data, rows: Size) -> int:
-    if len(column):
-        is_sorted = bool((column[:-1] <= column[1:]).all())
-        is_valid = within(column[0], rows) & within(column[-1], rows) & is_sorted
-        require(is_valid, "the rows of the entries must be in order and in [0, {rows})", rows=rows)
+    for entry in (0, len(column) - 1) if len(column) else ():
+        row = Size(column[entry])
+        require(within(row, rows), _ROW_RANGE, row=row, at=[entry, 0], rows=rows)
+    for entry in np.flatnonzero(column[1:] < column[:-1])[:1]:
+        refuse(_ROW_ORDER, row=column[entry + 1], at=[entry + 1, 0], last=column[entry])
     return len(np.unique(column))
 
 
@@ -147,9 +151,9 @@ def _(sparse_indices: Array, _: Array, dense_shape: Array, __: Array) -> list[Va
     empty, last = Local(rows), Local(-1)
     with loop(sparse_indices.shape[0]) as entry:
         at = (entry, Size(0))
-        row = checked_index(sparse_indices[at], rows, at, negatives=False)
-        message = "the row {row} at position {at} must not be below the one before it, {last}"
-        guard(last.value <= row, message, row=row, at=at, last=last.value)
+        row = as_index(sparse_indices[at])
+        guard(within(row, rows), _ROW_RANGE, row=sparse_indices[at], at=at, rows=rows)
+        guard(last.value <= row, _ROW_ORDER, row=row, at=at, last=last.value)
         empty.value -= (last.value != row).cast("int64")
         last.value = row
     return [rows, empty.value]

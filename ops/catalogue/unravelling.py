@@ -173,19 +173,18 @@ def _(
 
 @sparse_reshape.values
 def _(generator: np.random.Generator, points: Data, before: Data, after: Data) -> list[Data]:
-    # The same factors are dealt out twice. Some results are too large for a narrow dtype.
+    """The same factors are dealt out twice. Now and then a size is at the limit of its dtype."""
     shapes = [np.ones_like(before), np.ones_like(after)]
     for factor in generator.choice([2, 2, 3, 5, 7], generator.integers(5)).tolist():
         for each in shapes:
             each[generator.integers(len(each))] *= factor
     before, after = shapes
-    if generator.integers(2):
+    coordinates = generator.integers(np.maximum(before, 1), size=points.shape)
+    if is_huge := generator.integers(4) == 0:
+        before[:1] *= np.iinfo(before.dtype).max // int(generator.choice([8, 4096])) or 1
+    if is_huge or generator.integers(2):
         after[generator.integers(len(after))] = -1
-    return [
-        generator.integers(np.maximum(before, 1), size=points.shape).astype(points.dtype),
-        before,
-        after,
-    ]
+    return [coordinates.astype(points.dtype), before, after]
 
 
 @sparse_reshape.reference

@@ -44,12 +44,13 @@ def decide(condition: ConditionLike) -> bool:
     return answer
 
 
-def decide_among(size: Size, options: range) -> int:
-    """The plain value of a size that an earlier requirement keeps within `options`."""
+def decide_among(size: Size, options: range, name: str = "the size") -> int:
+    """The plain value of a size that sets a rank. Requires that it is among `options`."""
     for option in options[:-1]:
         if decide(size == option):
             return option
-    require(size == options[-1], "{size} must be one of {options}", size=size, options=[*options])
+    message = f"{name} must be one of {{options}}, not {{size}}"
+    require(size == options[-1], message, size=size, options=[*options])
     return options[-1]
 
 

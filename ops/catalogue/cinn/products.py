@@ -29,7 +29,7 @@ def matmul(
 
     Differs from CINN: batch axes broadcast in every case, and a tensor may be empty.
     """
-    return a.like(paddle.matmul(a, b, trans_x=trans_a, trans_y=trans_b).shape)
+    return a.like(paddle.matmul.rule(a, b, trans_x=trans_a, trans_y=trans_b).shape)
 
 
 @matmul.compute

@@ -15,6 +15,7 @@ from ....shapes import (
     python_slice,
     require,
     require_same_shape,
+    same_sizes,
     total,
 )
 from ....shapes.rules.slices import Slice
@@ -96,6 +97,11 @@ def _(out: list[Tensor], x: Tensor, *, num_or_sections: Sizes, axis: int) -> Ite
     yield from (size == asked for size, asked in pairs if isinstance(asked, Size))
 
 
+@split.law("split then concatenate", also=[concat])
+def _(out: list[Tensor], x: Tensor, *, axis: int) -> Condition:
+    return same_sizes(concat(*out, axis=axis).shape, x.shape)
+
+
 @split.value_law("split then concatenate, on values", also=[concat])
 def _(x: Data, *, num_or_sections: list[int], axis: int) -> tuple[Data, Data]:
     return run(concat, *run(split, x, num_or_sections=num_or_sections, axis=axis), axis=axis), x
@@ -137,8 +143,9 @@ def _slices(shape: Sizes, **bounds: Any) -> list[Slice]:
     return [python_slice(size, *cut) for size, cut in pairs]
 
 
-def _region(x: Tensor, starts: Sizes, ends: Sizes, axes: DistinctAxes, strides: Sizes) -> Any:
-    return slicing.strided_slice.rule(x, begin=starts, end=ends, strides=strides, axes=axes or None)
+def _region(x: Tensor, **bounds: Any) -> Tensor:
+    slicing.require_nonzero(bounds["strides"])
+    return x.like([each.length for each in _slices(x.shape, **bounds)])
 
 
 def _is_region(shape: Sequence[Size], x: Tensor, **bounds: Any) -> Iterator[Condition]:
@@ -172,7 +179,7 @@ def slice_(
 
     Differs from CINN: axes may be negative, bounds are always clamped, and the cut may be empty.
     """
-    region = _region(x, starts, ends, axes, strides)
+    region = _region(x, starts=starts, ends=ends, axes=axes, strides=strides)
     return x.like(squeeze.rule(region, axis=decrease_axis).shape or [1])
 
 
@@ -218,7 +225,8 @@ def slice_assign(
 
     `assign` must have exactly the shape of the region.
     """
-    require_same_shape(assign.shape, _region(x, starts, ends, axes, strides).shape)
+    region = _region(x, starts=starts, ends=ends, axes=axes, strides=strides)
+    require_same_shape(assign.shape, region.shape)
     return x.like(x.shape)
 
 

@@ -27,14 +27,15 @@ from ....shapes import (
     maximum,
     minimum,
     refuse,
+    require,
     require_same_shape,
     same_sizes,
     unknown,
 )
 from ....shapes.limits import INT64_MAX
 from ... import Data, Input, Integer, Tensor, operator
-from ..gathering import gather, gather_nd_reference, gather_reference
-from ..indexing import gather_tuples, redirected, require_tuple_length
+from ..gathering import gather_nd_reference, gather_reference
+from ..indexing import gather_tuples, redirected
 from ..laws import holds_slabs, shapes_agree
 from ..refusing import expect, expect_within
 from .dtypes import INTEGER, NUMERIC, Elements
@@ -49,7 +50,10 @@ def index_sample(
 
     Differs from Paddle: the numbers of rows are compared as soon as they are known.
     """
-    return x.like(gather(x, index, axis=1).shape, lod=index.lod)
+    rows, given = x.shape[0], index.shape[0]
+    message = "index must have {rows} rows as x does, not {given}"
+    require(given == rows, message, rows=rows, given=given)
+    return x.like(index.shape, lod=index.lod)
 
 
 @index_sample.compute
@@ -78,8 +82,7 @@ def gather_nd(
 
     Differs from Paddle: the length of a tuple sets the output's rank, so it must be known.
     """
-    require_tuple_length(index.shape[-1], 0, x.rank)
-    length = decide_among(index.shape[-1], range(x.rank + 1))
+    length = decide_among(index.shape[-1], range(x.rank + 1), "the length of a tuple of indices")
     return x.like([*index.shape[:-1], *x.shape[length:]], lod=x.lod)
 
 

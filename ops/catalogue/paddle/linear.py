@@ -71,7 +71,7 @@ def mv(
 
     Differs from Paddle: an unknown size against a known one is checked later, not refused.
     """
-    return x.like(matmul(x, vec).shape, x.layout, x.lod)
+    return x.like(matmul.rule(x, vec).shape, x.layout, x.lod)
 
 
 mv.compute(lambda *arrays: multiply_matrices(*arrays, trans_x=False, trans_y=False))
