@@ -8,7 +8,10 @@ import pytest
 from shapeproof import ops, verify
 from shapeproof.codegen import compute
 from shapeproof.ops import Input, Integer, Tensor, operator
+from shapeproof.ops.calls import Call
 from shapeproof.shapes import FLOAT, Size, product, require, unknown
+from shapeproof.verify.fuzzing.data import Example
+from shapeproof.verify.fuzzing.trials import Trial
 
 Vector = Annotated[Tensor, Input(rank=1)]
 Positive = Annotated[Size, Integer(low=1)]
@@ -165,3 +168,11 @@ def test_the_cases_are_varied_and_follow_the_seed():
     assert list(first.ranks) == list("01234") and len(first.dtypes) == 12
     assert all(first.sizes.values()) and first.optimised >= 6
     assert first.invalid > 0 and 0 < first.empty < 0.3
+
+
+def test_the_second_run_does_not_overwrite_the_first():
+    """Both runs use one region of memory, from its two ends."""
+    call = Call(((50_000,),), (np.dtype("float32"),), (("axis", 0),))
+    with Trial(ops.get("reverse")) as trial:
+        ((_, verdict),) = trial.judge_all([Example(call, (np.arange(50_000, dtype="float32"),))])
+    assert (verdict.validity, verdict.fault) == ("valid", None)

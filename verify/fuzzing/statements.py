@@ -74,4 +74,4 @@ def _as_array(value: Any) -> Data:
     array = np.asarray(value)
     if array.dtype.hasobject:
         raise TypeError(f"got {type(value).__name__}")
-    return array.astype(array.dtype.newbyteorder("="), copy=False)
+    return array.astype(array.dtype.newbyteorder("="))  # a copy: the next run reuses the memory
