@@ -63,6 +63,8 @@ class Route:
 
     An inference is never expected to look at values. No route may crash on any call.
     """
+    only: Callable[[Case], Any] | None = None
+    """The calls that it is given, where it leaves some checks to its caller."""
     share: float = 1.0
     """The part of a row's calls, and of the usual steps of minimising, that it can afford."""
     seconds: float = 5.0
@@ -72,6 +74,9 @@ class Route:
     """In bytes, where its buffers need more than their dtype's."""
     takes_shapes: bool = False
     """Whether `call` is a Python function of lists of sizes, for `check_shape_fn` to search."""
+
+    def takes(self, case: Case) -> bool:
+        return self.only is None or bool(self.only(case))
 
     @property
     def driver(self) -> str:

@@ -82,16 +82,19 @@ class Framework(Sandbox):
 
     def ask(self, route: Route, example: Example, placement: Placement | None = None) -> Outcome:
         """A kernel needs a placement for its buffers."""
+        seconds = route.seconds * self.patience
         try:
-            outcome: Outcome = self.call(route.seconds * self.patience, route, example, placement)
+            outcome: Outcome = self.call(seconds, route.name, example, placement)
         except Fault as fault:
             return Outcome(fault=fault)
         return outcome
 
-    def _answer(self, route: Route, example: Example, placement: Placement | None) -> Outcome:
+    def _answer(self, name: str, example: Example, placement: Placement | None) -> Outcome:
+        """A route comes by name, since its predicate may not pickle."""
+        driver = next(driver for route, driver in self.drivers.items() if route.name == name)
         if placement is None:
-            return self.drivers[route].infer(example)
-        return ask_kernel(self._operator, self.drivers[route], example, [], placement)
+            return driver.infer(example)
+        return ask_kernel(self._operator, driver, example, [], placement)
 
 
 def shown(types: Types) -> str:

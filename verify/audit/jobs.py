@@ -88,6 +88,7 @@ def run_job(job: Job) -> Audited:
 
 
 def _sample(questions: list[Question], route: Route, seed: int) -> list[Question]:
+    questions = [each for each in questions if route.takes(each.case)]
     count = min(len(questions), max(round(len(questions) * route.share), 8))
     return Choices(f"{route.name} {seed}").random.sample(questions, count)
 

@@ -59,6 +59,8 @@ class Judge:
         self._conventions = [*row.conventions, *target.conventions]
 
     def failures(self, route: Route, question: Question) -> list[Failure]:
+        if not route.takes(question.case):
+            return []
         found = (self._of_inference if route.infers else self._of_kernel)(route, question)
         return [each for each in found if each.output is not None or not self._excused(each)]
 
@@ -133,6 +135,10 @@ class Judge:
         if kernel is not None:
             ran = self.framework.ask(kernel, question.example, Placement("end", only=""))
             actual = types_of(ran.outputs)
+            is_off = ran.fault or (actual and (is_invalid or mismatch(actual, question.types)))
+            if is_off and kernel.share < route.share:
+                # A dear kernel gets few calls of its own, so inference finds it the doubtful ones.
+                yield from self._of_kernel(kernel, question)
             if is_invalid and actual and not self._excused(_accepted(kernel, question, ran)):
                 return  # the kernel's fault
         if actual is None:

@@ -137,7 +137,8 @@ class Triage:
     def _again(self, failure: Failure, example: Example) -> Failure | None:
         question = self._oracle.question(example)
         found = self._judge.failures(failure.route, question) if question else []
-        return next((each for each in found if each.symptom == failure.symptom), None)
+        same = (x for x in found if (x.route, x.symptom) == (failure.route, failure.symptom))
+        return next(same, None)
 
 
 def _order(failure: Failure) -> tuple[int, int, int]:

@@ -64,7 +64,9 @@ class Memory:
         if is_tight and self.placement.side == "end":
             start = (len(body) - size) // self._alignment * self._alignment
         low, end = max(start - _CANARY, 0), start + size
-        body[low : end + _CANARY] = self.placement.poison
+        # Another byte, so that a copy of the margin is not taken for an element never written.
+        body[low : end + _CANARY] = self.placement.poison + 1
+        body[start:end] = self.placement.poison
         self._margins.append((name, body[low:start], body[end : end + _CANARY]))
         return np.ndarray(shape, dtype, body, start)
 
@@ -80,7 +82,7 @@ class Memory:
             blocks.clear()
 
     def check_margins(self) -> None:
-        poison = bytes([self.placement.poison])
+        poison = bytes([self.placement.poison + 1])
         for name, before, after in self._margins:
             for side, margin in (("before the start", before), ("past the end", after)):
                 if margin.tobytes() != poison * len(margin):
