@@ -10,9 +10,11 @@ from typing import Any
 
 from .. import codegen, ops, shapes
 
-_TOOLKIT = [Path(str(part.__file__)).parent for part in (shapes, codegen, ops)]
-_NOT_THE_AUTHORS = [*_TOOLKIT, Path(__file__).parent, *map(Path, sysconfig.get_paths().values())]
-_CATALOGUES = [_TOOLKIT[-1] / "catalogue", _TOOLKIT[-1] / "onnx"]
+_OPS = Path(ops.__file__).parent
+TOOLKIT = [*(Path(x.__file__).parent for x in (shapes, codegen)), _OPS, Path(__file__).parent]
+"""The folders of the code that a verdict depends on."""
+_STANDARD_LIBRARY = sysconfig.get_path("stdlib")
+_CATALOGUES = [_OPS / "catalogue", _OPS / "onnx"]
 
 
 def blame(error: BaseException) -> str:
@@ -28,14 +30,21 @@ def location(function: Callable[..., Any]) -> str:
     return "" if code is None else f"{shortened(code.co_filename)}:{code.co_firstlineno}"
 
 
+def is_installed(filename: str) -> bool:
+    """Whether a file is part of Python, or of an installed package."""
+    path = Path(filename)
+    is_packaged = not {"site-packages", "dist-packages"}.isdisjoint(path.parts)
+    return is_packaged or filename.startswith("<frozen") or path.is_relative_to(_STANDARD_LIBRARY)
+
+
 def _is_own(filename: str) -> bool:
     parents = Path(filename).parents
     is_catalogue = any(each in parents for each in _CATALOGUES)
-    return is_catalogue or not any(each in parents for each in _NOT_THE_AUTHORS)
+    return is_catalogue or not (is_installed(filename) or any(x in parents for x in TOOLKIT))
 
 
 def shortened(filename: str) -> str:
     path = Path(filename)
-    if path.is_relative_to(_TOOLKIT[-1]):
-        return str(path.relative_to(_TOOLKIT[-1].parent))
+    if path.is_relative_to(_OPS):
+        return str(path.relative_to(_OPS.parent))
     return os.path.relpath(path) if path.is_relative_to(Path.cwd()) else filename

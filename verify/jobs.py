@@ -1,15 +1,18 @@
 """Checking one operator, as a job that another process or machine can take."""
 
+from contextlib import suppress
 from dataclasses import dataclass
-from importlib.metadata import version
+from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from platform import python_version
 
 from ..reports.records import Check, OperatorResult
-from .checks import check_operator
+from .blame import blame
+from .checks import check_names, check_operator, is_fuzzed
 from .modules import find
 
 _VERSIONED = ("shapeproof", "z3-solver", "sympy", "hypothesis", "llvmlite", "numpy")
+_OPTIONAL = ("scipy", "onnx", "onnxruntime")
 
 
 @dataclass(frozen=True)
@@ -19,17 +22,32 @@ class Job:
     profile: str
     seed: int
     emit_smt: Path | None = None
+    round: int = 0
+    """A round after the first only fuzzes, with cases of its own."""
 
 
 def run_job(job: Job) -> OperatorResult:
     operator = find(job.operator, job.module)
-    return check_operator(operator, profile=job.profile, seed=job.seed, emit_smt=job.emit_smt)
+    names = [x for x in check_names(operator) if not job.round or is_fuzzed(operator, x)]
+    seed = job.seed + (job.round << 64)
+    try:
+        return check_operator(
+            operator, checks=names, profile=job.profile, seed=seed, emit_smt=job.emit_smt
+        )
+    except OSError:
+        raise
+    except Exception as error:  # one operator's own kinds or hooks must not end the run
+        return lost(job.operator, f"checking it raised {blame(error)}")
 
 
-def lost(operator: str) -> OperatorResult:
-    """The result of a job that took its worker with it, each time that it was tried."""
-    return OperatorResult(operator, [Check("fuzz", "fuzz", "unknown", "none", "its worker died")])
+def lost(operator: str, reason: str = "its worker died, each time") -> OperatorResult:
+    """The result of a job that came to no verdict."""
+    return OperatorResult(operator, [Check("fuzz", "fuzz", "unknown", "none", reason)])
 
 
 def versions() -> dict[str, str]:
-    return {"python": python_version(), **{name: version(name) for name in _VERSIONED}}
+    found = {"python": python_version()}
+    for name in (*_VERSIONED, *_OPTIONAL):
+        with suppress(PackageNotFoundError):
+            found[name] = version(name)
+    return found

@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Executor, ProcessPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TypeVar
 
 Job = TypeVar("Job")
@@ -41,7 +41,15 @@ def finished(
     loss: type[Exception],
 ) -> Iterator[tuple[Job, Result]]:
     """Takes the jobs that finish out of `waiting`. Those that end in a `loss` stay there."""
-    futures = {executor.submit(function, job): serial for serial, job in waiting.items()}
+    # Workers start here and inherit the mask, so Ctrl-C is ours alone to handle.
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    futures = {}
+    try:
+        with suppress(loss):
+            for serial, job in waiting.items():
+                futures[executor.submit(function, job)] = serial
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
     for future in as_completed(futures):
         serial = futures.pop(future)
         if not isinstance(future.exception(), loss):
@@ -62,7 +70,6 @@ def _pool(workers: int) -> Iterator[Executor]:
 
 
 def _start_worker() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_end_with_parent, daemon=True).start()
 
 

@@ -168,7 +168,10 @@ def test_a_fault_beyond_the_bound_is_outside_the_stated_scope():
 
     assert check(copy(lambda data: 0), "in-bounds").scope == "any rank"
     sly = copy(lambda data: int(data.rank == 5))
-    assert (check(sly, "in-bounds").status, check(sly, "in-bounds").scope) == ("proved", "rank <= 4")
+    assert (check(sly, "in-bounds").status, check(sly, "in-bounds").scope) == (
+        "proved",
+        "rank <= 4",
+    )
     assert verify.check_operator(sly, checks=["in-bounds"], profile="deep").status == "refuted"
 
 

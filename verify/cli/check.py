@@ -1,6 +1,7 @@
 """`verify-ops [OP or GLOB ...]`."""
 
-from contextlib import closing
+from contextlib import closing, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -23,6 +24,12 @@ from .common import (
 EmitSmt = Annotated[
     Path | None, typer.Option(metavar="DIR", help="Write the proofs' queries there, as SMT-LIB.")
 ]
+Time = Annotated[
+    str | None, typer.Option(metavar="2h", help="Go on fuzzing until this much time has passed.")
+]
+Scheduler = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Run on the Dask cluster of this scheduler.")
+]
 NoCache = Annotated[bool, typer.Option("--no-cache", help="Check again what has not changed.")]
 
 
@@ -35,6 +42,8 @@ def check(
     out: Out = DEFAULT_OUT,
     no_cache: NoCache = False,
     emit_smt: EmitSmt = None,
+    time: Time = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Prove operators' shape rules, and fuzz their kernels.
 
@@ -42,17 +51,27 @@ def check(
     refuted but something is unknown.
     """
     from ...reports import Report
-    from ..jobs import Job, lost, run_job, versions
+    from ..jobs import Job, run_job, versions
     from ..modules import select
     from ..replays import with_replay_files
+    from ..running.cluster import cluster
+    from ..running.results import ResultCache
+    from ..running.rounds import Rounds
     from ..workers import run_jobs, usable_cores
+    from .values import parse_duration
 
+    seconds = None if time is None else parse_duration(time)
+    if scheduler and emit_smt:
+        raise ValueError("--emit-smt writes on this machine, so it cannot go with --scheduler")
     names = [each.name for each in select(patterns or [], module)]
     for folder in filter(None, (out, emit_smt)):
         require_writable(folder)
     todo = [Job(name, module, profile.value, seed, emit_smt) for name in names]
-    with closing(run_jobs(run_job, todo, jobs or usable_cores())) as running:
-        done, is_complete = gather(running, len(todo), "Verifying")
-    found = {job.operator: result or lost(job.operator) for job, result in done}
-    results = [with_replay_files(found[x], module, out / "replay") for x in names if x in found]
+    cache = None if no_cache or emit_smt or scheduler else ResultCache(todo)
+    local = partial(run_jobs, run_job, workers=jobs or usable_cores())
+    with cluster(scheduler, module) if scheduler else nullcontext(local) as runner:
+        rounds = Rounds(todo, runner, cache)
+        with closing(rounds.run(seconds)) as running:
+            _, is_complete = gather(running, None if seconds else len(todo), "Verifying")
+    results = [with_replay_files(each, module, out / "replay") for each in rounds.results]
     finish(Report(results, seed, profile.value, versions(), is_complete), out)

@@ -1,4 +1,4 @@
-"""Attributes and bindings, as people type them on a command line."""
+"""Attributes, bindings and durations, as people type them on a command line."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -11,6 +11,9 @@ from ...shapes.symbolic.parser import parse_size, parse_sizes
 
 _WORDS = {"true": True, "false": False, "none": None, "null": None}
 _BRACKETED = re.compile(r"\[(.*)\]|\((.*)\)", re.DOTALL)
+_PERIOD = re.compile(r"(\d*\.?\d+)([a-z]*)")
+_UNITS = {1: "s sec second", 60: "m min minute", 3600: "h hr hour", 86400: "d day"}
+_SECONDS = {name: length for length, names in _UNITS.items() for name in names.split()}
 _QUOTED = re.compile(r"""(['"])(.*)\1""", re.DOTALL)
 
 
@@ -37,6 +40,20 @@ def parse_bindings(entries: Sequence[str]) -> dict[str, int]:
         except ValueError:
             raise ShapeError(f"--bind needs an integer for {name!r}, not {text!r}") from None
     return found
+
+
+def parse_duration(text: str) -> float:
+    """In seconds: `90`, `45s`, `10 min`, `1.5h`, `1h30m`."""
+    parts = _PERIOD.findall(compact := "".join(text.lower().split())[:100])
+    units = [_SECONDS.get(unit.removesuffix("s") or "s") for _, unit in parts]
+    if (
+        not parts
+        or "".join(map("".join, parts)) != compact
+        or None in units
+        or compact.endswith("ms")
+    ):
+        raise ValueError(f"--time needs a duration such as 90s, 10m or 1h30m, not {text!r}")
+    return sum(float(count) * (unit or 0) for (count, _), unit in zip(parts, units, strict=True))
 
 
 def _assignment(entry: str) -> tuple[str, str]:

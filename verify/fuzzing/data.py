@@ -47,9 +47,10 @@ def fill(operator: Operator, call: Call, pick: Choices, style: Style | None = No
             flat = _elements(generator, count, dtype, style, first)
         arrays.append(repeated(flat, shape))
         first += count
-    if "values" in operator.statements and style != "wild":
+    if (mend := operator.statements.get("values")) and style != "wild":
         try:
-            mended = invoke(operator.statements["values"], [generator, *arrays], call.plain_attrs)
+            with np.errstate(all="ignore"):
+                mended = invoke(mend, [generator, *arrays], call.plain_attrs)
             types = zip(mended, call.dtypes, call.shapes, strict=True)
             arrays = [np.array(each, dtype).reshape(shape) for each, dtype, shape in types]
         except Exception:

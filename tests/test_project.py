@@ -1,0 +1,66 @@
+"""The project as it is installed, and the direction of its imports."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+PARTS = ["shapes", "codegen", "ops", "verify", "reports"]
+
+
+def run(*command, **options):
+    return subprocess.run([*map(str, command)], capture_output=True, text=True, **options)
+
+
+def copy_parts(target):
+    for part in PARTS:
+        shutil.copytree(
+            ROOT / part, target / part, ignore=shutil.ignore_patterns("__pycache__", "latest")
+        )
+
+
+@pytest.mark.parametrize(
+    ("file", "line"),
+    [("shapes/errors.py", "from .. import ops"), ("reports/text.py", "from .. import shapes")],
+)
+def test_a_planted_import_fails_the_linter(tmp_path, file, line):
+    copy_parts(tmp_path / "shapeproof")
+    with (tmp_path / "shapeproof" / file).open("a") as source:
+        source.write(f"{line}\n")
+    program = "from importlinter.cli import lint_imports_command as lint; lint()"
+    done = run(sys.executable, "-c", program, "--config", ROOT / "pyproject.toml", cwd=tmp_path)
+    assert done.returncode == 1 and f"shapeproof.{file[:-3].replace('/', '.')} ->" in done.stdout
+
+
+@pytest.mark.parametrize("route", ["wheel", "git"])
+def test_an_install_runs_beside_a_projects_own_ops_and_shapes(tmp_path, route):
+    source, site, work = tmp_path / "source", tmp_path / "site-packages", tmp_path / "work"
+    copy_parts(source)
+    for name in ("pyproject.toml", "README.md", ".gitignore"):
+        shutil.copy(ROOT / name, source)
+    pip, offline = (
+        [sys.executable, "-m", "pip"],
+        ["--no-deps", "--no-build-isolation", "--no-index"],
+    )
+    if route == "wheel":
+        run(*pip, "wheel", *offline, "--wheel-dir", tmp_path, source, check=True)
+        (package,) = tmp_path.glob("*.whl")
+    else:
+        author = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+        for step in (["init"], ["add", "."], [*author, "commit", "--message", "all"]):
+            run("git", *step, cwd=source, check=True)
+        package = f"git+{source.as_uri()}"
+    run(*pip, "install", *offline, "--no-compile", "--target", site, package, check=True)
+    for part in ("ops", "shapes"):
+        (work / part).mkdir(parents=True)
+        (work / part / "__init__.py").write_text("raise SystemExit('not this one')")
+    options = {"cwd": work, "env": os.environ | {"PYTHONPATH": f"{site}{os.pathsep}{work}"}}
+    found = run(sys.executable, "-c", "from shapeproof import ops; print(ops.__file__)", **options)
+    assert found.stdout.startswith(str(site))
+    done = run(site / "bin/verify-ops", "tile", "--profile", "quick", "--no-cache", **options)
+    assert done.returncode == 0, done.stderr
+    assert (work / "reports/latest/report.html").is_file()

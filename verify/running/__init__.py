@@ -1,0 +1,1 @@
+"""Running many checks: in worker processes or on a cluster, for a time, and not twice."""
