@@ -62,7 +62,7 @@ def test_infer(cli, arguments, shown):
         ("infer tile f32[2] --attr reps=0", "must be >= 1"),
         ("infer tile f32[2 --attr reps=2", "f32[2"),
         ("infer tile float33[2] --attr reps=2", "unknown dtype 'float33'"),
-        ("infer tile f32[9**9**9**9] --attr reps=2", "limit"),
+        ("infer tile f32[9**9**9**9] --attr reps=2", "from 0 to 64"),
         ("infer tile f32[N] --attr reps=2 --bind N=x", "needs an integer"),
         ("--module absent.py", "no such file"),
         ("--module absent", "No module named 'absent'"),
