@@ -11,7 +11,7 @@ from typing import Any
 from .. import codegen, ops, shapes
 
 _OPS = Path(ops.__file__).parent
-TOOLKIT = [*(Path(x.__file__).parent for x in (shapes, codegen)), _OPS, Path(__file__).parent]
+TOOLKIT = [*(Path(str(x.__file__)).parent for x in (shapes, codegen)), _OPS, Path(__file__).parent]
 """The folders of the code that a verdict depends on."""
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib")
 _CATALOGUES = [_OPS / "catalogue", _OPS / "onnx"]

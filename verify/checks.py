@@ -15,7 +15,7 @@ from ..shapes import ShapeError
 from .counterexamples import from_proof, from_trial
 from .description import describe
 from .domain import Domain
-from .fuzzing.calls import extent
+from .fuzzing.calls import Generator, extent
 from .fuzzing.campaign import Campaign
 from .fuzzing.choices import Choices
 from .fuzzing.data import LARGE, Example, fill
@@ -27,6 +27,7 @@ from .proofs.prover import OBLIGATIONS, Proof, prove
 from .settings import Profile, profile_named
 
 FUZZ = "fuzz"
+_BEYOND_ANY_PROFILE = 8
 _FEWEST_VALID = 0.1
 """The share of a profile's cases that must be valid for a fuzz check to pass."""
 
@@ -107,6 +108,10 @@ def fuzz_check(domain: Domain, name: str, profile: Profile, seed: int) -> Check:
 
 
 def proof_check(operator: Operator, proof: Proof) -> Check:
+    has_no_call = proof.name == "satisfiable" and proof.status == "refuted" and not proof.refutation
+    if has_no_call and _has_valid_calls_at_high_ranks(operator):
+        reason = "only calls of higher ranks are valid: state those in the signature's `Input`"
+        return Check("proof", proof.name, "unknown", proof.scope, reason)
     found = proof.refutation and _explained(subject_of_check(operator, proof.name), proof)
     details = proof.scope, proof.reason, proof.cases, found, dict(proof.counts)
     return Check("proof", proof.name, proof.status, *details)
@@ -116,6 +121,11 @@ def plain_example(operator: Operator, call: Call) -> Example | None:
     """The call with ordinary data, unless its tensors are too large to make."""
     is_small = all(extent(shape) <= LARGE for shape in call.shapes)
     return fill(operator, call, Choices("plain"), "distinct") if is_small else None
+
+
+def _has_valid_calls_at_high_ranks(operator: Operator) -> bool:
+    generator, pick = Generator(Domain(operator, _BEYOND_ANY_PROFILE)), Choices("beyond")
+    return any(generator.valid(pick, "any") for _ in range(12))
 
 
 def _explained(operator: Operator, proof: Proof) -> Counterexample:
@@ -141,7 +151,7 @@ def _conclude(name: str, campaign: Campaign, function: str | None = None) -> Che
             doubts = f"a failure did not come back when it was run again: {fault}"
     if tally.counts["valid"] < _FEWEST_VALID * campaign.profile.cases:
         doubts = f"only {tally.counts['valid']} valid calls ran, which is too few"
-    scope = f"rank <= {campaign.domain.max_rank}"
+    scope = campaign.domain.rank_scope()
     check = Check("fuzz", name, "passed", scope, campaign.trial.left_out, tally.cases)
     check = replace(check, coverage=tally.coverage())
     if found is not None:

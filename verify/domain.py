@@ -105,7 +105,12 @@ class Domain:
 
     def scope(self) -> str:
         pinned = [f"{name} pinned" for name in self.pins]
-        return "; ".join([f"rank <= {self.max_rank}", *self.limits(), *pinned])
+        return "; ".join([self.rank_scope(), *self.limits(), *pinned])
+
+    def rank_scope(self) -> str:
+        lowest = {each.name: each.spec.ranks[0] for each in self.signature.inputs}
+        beyond = (f"; {name} of rank {x}" for name, x in lowest.items() if x > self.max_rank)
+        return f"rank <= {self.max_rank}{''.join(beyond)}"
 
     def _attributes(self, site: Site, names: list[str]) -> Iterator[Mapping[str, Any]]:
         if not names:

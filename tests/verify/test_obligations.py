@@ -208,3 +208,23 @@ def test_the_reproducer_fails_while_the_fault_is_there():
         exec(found.reproducer)
     every_other(lambda size: (size + 1) // 2)
     exec(found.reproducer)
+
+
+def test_ranks_above_the_bound_raise_no_false_alarm():
+    @operator
+    def required(data: Tensor):
+        require(data.rank == 5, "five axes")
+        return data
+
+    @operator
+    def declared(data: Annotated[Tensor, Input(rank=5)]):
+        return data
+
+    @operator
+    def impossible(data: Vector):
+        require(data.rank == 5, "five axes")
+        return data
+
+    assert check(required, "satisfiable").status == "unknown"
+    assert check(declared, "satisfiable").scope == "rank <= 4; data of rank 5"
+    assert check(impossible, "satisfiable").status == "refuted"

@@ -33,9 +33,9 @@ def _goal(case: Case, name: str, shape: tuple[Expr, ...], stores: list[Access]) 
     placed = [each for each in stores if not _follows_values(each)]
     # Two stores may share out one axis between them, and yet leave corners of a higher rank.
     usable = placed[:1] if case.hidden else placed
-    views = {shape: [], **{each.buffer.shape: [] for each in usable}}  # type: dict[tuple[Expr, ...], list[Access]]
+    views: dict[tuple[Expr, ...], list[Access]] = {shape: []}
     for store in usable:
-        views[store.buffer.shape].append(store)
+        views.setdefault(store.buffer.shape, []).append(store)
     elements = {
         view: tuple(nodes.symbol(f"{name}.at{serial}[{axis}]") for axis in range(len(view)))
         for serial, view in enumerate(views)

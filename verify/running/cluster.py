@@ -22,7 +22,7 @@ def cluster(address: str, module: str | None) -> Iterator[Runner]:
     try:
         from distributed import Client, KilledWorker
     except ImportError:
-        raise ValueError("--scheduler needs Dask: pip install 'shapeproof[dask]'") from None
+        raise ValueError("--scheduler needs Dask: pip install 'dask[distributed]'") from None
     logging.getLogger("distributed").setLevel(logging.CRITICAL)
     parcel = pack(module)
     try:

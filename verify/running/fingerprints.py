@@ -148,6 +148,8 @@ def _stamp(module: str | None) -> str | None:
 def _digest_of_package(package: str) -> str:
     module = sys.modules[package]
     folders = map(Path, getattr(module, "__path__", []))
-    files = [x for each in folders for x in sorted(each.rglob("*.[ps][yo]"))] or [module.__file__]
-    stamps = [(str(each), Path(str(each)).stat().st_ctime_ns) for each in files]
+    files = [x for each in folders for x in sorted(each.rglob("*.[ps][yo]"))] or [
+        Path(str(module.__file__))
+    ]
+    stamps = [(str(each), each.stat().st_ctime_ns) for each in files]
     return sha256(repr(stamps).encode()).hexdigest()
