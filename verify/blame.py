@@ -19,7 +19,7 @@ _CATALOGUES = [_OPS / "catalogue", _OPS / "onnx"]
 
 def blame(error: BaseException) -> str:
     """An exception in one line, with the last place that the author's code reached."""
-    frames = [each for each in traceback.extract_tb(error.__traceback__) if _is_own(each.filename)]
+    frames = [each for each in traceback.extract_tb(error.__traceback__) if is_own(each.filename)]
     place = f" ({shortened(frames[-1].filename)}:{frames[-1].lineno})" if frames else ""
     message = " ".join(str(error).split())[:500]
     return f"{type(error).__name__}{': ' * bool(message)}{message}{place}"
@@ -37,7 +37,7 @@ def is_installed(filename: str) -> bool:
     return is_packaged or filename.startswith("<frozen") or path.is_relative_to(_STANDARD_LIBRARY)
 
 
-def _is_own(filename: str) -> bool:
+def is_own(filename: str) -> bool:
     parents = Path(filename).parents
     is_catalogue = any(each in parents for each in _CATALOGUES)
     return is_catalogue or not (is_installed(filename) or any(x in parents for x in TOOLKIT))

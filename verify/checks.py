@@ -101,10 +101,14 @@ def fuzz_check(domain: Domain, name: str, profile: Profile, seed: int) -> Check:
     with trial_for(domain.operator, name) as trial:
         if trial.subject is None and "reference" not in domain.operator.statements:
             return Check("fuzz", name, "skipped", "none", "there is no kernel and no reference")
-        if name != FUZZ:
-            domain = Domain(trial.operator, domain.max_rank)
-            profile = replace(profile, cases=max(profile.cases // 4, 30), is_directed=False)
-        return _conclude(name, Campaign(domain, trial, profile, seed))
+        return _conclude(name, campaign_for(domain, name, trial, profile, seed))
+
+
+def campaign_for(domain: Domain, name: str, trial: Trial, profile: Profile, seed: int) -> Campaign:
+    if name != FUZZ:
+        domain = Domain(trial.operator, domain.max_rank)
+        profile = replace(profile, cases=max(profile.cases // 4, 30), is_directed=False)
+    return Campaign(domain, trial, profile, seed)
 
 
 def proof_check(operator: Operator, proof: Proof) -> Check:

@@ -12,9 +12,17 @@ from .check import check
 from .common import BAD_INPUT, complain
 from .infer import infer
 from .look import list_operators, show
+from .mutate import mutate
 from .replay import replay
 
-COMMANDS = {"audit": audit, "list": list_operators, "show": show, "infer": infer, "replay": replay}
+COMMANDS = {
+    "audit": audit,
+    "list": list_operators,
+    "show": show,
+    "infer": infer,
+    "replay": replay,
+    "mutate": mutate,
+}
 
 
 def main() -> None:

@@ -1,6 +1,7 @@
 """The source of every random decision: a tape of bytes that Hypothesis draws, and can shrink."""
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from random import Random
 from typing import TypeVar
 
@@ -36,6 +37,7 @@ def drawn(seed: str, count: int) -> Iterator[Choices]:
         yield from map(Choices, _batch(f"{seed} {start}", min(_BATCH, count - start)))
 
 
+@lru_cache(maxsize=8)  # each mutant of an operator starts from the same tapes
 def _batch(seed: str, count: int) -> list[bytes]:
     tapes: list[bytes] = []
 

@@ -148,10 +148,10 @@ def cases(domain: Domain, hidden: bool = False) -> Iterator[Case]:
                 if trace.refusal is None:
                     yield Case(trace, pinned, hidden)
                 if trace.recording.dtypes_read:
-                    found += [each for each in _other_dtypes(domain, trace) if each not in found]
+                    found += [each for each in other_dtypes(domain, trace) if each not in found]
 
 
-def _other_dtypes(domain: Domain, trace: Trace) -> Iterator[Structure]:
+def other_dtypes(domain: Domain, trace: Trace) -> Iterator[Structure]:
     present = trace.structure.dtypes
     for position, slot in enumerate(trace.slots):
         if slot.leader == position and present[position] in trace.recording.dtypes_read:

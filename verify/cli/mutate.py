@@ -1,0 +1,44 @@
+"""`verify-ops mutate [OP or GLOB ...]`."""
+
+from contextlib import closing
+
+from .common import (
+    DEFAULT_OUT,
+    DEFAULT_PROFILE,
+    Effort,
+    Jobs,
+    Module,
+    Out,
+    Patterns,
+    Seed,
+    finish,
+    gather,
+    require_writable,
+)
+
+
+def mutate(
+    patterns: Patterns = None,
+    module: Module = None,
+    profile: Effort = DEFAULT_PROFILE,
+    seed: Seed = 0,
+    jobs: Jobs = None,
+    out: Out = DEFAULT_OUT,
+) -> None:
+    """Plant small mistakes in rules and kernels, and report which check catches each.
+
+    The exit status is that of the operators as they are. Survivors are listed, and do not set it.
+    """
+    from ...reports import Mutants, Report
+    from ..jobs import versions
+    from ..modules import select
+    from ..mutation.rounds import Run
+    from ..workers import usable_cores
+
+    run = Run(select(patterns or [], module), module, profile.value, seed)
+    require_writable(out)
+    with closing(run.mutants(jobs or usable_cores())) as running:
+        found, is_complete = gather(running, None, "Mutating")
+    mutants = Mutants(sorted(found, key=lambda each: (each.operator, each.location, each.change)))
+    originals = [run.originals[name] for name in run.operators if name in run.originals]
+    finish(Report(originals, seed, profile.value, versions(), is_complete, mutants), out)

@@ -1,0 +1,1 @@
+"""Measuring the checks themselves, by how many planted mistakes they catch."""

@@ -1,0 +1,116 @@
+"""A mutation run as jobs. Shared code is mutated once, and goes from one operator to the next."""
+
+from collections import defaultdict
+from collections.abc import Generator, Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from functools import partial
+from inspect import getsourcefile
+from typing import cast
+
+from ...ops import Operator
+from ...reports import Mutant, OperatorResult
+from ..checks import check_operator
+from ..fuzzing.outcomes import Fault
+from ..fuzzing.sandbox import Sandbox
+from ..jobs import lost
+from ..modules import find
+from ..settings import profile_named
+from ..workers import run_jobs
+from .changes import Change
+from .killing import Fate, Hunt
+from .survey import Reach, survey
+
+_SECONDS_A_SURVEY = 60.0
+
+
+@dataclass(frozen=True)
+class Job:
+    operator: str
+    module: str | None
+    profile: str
+    seed: int
+    changes: tuple[tuple[Change, Reach], ...] = ()
+    original: OperatorResult | None = None
+    """The checks of the operator as it is, if an earlier job ran them."""
+
+
+class Run:
+    def __init__(
+        self, operators: Sequence[Operator], module: str | None, profile: str, seed: int
+    ) -> None:
+        self.operators = {each.name: each for each in operators}
+        self.settings = module, profile, seed
+        self.originals: dict[str, OperatorResult] = {}
+        self._users: defaultdict[Change, dict[str, Reach]] = defaultdict(dict)
+        self._fates: defaultdict[Change, dict[str, Fate]] = defaultdict(dict)
+
+    def mutants(self, workers: int) -> Generator[Mutant, None, None]:
+        """Each mutant that builds, as soon as its fate is known."""
+        surveys = [Job(name, *self.settings) for name in self.operators]
+        with closing(run_jobs(run_survey, surveys, workers)) as surveyed:
+            for job, changes in surveyed:
+                if changes is None:
+                    self.originals[job.operator] = lost(job.operator)
+                for change, reach in (changes or {}).items():
+                    self._users[change][job.operator] = reach
+        batch = 1
+        while jobs := self._jobs(batch):
+            with closing(run_jobs(run_hunts, jobs, workers)) as running:
+                for job, result in running:
+                    original, fates = result or (lost(job.operator), [])
+                    self.originals[job.operator] = original
+                    for at, (change, _) in enumerate(job.changes):
+                        if change in self._users and fates:
+                            self._fates[change][job.operator] = fates[at]
+                        elif change in self._users:
+                            del self._users[change][job.operator]
+                    for change, _ in job.changes:
+                        if change in self._users and (mutant := self._concluded(change)):
+                            yield mutant
+            batch *= 3
+
+    def _jobs(self, batch: int) -> list[Job]:
+        """Each open change goes to its next few operators, those of its own file first."""
+        todo: defaultdict[str, list[tuple[Change, Reach]]] = defaultdict(list)
+        for change, users in self._users.items():
+            left = (x for x in self.operators if x in users and x not in self._fates[change])
+            nearest = sorted(
+                left, key=lambda x: getsourcefile(self.operators[x].rule) != change.file
+            )
+            for name in nearest[:batch]:
+                todo[name].append((change, users[name]))
+        longest = sorted(todo, key=lambda name: -len(todo[name]))
+        return [Job(x, *self.settings, tuple(todo[x]), self.originals.get(x)) for x in longest]
+
+    def _concluded(self, change: Change) -> Mutant | None:
+        fates = self._fates[change]
+        by_outcome = {fate.outcome: name for name, fate in reversed(fates.items())}
+        is_open = len(fates) < len(self._users[change])
+        if is_open and by_outcome.keys().isdisjoint(("killed", "not built")):
+            return None
+        del self._users[change]
+        for outcome in ("killed", "not built", "survived", "equivalent"):
+            if outcome in by_outcome:
+                name = by_outcome[outcome]
+                if outcome == "not built":
+                    return None
+                return Mutant(name, change.text, change.location, *fates[name])  # type: ignore[arg-type]
+        return None
+
+
+def run_survey(job: Job) -> dict[Change, Reach] | None:
+    with Sandbox(partial(survey, find(job.operator, job.module))) as sandbox, suppress(Fault):
+        return cast(dict[Change, Reach], sandbox.call(_SECONDS_A_SURVEY))
+    return None
+
+
+def run_hunts(job: Job) -> tuple[OperatorResult, list[Fate]]:
+    """Only a check that holds of the original can kill. One that is refuted has no mutants."""
+    operator, profile = find(job.operator, job.module), profile_named(job.profile)
+    original = job.original or check_operator(operator, profile=profile, seed=job.seed)
+    if original.status == "refuted":
+        return original, []
+    checks = [each.name for each in original.checks if each.status in ("proved", "passed")]
+    hunts = (Hunt(operator, *each, checks, profile, job.seed) for each in job.changes)
+    return original, [each.fate() for each in hunts]
