@@ -58,6 +58,14 @@ def test_a_right_operator_passes():
     assert (found.status, found.reason) == ("passed", "") and found.cases >= 200
 
 
+def test_a_reference_may_work_in_place():
+    def in_place(data):
+        data[:] = data[::-1].copy()
+        return data
+
+    assert fuzz(mirror(reference=in_place), profile="quick").status == "passed"
+
+
 def test_wrong_values_in_a_right_shape():
     found = refutation(mirror(index=lambda size, i: i))
     assert (found.kind, found.shapes) == ("wrong value", [[2]])

@@ -23,12 +23,12 @@ _MOST_ELEMENTS = 1 << 26
 def ask_reference(operator: Operator, example: Example) -> Outcome:
     """A reference passes over a call by raising NotImplementedError."""
     reference, attrs = operator.statements["reference"], example.call.plain_attrs
-    return _outcome(lambda: invoke(reference, example.arrays, attrs), NotImplementedError)
+    return _outcome(lambda: invoke(reference, _copies(example), attrs), NotImplementedError)
 
 
 def ask_law(law: Law, example: Example) -> Outcome:
     with Engine(checked=True).active():
-        return _outcome(lambda: invoke(law.statement, example.arrays, example.call.plain_attrs))
+        return _outcome(lambda: invoke(law.statement, _copies(example), example.call.plain_attrs))
 
 
 def ask_kernel(
@@ -50,6 +50,11 @@ def ask_kernel(
     except Fault as fault:
         return replace(outcome, fault=fault)
     return outcome if outcome.outputs is None else replace(outcome, guards=subject.guards(run))
+
+
+def _copies(example: Example) -> list[Data]:
+    """A statement may work in place, and the kernel has yet to see these inputs."""
+    return [each.copy() for each in example.arrays]
 
 
 def _outcome(statement: Callable[[], Any], passing: type[Exception] = Unsupported) -> Outcome:
