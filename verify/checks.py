@@ -19,9 +19,10 @@ from .fuzzing.calls import Generator, extent
 from .fuzzing.campaign import Campaign
 from .fuzzing.choices import Choices
 from .fuzzing.data import LARGE, Example, fill
+from .fuzzing.laws import LawTrial
 from .fuzzing.outcomes import Verdict
 from .fuzzing.subjects import Subject, as_subject
-from .fuzzing.trials import LawTrial, Trial
+from .fuzzing.trials import Trial
 from .proofs.export import write_queries
 from .proofs.prover import OBLIGATIONS, Proof, prove
 from .settings import Profile, profile_named
@@ -157,7 +158,9 @@ def _conclude(name: str, campaign: Campaign, function: str | None = None) -> Che
         doubts = f"only {tally.counts['valid']} valid calls ran, which is too few"
     scope = campaign.domain.rank_scope()
     check = Check("fuzz", name, "passed", scope, campaign.trial.left_out, tally.cases)
-    check = replace(check, coverage=tally.coverage())
+    check = replace(
+        check, counts={"discarded": tally.counts["discarded"]}, coverage=tally.coverage()
+    )
     if found is not None:
         return replace(check, status="refuted", counterexample=found)
     return replace(check, status="unknown", reason=doubts) if doubts else check

@@ -7,22 +7,18 @@ from itertools import islice
 from typing import Any, Self
 
 from ...ops import Data, Inference, Operator, Tensor
-from ...ops.calls import Call
-from ...ops.declaration.operator import Law
 from ...ops.inference import apply_rule
-from ...ops.tracing import trace_for
 from ...shapes import ShapeError
 from ...shapes.rules.recording import Recording
-from ...shapes.symbolic.evaluate import evaluate, holds
-from ...shapes.symbolic.nodes import names_in
 from ..blame import blame
 from .calls import extent
 from .comparison import compare_runs, compare_types, compare_values, show_type
+from .consistency import compare_with_symbols
 from .data import LARGE, Example
 from .memory import Placement
 from .outcomes import Fault, Outcome, Verdict
 from .sandbox import Sandbox
-from .statements import ask_kernel, ask_law, ask_reference
+from .statements import ask_kernel, ask_reference
 from .subjects import Compiled, Subject, Type, subject_of
 
 _SIDES = (Placement("end"), Placement("start"))
@@ -184,7 +180,7 @@ class Trial:
             raise Fault("error", f"the rule raised {blame(error)}") from None
         verdict.held = recording.met
         if self.is_own:
-            _compare_with_symbols(self.operator, call, blind)
+            compare_with_symbols(self.operator, call, blind)
         return blind, exact
 
     @property
@@ -238,67 +234,9 @@ class Trial:
         return ask_reference(self.operator, example)
 
 
-class LawTrial(Trial):
-    """Judges a law on values, at the examples that its operator accepts."""
-
-    def __init__(self, law: Law) -> None:
-        super().__init__(law.subject, Compiled())
-        self._law = law
-
-    def explain(self, example: Example) -> Verdict:
-        return self.judge(example)
-
-    def _judge_invalid(
-        self, example: Example, verdict: Verdict, is_known: bool, by_values: bool
-    ) -> None:
-        verdict.validity = "invalid"
-
-    def _judge_valid(self, example: Example, verdict: Verdict, rule: Inference) -> None:
-        outcome = verdict.kernel = self._ask(self.seconds, example, "law")
-        if outcome.fault is not None:
-            raise outcome.fault
-        if outcome.refusal is not None:
-            raise Fault("broken law", f"the law raised {outcome.refusal}")
-        if outcome.outputs is not None:
-            try:
-                compare_values(outcome.outputs[:1], outcome.outputs[1:], "exact", example.arrays)
-            except Fault as fault:
-                raise Fault("broken law", f"the two sides differ: {fault}", fault.marked) from None
-            verdict.validity, verdict.is_empty = "valid", outcome.outputs[0].size == 0
-
-    def _serve(self, example: Example, *request: Any) -> Outcome:
-        return ask_law(self._law, example) if request else super()._serve(example)
-
-
 def _expected(rule: Inference, wanted: Sequence[Data] | None) -> list[Type]:
     if wanted is not None:
         return [(each.shape, each.dtype) for each in wanted]
     if any(not size.is_Integer for each in rule.outputs for size in each.shape):
         return []
     return [(tuple(map(int, each.shape)), each.dtype) for each in rule.outputs]
-
-
-def _compare_with_symbols(operator: Operator, call: Call, plain: Inference | None) -> None:
-    """The proofs are about the rule on symbols, so that must be the rule on numbers too."""
-    structure, numbers = call.split(operator.signature)
-    try:
-        trace = trace_for(operator, structure, numbers)
-    except Exception:
-        return  # nothing is proved of such a rule
-    conditions = (each.condition for each in trace.recording.requirements)
-    is_valid = trace.refusal is None and all(holds(each, numbers) for each in conditions)
-    if is_valid != (plain is not None):
-        said = "accepts" if is_valid else "refuses"
-        raise Fault(
-            "inconsistent rule", f"the rule {said} this call on symbols, but not on numbers"
-        )
-    for symbolic, output in zip(trace.outputs, plain.outputs if plain else (), strict=False):
-        sizes = [
-            evaluate(x, numbers) if names_in(x) <= numbers.keys() else None for x in symbolic.shape
-        ]
-        pairs = zip(sizes, output.shape, strict=False)
-        if len(sizes) != output.rank or any(
-            x is not None and y.is_Integer and x != y for x, y in pairs
-        ):
-            problem = f"the rule gives {sizes} on symbols, but {list(output.shape)} on numbers"
-            raise Fault("inconsistent rule", problem)
