@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 
 from ..shapes import Facts, Requirement, Unknown
-from ..shapes.symbolic.nodes import FALSE, TRUE, Expr, conjuncts
+from ..shapes.symbolic.nodes import FALSE, TRUE, AtMost, Expr, Unequal, conjuncts
 
 
 @dataclass
@@ -35,5 +35,16 @@ def essential(requirements: list[Requirement], sizes: frozenset[str]) -> tuple[R
     later, kept = Facts(sizes), []
     for requirement in reversed(requirements):
         if later.assume(requirement.condition) is not TRUE:
-            kept.append(requirement)
+            kept.append(replace(requirement, condition=_as_bound(requirement.condition, sizes)))
     return tuple(reversed(kept))
+
+
+def _as_bound(condition: Expr, sizes: frozenset[str]) -> Expr:
+    """For a size, `N != 0` reads better as `N >= 1`."""
+    if (
+        isinstance(condition, Unequal)
+        and condition.args[1] == 0
+        and str(condition.args[0]) in sizes
+    ):
+        return AtMost(1, condition.args[0])
+    return condition

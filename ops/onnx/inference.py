@@ -76,7 +76,7 @@ class ModelInference:
     @cached_property
     def unknowns(self) -> tuple[Gap, ...]:
         """The fresh symbols in `types`, and the places at which even a rank was lost."""
-        sizes, facts = self._state.symbols.sizes, self._state.ledger.facts
+        sizes = self._state.symbols.sizes
         shapes = {each.shape for each in self.types.values() if each}
         used = {name for shape in shapes for size in shape for name in names_in(size)}
         found = []

@@ -31,7 +31,13 @@ def schema_of(op_type: str, opset: int | None = None) -> defs.OpSchema | None:
 
 def tensor_formals(schema: defs.OpSchema, attributes: Collection[str]) -> list[Formal]:
     """The inputs that a rule takes as tensors. It takes the others' values as attributes."""
-    return [each for each in schema.inputs if each.name.lower() not in attributes]
+    wanted = (each for each in schema.inputs if not is_left_out(schema, each))
+    return [each for each in wanted if each.name.lower() not in attributes]
+
+
+def is_left_out(schema: defs.OpSchema, formal: Formal) -> bool:
+    """The six scales and zero points of a quantised product cannot affect its shape."""
+    return schema.name.startswith("QLinear") and formal.name.endswith(("_scale", "_zero_point"))
 
 
 def code_of(dtype: DType) -> int:

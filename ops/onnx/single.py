@@ -11,7 +11,7 @@ from ...shapes import ShapeError
 from ..declaration.operator import Operator
 from ..declaration.tensor import Data
 from ..registry import get
-from .schemas import PREFIX, code_of, schema_of, tensor_formals
+from .schemas import PREFIX, code_of, is_left_out, schema_of, tensor_formals
 
 _OUTPUT_COUNTS = {
     "Split": lambda _, attrs: len(attrs.get("split", ())) or attrs.get("num_outputs", 1),
@@ -36,24 +36,31 @@ def one_node_model(
     schema = schema_of(op_type, opset)
     if schema is None:
         raise ShapeError(f"ONNX has no operator {op_type}" + f" at opset {opset}" * bool(opset))
-    given = {name: value for name, value in attrs.items() if value is not None}
+    given = {name: value for name, value in attrs.items() if not _is_absent(schema, name, value)}
     formals = [each.name for each in tensor_formals(schema, found.signature.attributes)]
     names = [f"input{position}" for position in range(len(arrays))]
     wired, constants = dict(zip(formals, names, strict=False)), []
     count = _OUTPUT_COUNTS.get(op_type, lambda *_: len(schema.outputs))(arrays, given)
     for formal in schema.inputs:
         if (name := formal.name.lower()) in given:
-            wired[formal.name] = name
-            constants.append(numpy_helper.from_array(_as_input(name, given.pop(name)), name))
+            constant = _as_input(name, given.pop(name))
+        elif is_left_out(schema, formal):
+            partner = arrays[name[0] in "wb"]
+            constant = np.ones((), np.float32 if name.endswith("scale") else partner.dtype)
+        else:
+            continue
+        wired[formal.name] = name
+        constants.append(numpy_helper.from_array(constant, name))
+    for name in given.keys() - schema.attributes.keys():
+        if given.pop(name) != found.signature.attributes[name].default:
+            raise ShapeError(f"{op_type} has no attribute {name!r} at opset {opset}")
+    if op_type == "RegexFullMatch":
+        given["pattern"] = ".*"
     inputs = [wired.get(each.name, "") for each in schema.inputs] + names[len(formals) :]
     while inputs and not inputs[-1]:
         inputs.pop()
     node = helper.make_node(op_type, inputs, [f"output{position}" for position in range(count)])
-    node.attribute.extend(
-        _as_attribute(schema.attributes[name], value)
-        for name, value in given.items()
-        if name in schema.attributes
-    )
+    node.attribute.extend(_as_attribute(schema.attributes[x], value) for x, value in given.items())
     declared = [
         helper.make_tensor_value_info(name, code_of(x.dtype), x.shape if with_shapes else None)
         for name, x in zip(names, arrays, strict=True)
@@ -62,6 +69,15 @@ def one_node_model(
     graph = helper.make_graph([node], op_type, declared, outputs, constants)
     imports = [helper.make_opsetid("", opset or max(schema.since_version, 11))]
     return helper.make_model_gen_version(graph, opset_imports=imports)
+
+
+def _is_absent(schema: onnx.defs.OpSchema, name: str, value: Any) -> bool:
+    """An empty list says nothing, where the specification has another way to say that."""
+    formal = schema.attributes.get(name)
+    is_optional = name in ("split", "sizes", "scales") or (
+        formal is not None and not formal.required
+    )
+    return value is None or (is_optional and isinstance(value, list | tuple) and not value)
 
 
 def _as_input(name: str, value: Any) -> Data:

@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from .facts import Facts
 
 MAX_COMPARED_CASES = 6
+MAX_BLOCK = 1 << 14
 
 
 def rewrite(condition: Expr, facts: "Facts") -> Expr:
@@ -172,7 +173,7 @@ def _equal(facts: "Facts", left: Expr, right: Expr) -> Expr:
     if offset % factor:
         return FALSE
     reduced = add(core, number(offset // factor))
-    for solve in (_solve_remainder, _solve_choice):
+    for solve in (_solve_remainder, _solve_blocks, _solve_choice):
         if (solved := solve(facts, reduced)) is not None:
             return solved
     right, left = _sides(reduced)
@@ -191,6 +192,28 @@ def _solve_remainder(facts: "Facts", difference: Expr) -> Expr | None:
             if difference in (whole, scale(whole, -1)):
                 return facts.simplify(Equal(Mod(*term.args), ZERO))
     return None
+
+
+def _solve_blocks(facts: "Facts", difference: Expr) -> Expr | None:
+    """`a * b == c * d * (a // c) * (b // d)` is `a * b == 0 or (a % c == 0 and b % d == 0)`."""
+    terms, constant = as_sum(difference)
+    if constant or len(terms) != 2 or divisions(difference):
+        return None
+    (whole, unit), (blocks, ratio) = sorted(terms.items(), key=lambda each: abs(each[1]))
+    sizes, counts = (list(as_product(each)[1].elements()) for each in (whole, blocks))
+    if abs(unit) != 1 or not 1 < (ratio := -ratio * unit) <= MAX_BLOCK or len(sizes) != len(counts):
+        return None
+    exact = []
+    for size in sizes:
+        options = (each for each in range(2, ratio + 1) if ratio % each == 0)
+        width = next((x for x in options if facts.simplify(FloorDiv(size, x)) in counts), None)
+        if width is None or facts.lowest(size) < 0:
+            return None
+        counts.remove(facts.simplify(FloorDiv(size, width)))
+        exact.append(Equal(Mod(size, width), ZERO))
+        ratio //= width
+    is_empty = Any(*(Equal(each, ZERO) for each in sizes))
+    return facts.simplify(Any(is_empty, All(*exact))) if ratio == 1 and len(sizes) > 1 else None
 
 
 def _solve_choice(facts: "Facts", difference: Expr) -> Expr | None:

@@ -1,12 +1,24 @@
-"""Equations in one symbol that repeat, such as `(H + 1) // 2 == H // 2`: one period decides."""
+"""Formulas in one symbol that repeat, such as `(H + 1) // 2 - H // 2`: one period decides."""
 
 from fractions import Fraction
 from math import gcd, lcm
 from typing import NamedTuple
 
 from .evaluate import evaluator
-from .nodes import FALSE, TRUE, Division, Equal, Expr, Mod, memoised, names_in, symbol
-from .polynomials import as_sum
+from .nodes import (
+    FALSE,
+    TRUE,
+    Division,
+    Equal,
+    Expr,
+    FloorDiv,
+    Mod,
+    memoised,
+    names_in,
+    number,
+    symbol,
+)
+from .polynomials import add, as_sum, scale
 
 MAX_PERIOD = 1024
 
@@ -59,3 +71,28 @@ def as_congruence(difference: Expr, known_period: int, known_residue: int) -> Ex
     wanted = (part for part in range(2, modulus + 1) if lcm(part, known_period) == modulus)
     smallest = next(wanted)
     return Equal(Mod(symbol(name), smallest), roots[0] % smallest)
+
+
+@memoised
+def as_quotient(expression: Expr) -> Expr | None:
+    """A formula in one symbol as `g * ((p * x + k) // q) + r`, if it is one."""
+    (name,), found = names_in(expression), rhythm(expression)
+    if found is None or not found.slope or found.period > MAX_PERIOD:
+        return None
+    value_at = evaluator(expression)
+    values = [value_at({name: each}) for each in range(found.period + 1)]
+    step = gcd(*(each - values[0] for each in values))
+    rest, (p, q) = values[0] % step, (found.slope / step).as_integer_ratio()
+    # (p * x + k) // q == v is q * v - p * x <= k < q * v - p * x + q
+    offsets = [q * (value // step) - p * x for x, value in enumerate(values)]
+    if max(offsets) - min(offsets) >= q:
+        return None
+    quotient = FloorDiv(add(scale(symbol(name), p), number(max(offsets))), q)
+    return add(scale(quotient, step), number(rest))
+
+
+@memoised
+def division_count(expression: Expr) -> int:
+    """A remainder counts twice, as it hides a quotient and a difference."""
+    own = isinstance(expression, Division) + isinstance(expression, Mod)
+    return own + sum(map(division_count, expression.args))

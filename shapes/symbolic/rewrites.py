@@ -21,6 +21,7 @@ from .nodes import (
     negate,
     number,
 )
+from .periods import as_quotient, division_count
 from .polynomials import (
     Sum,
     add,
@@ -49,14 +50,22 @@ def rewrite(expression: Expr, facts: "Facts") -> Expr:
         return _select(facts, *expression.args)
     operands = [facts.simplify(operand) for operand in expression.args]
     if isinstance(expression, FloorDiv):
-        return _quotient(facts, *operands)
+        return _in_one_step(facts, _quotient(facts, *operands))
     if isinstance(expression, Mod):
         return _remainder(facts, *operands)
     if isinstance(expression, Extremum):
         return _extremum(facts, type(expression)(*operands))
     if expression.is_Add:
-        return collect(facts, add(*operands))
+        return _in_one_step(facts, collect(facts, add(*operands)))
     return _product(facts, multiply(*operands) if expression.is_Mul else operands[0] ** operands[1])
+
+
+def _in_one_step(facts: "Facts", expression: Expr) -> Expr:
+    """`H + (4 - H % 4) % 4` is `4 * ((H + 3) // 4)`, as one period of it shows."""
+    if division_count(expression) < 2 or len(names_in(expression)) != 1:
+        return expression
+    quotient = as_quotient(expression)
+    return expression if quotient is None else facts.simplify(quotient)
 
 
 def collect(facts: "Facts", expression: Expr) -> Expr:
@@ -80,7 +89,8 @@ def collect(facts: "Facts", expression: Expr) -> Expr:
             if len(as_sum(merged).terms) < len(terms):
                 return facts.simplify(merged)
     expanded = expand(expression)
-    return expanded if len(as_sum(expanded).terms) < len(terms) else expression
+    is_shorter = (len(as_sum(expanded).terms), weight(expanded)) <= (len(terms), weight(expression))
+    return expanded if is_shorter else expression
 
 
 def _distributed(extremum: Expr, coefficient: int, rest: Expr) -> Expr:

@@ -19,7 +19,7 @@ from ...declaration.structural import FLAG, AxesOf, AxisOf, DTypeOf
 from ...declaration.tensor import Tensor
 from ..reals import Real, rounded
 from ..rules.resizing import Scales
-from ..schemas import stand_in
+from ..schemas import stand_in, tensor_formals
 from .elements import output_elements
 from .node import Node
 from .symbols import Symbols
@@ -94,14 +94,22 @@ def _kind(operator: Operator, name: str) -> Kind:
 
 @cache
 def _roles(operator: Operator, schema: defs.OpSchema | None) -> list[str | None]:
-    """For each of ONNX's inputs, the attribute under which the rule takes its values, if any."""
-    names = [each.name.lower() for each in schema.inputs] if schema else []
-    return [name if name in operator.signature.attributes else None for name in names]
+    """For each of ONNX's inputs, None if the rule takes it as a tensor, or else its name."""
+    if schema is None:
+        return []
+    tensors = {each.name for each in tensor_formals(schema, operator.signature.attributes)}
+    return [None if each.name in tensors else each.name.lower() for each in schema.inputs]
 
 
 def _arguments(node: Node, operator: Operator) -> tuple[list[Dense | None], dict[str, Any], bool]:
     signature, roles = operator.signature, _roles(operator, node.schema)
     attrs = {name: value for name, value in node.attrs.items() if name in signature.attributes}
+    if node.schema:
+        # Runtimes take an empty list for no list, and let `auto_pad` overrule `pads`.
+        needless = [name for name, value in attrs.items() if value == []]
+        for name in needless + ["pads"] * (attrs.get("auto_pad", "NOTSET") != "NOTSET"):
+            if name in attrs and signature.attributes[name].default is None:
+                del attrs[name]
     for name, value in attrs.items():
         if isinstance(_kind(operator, name), DTypeOf):
             attrs[name] = stand_in(value)
@@ -113,7 +121,7 @@ def _arguments(node: Node, operator: Operator) -> tuple[list[Dense | None], dict
         role = roles[position] if position < len(roles) else None
         if role is None:
             tensors.append(None if given is None else node.tensor(position))
-        elif given is not None:
+        elif given is not None and role in signature.attributes:
             attrs[role] = _as_attribute(node, node.tensor(position), role, _kind(operator, role))
             is_complete &= attrs[role] is not None
     if node.schema and not signature.is_variadic:
@@ -155,7 +163,7 @@ def _is_open_axis(operator: Operator, name: str, value: Any) -> bool:
 def _run(
     operator: Operator, tensors: Sequence[Dense | None], attrs: dict[str, Any], recording: Recording
 ) -> tuple[list[Tensor], dict[str, Any]]:
-    """`Operator.apply`, except that any optional input may be absent, and dtypes are ONNX's affair."""
+    """`Operator.apply`, but any optional input may be absent, and dtypes are not checked."""
     signature, ranks = operator.signature, []
     for position, slot in enumerate(signature.slots(len(tensors))):
         given = tensors[position]

@@ -175,6 +175,17 @@ def _group_normalization(node: Node) -> list[Dense]:
     return by_rule(node)
 
 
+@handles("Gemm")
+def _gemm(node: Node) -> list[Dense]:
+    """Before opset 29, A is a matrix."""
+    a = node.tensor(0)
+    if node.version < 29 and a.shape is None:
+        node.inputs[0] = node.state.completed(Dense(a.element, (None, None)), node.gap())
+    elif node.version < 29:
+        node.require(len(a.shape or ()) == 2, "A must be a matrix, not {shape}", shape=a.shape)
+    return by_rule(node)
+
+
 @handles("ConvTranspose")
 def _transposed_convolution(node: Node) -> list[Dense]:
     """Some exporters put the batch and the channels in `output_shape` too."""

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import onnx
 from onnx import TensorProto, numpy_helper
 
-from ....shapes import ShapeError, Size
+from ....shapes import ShapeError, Size, Unknown
 from ....shapes.symbolic.nodes import Expr, names_in
 
 Dim: TypeAlias = int | Expr
@@ -41,10 +41,16 @@ class Gap:
     low: Expr | None = None
     high: Expr | None = None
 
+    @property
+    def bounds(self) -> str:
+        return "" if self.symbol is None else str(Unknown(self.symbol, self.low, self.high))
+
+    @property
+    def reason(self) -> str:
+        return _EXPLANATIONS[self.cause]
+
     def __str__(self) -> str:
-        upper = "" if self.high is None else f" <= {self.high}"
-        subject = "a rank" if self.symbol is None else f"{self.low} <= {self.symbol}{upper}"
-        return f"{subject} {_EXPLANATIONS[self.cause]}, at {self.node}"
+        return f"{self.bounds or 'a rank'} {self.reason}, at {self.node}"
 
 
 class Span(NamedTuple):

@@ -278,7 +278,7 @@ def _memo_key(
     outputs: int,
     place: Place,
 ) -> Any:
-    """All that a node's result depends on; None for a subgraph, which reads its scope, or a weight."""
+    """All that a node's result depends on. None for a weight, or a subgraph with its scope."""
     texts = []
     for each in attributes:
         kind = each.type

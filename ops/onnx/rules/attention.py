@@ -5,6 +5,7 @@ from typing import Annotated
 from ....shapes import Size, Sizes, require, require_broadcasts_to, select
 from ...declaration.tensor import Input, Tensor
 from .declaring import (
+    ZERO,
     Count,
     Image,
     PositionVector,
@@ -76,7 +77,7 @@ def rotary_embedding(
     position_ids: Annotated[Tensor, Input(rank=2, positions=True)] | None = None,
     *,
     num_heads: Positive | None = None,
-    rotary_embedding_dim: Count = Size(0),
+    rotary_embedding_dim: Count = ZERO,
 ) -> Tensor:
     """Rotates pairs of features by angles that depend on the position."""
     batch, _, length, width = _by_head(x, num_heads)

@@ -7,7 +7,7 @@ import numpy as np
 from ....shapes import FLOAT, DType, Size, ceil_divide, maximum, require, select
 from ...declaration.structural import DTypeOf, Enumerated
 from ...declaration.tensor import Tensor
-from .declaring import Matrix, Positive, Shape, rule
+from .declaring import ONE, Matrix, Positive, Shape, rule
 
 FLOAT32, INT32, INT64 = np.dtype("float32"), np.dtype("int32"), np.dtype("int64")
 Bound = Annotated[int, Enumerated(lambda site: range(-site.rank() - 1, site.rank() + 2))]
@@ -55,7 +55,7 @@ def random(*, shape: Shape, dtype: Annotated[DType, DTypeOf(FLOAT)] = FLOAT32) -
 def multinomial(
     x: Matrix,
     *,
-    sample_size: Positive = Size(1),
+    sample_size: Positive = ONE,
     dtype: Annotated[DType, DTypeOf((INT32, INT64))] = INT32,
 ) -> Tensor:
     """Draws classes, with each row of `x` as their logarithmic chances."""

@@ -24,6 +24,8 @@ from ..schemas import PREFIX, dtypes_of, schema_of, tensor_formals
 RULES: dict[str, Operator] = {}
 """By ONNX's name for the operator."""
 
+ZERO, ONE = Size(0), Size(1)
+
 Scalar = Annotated[Tensor, Input(rank=0)]
 Single = Annotated[Tensor, Input(max_rank=1)]
 Vector = Annotated[Tensor, Input(rank=1)]

@@ -5,12 +5,12 @@ from typing import Annotated
 from ....shapes import Size, Sizes, clamp, unknown
 from ...declaration.numeric import Integers
 from ...declaration.tensor import Tensor
-from .declaring import Cube, Image, Matrix, PositionVector, Positive, require_shape, rule
+from .declaring import ONE, ZERO, Cube, Image, Matrix, PositionVector, Positive, require_shape, rule
 
 
 @rule("NonMaxSuppression")
 def non_max_suppression(
-    boxes: Cube, scores: Cube, *, max_output_boxes_per_class: Size = Size(0)
+    boxes: Cube, scores: Cube, *, max_output_boxes_per_class: Size = ZERO
 ) -> Tensor:
     """The batch, class and position of each box that no better one overlaps."""
     batch, classes, count = scores.shape
@@ -25,8 +25,8 @@ def roi_align(
     rois: Matrix,
     batch_indices: PositionVector,
     *,
-    output_height: Positive = Size(1),
-    output_width: Positive = Size(1),
+    output_height: Positive = ONE,
+    output_width: Positive = ONE,
 ) -> Tensor:
     """Resamples each region to a fixed size."""
     require_shape("rois", rois, [*batch_indices.shape, 4])

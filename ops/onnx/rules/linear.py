@@ -11,7 +11,7 @@ from .declaring import Channels, Cube, Matrix, Ranked, require_shape, rule
 
 _TERM = r"[a-zA-Z]*(\.\.\.)?[a-zA-Z]*"
 _EQUATIONS = {
-    1: ["...", "i->", "ij->ji", "ii->i", "Ba", "...ii->...i", "i...j"],
+    1: ["...", "i->", "ij->ji", "ii->i", "ba", "Ba->aB", "...ii->...i", "i...j"],
     2: ["i,i", "i,j", "ij,jk->ik", "ij,j", "...ij,...jk->...ik", "bij,bjk->bik", "...,...->..."],
     3: ["i,i,i->i", "ij,jk,kl", "i,ij,j->"],
 }
@@ -33,16 +33,12 @@ def matmul(a: Ranked, b: Ranked) -> Tensor:
 
 @rule("Gemm")
 def gemm(
-    a: Matrix,
-    b: Matrix,
-    c: Annotated[Tensor, Input(max_rank=2)] | None = None,
-    *,
-    transA: bool = False,
-    transB: bool = False,
+    a: Ranked, b: Matrix, c: Tensor | None = None, *, transA: bool = False, transB: bool = False
 ) -> Tensor:
-    """A product of two matrices, either of them transposed, plus a term that broadcasts to it."""
-    _require_inner(a.shape[not transA], b.shape[transB])
-    shape = a.shape[transA], b.shape[not transB]
+    """A product with a matrix, either side transposed, plus a term that broadcasts to it."""
+    *rows, inner = (*a.shape[:-2], *a.shape[-2:][::-1]) if transA else a.shape
+    _require_inner(inner, b.shape[transB])
+    shape = (*rows, b.shape[not transB])
     if c is not None:
         require_broadcasts_to(c.shape, shape)
     return a.like(shape)

@@ -72,6 +72,10 @@ def listed_count(site: Site) -> list[int]:
     return [site.rank() if site.attrs["axes"] is None else len(site.attrs["axes"])]
 
 
+def listed_or_all(site: Site) -> list[int]:
+    return [len(site.attrs["axes"] or range(site.rank()))]
+
+
 def with_sizes(data: Tensor, axes: Sequence[int] | None, sizes: Sequence[Size]) -> Tensor:
     """`data` with new sizes on the listed axes, or on the leading ones."""
     changed = dict(zip(range(len(sizes)) if axes is None else axes, sizes, strict=True))
@@ -234,11 +238,11 @@ def pad(
 def center_crop_pad(
     x: Ranked,
     *,
-    shape: Annotated[Sizes, Integers(low=0, lengths=listed_count)],
+    shape: Annotated[Sizes, Integers(low=0, lengths=listed_or_all)],
     axes: Listed | None = None,
 ) -> Tensor:
     """Crops or pads the listed axes to `shape`, evenly on both sides."""
-    return with_sizes(x, axes, shape)
+    return with_sizes(x, axes or None, shape)
 
 
 @rule("DepthToSpace")

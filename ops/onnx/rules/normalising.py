@@ -71,8 +71,9 @@ def rms_normalization(x: Ranked, scale: Tensor, *, axis: Axis = -1) -> Tensor:
 
 
 @rule("MeanVarianceNormalization")
-def mean_variance_normalization(x: Tensor, *, axes: AxisSet = (0, 2, 3)) -> Tensor:
-    """Normalises over the listed axes."""
+def mean_variance_normalization(x: Tensor, *, axes: AxisSet | None = None) -> Tensor:
+    """Normalises over the listed axes, by default 0, 2 and 3."""
+    require(bool(axes) or x.rank >= 4, "the default axes need rank >= 4")
     return x.like(x.shape)
 
 

@@ -12,7 +12,7 @@ from ....shapes import (
 )
 from ...declaration.structural import DTypeOf
 from ...declaration.tensor import Tensor
-from .declaring import Scalar, Single, require_single, rule
+from .declaring import Single, require_single, rule
 
 
 @rule(
@@ -90,8 +90,9 @@ def clip(x: Tensor, low: Single | None = None, high: Single | None = None) -> Te
 
 
 @rule("Dropout")
-def dropout(data: Tensor, ratio: Scalar | None = None) -> list[Tensor]:
+def dropout(data: Tensor, ratio: Single | None = None) -> list[Tensor]:
     """The data with some elements zeroed, and the mask of those that are kept."""
+    require_single("ratio", ratio)
     return [data.like(data.shape), Tensor(data.shape, "bool")]
 
 

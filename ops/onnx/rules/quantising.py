@@ -5,9 +5,17 @@ from typing import Annotated
 from ....shapes import Size, ceil_divide, maximum, product, require, same_sizes
 from ...declaration.structural import Enumerated
 from ...declaration.tensor import Tensor
-from .declaring import Count, Positive, Ranked, Single, Spatial, Vector, require_single, rule
+from .declaring import (
+    ONE,
+    ZERO,
+    Count,
+    Positive,
+    Ranked,
+    Spatial,
+    rule,
+)
 from .linear import matmul
-from .windows import ONE, AutoPad, Pads, Steps, convolution
+from .windows import AutoPad, Pads, Steps, convolution
 
 # It is ignored where one scale serves the whole tensor, and may then be out of range.
 LaxAxis = Annotated[int, Enumerated(lambda site: range(-site.rank(), max(site.rank(), 2)))]
@@ -35,7 +43,7 @@ def quantize(
     zero_point: Tensor | None = None,
     *,
     axis: LaxAxis = 1,
-    block_size: Count = Size(0),
+    block_size: Count = ZERO,
 ) -> Tensor:
     """Rounds `x / scale + zero_point` to the dtype of the zero point, by default uint8."""
     _require_scales(x, scale, zero_point, axis, block_size)
@@ -49,7 +57,7 @@ def dequantize(
     zero_point: Tensor | None = None,
     *,
     axis: LaxAxis = 1,
-    block_size: Count = Size(0),
+    block_size: Count = ZERO,
 ) -> Tensor:
     """`(x - zero_point) * scale`."""
     _require_scales(x, scale, zero_point, axis, block_size)
@@ -69,18 +77,9 @@ def integer_matmul(a: Ranked, b: Ranked) -> Tensor:
 
 
 @rule("QLinearMatMul")
-def quantized_matmul(
-    a: Ranked,
-    a_scale: Tensor,
-    a_zero_point: Tensor,
-    b: Ranked,
-    b_scale: Tensor,
-    b_zero_point: Tensor,
-    y_scale: Tensor,
-    y_zero_point: Tensor,
-) -> Tensor:
-    """MatMul from and to quantised tensors."""
-    return y_zero_point.like(matmul(a, b).shape)
+def quantized_matmul(a: Ranked, b: Ranked) -> Tensor:
+    """MatMul from and to quantised tensors. In a model, the last zero point gives the dtype."""
+    return matmul(a, b)
 
 
 @rule("ConvInteger")
@@ -89,37 +88,10 @@ def integer_convolution(
     w: Spatial,
     *,
     strides: Steps | None = None,
+    auto_pad: AutoPad = "NOTSET",
     pads: Pads | None = None,
     dilations: Steps | None = None,
-    auto_pad: AutoPad = "NOTSET",
     group: Positive = ONE,
 ) -> Tensor:
     """Conv on 8-bit integers."""
     return Tensor(convolution(**locals()).shape, "int32")
-
-
-@rule("QLinearConv")
-def quantized_convolution(
-    x: Spatial,
-    x_scale: Single,
-    x_zero_point: Single,
-    w: Spatial,
-    w_scale: Single,
-    w_zero_point: Single,
-    y_scale: Single,
-    y_zero_point: Single,
-    bias: Vector | None = None,
-    *,
-    strides: Steps | None = None,
-    pads: Pads | None = None,
-    dilations: Steps | None = None,
-    auto_pad: AutoPad = "NOTSET",
-    group: Positive = ONE,
-) -> Tensor:
-    """Conv from and to quantised tensors."""
-    for each in (x_scale, x_zero_point, y_scale, y_zero_point):
-        require_single("a scale or zero point of x or y", each)
-    out = convolution(
-        x, w, bias, strides=strides, pads=pads, dilations=dilations, auto_pad=auto_pad, group=group
-    )
-    return y_zero_point.like(out.shape)

@@ -11,7 +11,7 @@ from ...declaration.numeric import Integers
 from ...declaration.tensor import Tensor
 from ..reals import Real, scaled
 from .declaring import Cube, Ranked, Spatial, require_shape, rule
-from .movement import Listed, listed_count, with_sizes
+from .movement import Listed, listed_or_all, with_sizes
 
 _SAMPLE_SCALES = (1.0, 2.0, 0.5, 1.5, 0.6, 1 / 3)
 
@@ -61,17 +61,18 @@ def resize(
     x: Ranked,
     *,
     scales: Factors | None = None,
-    sizes: Annotated[Sizes, Integers(low=0, lengths=listed_count)] | None = None,
+    sizes: Annotated[Sizes, Integers(low=0, lengths=listed_or_all)] | None = None,
     axes: Listed | None = None,
     keep_aspect_ratio_policy: Literal["stretch", "not_larger", "not_smaller"] = "stretch",
 ) -> Tensor:
     """Resamples the listed axes, by `scales` or to `sizes`."""
     require(bool(scales) != bool(sizes), "one of scales and sizes must be given")
-    old = [x.shape[axis] for axis in axes or range(x.rank)]
+    axes = axes or tuple(range(x.rank))
+    old = [x.shape[axis] for axis in axes]
     if not sizes:
         factors = scales or ()
         require(len(factors) == len(old), "there must be {count} scales", count=len(old))
-        return with_sizes(x, axes or None, list(map(_scaled, old, factors)))
+        return with_sizes(x, axes, list(map(_scaled, old, factors)))
     for size, wanted in zip(old, sizes, strict=True):
         message = "the size {size} cannot be resampled to {wanted}"
         require((size == 0) == (wanted == 0), message, size=size, wanted=wanted)

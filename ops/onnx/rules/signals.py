@@ -2,11 +2,19 @@
 
 from typing import Annotated
 
-from ....shapes import NUMERIC, DType, Size, require
+from ....shapes import NUMERIC, DType, require
 from ...declaration.structural import Axis, DTypeOf
-from ...declaration.tensor import Tensor
+from ...declaration.tensor import Input, Tensor
 from .creating import FLOAT32
-from .declaring import Channels, Count, Cube, Positive, Scalar, Vector, require_shape, rule
+from .declaring import (
+    Channels,
+    Count,
+    Positive,
+    Scalar,
+    Vector,
+    require_shape,
+    rule,
+)
 
 Numeric = Annotated[DType, DTypeOf(NUMERIC)]
 
@@ -38,7 +46,7 @@ def fourier_transform(
 
 @rule("STFT")
 def short_time_fourier_transform(
-    signal: Cube,
+    signal: Annotated[Tensor, Input(min_rank=2, max_rank=3)],
     window: Vector | None = None,
     *,
     frame_step: Positive,
@@ -46,8 +54,9 @@ def short_time_fourier_transform(
     onesided: bool = True,
 ) -> Tensor:
     """The Fourier transform of each frame of `[batch, samples, parts]`."""
-    batch, samples, _ = signal.shape
-    _require_parts(signal, 1, 2 - onesided)
+    batch, samples = signal.shape[:2]
+    if signal.rank == 3:  # PyTorch leaves out the last axis of a real signal
+        _require_parts(signal, 1, 2)
     implied = samples if window is None else window.shape[0]
     length = implied if frame_length is None else frame_length
     require_shape("window", window, [length])
@@ -70,7 +79,7 @@ def mel_weight_matrix(
     *,
     num_mel_bins: Count,
     dft_length: Count,
-    sample_rate: Positive = Size(16000),
+    sample_rate: Positive,
     output_datatype: Numeric = FLOAT32,
 ) -> Tensor:
     """The weights that map the bins of a one-sided spectrum to mel bins."""

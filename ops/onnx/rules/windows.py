@@ -7,19 +7,22 @@ from ....shapes import Size, Sizes, ceil_divide, minimum, product, require, same
 from ...declaration.kinds import Site
 from ...declaration.numeric import Integers
 from ...declaration.tensor import Input, Tensor
-from .declaring import Cube, Positive, Spatial, Vector, divided, require_shape, rule
+from .declaring import ONE, Cube, Positive, Spatial, Vector, divided, require_shape, rule
 
 AutoPad = Literal["NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"]
-ONE = Size(1)
 
 
 def _spatial(site: Site) -> list[int]:
     return [site.rank() - 2]
 
 
+def _pad_counts(site: Site) -> list[int]:
+    return [2 * site.rank() - 4] if site.attrs.get("auto_pad", "NOTSET") == "NOTSET" else [0]
+
+
 Steps = Annotated[Sizes, Integers(low=1, lengths=_spatial)]
 Extras = Annotated[Sizes, Integers(low=0, lengths=_spatial)]
-Pads = Annotated[Sizes, Integers(low=0, lengths=lambda site: [2 * site.rank() - 4])]
+Pads = Annotated[Sizes, Integers(low=0, lengths=_pad_counts)]
 
 
 class Window(NamedTuple):
@@ -53,10 +56,9 @@ def windows(
     strides: Sizes | None,
     pads: Sizes | None,
     dilations: Sizes | None = None,
-    auto_pad: AutoPad = "NOTSET",
 ) -> Iterator[Window]:
     ones, rank = [ONE] * len(kernel), len(kernel)
-    ends = pads if pads and auto_pad == "NOTSET" else [Size(0)] * 2 * rank
+    ends = pads or [Size(0)] * 2 * rank
     for axis, size in enumerate(kernel):
         reach = (size - 1) * (dilations or ones)[axis] + 1
         yield Window(reach, (strides or ones)[axis], ends[axis], ends[rank + axis])
@@ -78,21 +80,21 @@ def _require_channels(x: Tensor, wanted: Size) -> None:
     require(x.shape[1] == wanted, message, wanted=wanted, channels=x.shape[1])
 
 
-@rule("Conv")
+@rule("Conv QLinearConv")
 def convolution(
     x: Spatial,
     w: Spatial,
     bias: Vector | None = None,
     *,
     strides: Steps | None = None,
+    auto_pad: AutoPad = "NOTSET",
     pads: Pads | None = None,
     dilations: Steps | None = None,
     kernel_shape: Steps | None = None,
-    auto_pad: AutoPad = "NOTSET",
     group: Positive = ONE,
 ) -> Tensor:
     """Convolves `[batch, channels, ...]` with weights `[filters, channels // group, ...]`."""
-    each_axis = windows(_kernel(x, w, kernel_shape), strides, pads, dilations, auto_pad)
+    each_axis = windows(_kernel(x, w, kernel_shape), strides, pads, dilations)
     _require_channels(x, w.shape[1] * group)
     divided(w.shape[0], group, "the number of filters")
     require_shape("the bias", bias, w.shape[:1])
@@ -109,15 +111,15 @@ def transposed_convolution(
     bias: Vector | None = None,
     *,
     strides: Steps | None = None,
+    auto_pad: AutoPad = "NOTSET",
     pads: Pads | None = None,
     dilations: Steps | None = None,
     output_padding: Extras | None = None,
     output_shape: Steps | None = None,
-    auto_pad: AutoPad = "NOTSET",
     group: Positive = ONE,
 ) -> Tensor:
     """The adjoint of Conv, with weights `[channels, filters // group, ...]`."""
-    each_axis = windows(_kernel(x, w, None), strides, pads, dilations, auto_pad)
+    each_axis = windows(_kernel(x, w, None), strides, pads, dilations)
     _require_channels(x, w.shape[0])
     divided(w.shape[0], group, "the number of channels")
     require_shape("the bias", bias, [w.shape[1] * group])
@@ -180,13 +182,13 @@ def pool(
     *,
     kernel_shape: Steps,
     strides: Steps | None = None,
+    auto_pad: AutoPad = "NOTSET",
     pads: Pads | None = None,
     dilations: Steps | None = None,
-    auto_pad: AutoPad = "NOTSET",
     ceil_mode: bool = False,
 ) -> Tensor:
     """Reduces each window of each channel. With `ceil_mode`, the last may hang over the end."""
-    pairs = zip(windows(kernel_shape, strides, pads, dilations, auto_pad), x.shape[2:], strict=True)
+    pairs = zip(windows(kernel_shape, strides, pads, dilations), x.shape[2:], strict=True)
     return x.like(
         [*x.shape[:2], *(each.positions(size, auto_pad, ceil_mode) for each, size in pairs)]
     )
@@ -198,9 +200,9 @@ def max_pool(
     *,
     kernel_shape: Steps,
     strides: Steps | None = None,
+    auto_pad: AutoPad = "NOTSET",
     pads: Pads | None = None,
     dilations: Steps | None = None,
-    auto_pad: AutoPad = "NOTSET",
     ceil_mode: bool = False,
 ) -> list[Tensor]:
     """The largest element of each window, and its position."""

@@ -1,0 +1,111 @@
+"""`verify-ops infer MODEL`."""
+
+from importlib.metadata import version
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ...reports import write_model_report
+from ...reports.records import Constraint, ModelReport, ModelTensor, Unknown
+from ...reports.text import counted
+from ...shapes import ShapeError
+from .common import say
+
+if TYPE_CHECKING:
+    from ...ops.onnx import ModelInference
+
+_KINDS = {"values": "value-dependent"}
+
+
+def show_model(path: Path, output: Path | None, bindings: dict[str, int], out: Path | None) -> None:
+    if find_spec("onnx") is None:
+        raise ShapeError("reading a model needs the onnx package: pip install 'shapeproof[onnx]'")
+    from ...ops.onnx import infer_model
+
+    general = infer_model(path)
+    inference = _bound(general, bindings) if bindings else general
+    _show(inference)
+    known = {
+        *general.symbols,
+        *general.aliases.values(),
+        *(str(x.symbol) for x in general.unknowns),
+    }
+    for name in sorted(bindings.keys() - known):
+        say(f"ignored {name}: the symbols are {', '.join(general.symbols) or 'none'}")
+    if output is not None:
+        inference.save(output)
+        say(f"The annotated model is in {output}")
+    if out is not None:
+        used = {name: size for name, size in bindings.items() if name in known}
+        write_model_report(_report(path.name, inference, used), out)
+        say(f"The report is in {out}")
+
+
+def _bound(inference: "ModelInference", bindings: dict[str, int]) -> "ModelInference":
+    try:
+        return inference.bind(bindings)
+    except ShapeError as error:
+        example = inference.example({name: max(size, 1) for name, size in bindings.items()})
+        if not example or bindings.items() <= example.items():
+            raise
+        nearby = ",".join(f"{name}={size}" for name, size in example.items())
+        raise ShapeError(f"{error}. The nearest sizes that will do are {nearby}") from None
+
+
+def _show(inference: "ModelInference") -> None:
+    for role, types in (("input", inference.inputs), ("output", inference.outputs)):
+        for name, found in types.items():
+            say(f"{role} {name}: {found or 'no tensor of known rank and dtype'}")
+    for original, alias in inference.aliases.items():
+        say(f"where {alias} is {original!r}")
+    for requirement in inference.requires:
+        say(f"requires {requirement}, for {requirement.origin}")
+    for gap in inference.unknowns:
+        say(f"unknown: {gap}")
+    fresh = {gap.symbol for gap in inference.unknowns}
+    shapes = [each.shape for each in inference.types.values() if each]
+    exact = sum(not any(size.free_symbols & fresh for size in shape) for shape in shapes)
+    say(f"{exact} of {counted(len(inference.types), 'value')} have an exact shape")
+
+
+def _report(name: str, inference: "ModelInference", bindings: dict[str, int]) -> ModelReport:
+    graph, inputs, outputs = inference.model.graph, inference.inputs, inference.outputs
+    makers = {output: node for node in graph.node for output in node.output}
+    tensors = []
+    for value, found in inference.types.items():
+        node = makers.get(value)
+        tensors.append(
+            ModelTensor(
+                value,
+                found.dtype.name if found else "",
+                list(map(str, found.shape)) if found else None,
+                node.name if node else "",
+                node.op_type if node else "",
+                "input"
+                if value in inputs
+                else "output"
+                if value in outputs
+                else "inner"
+                if node
+                else "weight",
+            )
+        )
+    unknowns = [
+        Unknown(
+            str(gap.symbol or "a rank"),
+            _KINDS.get(gap.cause, gap.cause),
+            gap.node,
+            gap.bounds,
+            gap.reason,
+        )
+        for gap in inference.unknowns
+    ]
+    return ModelReport(
+        name,
+        tensors,
+        [Constraint(str(each), [each.origin]) for each in inference.requires],
+        unknowns,
+        {alias: original for original, alias in inference.aliases.items()},
+        bindings,
+        {each: version(each) for each in ("shapeproof", "onnx")},
+    )
