@@ -14,13 +14,23 @@ if TYPE_CHECKING:
     from .fuzzing.outcomes import Unsupported as Unsupported
     from .fuzzing.subjects import Run as Run
     from .fuzzing.subjects import Subject as Subject
+    from .kernels.adapter import Dispatch as Dispatch
+    from .kernels.native import CFunction as CFunction
+    from .kernels.native import LLVMFunction as LLVMFunction
+    from .kernels.torch import TorchOp as TorchOp
+    from .kernels.tvm import TVMFunction as TVMFunction
     from .replays import replay as replay
     from .shape_functions import check_shape_fn as check_shape_fn
 
 _MODULES = {
+    "CFunction": ".kernels.native",
+    "Dispatch": ".kernels.adapter",
     "Fault": ".fuzzing.outcomes",
+    "LLVMFunction": ".kernels.native",
     "Run": ".fuzzing.subjects",
     "Subject": ".fuzzing.subjects",
+    "TVMFunction": ".kernels.tvm",
+    "TorchOp": ".kernels.torch",
     "Unsupported": ".fuzzing.outcomes",
     "check_kernel": ".checks",
     "check_names": ".checks",

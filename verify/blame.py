@@ -26,8 +26,15 @@ def blame(error: BaseException) -> str:
 
 
 def location(function: Callable[..., Any]) -> str:
-    code = getattr(inspect.unwrap(function), "__code__", None)
-    return "" if code is None else f"{shortened(code.co_filename)}:{code.co_firstlineno}"
+    found = place_of(function)
+    return "" if found is None else f"{shortened(found[0])}:{found[1]}"
+
+
+def place_of(statement: Any) -> tuple[str, int] | None:
+    """The file and line where a function is defined, or where a kernel's adapter was made."""
+    if code := getattr(inspect.unwrap(statement), "__code__", None):
+        return code.co_filename, code.co_firstlineno
+    return getattr(statement, "made_at", None)
 
 
 def is_installed(filename: str) -> bool:

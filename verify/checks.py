@@ -12,7 +12,7 @@ from ..ops.calls import Call
 from ..ops.declaration.signature import suggestion
 from ..reports.records import Check, Counterexample, Marked, OperatorResult
 from ..shapes import ShapeError
-from .counterexamples import from_proof, from_trial
+from .counterexamples import ADAPTER, from_proof, from_trial
 from .description import describe
 from .domain import Domain
 from .fuzzing.calls import Generator, extent
@@ -78,7 +78,7 @@ def check_kernel(
     `dtypes` restricts the data inputs, and `attrs` pins attributes.
     """
     domain = Domain.of(ops.get(operator), max_rank, dtypes, attrs)
-    name = getattr(kernel, "__name__", "")
+    name = ADAPTER if isinstance(kernel, Subject) else getattr(kernel, "__name__", "")
     with Trial(domain.operator, as_subject(kernel, validates=True)) as trial:
         campaign = Campaign(domain, trial, profile_named(profile), seed)
         return _conclude(FUZZ, campaign, name if name.isidentifier() else "kernel")

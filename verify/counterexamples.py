@@ -13,15 +13,20 @@ from .fuzzing.data import LARGE, PERIOD, Example, repeated
 from .fuzzing.outcomes import Verdict
 from .modules import origin
 
+ADAPTER = "adapter"
+
 
 def from_trial(
     operator: Operator, example: Example, verdict: Verdict, function: str | None = None
 ) -> Counterexample:
-    """With `function`, the name of an outside kernel, the reproducer calls just that."""
+    """With `function`, the name of an outside kernel, the reproducer calls just that.
+
+    An `ADAPTER` cannot be called without the operator, so it is replayed.
+    """
     assert verdict.fault is not None
     sources = list(map(array_source, example.arrays))
-    line = _replaying(operator, sources, example.call)
-    if function is not None:
+    line = _replaying(operator, [ADAPTER] * (function == ADAPTER) + sources, example.call)
+    if function not in (None, ADAPTER):
         line = f"{function}({_arguments(sources, example.call)})"
     fault, values = verdict.fault, [_pattern(each).tolist() for each in example.arrays]
     details = {

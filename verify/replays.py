@@ -1,6 +1,7 @@
 """Running the checks again at one call, given in Python or by a replay file."""
 
 from collections.abc import Iterable, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -21,7 +22,7 @@ from .counterexamples import from_trial
 from .domain import Domain
 from .fuzzing.calls import extent
 from .fuzzing.data import Example
-from .fuzzing.subjects import Compiled
+from .fuzzing.subjects import Compiled, Subject
 from .modules import find
 from .proofs.prover import prove
 
@@ -43,12 +44,17 @@ def replay(operator: str | Operator, /, *inputs: Any, **attrs: Any) -> None:
     """Run every check of an operator at one call, and raise AssertionError if one fails.
 
     The operator may be given as `file.py::name`. The inputs are all arrays, or all type strings.
+    An adapter before them takes the place of the operator's own kernel.
     """
     __tracebackhide__ = True
     if isinstance(operator, str):
         module, _, name = operator.partition("::")
         is_module = name and module.endswith(".py")
         operator = find(name, module) if is_module else find(operator)
+    if inputs and isinstance(inputs[0], Subject):
+        operator, adapter, inputs = copy(operator), inputs[0], inputs[1:]
+        operator.statements, operator.laws = dict(operator.statements), []
+        operator.kernel(adapter)
     given = [parse_type(each) if isinstance(each, str) else np.asarray(each) for each in inputs]
     if not all(isinstance(x, int) or x.is_Integer for each in given for x in each.shape):
         raise ShapeError("the sizes of a call to replay must be numbers")

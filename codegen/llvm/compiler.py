@@ -24,12 +24,12 @@ class Native:
 
 
 @lru_cache(maxsize=2048)
-def load(text: str, optimised: bool) -> Native:
+def load(text: str, optimised: bool, name: str = "kernel") -> Native:
     with _lock:
         code = _machine(optimised).emit_object(_module(text, optimised))
         library = llvm.JITLibraryBuilder().add_object_img(code).add_current_process()
-        tracker = library.export_symbol("kernel").link(_jit(), f"kernel{next(_libraries)}")
-    return Native(_SIGNATURE(tracker["kernel"]), tracker)
+        tracker = library.export_symbol(name).link(_jit(), f"kernel{next(_libraries)}")
+    return Native(_SIGNATURE(tracker[name]), tracker)
 
 
 def optimise(text: str) -> str:

@@ -1,6 +1,7 @@
 """An operator: a shape rule, a compute and a reference, each stated apart, and its laws."""
 
 import inspect
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -37,6 +38,7 @@ class Operator:
 
     def __init__(self, rule: Callable[..., Any], name: str, floats: Floats, view: bool) -> None:
         self.name, self.rule, self.floats, self.is_view = name, rule, floats, view
+        self.__name__ = name  # decorators such as pytest's marks take it for a function by this
         self.signature = Signature.of(rule)
         self.module: str = rule.__module__
         self.summary = inspect.getdoc(rule) or ""
@@ -54,6 +56,9 @@ class Operator:
         It is only given calls that the rule accepts. `verify` has adapters for native code.
         """
         self.statements["kernel"] = cast(Callable[..., Any], function)
+        # A replay must load the module that gives the kernel, which need not be the rule's.
+        if (caller := sys._getframe(1)).f_code.co_name == "<module>":
+            self.module = caller.f_globals.get("__name__", self.module)
         return function
 
     def sizing(self, function: Function) -> Function:

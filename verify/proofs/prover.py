@@ -120,6 +120,8 @@ def skip_reason(operator: Operator, name: str) -> str:
     """Why an obligation does not apply to an operator, if it does not."""
     if name not in ("in-bounds", "covered", "no-overflow", "schedule"):
         return ""
+    if "kernel" in operator.statements:
+        return "the kernel is not in our loop IR, so it is only fuzzed"
     if operator.is_view:
         return "" if name in ("in-bounds", "no-overflow") else "a view has no kernel"
     if "compute" not in operator.statements:

@@ -1,0 +1,179 @@
+"""An operator as a collector, and each of its checks as a test."""
+
+import re
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from hashlib import sha256
+from pathlib import Path
+from typing import Any, Literal, cast
+
+import pytest
+
+from ...ops import Operator
+from ...ops.declaration.signature import suggestion
+from ...reports import Check, Counterexample, OperatorResult, as_json, from_json
+from ...reports.summary import explain
+from ...reports.text import visible
+from ..blame import location, place_of
+from ..checks import FUZZ, check_names, check_operator, is_fuzzed
+from ..description import describe
+from ..modules import operators_of, origin
+from ..replays import FORMAT, check_again
+from .options import OPTIONS
+from .reporting import Delivery
+
+_ABOUT_THE_RULE = ("satisfiable", "well-formed")
+_MAY_NOT_RUN = ("skip", "skipif", "xfail")
+
+
+class CheckFailed(AssertionError):
+    """A check is refuted or unknown."""
+
+
+def collectors_for(module: pytest.Collector) -> list["OperatorChecks"]:
+    operators = operators_of(cast(pytest.Module, module).obj)
+    names = [_readable(each.name) for each in operators]
+    return [
+        OperatorChecks.from_parent(module, name=name, operator=each, is_alone=names.count(name) < 2)
+        for name, each in zip(names, operators, strict=True)
+    ]
+
+
+class OperatorChecks(pytest.Collector):
+    def __init__(self, *, operator: Operator, is_alone: bool, **node: Any) -> None:
+        super().__init__(**node)
+        self.operator, self._is_alone = operator, is_alone
+        self._ahead: dict[str, Check] = {}
+
+    def collect(self) -> Iterator["CheckItem"]:
+        place, names = location(self.operator.rule), check_names(self.operator)
+        if not self._is_alone:
+            problem = f"another operator in this module is also named {self.operator.name!r}"
+            raise self.CollectError(f'{place}: {problem}; use @ops.operator("another_name")')
+        marks = [*_marks_of(self.operator), *_marks_of(self.operator.rule)]
+        for name in (x for _, only in marks for x in only or () if x not in names):
+            problem = f"a mark names the check {name!r}, which {self.operator.name} does not have"
+            raise self.CollectError(f"{place}: {problem}{suggestion(name, names)}")
+        for name in names:
+            item = CheckItem.from_parent(self, name=_readable(name), check=name)
+            item.add_marker("shapeproof")
+            for mark in (mark for mark, only in marks if only is None or name in only):
+                item.add_marker(mark)
+            yield item
+
+    def run(self, name: str) -> Check:
+        if name not in self._ahead:
+            options = self.config.stash[OPTIONS]
+            names = dict.fromkeys([name, *self._proved_with(name)])
+            result = check_operator(
+                self.operator, checks=names, profile=options.profile, seed=options.seed
+            )
+            self._ahead = {each.name: each for each in result.checks}
+        return self._ahead.pop(name)
+
+    def _proved_with(self, name: str) -> list[str]:
+        """Proofs share their cases, so those still to come in this process are done together."""
+        if is_fuzzed(self.operator, name) or hasattr(self.config, "workerinput"):
+            return []
+        ours = [x for x in self.session.items if isinstance(x, CheckItem) and x.parent is self]
+        sure = [x for x in ours if not any(map(x.get_closest_marker, _MAY_NOT_RUN))]
+        return [x.check for x in sure if x.result is None and not is_fuzzed(x.operator, x.check)]
+
+
+class CheckItem(pytest.Function):
+    """It is a `Function`, so that the module's autouse fixtures and `setup_module` apply."""
+
+    def __init__(self, *, check: str, parent: OperatorChecks, **node: Any) -> None:
+        self.operator, self.check, self._checks = parent.operator, check, parent
+        self.result: Check | None = None
+        self._seconds = 0.0
+        super().__init__(parent=parent, callobj=lambda: None, **node)
+
+    def runtest(self) -> None:
+        started, earlier = time.perf_counter(), self._earlier_failure()
+        result = self.result = earlier or self._checks.run(self.check)
+        self._seconds = time.perf_counter() - started
+        if result.counterexample is not None and hasattr(self.config, "cache"):
+            self.config.cache.set(self._cache_key, as_json(result.counterexample))
+        if result.status == "skipped":
+            pytest.skip(visible(result.reason))
+        if result.status == "unknown" and self.config.stash[OPTIONS].unknown == "skip":
+            pytest.skip(visible(f"unknown: {result.reason}"))
+        if result.status in ("refuted", "unknown"):
+            raise CheckFailed(self._explanation(result, is_earlier=earlier is not None))
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        places = filter(None, map(place_of, self._statements().values()))
+        file, line = next(places, (str(self.path), 1))
+        return Path(file), line - 1, visible(f"{self.operator.name}: {self.check}")
+
+    def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException]) -> Any:  # type: ignore[override]
+        if not isinstance(excinfo.value, CheckFailed):
+            return super().repr_failure(excinfo)
+        shown, (path, line, _) = excinfo.getrepr(style="value", chain=False), self.reportinfo()
+        if crash := shown.reprcrash:
+            crash.path, crash.lineno, crash.message = str(path), line + 1, str(excinfo.value)
+        return shown
+
+    def complete(self, report: pytest.TestReport) -> None:
+        """Point a skip at the author's code, and attach the result if reports are wanted."""
+        if report.skipped and isinstance(report.longrepr, tuple):
+            path, line, _ = self.reportinfo()
+            report.longrepr = str(path), line + 1, report.longrepr[2]
+        if report.when == "call" and self.result and self.config.stash[OPTIONS].out:
+            checks = [self._not_run(name) for name in check_names(self.operator)]
+            outline = OperatorResult(self.operator.name, checks, describe(self.operator))
+            Delivery(outline, origin(self.operator), self.result, self._seconds).attach(report)
+
+    @property
+    def _cache_key(self) -> str:
+        return f"shapeproof/{FORMAT}/{sha256(self.nodeid.encode()).hexdigest()[:32]}"
+
+    def _earlier_failure(self) -> Check | None:
+        """The last counterexample, if it still is one. No one call refutes `satisfiable`."""
+        if not hasattr(self.config, "cache") or self.check == "satisfiable":
+            return None
+        with suppress(ValueError):  # there is none, or it no longer fits the signature
+            stored = from_json(Counterexample, self.config.cache.get(self._cache_key, None))
+            if (check := check_again(self.operator, self.check, stored)).status == "refuted":
+                return check
+        return None
+
+    def _not_run(self, name: str) -> Check:
+        kind: Literal["fuzz", "proof"] = "fuzz" if is_fuzzed(self.operator, name) else "proof"
+        return Check(kind, name, "unknown", "none", "this pytest session did not run it")
+
+    def _statements(self) -> dict[str, Any]:
+        """The author's functions that the check is about, the likeliest to be at fault first."""
+        stated = {**self.operator.statements, "rule": self.operator.rule}
+        roles = ["kernel" if "kernel" in stated else "compute", "rule"]
+        if self.check in _ABOUT_THE_RULE:
+            roles = ["rule"]
+        for law in (each for each in self.operator.laws if each.name == self.check):
+            stated["law"], roles = law.statement, ["law", "rule"]
+        roles += ["reference"] * (self.check == FUZZ)
+        return {role: stated[role] for role in roles if role in stated}
+
+    def _explanation(self, result: Check, is_earlier: bool) -> str:
+        places = {role: location(each) for role, each in self._statements().items()}
+        lines = [f"{place}: the {role}" for role, place in places.items() if place]
+        if is_earlier:
+            lines.append("This call failed in an earlier run, so it was tried first.")
+        if result.status == "unknown":
+            lines.append("To skip a check that is unknown, pass --shapeproof-unknown=skip.")
+        return visible("\n".join([f"{result.status}: {explain(result)}", "", *lines]))
+
+
+def _marks_of(marked: object) -> Iterator[tuple[pytest.MarkDecorator, list[str] | None]]:
+    """Each mark, and the checks to which its keyword `checks` confines it."""
+    for mark in getattr(marked, "pytestmark", ()):
+        keywords = dict(mark.kwargs)
+        only = keywords.pop("checks", None)
+        decorator = getattr(pytest.mark, mark.name).with_args(*mark.args, **keywords)
+        yield decorator, [only] if isinstance(only, str) else only
+
+
+def _readable(name: str) -> str:
+    """A name that `-k` and a test's id on the command line can hold."""
+    return re.sub(r"[^\w.+-]+", "-", name)
