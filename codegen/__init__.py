@@ -31,6 +31,8 @@ from .expressions.shorthand import (
 )
 from .expressions.values import Value, constant, where
 from .kernel import KernelFault
+from .schedules import recipes
+from .schedules.schedule import Schedule, ScheduleError
 from .standalone import Function
 
 __all__ = [
@@ -39,6 +41,8 @@ __all__ = [
     "Function",
     "KernelFault",
     "Local",
+    "Schedule",
+    "ScheduleError",
     "TrailingAxes",
     "Value",
     "arithmetic",
@@ -57,6 +61,7 @@ __all__ = [
     "loops",
     "otherwise",
     "placeholder",
+    "recipes",
     "reduce",
     "reduce_sum",
     "scratch",

@@ -6,10 +6,10 @@ appear only when it is lowered.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from ..shapes.dtypes import BOOL, DType, as_dtype
-from ..shapes.symbolic.nodes import All, AtMost, Equal, Expr, Less
+from ..shapes.symbolic.nodes import TRUE, All, AtMost, Equal, Expr, FloorDiv, Less, Min, memoised
 from ..shapes.symbolic.polynomials import multiply
 
 INDEX = as_dtype("int64")
@@ -17,6 +17,7 @@ REAL = as_dtype("float64")
 TRUTH = BOOL[0]
 
 Role = Literal["input", "output", "scratch", "local"]
+Kind = Literal["serial", "scalar", "unrolled", "vector", "parallel", "blas"]
 
 
 @dataclass(frozen=True)
@@ -96,6 +97,51 @@ class Choose:
 Term = Constant | Named | Index | Test | Load | Apply | Choose
 
 
+class Axis(NamedTuple):
+    variable: Expr
+    extent: Expr
+
+
+class Piece(NamedTuple):
+    """Loops that stand in for others, where a condition holds."""
+
+    axes: tuple[Axis, ...]
+    forward: tuple[Expr, ...]
+    """Each old variable in terms of the new ones."""
+    backward: tuple[Expr, ...]
+    """Each new variable in terms of the old ones."""
+    condition: Expr = TRUE
+
+
+@dataclass(frozen=True, eq=False)
+class Reindexing:
+    """The claim that the pieces together visit each point of some loops exactly once."""
+
+    name: str
+    axes: tuple[Axis, ...]
+    pieces: tuple[Piece, ...]
+    given: Expr = TRUE
+    """What the claim needs of its other symbols."""
+
+
+class Step(NamedTuple):
+    """One use of a reindexing, with an expression for each of its symbols, and the piece taken."""
+
+    reindexing: Reindexing
+    arguments: tuple[tuple[str, Expr], ...]
+    piece: int
+    simplified: tuple[tuple[Expr, Expr], ...] = ()
+    """Expressions that the piece has in a simpler form."""
+
+
+class Origin(NamedTuple):
+    """How a schedule says that it arrived at a statement. The prover checks it; nothing trusts it."""
+
+    position: int
+    """That of the statement among the unscheduled program's actions."""
+    steps: tuple[Step, ...] = ()
+
+
 @dataclass(frozen=True)
 class Loop:
     """`for variable in range(extent)`."""
@@ -103,6 +149,8 @@ class Loop:
     variable: Expr
     extent: Expr
     body: "Block"
+    kind: Kind = "serial"
+    """How to lower it. A "scalar" loop is too rare a path to be worth vectorising."""
 
 
 @dataclass(frozen=True)
@@ -117,6 +165,7 @@ class Store:
     buffer: Buffer
     coordinates: tuple[Expr, ...]
     value: Term
+    origin: Origin | None = None
 
 
 @dataclass(frozen=True)
@@ -125,6 +174,7 @@ class Hold:
 
     temporary: Named
     value: Term
+    origin: Origin | None = None
 
 
 @dataclass(frozen=True)
@@ -133,6 +183,7 @@ class Bind:
 
     symbol: Expr
     value: Term
+    origin: Origin | None = None
 
 
 @dataclass(frozen=True)
@@ -146,10 +197,22 @@ class Guard:
     """Whether a call can fail it. If not, it only confines a counter, and failing is a fault."""
     is_limit: bool = False
     """Whether it refuses a call for its size alone, which is neither a requirement nor a fault."""
+    origin: Origin | None = None
 
 
-Statement = Loop | If | Store | Hold | Bind | Guard
+Action = Store | Hold | Bind | Guard
+Statement = Loop | If | Action
 Block = tuple[Statement, ...]
+
+
+@dataclass(frozen=True)
+class Team:
+    """Loops that threads divide up. Each call sets a share: the turns that one thread takes."""
+
+    shares: tuple[Expr, ...]
+    extents: tuple[Expr, ...]
+    work: Expr
+    """About how many elements' worth of time the loops take."""
 
 
 @dataclass(frozen=True)
@@ -157,6 +220,7 @@ class Program:
     name: str
     buffers: tuple[Buffer, ...]
     body: Block
+    teams: tuple[Team, ...] = ()
 
     def with_role(self, role: Role) -> list[Buffer]:
         return [buffer for buffer in self.buffers if buffer.role == role]
@@ -192,6 +256,36 @@ def subterms(term: Term) -> Iterator[Term]:
     elif isinstance(term, Choose):
         for part in (term.condition, term.chosen, term.otherwise):
             yield from subterms(part)
+
+
+def perfect_nest(loop: Loop) -> list[Loop]:
+    """A loop, and those inside it that have nothing beside them."""
+    match loop.body:
+        case (Loop() as inner,):
+            return [loop, *perfect_nest(inner)]
+    return [loop]
+
+
+@memoised
+def most_turns(extent: Expr) -> int | None:
+    """The number that an extent plainly cannot pass."""
+    bounds = [each for each in map(most_turns, extent.args) if each is not None]
+    if isinstance(extent, Min):
+        return min(bounds, default=None)
+    if len(bounds) < len(extent.args):
+        return None
+    if isinstance(extent, FloorDiv) and extent.args[1].is_Integer and bounds[1] > 0:
+        return bounds[0] // bounds[1]
+    return sum(bounds) if extent.is_Add else int(extent) if extent.is_Integer else None
+
+
+def addend(statement: Statement) -> Term | None:
+    """`x`, if the statement is `total += x`. Such statements may run in any order."""
+    match statement:
+        case Store(buffer, at, Apply("add", (old, term))) if old == Load(buffer, at):
+            loads = (each for each in subterms(term) if isinstance(each, Load))
+            return None if any(each.buffer.name == buffer.name for each in loads) else term
+    return None
 
 
 def bounds_conditions(buffer: Buffer, coordinates: tuple[Expr, ...]) -> list[Expr]:

@@ -3,7 +3,6 @@
 import ctypes
 import struct
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,9 +13,14 @@ from ..shapes.dtypes import DType
 from ..shapes.limits import INT64_MAX
 from ..shapes.symbolic.nodes import FALSE
 from . import ir
+from .llvm import blas
+from .llvm import threads as teams
 from .llvm.lowering import lower
+from .schedules.sharing import ONE_THREAD, Threads, shares, work_of
 
 Allocator = Callable[[str, tuple[int, ...], DType], NDArray[Any]]
+Launch = Callable[[Allocator, Sequence[NDArray[Any]]], list[NDArray[Any]]]
+_ROUTINES = teams.ROUTINES | blas.ROUTINES
 
 
 class KernelFault(RuntimeError):
@@ -36,27 +40,42 @@ class Kernel:
         self.program = program
         self.lowered = lowered = lower(program, checked)
         self._native = compiler.load(lowered.text, not checked)
+        wanted = _ROUTINES.keys() & lowered.sizes
+        self._routines = {name: _ROUTINES[name]() for name in wanted}
         words = f"{len(lowered.buffers)}Q{len(lowered.sizes)}q{len(lowered.reals)}d"
         self._pack = struct.Struct(f"={words}").pack
         self._report = ctypes.c_int64 * max(map(len, map(ir.terms_of, lowered.exits)), default=0)
 
-    def bind(self, numbers: Mapping[str, Any], allocate: Allocator) -> Callable[..., None]:
-        """A function of the inputs and outputs, which must be dense and of the declared shapes."""
-        scalars = [numbers[name] for name in (*self.lowered.sizes, *self.lowered.reals)]
-        names = [buffer.name for buffer in self.program.buffers]
-        order = [names.index(name) for name in self.lowered.buffers]
-        scratch = [
-            partial(allocate, each.name, shape_of(each, numbers), each.dtype)
-            for each in self.program.with_role("scratch")
-        ]
+    def bind(self, numbers: Mapping[str, Any], threads: Threads = ONE_THREAD) -> Launch:
+        """A function of an allocator and the inputs, which must be dense and of these sizes."""
+        program, lowered, function = self.program, self.lowered, self._native.function
+        numbers = {**numbers, **self._routines}
+        made = [each for each in program.buffers if each.role != "input"]
+        requests = [(each.name, shape_of(each, numbers), each.dtype) for each in made]
+        names = [each.name for each in (*program.with_role("input"), *made)]
+        order, outputs = [*map(names.index, lowered.buffers)], len(program.with_role("output"))
+        works = [work_of(team, numbers) for team in program.teams]
+        wanted = max(works, default=0) // threads.grain
+        scalars_by_count: dict[int, list[Any]] = {}
 
-        def call(*arrays: NDArray[Any]) -> None:
-            buffers, report = [*arrays, *(make() for make in scratch)], self._report()
-            addresses = [buffers[position].ctypes.data for position in order]
-            if status := self._native.function(self._pack(*addresses, *scalars), report):
-                raise _failure(self.lowered.exits[status - 1], bytes(report))
+        def scalars(count: int) -> list[Any]:
+            if count not in scalars_by_count:
+                every = dict(numbers)
+                for team, work in zip(program.teams, works, strict=True):
+                    every |= shares(team, numbers, min(count, work // threads.grain))
+                scalars_by_count[count] = [every[x] for x in (*lowered.sizes, *lowered.reals)]
+            return scalars_by_count[count]
 
-        return call
+        def launch(allocate: Allocator, inputs: Sequence[NDArray[Any]]) -> list[NDArray[Any]]:
+            fresh, report = [allocate(*each) for each in requests], self._report()
+            arrays = [*inputs, *fresh]
+            addresses = [arrays[position].ctypes.data for position in order]
+            words = self._pack(*addresses, *scalars(threads.available() if wanted > 1 else 1))
+            if status := function(words, report, 0):
+                raise _failure(lowered.exits[status - 1], bytes(report))
+            return fresh[:outputs]
+
+        return launch
 
 
 def shape_of(buffer: ir.Buffer, numbers: Mapping[str, Any]) -> tuple[int, ...]:

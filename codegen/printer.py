@@ -61,8 +61,9 @@ def _listed(entries: Iterable[object]) -> str:
 def _lines(block: ir.Block, indent: str) -> Iterator[str]:
     for statement in block:
         match statement:
-            case ir.Loop(variable, extent, body):
-                yield f"{indent}for {variable} in range({extent}):"
+            case ir.Loop(variable, extent, body, kind):
+                turns = "range" if kind == "serial" else kind
+                yield f"{indent}for {variable} in {turns}({extent}):"
                 yield from _lines(body, indent + "    ")
             case ir.If(condition, body, otherwise):
                 yield f"{indent}if {format_term(condition)}:"

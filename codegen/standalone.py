@@ -50,8 +50,5 @@ class Function:
             if not fits or as_dtype(array.dtype) != buffer.dtype:
                 wanted, given = f"{buffer.dtype}{list(buffer.shape)}", list(array.shape)
                 raise ShapeError(f"{buffer.name} must be {wanted}, not {array.dtype}{given}")
-        (output,) = self.program.with_role("output")
-        result = allocate("the result", shape_of(output, sizes), output.dtype)
         inputs = [dense(buffer.name, array) for buffer, array in pairs]
-        self._kernel.bind(sizes, allocate)(*inputs, result)
-        return result
+        return self._kernel.bind(sizes)(allocate, inputs)[0]

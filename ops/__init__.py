@@ -14,7 +14,7 @@ from .declaration.structural import (
     NewAxis,
 )
 from .declaration.tensor import Data, Indices, Input, Tensor
-from .execution import run
+from .execution import run, scheduled
 from .inference import Inference, infer
 from .registry import get, names
 
@@ -43,4 +43,5 @@ __all__ = [
     "names",
     "operator",
     "run",
+    "scheduled",
 ]

@@ -1,23 +1,28 @@
 """Running an operator's compiled kernel on arrays."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Any
+from numbers import Integral
+from typing import Any, NamedTuple
 
-from ..codegen import KernelFault, ir, kernel
+from ..codegen import KernelFault, kernel
+from ..codegen.schedules.sharing import Threads
 from ..shapes import ShapeError, TensorType, evaluate
 from ..shapes.dtypes import as_dtype
 from ..shapes.symbolic.evaluate import holds
 from .arguments import as_arrays
 from .calls import Call, Numbers
-from .declaration.operator import Operator
+from .declaration.operator import PLAIN, Operator, declared
+from .declaration.signature import suggestion
 from .declaration.tensor import Data
 from .inference import apply_rule
-from .registry import get
+from .registry import get, names
 from .tracing import Trace, trace_for
+
+Runner = Callable[[kernel.Allocator, Sequence[Data]], Any]
 
 
 @dataclass(frozen=True)
@@ -26,6 +31,12 @@ class Engine:
 
     checked: bool = False
     allocate: kernel.Allocator = kernel.allocate
+    schedule: str | None = None
+    """By default a checked build has the plain loops, which compile soonest; any other, the usual.
+
+    An operator that has no schedule of this name gets its usual one.
+    """
+    threads: Threads = Threads()
 
     @contextmanager
     def active(self) -> Iterator[None]:
@@ -40,6 +51,27 @@ class Engine:
 _engine = ContextVar("engine", default=Engine())  # noqa: B039 - it is frozen
 
 
+def scheduled(
+    name: str | None = None, *, threads: int | None = None
+) -> AbstractContextManager[None]:
+    """Within the block, `run` uses the schedule of this name, and at most this many threads.
+
+    Every operator has "plain". One that has no schedule of the name uses its usual one.
+    """
+    names()  # the catalogue's schedules are declared with it
+    known = {
+        PLAIN,
+        *(x for namesakes in declared.values() for op in namesakes for x in op.schedules),
+    }
+    if name is not None and name not in known:
+        raise ValueError(f"unknown schedule {name!r}{suggestion(str(name), known)}")
+    if threads is not None and (not isinstance(threads, Integral) or threads < 1):
+        raise ValueError(f"threads must be a positive integer, not {threads!r}")
+    engine = _engine.get()
+    limit = engine.threads if threads is None else engine.threads._replace(most=int(threads))
+    return replace(engine, schedule=name or engine.schedule, threads=limit).active()
+
+
 def run(operator: str | Operator, /, *inputs: Any, **attrs: Any) -> Any:
     """Run an operator's compiled kernel. Returns an array, or a tuple of several."""
     found = get(operator)
@@ -49,11 +81,13 @@ def run(operator: str | Operator, /, *inputs: Any, **attrs: Any) -> Any:
             raise ShapeError("an input is only a type, but the kernel needs its values")
         shapes, dtypes = (each.shape for each in arrays), (as_dtype(each.dtype) for each in arrays)
         call = Call(tuple(shapes), tuple(dtypes), tuple(found.signature.parse(attrs).items()))
-        trace, numbers = plan(found, call)
-        outputs = _execute(trace, numbers, arrays, _engine.get())
+        engine = _engine.get()
+        # A cache takes 0.0 and -0.0 for one call, so their text is part of the key.
+        text = repr(call.attributes) if attrs else ""
+        runner = _runner(found, call, text, _Build(engine.checked, engine.schedule, engine.threads))
+        return runner(engine.allocate, arrays)
     except ShapeError as error:
         raise error.within(found.name) from None
-    return tuple(outputs) if trace.has_several_outputs else outputs[0]
 
 
 def plan(operator: Operator, call: Call) -> tuple[Trace, Numbers]:
@@ -83,38 +117,61 @@ def _plan(operator: Operator, call: Call) -> tuple[Trace, Numbers]:
     return trace, numbers
 
 
-def _execute(trace: Trace, numbers: Numbers, arrays: Sequence[Data], engine: Engine) -> list[Data]:
-    if trace.operator.is_view:
-        (output,) = trace.outputs
-        source = arrays[0] if arrays[0].dtype.isnative else kernel.dense("the input", arrays[0])
-        shape = [evaluate(size, numbers) for size in output.shape]
-        kernel.check_limit("out", shape, output.dtype)
-        return [source.reshape(shape)]
+class _Build(NamedTuple):
+    checked: bool
+    schedule: str | None
+    threads: Threads
+
+
+@lru_cache(maxsize=1024)
+def _runner(operator: Operator, call: Call, _: str, build: _Build) -> Runner:
+    """All the work of a call that does not depend on the tensors' values is done here, once."""
+    trace, numbers = plan(operator, call)
+    if operator.is_view:
+        return _viewer(trace, numbers)
     if trace.program is None:
         raise ShapeError("it has a shape rule, but no kernel to run")
-    inputs = [kernel.dense(slot.name, each) for slot, each in zip(trace.slots, arrays, strict=True)]
-    if trace.sizing_program is not None:
-        (sizes,) = _launch(trace, trace.sizing_program, numbers, inputs, engine)
+    slots, has_several = [slot.name for slot in trace.slots], trace.has_several_outputs
+
+    def bind(known: Numbers) -> kernel.Launch:
+        sizes = {name: evaluate(size, known) for name, size in trace.output_sizes.items()}
+        return _compile(trace, build.checked, build.schedule).bind(known | sizes, build.threads)
+
+    def size_and_launch(allocate: kernel.Allocator, inputs: Sequence[Data]) -> list[Data]:
+        (sizes,), known = _sizer(trace, build.checked).bind(numbers)(allocate, inputs), {**numbers}
         for unknown, size in zip(trace.recording.unknowns, sizes.tolist(), strict=True):
-            numbers[unknown.symbol.name] = size
-            if not all(holds(condition, numbers) for condition in unknown.conditions):
+            known[unknown.symbol.name] = size
+            if not all(holds(condition, known) for condition in unknown.conditions):
                 raise KernelFault(f"the sizing kernel gave {size}, but the rule says {unknown}")
-    numbers |= {name: evaluate(size, numbers) for name, size in trace.output_sizes.items()}
-    return _launch(trace, trace.program, numbers, inputs, engine)
+        return bind(known)(allocate, inputs)
+
+    launch = bind(numbers) if trace.sizing_program is None else size_and_launch
+
+    def runner(allocate: kernel.Allocator, arrays: Sequence[Data]) -> Any:
+        outputs = launch(allocate, list(map(kernel.dense, slots, arrays)))
+        return tuple(outputs) if has_several else outputs[0]
+
+    return runner
 
 
-def _launch(
-    trace: Trace, program: ir.Program, numbers: Numbers, inputs: list[Data], engine: Engine
-) -> list[Data]:
-    outputs = [
-        engine.allocate(buffer.name, kernel.shape_of(buffer, numbers), buffer.dtype)
-        for buffer in program.with_role("output")
-    ]
-    compiled = _compile(trace, program is trace.sizing_program, engine.checked)
-    compiled.bind(numbers, engine.allocate)(*inputs, *outputs)
-    return outputs
+def _viewer(trace: Trace, numbers: Numbers) -> Runner:
+    (output,) = trace.outputs
+    shape = [evaluate(size, numbers) for size in output.shape]
+    kernel.check_limit("out", shape, output.dtype)
+
+    def runner(_: kernel.Allocator, arrays: Sequence[Data]) -> Any:
+        source = arrays[0] if arrays[0].dtype.isnative else kernel.dense("the input", arrays[0])
+        view = source.reshape(shape)
+        return (view,) if trace.has_several_outputs else view
+
+    return runner
 
 
 @lru_cache(maxsize=2048)
-def _compile(trace: Trace, sizing: bool, checked: bool) -> kernel.Kernel:
-    return kernel.Kernel(trace.programs[0 if sizing else -1], checked)
+def _compile(trace: Trace, checked: bool, schedule: str | None) -> kernel.Kernel:
+    return kernel.Kernel(trace.scheduled(PLAIN if checked and not schedule else schedule), checked)
+
+
+@lru_cache(maxsize=256)
+def _sizer(trace: Trace, checked: bool) -> kernel.Kernel:
+    return kernel.Kernel(trace.programs[0], checked)

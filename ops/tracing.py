@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property, lru_cache
 from typing import Any, cast
 
-from ..codegen import Array, Computed, ir
+from ..codegen import Array, Computed, Schedule, ir, recipes
 from ..codegen.expressions import control
 from ..codegen.expressions.values import as_value
 from ..shapes import ShapeError, Size, Sizes, TensorType
@@ -13,7 +13,7 @@ from ..shapes.rules.recording import Recording
 from ..shapes.symbolic.evaluate import holds
 from ..shapes.symbolic.nodes import Expr, symbol
 from .calls import Structure, size_names
-from .declaration.operator import Operator, as_outputs, invoke
+from .declaration.operator import PLAIN, Operator, as_outputs, invoke
 from .declaration.tensor import Tensor, type_of
 
 
@@ -112,6 +112,19 @@ class Trace:
     @property
     def programs(self) -> list[ir.Program]:
         return [each for each in (self.sizing_program, self.program) if each is not None]
+
+    def scheduled(self, name: str | None = None) -> ir.Program:
+        """The kernel under the schedule of that name or, if it has none such, its usual one."""
+        assert self.program is not None
+        declared = self.operator.schedules
+        if name == PLAIN:
+            return self.program
+        if not declared:
+            return recipes.by_default(self.program, self.operator.floats == "summed")
+        function = declared[name if name in declared else next(iter(declared))]
+        schedule = Schedule.of(self.program)
+        invoke(function, [schedule], self.attrs)
+        return schedule.finish()
 
     def _trace(
         self, name: str, outputs: list[Array], body: Callable[[list[Array]], None]

@@ -82,6 +82,10 @@ class Array(Computed):
             raise TypeError(f"a kernel must not write to its input {self}")
         control.store(self.buffer, _expressions(self._coordinates(at)), value)
 
+    def accumulate(self, at: Any, value: ValueLike) -> None:
+        """Add to an element. Unlike `array[at] += value`, a schedule may change the order."""
+        self[at] = Value(ir.Load(self.buffer, _expressions(self._coordinates(at)))) + value
+
     def fill(self, element: Element) -> None:
         """Store `element(at)` at each position."""
         self.assign(Computed(self.shape, element))

@@ -4,21 +4,25 @@ import ctypes
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from itertools import count
+from pathlib import Path
 from typing import Any
 
+import llvmlite
 import llvmlite.binding as llvm
 from llvmlite.binding.newpassmanagers import NewPassManager
 
-_SIGNATURE = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_char_p, ctypes.c_void_p)
+from . import objects
+
+_SIGNATURE = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_char_p, ctypes.c_void_p, ctypes.c_int64)
 _lock = threading.Lock()
 _libraries = count()
 
 
 @dataclass(frozen=True)
 class Native:
-    function: Callable[[bytes, Any], int]
+    function: Callable[[bytes, Any, int], int]
     tracker: Any
     """The machine code is freed with this object."""
 
@@ -26,10 +30,34 @@ class Native:
 @lru_cache(maxsize=2048)
 def load(text: str, optimised: bool, name: str = "kernel") -> Native:
     with _lock:
-        code = _machine(optimised).emit_object(_module(text, optimised))
+        # A checked build takes no longer to compile than to fetch.
+        build = partial(emit, text, optimised)
+        code = objects.cached((text, *_toolchain()), build) if optimised else build()
         library = llvm.JITLibraryBuilder().add_object_img(code).add_current_process()
         tracker = library.export_symbol(name).link(_jit(), f"kernel{next(_libraries)}")
     return Native(_SIGNATURE(tracker[name]), tracker)
+
+
+def emit(text: str, optimised: bool) -> bytes:
+    return bytes(_machine(optimised).emit_object(_module(text, optimised)))
+
+
+@cache
+def vector_bytes() -> int:
+    """The width of the host's vector registers."""
+    features = llvm.get_host_cpu_features()
+    return 64 if features.get("avx512f") else 32 if features.get("avx") else 16
+
+
+@cache
+def _toolchain() -> tuple[str, ...]:
+    """All that an object depends on besides its text. This file holds the options."""
+    host = (
+        llvm.get_process_triple(),
+        llvm.get_host_cpu_name(),
+        llvm.get_host_cpu_features().flatten(),
+    )
+    return *host, llvmlite.__version__, str(llvm.llvm_version_info), Path(__file__).read_text()
 
 
 def optimise(text: str) -> str:

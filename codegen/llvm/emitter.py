@@ -17,6 +17,11 @@ class Register(NamedTuple):
         return f"{self.type} {self.name}"
 
 
+ARGUMENTS = Register("ptr", "%arguments")
+REPORT = Register("ptr", "%report")
+TASK = Register("i64", "%task")
+
+
 def integer(value: int, bits: int = 64) -> Register:
     """A literal, wrapped to its width."""
     half = 1 << (bits - 1)
@@ -57,10 +62,19 @@ class Emitter:
             return value
         return self.emit(target, f"{instruction} {value} to {target}")
 
-    def call(self, result: str, function: str, *operands: Register) -> Register:
-        types = ", ".join(operand.type for operand in operands)
-        self.declarations[f"declare {result} @{function}({types})"] = None
-        return self.emit(result, f"call {result} @{function}({', '.join(map(str, operands))})")
+    def call(
+        self, result: str, function: str | Register, *operands: Register, flags: str = ""
+    ) -> Register:
+        """Call an outside function, by its name or through a pointer."""
+        if isinstance(function, str):
+            types = ", ".join(operand.type for operand in operands)
+            self.declarations[f"declare {result} @{function}({types})"] = None
+            function = Register("ptr", f"@{function}")
+        instruction = f"call {flags}{result} {function.name}({', '.join(map(str, operands))})"
+        if result != "void":
+            return self.emit(result, instruction)
+        self.line(instruction)
+        return Register(result, "")
 
     def load(self, result: str, pointer: Register) -> Register:
         return self.emit(result, f"load {result}, {pointer}")
@@ -74,7 +88,8 @@ class Emitter:
     def slot(self, kind: str, length: int = 1) -> Register:
         """Stack memory. The optimiser turns a scalar one into registers."""
         register = Register("ptr", f"%s{next(self._serial)}")
-        self.scopes[0].lines.insert(0, f"  {register.name} = alloca {kind}, i64 {length}")
+        aligned = ", align 64" * (length > 1)  # so that no vector straddles two cache lines
+        self.scopes[0].lines.insert(0, f"  {register.name} = alloca [{length} x {kind}]{aligned}")
         return register
 
     def find(self, key: Hashable) -> tuple[int, Register] | None:
@@ -106,8 +121,19 @@ class Emitter:
             f"end{label}:",
         ]
 
-    def loop(self, extent: Register, body: Callable[[Register], None]) -> None:
+    def inline(self, fill: Callable[[], None]) -> None:
+        """Straight-line code with a scope of its own."""
+        lines = self._region(fill)
+        self.scopes[-1].lines += lines
+
+    def loop(
+        self, extent: Register, body: Callable[[Register], None], is_scalar: bool = False
+    ) -> None:
         label, counter = next(self._serial), self.slot("i64")
+        hints = f", !llvm.loop !{label}" if is_scalar else ""
+        if is_scalar:
+            hint = '!{!"llvm.loop.isvectorized", i32 1}'
+            self.declarations[f"!{label} = distinct !{{!{label}, {hint}}}"] = None
         index = Register("i64", f"%i{label}")
         lines = self._region(lambda: body(index))
         self.scopes[-1].lines += [
@@ -120,12 +146,12 @@ class Emitter:
             *[f"body{label}:", *lines],
             f"  %next{label} = add nuw nsw {index}, 1",
             f"  store i64 %next{label}, {counter}",
-            f"  br label %head{label}",
+            f"  br label %head{label}{hints}",
             f"end{label}:",
         ]
 
-    def leave(self, status: int) -> None:
-        self.line(f"ret i64 {status}")
+    def leave(self, status: Register) -> None:
+        self.line(f"ret {status}")
         self.scopes[-1].lines.append(f"unreached{next(self._serial)}:")
 
     def _region(self, fill: Callable[[], None]) -> list[str]:

@@ -28,14 +28,19 @@ def flatten(coordinates: tuple[Expr, ...], shape: tuple[Expr, ...]) -> Expr:
     """The row-major offset. This is the one place where coordinates become one."""
     offset = nodes.ZERO
     for coordinate, size in zip(coordinates, shape, strict=True):
-        offset = add(multiply(offset, size), coordinate)
+        # (k // n) * n + k % n is k, so a fused loop needs no division.
+        is_fused = isinstance(coordinate, nodes.Mod) and coordinate.args[1] == size
+        if is_fused and offset == nodes.FloorDiv(*coordinate.args):
+            offset = coordinate.args[0]
+        else:
+            offset = add(multiply(offset, size), coordinate)
     return offset
 
 
 class Indices:
     def __init__(self, code: Emitter) -> None:
         self.code = code
-        self.arguments: list[str] = []
+        self.arguments: dict[str, Register] = {}
         """The symbols that no loop or statement binds, in order of use."""
 
     def lower(self, expression: Expr) -> Register:
@@ -48,8 +53,8 @@ class Indices:
         if found := self.code.find(expression):
             return found
         if expression.is_Symbol:
-            depth, register = 0, Register("i64", f"%size{len(self.arguments)}")
-            self.arguments.append(expression.name)
+            parameter = Register("i64", f"%size{len(self.arguments)}")
+            depth, register = 0, self.arguments.setdefault(expression.name, parameter)
         elif not expression.args:
             return 0, Register("i1", str(expression).lower())
         else:

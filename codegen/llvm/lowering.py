@@ -1,11 +1,13 @@
-"""The loop IR as an LLVM module with one entry point, `i64 kernel(ptr arguments, ptr report)`.
+"""The loop IR as an LLVM module that exports `i64 kernel(ptr arguments, ptr report, i64 task)`.
 
 `arguments` is an array of 64-bit words: the buffers' addresses, then sizes, then reals. The kernel
 returns 0, or the number of the guard or bounds test that stopped it, with details in `report`.
+The body of each parallel loop is another such function, and `task` is its turn.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from math import prod
 
 import numpy as np
@@ -14,11 +16,9 @@ from ...shapes.dtypes import DType
 from ...shapes.symbolic import nodes
 from ...shapes.symbolic.nodes import Expr
 from .. import ir
-from . import primitives
-from .emitter import Emitter, Register, integer
+from . import blas, primitives, threads, vectors
+from .emitter import ARGUMENTS, REPORT, TASK, Emitter, Register, Scope, integer
 from .indices import Indices, flatten
-
-_REPORT = Register("ptr", "%report")
 
 
 @dataclass(frozen=True)
@@ -34,39 +34,54 @@ class Lowered:
 
 def lower(program: ir.Program, checked: bool) -> Lowered:
     """A checked build tests every coordinate of every access."""
-    return _Lowering(program, checked).finish()
+    return Lowering(program, checked).finish()
 
 
-class _Lowering:
+class Lowering:
     def __init__(self, program: ir.Program, checked: bool) -> None:
         self.checked = checked
         self.code = Emitter()
         self.indices = Indices(self.code)
-        self.buffers: list[str] = []
-        self.reals: list[str] = []
+        self.buffers: dict[str, Register] = {}
+        self.reals: dict[str, Register] = {}
         self.exits: list[ir.Guard] = []
         self.temporaries: set[ir.Named] = set()
         # Elements that are only moved are plain integers, so one build serves a whole item size.
         self.computed = set(_computed_dtypes(program))
+        self.functions = {"kernel": self.code.scopes[0].lines}
         self.block(program.body)
 
     def finish(self) -> Lowered:
-        parameters = [
-            *(Register("ptr", f"%buffer{each}") for each in range(len(self.buffers))),
-            *(Register("i64", f"%size{each}") for each in range(len(self.indices.arguments))),
-            *(Register("double", f"%real{each}") for each in range(len(self.reals))),
-        ]
-        declared = [str(each).replace("ptr ", "ptr noalias ") for each in [*parameters, _REPORT]]
-        lines = [f"define internal i64 @body({', '.join(declared)}) {{"]
-        lines += [*self.code.scopes[0].lines, "  ret i64 0", "}", ""]
-        lines.append("define i64 @kernel(ptr %arguments, ptr %report) {")
-        for position, parameter in enumerate(parameters):
-            lines.append(f"  %word{position} = getelementptr i64, ptr %arguments, i64 {position}")
-            lines.append(f"  {parameter.name} = load {parameter.type}, ptr %word{position}")
-        lines.append(f"  %status = call i64 @body({', '.join(map(str, [*parameters, _REPORT]))})")
-        lines += ["  ret i64 %status", "}", "", *self.code.declarations]
-        names = (tuple(self.buffers), tuple(self.indices.arguments), tuple(self.reals))
-        return Lowered("\n".join(lines), *names, tuple(self.exits))
+        groups = (self.buffers, self.indices.arguments, self.reals)
+        parameters = [each for group in groups for each in group.values()]
+        passed = ", ".join(map(str, [*parameters, REPORT, TASK]))
+        declared = passed.replace("ptr ", "ptr noalias ")
+        lines = []
+        for name, body in self.functions.items():
+            lines.append(f"define internal i64 @{name}.body({ARGUMENTS}, {declared}) {{")
+            lines += [*body, "  ret i64 0", "}", ""]
+            lines.append(f"define i64 @{name}({ARGUMENTS}, {REPORT}, {TASK}) {{")
+            for position, parameter in enumerate(parameters):
+                lines.append(f"  %word{position} = getelementptr i64, {ARGUMENTS}, i64 {position}")
+                lines.append(f"  {parameter.name} = load {parameter.type}, ptr %word{position}")
+            lines.append(f"  %status = call i64 @{name}.body({ARGUMENTS}, {passed})")
+            lines += ["  ret i64 %status", "}", ""]
+        buffers, sizes, reals = map(tuple, groups)
+        text = "\n".join([*lines, *self.code.declarations])
+        return Lowered(text, buffers, sizes, reals, tuple(self.exits))
+
+    def function(self, fill: Callable[[], None]) -> Register:
+        """Another entry point, which sees the kernel's arguments and nothing else."""
+        outer, self.code.scopes = self.code.scopes, [Scope()]
+        name = f"task{len(self.functions)}"
+        self.functions[name] = self.code.scopes[0].lines
+        fill()
+        self.code.scopes = outer
+        return Register("ptr", f"@{name}")
+
+    def routine(self, name: str) -> Register:
+        """A function whose address is an argument, since it differs from process to process."""
+        return self.code.convert("inttoptr", self.indices.lower(nodes.symbol(name)), "ptr")
 
     def type_of(self, dtype: DType) -> str:
         if dtype.kind == "f" and dtype in self.computed:
@@ -96,21 +111,48 @@ class _Lowering:
                 self.guard(statement)
 
     def loop(self, loop: ir.Loop) -> None:
+        if loop.kind == "parallel":
+            threads.lower(self, loop)
+        elif not self.checked and loop.kind == "blas" and (product := blas.as_product(loop)):
+            blas.lower(self, product, otherwise=lambda: self.plain_loop(loop))
+        elif not self.checked and vectors.can_lower(loop):
+            vectors.lower(self, loop)
+        elif not self.checked and loop.kind == "unrolled":
+            self.unroll(loop, lambda _: self.block(loop.body))
+        else:
+            self.plain_loop(loop)
+
+    def plain_loop(self, loop: ir.Loop) -> None:
         def body(index: Register) -> None:
             self.code.scopes[-1].known[loop.variable] = index
             self.block(loop.body)
 
         # An empty tensor can have one huge axis, which must not be counted through for nothing.
-        inner = [nodes.Less(0, extent) for extent in _inner_extents(loop, frozenset())]
-        self.code.loop(self.indices.lower(nodes.Select(nodes.All(*inner), loop.extent, 0)), body)
+        is_needed = _may_act(loop.body, frozenset([loop.variable.name]))
+        extent = self.indices.lower(nodes.Select(is_needed, loop.extent, 0))
+        self.code.loop(extent, body, is_scalar=loop.kind not in ("serial", "vector"))
+
+    def unroll(self, loop: ir.Loop, body: Callable[[int], None]) -> None:
+        def turn(index: int) -> None:
+            self.code.scopes[-1].known[loop.variable] = integer(index)
+            body(index)
+
+        for index in range(ir.most_turns(loop.extent) or 0):
+            self.when(nodes.Less(index, loop.extent), partial(turn, index))
+
+    def when(self, condition: Expr, body: Callable[[], None]) -> None:
+        if condition is nodes.TRUE:
+            self.code.inline(body)
+        else:
+            self.code.branch(self.indices.lower(condition), body)
 
     def guard(self, guard: ir.Guard) -> None:
         def stop() -> None:
             for position, term in enumerate(ir.terms_of(guard)[1:]):
-                word = self.code.element("i64", _REPORT, integer(position))
+                word = self.code.element("i64", REPORT, integer(position))
                 self.code.store(self.value(term), word)
             self.exits.append(guard)
-            self.code.leave(len(self.exits))
+            self.code.leave(integer(len(self.exits)))
 
         self.code.branch(self.test(guard.condition), lambda: None, stop)
 
@@ -121,8 +163,8 @@ class _Lowering:
         if buffer.name not in known and buffer.role == "local":
             known[buffer.name] = self.code.slot(kind, int(prod(buffer.storage or buffer.shape)))
         elif buffer.name not in known:
-            known[buffer.name] = Register("ptr", f"%buffer{len(self.buffers)}")
-            self.buffers.append(buffer.name)
+            parameter = Register("ptr", f"%buffer{len(self.buffers)}")
+            known[buffer.name] = self.buffers.setdefault(buffer.name, parameter)
         offset = self.indices.lower(flatten(coordinates, buffer.shape))
         return self.code.element(kind, known[buffer.name], offset)
 
@@ -161,9 +203,7 @@ class _Lowering:
             return found[1]
         if term in self.temporaries:
             raise RuntimeError("a value is used outside the loop or branch that computed it")
-        self.code.scopes[0].known[term] = register = Register("double", f"%real{len(self.reals)}")
-        self.reals.append(term.name)
-        return register
+        return self.reals.setdefault(term.name, Register("double", f"%real{len(self.reals)}"))
 
     def choose(self, term: ir.Choose) -> Register:
         test, kind = self.test(term.condition), self.type_of(term.dtype)
@@ -188,13 +228,20 @@ def _computed_dtypes(program: ir.Program) -> Iterator[DType]:
                 yield term.dtype
 
 
-def _inner_extents(loop: ir.Loop, outer: frozenset[str]) -> list[Expr]:
-    """The extents of the perfect nest inside a loop, as far as they are the same on every turn."""
-    outer |= {loop.variable.name}
-    match loop.body:
-        case (ir.Loop() as inner,) if outer.isdisjoint(nodes.names_in(inner.extent)):
-            return [inner.extent, *_inner_extents(inner, outer)]
-    return []
+def _may_act(block: ir.Block, varying: frozenset[str]) -> Expr:
+    """A condition without which a block does nothing, whatever the values of `varying`."""
+    found = []
+    for statement in block:
+        match statement:
+            case ir.Loop(variable, extent, body):
+                is_fixed = varying.isdisjoint(nodes.names_in(extent))
+                turns = nodes.Less(0, extent) if is_fixed else nodes.TRUE
+                found.append(nodes.All(turns, _may_act(body, varying | {variable.name})))
+            case ir.If(ir.Test(), body, otherwise):
+                found += [_may_act(body, varying), _may_act(otherwise, varying)]
+            case _:
+                return nodes.TRUE
+    return nodes.Any(*found)
 
 
 def _bounds_test(buffer: ir.Buffer, coordinates: tuple[Expr, ...], verb: str) -> ir.Guard:

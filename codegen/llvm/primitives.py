@@ -4,7 +4,7 @@ from ...shapes.dtypes import DType
 from .emitter import Emitter, Register, integer
 
 FLOAT_TYPES = {2: "half", 4: "float", 8: "double"}
-_SUFFIXES = {"half": "f16", "float": "f32", "double": "f64"}
+SUFFIXES = {"half": "f16", "float": "f32", "double": "f64"}
 
 _FLOAT_INSTRUCTIONS = {
     "add": "fadd", "subtract": "fsub", "multiply": "fmul", "divide": "fdiv", "mod": "frem",
@@ -39,7 +39,7 @@ def _on_floats(code: Emitter, primitive: str, operands: list[Register]) -> Regis
         return code.emit(kind, f"fneg {operands[0]}")
     if primitive == "log1p":
         return code.call(kind, "log1pf" if kind == "float" else "log1p", *operands)
-    return code.call(kind, f"llvm.{primitive}.{_SUFFIXES[kind]}", *operands)
+    return code.call(kind, f"llvm.{primitive}.{SUFFIXES[kind]}", *operands)
 
 
 def _on_integers(code: Emitter, primitive: str, operands: list[Register], sign: str) -> Register:
@@ -99,7 +99,7 @@ def _cast(code: Emitter, value: Register, source: DType, target: DType) -> Regis
     wanted = f"i{8 * target.itemsize}"
     if source.kind == "f":
         sign = "s" if target.kind == "i" else "u"
-        return code.call(wanted, f"llvm.fpto{sign}i.sat.{wanted}.{_SUFFIXES[value.type]}", value)
+        return code.call(wanted, f"llvm.fpto{sign}i.sat.{wanted}.{SUFFIXES[value.type]}", value)
     if target.itemsize < source.itemsize:
         return code.convert("trunc", value, wanted)
     return code.convert("sext" if source.kind == "i" else "zext", value, wanted)

@@ -1,7 +1,8 @@
 """The kernel behind every matrix product."""
 
-from ...codegen import Array, Value, reduce_sum
+from ...codegen import Array, Value, loops, recipes
 from ...shapes import Size, Sizes, along, select
+from .. import Operator
 
 
 def matrix_product(
@@ -18,15 +19,17 @@ def matrix_product(
         own = along(matrices.shape[:-2], lambda size, index: select(size == 1, 0, index), batch)
         return matrices[*own, column, row] if is_transposed else matrices[*own, row, column]
 
-    def element(at: Sizes) -> Value:
-        batch, (row, column) = at[:-2], at[-2:]
-        total = reduce_sum(
-            [left.shape[-2 if trans_left else -1]],
-            lambda k: (
-                read(left, trans_left, batch, row, k[0])
-                * read(right, trans_right, batch, k[0], column)
-            ),
-        )
-        return total if scale is None else total * scale
+    out.fill(lambda _: 0)
+    with loops([*out.shape, left.shape[-2 if trans_left else -1]]) as at:
+        batch, (row, column, k) = at[:-3], at[-3:]
+        first = read(left, trans_left, batch, row, k)
+        out.accumulate(at[:-1], first * read(right, trans_right, batch, k, column))
+    if scale is not None:
+        out.fill(lambda at: out[at] * scale)
 
-    out.fill(element)
+
+def three_ways(declared: Operator) -> Operator:
+    """Give a matrix product its schedules. The third way is "plain", which every operator has."""
+    declared.schedule("packed")(recipes.packed_product)
+    declared.schedule("blas")(recipes.blas_product)
+    return declared

@@ -16,6 +16,8 @@ from .tensor import Tensor, type_of
 Function = TypeVar("Function", bound=Callable[..., Any])
 Kernel = TypeVar("Kernel")
 Floats = Literal["exact", "rounded", "summed"]
+PLAIN = "plain"
+"""The name of the schedule that leaves the loops as they are written."""
 
 declared: dict[str, list["Operator"]] = {}
 """Every operator that has been declared, by name, the latest last."""
@@ -43,6 +45,8 @@ class Operator:
         self.module: str = rule.__module__
         self.summary = inspect.getdoc(rule) or ""
         self.statements: dict[str, Callable[..., Any]] = {}
+        self.schedules: dict[str, Callable[..., Any]] = {}
+        """The first is the one that runs unless another is asked for."""
         self.laws: list[Law] = []
         declared.setdefault(name, []).append(self)
 
@@ -64,6 +68,17 @@ class Operator:
     def sizing(self, function: Function) -> Function:
         """`function(*inputs)` computes each `unknown` size of the rule, in a kernel of its own."""
         return self._state("sizing", function)
+
+    def schedule(self, name: str) -> Callable[[Function], Function]:
+        """`function(schedule)` rearranges the compute's loops, in place of the default schedule."""
+        if not isinstance(name, str) or name == PLAIN:
+            raise TypeError(f'a schedule needs a name other than "{PLAIN}": `.schedule("tiled")`')
+
+        def add(function: Function) -> Function:
+            self.schedules[name] = function
+            return function
+
+        return add
 
     def reference(self, function: Function) -> Function:
         """`function(*arrays)` gives the answer in plain NumPy, or raises to refuse the call.

@@ -31,14 +31,14 @@ def well_formed(case: Case) -> Iterator[Goal]:
     for name, size in sizes.items():
         yield Goal(AtMost(0, size), case.facts, partial(_negative, name, size))
     for points in case.points:
-        yield from divisors(case, points)
+        yield from divisors(case.facts, points)
 
 
-def divisors(case: Case, points: Iterable[Point]) -> Iterator[Goal]:
+def divisors(facts: tuple[Expr, ...], points: Iterable[Point]) -> Iterator[Goal]:
     for point in points:
         for expression in _expressions(point):
             for division, reached in nodes.divisions(expression):
-                given = (*case.facts, *point.place.known)
+                given = (*facts, *point.place.known)
                 yield _divisor_goal("the kernel", division, reached, given)
 
 
@@ -47,13 +47,13 @@ def in_bounds(case: Case) -> Iterator[Goal]:
         counts = multiply(*case.trace.outputs[0].shape), multiply(*case.shapes[0])
         yield Goal(Equal(*counts), case.facts, partial(_other_count, *counts))
     for points in case.points:
-        yield from accesses_in_bounds(case, points)
+        yield from accesses_in_bounds(case.facts, points)
 
 
-def accesses_in_bounds(case: Case, points: Iterable[Point]) -> Iterator[Goal]:
+def accesses_in_bounds(facts: tuple[Expr, ...], points: Iterable[Point]) -> Iterator[Goal]:
     for point in points:
         if isinstance(point, Access):
-            given = (*case.facts, *point.place.known)
+            given = (*facts, *point.place.known)
             for condition in ir.bounds_conditions(point.buffer, point.coordinates):
                 yield Goal(condition, given, partial(_outside, point))
 
@@ -62,14 +62,14 @@ def no_overflow(case: Case) -> Iterator[Goal]:
     for size in case.trace.output_sizes.values():
         yield _overflow_goal(size, False, case.facts)
     for points in case.points:
-        yield from arithmetic_fits(case, points)
+        yield from arithmetic_fits(case.facts, points)
 
 
-def arithmetic_fits(case: Case, points: Iterable[Point]) -> Iterator[Goal]:
+def arithmetic_fits(facts: tuple[Expr, ...], points: Iterable[Point]) -> Iterator[Goal]:
     """A coordinate itself fits because it is in bounds, so only its parts are looked at."""
     for point in points:
         for expression in _expressions(point):
-            given = (*case.facts, *point.place.known)
+            given = (*facts, *point.place.known)
             yield _overflow_goal(expression, isinstance(point, Use), given)
 
 

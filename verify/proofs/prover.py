@@ -16,6 +16,7 @@ from .cases import Case, Fault, Goal, cases
 from .coverage import covered
 from .laws import law_goals
 from .obligations import in_bounds, no_overflow, well_formed
+from .schedule import PREMISES, ScheduleGoals
 from .solving import Query, decide, satisfy
 from .walk import Access
 
@@ -116,6 +117,24 @@ class _Satisfiable(Proof):
             self.settle("refuted", "")
 
 
+class _Schedule(Proof):
+    """It says that the scheduled loops match the compute's, so it rests on the compute's proofs."""
+
+    def __init__(self) -> None:
+        self.own = ScheduleGoals()
+        super().__init__("schedule", self.own)
+
+    def conclude(self, others: Mapping[str, Proof]) -> None:
+        self.queries["any tensors"] = list(self.own.shown)
+        self.counts["goals"] += len(self.own.shown)
+        if self.own.calls_blas and self.status == "proved":
+            self.reason = "the inside of a BLAS call is skipped"
+        for premise in (others[name] for name in PREMISES):
+            if self.status == "proved" and premise.status != "proved":
+                status: Status = "skipped" if premise.status == "refuted" else "unknown"
+                self.settle(status, f"it rests on {premise.name}, which is {premise.status}")
+
+
 def skip_reason(operator: Operator, name: str) -> str:
     """Why an obligation does not apply to an operator, if it does not."""
     if name not in ("in-bounds", "covered", "no-overflow", "schedule"):
@@ -126,7 +145,7 @@ def skip_reason(operator: Operator, name: str) -> str:
         return "" if name in ("in-bounds", "no-overflow") else "a view has no kernel"
     if "compute" not in operator.statements:
         return "it needs a kernel in our loop IR"
-    return "the kernel has no schedule" if name == "schedule" else ""
+    return ""
 
 
 def prove(domain: Domain, names: Sequence[str], at: Call | None = None) -> list[Proof]:
@@ -186,6 +205,9 @@ def _run(
     proofs = {name: Proof(name, each) for name, each in goals.items()}
     if satisfiable.name in proofs:
         proofs[satisfiable.name] = satisfiable
+    if (schedule := _Schedule()).name in proofs:
+        proofs = {name: Proof(name, OBLIGATIONS[name]) for name in PREMISES} | proofs
+        proofs[schedule.name] = schedule
     has_valid_call = not needs_a_valid_call
     try:
         for case in every:
@@ -206,7 +228,9 @@ def _run(
         if not has_valid_call and not proof.is_settled:
             is_fault = proof is satisfiable
             proof.settle("refuted" if is_fault else "unknown", "no call in this scope is valid")
-    return proofs
+    if schedule.name in proofs:
+        schedule.conclude(proofs)
+    return {name: proofs[name] for name in goals}
 
 
 def _outline(case: Case) -> str:

@@ -9,6 +9,7 @@ from ...shapes.limits import INT64_MAX, INT64_MIN
 from ...shapes.symbolic.nodes import AtMost, Expr, Less, conjuncts, names_in, negate
 
 Resolve = Callable[[Expr], Expr]
+Verb = Literal["reads", "writes"]
 
 
 class Branch(NamedTuple):
@@ -34,7 +35,7 @@ class Place:
 @dataclass(frozen=True)
 class Access:
     place: Place
-    verb: Literal["reads", "writes"]
+    verb: Verb
     buffer: ir.Buffer
     coordinates: tuple[Expr, ...]
 
@@ -111,20 +112,12 @@ class _Walk:
                 assert_never(term)
 
     def learnt(self, condition: ir.Term, holds: bool) -> tuple[Expr, ...]:
-        """What follows about sizes and coordinates when a condition is true, or false."""
-        match condition:
-            case ir.Test(test):
-                return conjuncts(self.resolve(test if holds else negate(test)))
-            case ir.Apply("not", (operand,)):
-                return self.learnt(operand, not holds)
-            case ir.Apply(primitive, operands) if primitive == ("and" if holds else "or"):
-                return tuple(fact for each in operands for fact in self.learnt(each, holds))
-        return ()
+        return tuple(x for each in learnt(condition, holds) for x in conjuncts(self.resolve(each)))
 
     def access(
         self,
         place: Place,
-        verb: Literal["reads", "writes"],
+        verb: Verb,
         buffer: ir.Buffer,
         coordinates: tuple[Expr, ...],
     ) -> Access:
@@ -132,6 +125,18 @@ class _Walk:
         shape = tuple(map(self.resolve, buffer.shape))
         resolved = ir.Buffer(buffer.name, buffer.dtype, shape, buffer.role, storage)
         return Access(place, verb, resolved, tuple(map(self.resolve, coordinates)))
+
+
+def learnt(condition: ir.Term, holds: bool) -> tuple[Expr, ...]:
+    """What follows about sizes and coordinates when a condition is true, or false."""
+    match condition:
+        case ir.Test(test):
+            return conjuncts(test if holds else negate(test))
+        case ir.Apply("not", (operand,)):
+            return learnt(operand, not holds)
+        case ir.Apply(primitive, operands) if primitive == ("and" if holds else "or"):
+            return tuple(fact for each in operands for fact in learnt(each, holds))
+    return ()
 
 
 def _inside(place: Place, variable: Expr, extent: Expr) -> Place:

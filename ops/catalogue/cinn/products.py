@@ -7,15 +7,16 @@ from typing import Annotated
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from ....codegen import Array, Value
+from ....codegen import Array, Value, recipes
 from ....shapes import Condition, Sizes, product, require, same_sizes
 from ... import AxisOf, Data, Input, Tensor, operator
 from ..paddle import products as paddle
 from ..paddle.dtypes import NUMERIC
-from ..products import matrix_product
+from ..products import matrix_product, three_ways
 from ..refusing import expect
 
 
+@three_ways
 @operator("cinn.matmul", floats="summed")
 def matmul(
     a: paddle.Operand,
@@ -55,6 +56,7 @@ def as_matrix(shape: Sizes, row_axes: int) -> Sizes:
     return product(shape[:row_axes]), product(shape[row_axes:])
 
 
+@three_ways
 @operator("cinn.mul", floats="summed")
 def mul(
     x: Annotated[Tensor, Input(NUMERIC, min_rank=2)],
@@ -125,6 +127,9 @@ def mul_base(
 @mul_base.compute
 def _(out: Array, a: Array, b: Array) -> None:
     matrix_product(out, a, b, trans_right=True)
+
+
+mul_base.schedule("split")(recipes.split_product)
 
 
 @mul_base.law("rows by columns")

@@ -9,7 +9,7 @@ from ....codegen import Array, Value
 from ....shapes import Condition, Size, Sizes, broadcast, require, same_sizes
 from ... import Data, Input, Tensor, operator
 from ..laws import stretches_only_ones
-from ..products import matrix_product
+from ..products import matrix_product, three_ways
 from .dtypes import NUMERIC
 
 Operand = Annotated[Tensor, Input(NUMERIC, min_rank=1)]
@@ -25,6 +25,7 @@ def _transposed(shape: Sizes, flag: bool) -> Sizes:
     return (*shape[:-2], *reversed(shape[-2:])) if flag else shape
 
 
+@three_ways
 @operator("paddle.matmul", floats="summed")
 def matmul(
     x: Operand,

@@ -1,0 +1,231 @@
+"""Vector loops and register tiles in LLVM's vector instructions.
+
+This covers loads, stores and sums of products. Any other loop is left to LLVM's own vectoriser.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import TYPE_CHECKING
+
+from ...shapes.symbolic.nodes import Expr, Less, number
+from .. import ir
+from ..rewriting import is_contiguous, names_used, terms
+from .emitter import Emitter, Register, integer
+from .primitives import SUFFIXES
+
+if TYPE_CHECKING:
+    from .lowering import Lowering
+
+MOST_LANES = 64
+_INSTRUCTIONS = {"add": "add", "subtract": "sub", "multiply": "mul"}
+
+
+def can_lower(loop: ir.Loop) -> bool:
+    """Whether it is a vector loop, or an unrolled loop around one, that this module covers."""
+    nest = ir.perfect_nest(loop)
+    lanes = nest[-1]
+    is_tile = [each.kind for each in nest] in (["vector"], ["unrolled", "vector"])
+    side, held = ir.most_turns(lanes.extent) or 0, set()
+    if not is_tile or not 0 < side <= MOST_LANES:
+        return False
+    is_square = loop is not lanes and _is_square(loop, lanes)
+
+    def is_covered(term: ir.Term) -> bool:
+        if term in held or _is_uniform(term, lanes.variable, held):
+            return True
+        if is_square and _is_column(term, loop.variable, lanes.variable):
+            return True
+        if isinstance(term, ir.Load):
+            return is_contiguous(term.coordinates, lanes.variable)
+        is_plain = isinstance(term, ir.Apply) and term.dtype != "float16"
+        return is_plain and term.primitive in _INSTRUCTIONS and all(map(is_covered, term.operands))
+
+    for statement in lanes.body:
+        match statement:
+            case ir.Hold(temporary, value) if is_covered(value):
+                held.add(temporary)
+            case ir.Store(_, at, value) if is_covered(value) and is_contiguous(at, lanes.variable):
+                pass
+            case ir.Store(buffer, at, value) if ir.addend(statement) and is_covered(value):
+                if not _is_uniform(ir.Load(buffer, at), lanes.variable, held):
+                    return False
+            case _:
+                return False
+    return True
+
+
+def lower(lowering: "Lowering", loop: ir.Loop) -> None:
+    lanes = ir.perfect_nest(loop)[-1]
+    if loop is lanes:
+        return _Lanes(lowering, lanes).run()
+    found = (x for x in terms(lanes.body) if _is_column(x, loop.variable, lanes.variable))
+    columns: dict[ir.Term, list[Register]] = {}
+    for term in found if _is_square(loop, lanes) else ():
+        if not any(term in ir.subterms(each) for each in columns):
+            columns[term] = _transposed(lowering, term, loop.variable, lanes)
+
+    def turn(row: int) -> None:
+        _Lanes(lowering, lanes, {term: each[row] for term, each in columns.items()}).run()
+
+    return lowering.unroll(loop, turn)
+
+
+def _is_square(rows: ir.Loop, lanes: ir.Loop) -> bool:
+    side = lanes.extent
+    return bool(rows.extent == side and side.is_Integer and int(side).bit_count() == 1)
+
+
+def _is_uniform(term: ir.Term, lane: Expr, held: Iterable[ir.Term]) -> bool:
+    return lane.name not in names_used(term) and set(ir.subterms(term)).isdisjoint(held)
+
+
+def _is_column(term: ir.Term, row: Expr, lane: Expr) -> bool:
+    """Whether it reads an input that is contiguous along the rows, or a constant for padding."""
+    match term:
+        case ir.Choose(ir.Test() as test, ir.Load() as load, ir.Constant()):
+            return row.name not in names_used(test) and _is_column(load, row, lane)
+        case ir.Load(buffer, at) if buffer.role == "input" and lane.name in names_used(term):
+            return is_contiguous(at, row) and not is_contiguous(at, lane)
+    return False
+
+
+def _transposed(lowering: "Lowering", term: ir.Term, row: Expr, lanes: ir.Loop) -> list[Register]:
+    """Load a square along the rows, and turn it in registers."""
+    code, side, vectors = lowering.code, int(lanes.extent), []
+    kind = f"<{side} x {lowering.type_of(term.dtype)}>"
+    load = term.chosen if isinstance(term, ir.Choose) else term
+    assert isinstance(load, ir.Load)
+    if isinstance(term, ir.Choose):
+        padding = code.slot(lowering.type_of(term.dtype), side)
+        code.line(f"store {_splat(code, lowering.value(term.otherwise), side)}, {padding}, align 1")
+
+    def read(lane: int) -> None:
+        code.scopes[-1].known.update({row: integer(0), lanes.variable: integer(lane)})
+        pointer = lowering.address(load.buffer, load.coordinates, "reads")
+        if isinstance(term, ir.Choose):
+            pointer = code.select(lowering.test(term.condition), pointer, padding)
+        vectors.append(code.emit(kind, f"load {kind}, {pointer}, align 1"))
+
+    for lane in range(side):
+        code.inline(partial(read, lane))
+    # Each round swaps one bit of the vector's number with the same bit of the lane's.
+    for bit in (1 << each for each in reversed(range(side.bit_length() - 1))):
+        pairs = [(vectors[each & ~bit], vectors[each | bit]) for each in range(side)]
+        for position, (low, high) in enumerate(pairs):
+            picks = [(x & ~bit | position & bit) + (side if x & bit else 0) for x in range(side)]
+            shuffle = f"shufflevector {low}, {high}, {_literal('i32', picks)}"
+            vectors[position] = code.emit(kind, shuffle)
+    return vectors
+
+
+def _literal(kind: str, values: Iterable[int]) -> Register:
+    entries = [f"{kind} {value}" for value in values]
+    return Register(f"<{len(entries)} x {kind}>", f"<{', '.join(entries)}>")
+
+
+@dataclass
+class _Lanes:
+    """All the turns of one vector loop at once. Lanes past a short extent touch no memory."""
+
+    lowering: "Lowering"
+    loop: ir.Loop
+    ready: dict[ir.Term, Register] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.code, self.count = self.lowering.code, ir.most_turns(self.loop.extent) or 0
+        self.mask: Register | None = None
+        self.flags = ""
+
+    def run(self) -> None:
+        self.lowering.when(Less(0, self.loop.extent), self._body)
+
+    def _body(self) -> None:
+        self.code.scopes[-1].known[self.loop.variable] = integer(0)
+        if not self.loop.extent.is_Integer:
+            turns = self.code.convert("trunc", self.lowering.indices.lower(self.loop.extent), "i32")
+            test = f"icmp slt {_literal('i32', range(self.count))}, {_splat(self.code, turns, self.count).name}"
+            self.mask = self.code.emit(f"<{self.count} x i1>", test)
+        for statement in self.loop.body:
+            term = ir.addend(statement)
+            # A sum that may be reordered may also fuse a product into an addition.
+            self.flags = "" if term is None else " contract"
+            if isinstance(statement, ir.Hold):
+                self.ready[statement.temporary] = self._value(statement.value)
+                continue
+            assert isinstance(statement, ir.Store)
+            if term is None or is_contiguous(statement.coordinates, self.loop.variable):
+                self._store(statement)
+            else:
+                self._add_up(statement, self._value(term))
+
+    def _add_up(self, store: ir.Store, vector: Register) -> None:
+        """Add every lane to one element."""
+        code, kind = self.code, self.lowering.type_of(store.buffer.dtype)
+        pointer = self.lowering.address(store.buffer, store.coordinates, "writes")
+        total = code.load(kind, pointer)
+        if self.mask is not None:
+            vector = code.select(self.mask, vector, Register(vector.type, "zeroinitializer"))
+        if store.buffer.dtype.kind == "f":
+            function = f"llvm.vector.reduce.fadd.{_suffix(vector.type)}"
+            code.store(code.call(kind, function, total, vector, flags="reassoc "), pointer)
+        else:
+            lanes = code.call(kind, f"llvm.vector.reduce.add.{_suffix(vector.type)}", vector)
+            code.store(code.binary("add", total, lanes), pointer)
+
+    def _store(self, store: ir.Store) -> None:
+        code, value = self.code, self._value(store.value)
+        pointer = self.lowering.address(store.buffer, store.coordinates, "writes")
+
+        def whole(vector: Register = value) -> None:
+            code.line(f"store {vector}, {pointer}, align 1")
+
+        def part(mask: Register) -> None:
+            code.call("void", f"llvm.masked.store.{_suffix(value.type)}.p0", value, pointer, mask)
+
+        if self.mask is None:
+            whole()
+        elif self._has_every_lane(store.buffer, store.coordinates):
+            whole(code.select(self.mask, value, self._load(store.buffer, store.coordinates)))
+        else:
+            # A masked store is slow even when the mask is full.
+            is_short = self.lowering.indices.lower(Less(self.loop.extent, self.count))
+            code.branch(is_short, partial(part, self.mask), whole)
+
+    def _load(self, buffer: ir.Buffer, coordinates: tuple[Expr, ...]) -> Register:
+        kind = f"<{self.count} x {self.lowering.type_of(buffer.dtype)}>"
+        pointer = self.lowering.address(buffer, coordinates, "reads")
+        if self.mask is None or self._has_every_lane(buffer, coordinates):
+            return self.code.emit(kind, f"load {kind}, {pointer}, align 1")
+        function, zeros = f"llvm.masked.load.{_suffix(kind)}.p0", Register(kind, "zeroinitializer")
+        return self.code.call(kind, function, pointer, self.mask, zeros)
+
+    def _has_every_lane(self, buffer: ir.Buffer, coordinates: tuple[Expr, ...]) -> bool:
+        """Whether it is a whole row of a local, which needs no mask and can stay in registers."""
+        row = (self.loop.variable, number(self.count))
+        return buffer.role == "local" and (coordinates[-1], buffer.shape[-1]) == row
+
+    def _value(self, term: ir.Term) -> Register:
+        if term in self.ready:
+            return self.ready[term]
+        if _is_uniform(term, self.loop.variable, self.ready):
+            return _splat(self.code, self.lowering.value(term), self.count)
+        if isinstance(term, ir.Load):
+            return self._load(term.buffer, term.coordinates)
+        assert isinstance(term, ir.Apply)
+        instruction = _INSTRUCTIONS[term.primitive]
+        if term.dtype.kind == "f":
+            instruction = f"f{instruction}{self.flags}"
+        return self.code.binary(instruction, *map(self._value, term.operands))
+
+
+def _splat(code: Emitter, scalar: Register, count: int) -> Register:
+    kind = f"<{count} x {scalar.type}>"
+    first = code.emit(kind, f"insertelement {kind} poison, {scalar}, i32 0")
+    return code.emit(kind, f"shufflevector {first}, {kind} poison, <{count} x i32> zeroinitializer")
+
+
+def _suffix(vector: str) -> str:
+    """How the name of an intrinsic spells a type: `v8f32` for `<8 x float>`."""
+    count, _, element = vector.strip("<>").split()
+    return f"v{count}{SUFFIXES.get(element, element)}"

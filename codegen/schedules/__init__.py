@@ -1,0 +1,1 @@
+"""Schedules: transformations of the loop IR that make it fast."""

@@ -1,0 +1,315 @@
+"""The built-in schedules. The default one picks among them by what a nest of loops does."""
+
+from collections.abc import Iterable
+from functools import lru_cache, partial
+from itertools import takewhile
+
+from ...shapes import Condition, Size, all_of
+from ...shapes.symbolic import nodes
+from ...shapes.symbolic.nodes import Expr, names_in
+from .. import ir, rewriting
+from ..rewriting import accesses, is_contiguous, reads
+from .dependence import Order
+from .schedule import Recipe, Schedule, cut_of
+
+_MOST_SHARED = 3
+_MOST_STRETCHED = 3
+_MOST_PIECES = 16
+_COLUMN_BLOCK = 2048
+_TRANSPOSED_BLOCK = (256, 32)
+_PRODUCT_ROWS, _PRODUCT_DEPTH, _PRODUCT_BYTES = 6, 512, 1024
+
+
+@lru_cache(maxsize=256)
+def by_default(program: ir.Program, reorder_sums: bool) -> ir.Program:
+    schedule = Schedule.of(program)
+    default(schedule, reorder_sums)
+    return schedule.finish()
+
+
+def default(schedule: Schedule, reorder_sums: bool = False) -> None:
+    """Threads outside and vectors inside, with no division or broadcasting test in between."""
+    for outermost, *_ in schedule.nests:
+        schedule.within(outermost, partial(_nest, reorder_sums=reorder_sums))
+
+
+def packed_product(schedule: Schedule) -> None:
+    """Blocks of the right matrix packed to fit the cache, and a tile of sums in registers."""
+
+    def product(part: Schedule) -> None:
+        is_wide = part.extent(part.loops[-2]) >= 4
+        part.specialise(part.loops[0], is_wide, _packed, _narrow)
+
+    _around_product(schedule, product)
+
+
+def blas_product(schedule: Schedule) -> None:
+    """One call of `gemm` for each matrix of the batch. Integers get the same loops, compiled."""
+
+    def product(part: Schedule) -> None:
+        row, column, depth = part.loops[-3:]
+        part.reorder(depth, row, column)
+        part.call_blas(depth)
+
+    _around_product(schedule, product)
+
+
+def split_product(schedule: Schedule) -> None:
+    """Each element as a split reduction: lane j sums the products whose k is j modulo the lanes."""
+    _around_product(schedule, _narrow)
+
+
+def _around_product(schedule: Schedule, product: Recipe) -> None:
+    """The longest nest is the product: over the batch, the rows, the columns and the depth."""
+    longest = max(schedule.nests, key=len)
+    for nest in schedule.nests:
+        schedule.within(nest[0], product if nest == longest else default)
+
+
+def _narrow(schedule: Schedule) -> None:
+    depth = schedule.loops[-1]
+    _share(schedule)
+    _split_reduction(schedule, depth, depth)
+
+
+def _packed(schedule: Schedule) -> None:
+    *batch, row, column, depth = schedule.loops
+    (update,) = rewriting.actions(schedule.body)
+    right = reads((update,))[-1].buffer
+    # The sums of one tile take three quarters of the registers: there are 32 with AVX-512.
+    lanes = schedule.lanes(right.dtype)
+    width = lanes * (4 if lanes * right.dtype.itemsize == 64 else 2)
+    schedule.parallel(*batch[:2], row, column)
+    block, columns = schedule.split(column, _PRODUCT_BYTES // right.dtype.itemsize)
+    panel, lane = schedule.split(columns, width)
+    slab, step = schedule.split(depth, _PRODUCT_DEPTH)
+    strip, line = schedule.split(row, _PRODUCT_ROWS)
+    schedule.reorder(block, slab, strip, panel, step, line, lane)
+    schedule.pack(right.name, before=strip, over=[panel, step, lane])
+    schedule.unroll(line)
+    schedule.vectorise(lane)
+    tile = partial(Schedule.accumulate, before=step, over=[line, lane])
+    schedule.separate_tails(step, [line, lane], tile, tile)
+
+
+def _nest(schedule: Schedule, reorder_sums: bool) -> None:
+    rows = partial(_rows, reorder_sums=reorder_sums)
+    nest = schedule.nests[0]
+    if division := _inner_division(schedule):
+        loop, divisor = division.args
+
+        def undivided(part: Schedule) -> None:
+            part.split(loop, Size(divisor))
+            rows(part)
+
+        schedule.specialise(nest[0], Size(divisor) >= 1, undivided, Schedule.keep_scalar)
+    elif (flat := _flat_case(schedule)) is not None:
+        condition, shape, knowing = flat
+
+        def fused(part: Schedule) -> None:
+            part.view(list(map(Size, shape)))
+            whole = nest[0]
+            for each in nest[1:]:
+                whole = part.fuse(whole, each)
+            rows(part)
+
+        schedule.specialise(nest[0], condition, fused, rows, knowing)
+    else:
+        rows(schedule)
+
+
+def _inner_division(schedule: Schedule) -> Expr | None:
+    """`loop // size` or `loop % size`, where it decides which element of a row is read."""
+    nest, loads = schedule.nests[0], reads(schedule.body)
+    inside = (x for load in loads for each in load.coordinates for x in rewriting.parts(each))
+    found = [x for x in inside if isinstance(x, nodes.Division) and not _is_fixed(schedule, x)]
+    if not all(x.args[0] in nest and _is_fixed(schedule, x.args[1]) for x in found):
+        return None
+    lasts = [load.coordinates[-1] for load in loads if load.coordinates]
+    return next((x for x in found if x in lasts or x.args[0] == nest[-1]), None)
+
+
+def _flat_case(schedule: Schedule) -> tuple[Condition, tuple[Expr, ...], dict[Expr, Expr]] | None:
+    """When all tensors have one shape and are read in step, so that one loop is enough."""
+    nest = ir.perfect_nest(schedule.find(schedule.nests[0][0]))
+    at = tuple(each.variable for each in nest)
+    loads = [each for each, _ in accesses(schedule.body) if each.coordinates]
+    if len(nest) < 2 or not loads or schedule.loops != list(at):
+        return None
+    knowing = {}
+    for load in loads:
+        if len(load.coordinates) != len(at):
+            return None
+        for coordinate, size, loop in zip(load.coordinates, load.buffer.shape, at, strict=True):
+            if coordinate not in (loop, nodes.Select(nodes.Equal(size, 1), 0, loop)):
+                return None
+            knowing[coordinate] = loop
+    names = {each.name for each in at}
+    others = (x for x in rewriting.terms(schedule.body) if isinstance(x, ir.Index | ir.Test))
+    shapes = [
+        *dict.fromkeys([*(x.buffer.shape for x in loads[::-1]), tuple(x.extent for x in nest)])
+    ]
+    if any(rewriting.names_used(each) & names for each in others) or not all(
+        _is_fixed(schedule, size) for shape in shapes for size in shape
+    ):
+        return None
+    shape = shapes[0]
+    same = [nodes.Equal(x, y) for each in shapes[1:] for x, y in zip(each, shape, strict=True)]
+    condition = all_of(map(Condition, [*same, *(nodes.AtMost(1, each) for each in shape)]))
+    knowing |= {
+        x.extent: size for x, size in zip(nest, shape, strict=True) if not x.extent.is_Integer
+    }
+    return (condition, shape, knowing) if condition.expression.args else None
+
+
+def _rows(schedule: Schedule, reorder_sums: bool) -> None:
+    nest = schedule.nests[0]
+    _share(schedule)
+    summed = [each for each in schedule.loops if schedule.order(each) is Order.SUMMED]
+    if reorder_sums and summed and schedule.loops[-len(summed) :] == summed:
+        kept = [each for each in nest if each not in summed]
+        inner = [*kept[-1:], summed[-1]]
+        _unstretched(schedule, kept[-1] if kept else summed[0], inner, _sum(kept, summed))
+    elif schedule.loops[-1] == nest[-1] and schedule.order(nest[-1]) is Order.FREE:
+        _pieces(schedule, nest, _MOST_PIECES)
+
+
+def _share(schedule: Schedule) -> None:
+    nest = schedule.nests[0]
+
+    def is_free(loop: Expr) -> bool:
+        return schedule.order(loop) is Order.FREE and _is_fixed(
+            schedule, schedule.find(loop).extent
+        )
+
+    free = list(takewhile(is_free, nest))[:_MOST_SHARED]
+    if free and schedule.can_share(schedule.find(nest[0]), free):
+        schedule.parallel(*free)
+
+
+def _pieces(schedule: Schedule, nest: list[Expr], most: int) -> None:
+    """One loop for each input of a concatenation, so that no element needs a test."""
+    present = [each for each in nest if each in schedule.loops]
+    stores = [each for each in rewriting.actions(schedule.body) if isinstance(each, ir.Store)]
+    choices = [each for each in rewriting.terms(schedule.body) if isinstance(each, ir.Choose)]
+    match stores:
+        case [ir.Store(value=ir.Choose(ir.Test(test), _, ir.Load() | ir.Choose()))]:
+            for loop in present if len(choices) < most else ():
+                if cut_of(test, schedule.find(loop)) is not None:
+                    piece = partial(_pieces, nest=nest, most=most)
+                    return schedule.partition(loop, Condition(test), piece, piece)
+    if across := _transposed_loop(schedule, present):
+        return _transpose(schedule, present, across)
+    return _unstretched(schedule, nest[-1], nest[-1:], lambda part: part.vectorise(nest[-1]))
+
+
+def _unstretched(
+    schedule: Schedule, loop: Expr, inner: list[Expr], then: Recipe, most: int = _MOST_STRETCHED
+) -> None:
+    """A copy of a loop for each way in which the `inner` loops may be broadcast."""
+    old = schedule.find(loop)
+    varying, names = rewriting.names_defined((old,)), {each.name for each in inner}
+    tests = (
+        each.args[0]
+        for load in reads((old,))
+        for each in load.coordinates
+        if isinstance(each, nodes.Select) and names_in(each) & names
+    )
+    test = next((each for each in tests if varying.isdisjoint(names_in(each))), None)
+    if test is None or not most:
+        then(schedule)
+    else:
+        rest = partial(_unstretched, loop=loop, inner=inner, then=then, most=most - 1)
+        schedule.specialise(loop, Condition(test), rest, rest)
+
+
+def _sum(kept: list[Expr], summed: list[Expr]) -> Recipe:
+    """Vectors run along whichever of the innermost kept and summed axes is contiguous."""
+
+    def recipe(schedule: Schedule) -> None:
+        loads = reads(schedule.find(summed[0]).body)
+        if _reads_along(loads, summed[-1]) or not kept or not _reads_along(loads, kept[-1]):
+            if _is_one_sum(schedule, summed):
+                _split_reduction(schedule, summed[0], summed[-1])
+        elif schedule.order(kept[-1]) is Order.FREE and _is_plain(schedule.find(kept[-1]), summed):
+            _, column = schedule.split(kept[-1], _COLUMN_BLOCK)
+            schedule.distribute(column)
+            schedule.reorder(*summed, column)
+            schedule.vectorise(column)
+
+    return recipe
+
+
+def _is_one_sum(schedule: Schedule, summed: list[Expr]) -> bool:
+    """Whether these loops are one nest, which adds to one element throughout."""
+    nest = ir.perfect_nest(schedule.find(summed[0]))
+    stores = [each for each in rewriting.actions(nest[-1].body) if isinstance(each, ir.Store)]
+    if [each.variable for each in nest] != summed or len(stores) != 1:
+        return False
+    varying = rewriting.names_defined((nest[0],))
+    return not any(names_in(each) & varying for each in stores[0].coordinates)
+
+
+def _is_plain(loop: ir.Loop, summed: list[Expr]) -> bool:
+    """Whether a loop holds just a rectangle of summed loops, and stores before and after it."""
+    inner = [each for each in loop.body if isinstance(each, ir.Loop)]
+    if len(inner) != 1 or [each.variable for each in ir.perfect_nest(inner[0])] != summed:
+        return False
+    position = loop.body.index(inner[0])
+    before, after = loop.body[:position], loop.body[position + 1 :]
+    extents = (names_in(each.extent) for each in ir.perfect_nest(inner[0]))
+    return (
+        all(isinstance(each, ir.Store) for each in before)
+        and all(isinstance(each, ir.Store | ir.Hold) for each in after)
+        and not any(loop.variable.name in each for each in extents)
+    )
+
+
+def _split_reduction(schedule: Schedule, outermost: Expr, innermost: Expr) -> None:
+    (store,) = (x for x in rewriting.actions(schedule.find(innermost).body) if ir.addend(x))
+    assert isinstance(store, ir.Store)
+    # Two vectors, so that an addition need not wait for the one before it.
+    turn, lane = schedule.split(innermost, min(2 * schedule.lanes(store.buffer.dtype), 32))
+    schedule.accumulate(turn if outermost == innermost else outermost, [lane])
+    schedule.vectorise(lane)
+    schedule.separate_tails(lane, [lane])
+
+
+def _transposed_loop(schedule: Schedule, nest: list[Expr]) -> Expr | None:
+    """The loop along which the input is contiguous, if the output is so along the innermost."""
+    match schedule.find(nest[-1]).body:
+        case (
+            ir.Store(_, at, ir.Load() as load) | ir.Store(_, at, ir.Choose(_, ir.Load() as load)),
+        ):
+            limiting = set().union(*(names_in(schedule.find(each).extent) for each in nest))
+            if is_contiguous(at, nest[-1]) and all(schedule.order(x) is Order.FREE for x in nest):
+                across = (each for each in nest[:-1] if is_contiguous(load.coordinates, each))
+                return next((each for each in across if each.name not in limiting), None)
+    return None
+
+
+def _transpose(schedule: Schedule, nest: list[Expr], across: Expr) -> None:
+    """Squares that are turned in registers, in blocks that keep both tensors in the cache."""
+    (store,) = rewriting.actions(schedule.body)
+    assert isinstance(store, ir.Store)
+    side = min(schedule.lanes(store.buffer.dtype), 8)
+    blocks, squares, lines = [], [], []
+    for loop, size in zip((across, nest[-1]), _TRANSPOSED_BLOCK, strict=True):
+        block, inside = schedule.split(loop, size)
+        square, line = schedule.split(inside, side)
+        blocks, squares, lines = [*blocks, block], [*squares, square], [*lines, line]
+    schedule.reorder(*(each for each in nest[:-1] if each != across), *blocks, *squares, *lines)
+
+    def in_registers(part: Schedule) -> None:
+        part.unroll(lines[0])
+        part.vectorise(lines[1])
+
+    schedule.separate_tails(lines[0], lines, in_registers, Schedule.keep_scalar)
+
+
+def _reads_along(loads: Iterable[ir.Load], loop: Expr) -> bool:
+    return any(is_contiguous(each.coordinates, loop) for each in loads)
+
+
+def _is_fixed(schedule: Schedule, expression: Expr) -> bool:
+    return all(map(schedule.is_argument, names_in(expression)))

@@ -1,0 +1,528 @@
+"""The transformations that a schedule is made of.
+
+Each refuses to change an order that matters. None is trusted with the loops' bounds or the
+elements that they touch: it leaves a note on each statement, and the prover checks the result.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import count, groupby
+from math import prod
+from typing import Any
+
+from ...shapes import Condition, DType, Size
+from ...shapes.rules.size import ConditionLike, SizeLike
+from ...shapes.symbolic import nodes
+from ...shapes.symbolic.nodes import FALSE, TRUE, Expr, names_in, negate, symbol
+from ...shapes.symbolic.polynomials import add, multiply, subtract
+from .. import ir, rewriting
+from ..rewriting import Rewrite, accesses, actions, free_names, names_defined, replacing
+from . import reindexings
+from .dependence import Order, orders
+
+MOST_UNROLLED = 64
+MOST_LOCAL_BYTES = 1 << 20
+Recipe = Callable[["Schedule"], object]
+
+
+class ScheduleError(Exception):
+    """A transformation cannot be applied to these loops."""
+
+
+@dataclass
+class _Shared:
+    """What all parts of one program's schedule have in common."""
+
+    program: ir.Program
+    defined: set[str]
+    teams: list[ir.Team]
+    serials: Iterator[int]
+
+
+@dataclass
+class Schedule:
+    """Loops that are being rearranged. A loop is named by its variable, as `loops` gives it.
+
+    A transformation applies to every loop of that name. One that makes copies of a loop hands
+    each copy to a function, as a schedule of its own.
+    """
+
+    body: ir.Block
+    _orders: dict[Expr, Order]
+    _shared: _Shared
+    _has_buffers: bool = False
+
+    @classmethod
+    def of(cls, program: ir.Program) -> "Schedule":
+        positions = count()
+        body = Rewrite(origin=lambda _: ir.Origin(next(positions))).block(program.body)
+        return cls(body, orders(body), _Shared(program, names_defined(body), [], count()))
+
+    def finish(self) -> ir.Program:
+        return replace(self._shared.program, body=self.body, teams=tuple(self._shared.teams))
+
+    @property
+    def nests(self) -> list[list[Expr]]:
+        """Each outermost loop, with those inside it that have nothing beside them."""
+        outermost = (each for each in self.body if isinstance(each, ir.Loop))
+        return [[each.variable for each in ir.perfect_nest(loop)] for loop in outermost]
+
+    @property
+    def loops(self) -> list[Expr]:
+        """Every loop, in the order in which they are written."""
+        found = (each.variable for each in ir.statements(self.body) if isinstance(each, ir.Loop))
+        return list(dict.fromkeys(found))
+
+    def find(self, loop: Expr) -> ir.Loop:
+        """The first loop of that name around the compute's own statements."""
+        for each in ir.statements(self.body):
+            if isinstance(each, ir.Loop) and each.variable == loop and not _is_added(each):
+                return each
+        raise ScheduleError(f"there is no loop {loop}; the loops are {self.loops}")
+
+    def extent(self, loop: Expr) -> Size:
+        return Size(self.find(loop).extent)
+
+    def order(self, loop: Expr) -> Order:
+        return self._orders[loop]
+
+    def lanes(self, dtype: DType) -> int:
+        """How many elements fit one of this machine's vector registers."""
+        from ..llvm.compiler import vector_bytes  # inferring a shape must not load LLVM
+
+        return vector_bytes() // dtype.itemsize
+
+    def is_argument(self, name: str) -> bool:
+        """Whether a symbol has one value throughout a call."""
+        return name.partition(".")[0] not in self._shared.defined
+
+    def split(self, loop: Expr, factor: SizeLike) -> tuple[Expr, Expr]:
+        """An outer loop, and an inner one of `factor` turns, or fewer at the end."""
+        size = Size(factor).expression
+        if nodes.AtMost(1, size) is FALSE:
+            raise ScheduleError(f"cannot split {loop} by {size}: a factor must be at least 1")
+        outer, inner = symbol(f"{loop}.o"), symbol(f"{loop}.i")
+        digits = {nodes.FloorDiv(loop, size): outer, nodes.Mod(loop, size): inner}
+        known = {x: y for x, y in digits.items() if isinstance(x, nodes.Division)}
+
+        def change(old: ir.Loop) -> ir.Block:
+            names = {"k": loop, "n": old.extent, "i": outer, "j": inner, "factor": size}
+            return _reindexed(old.body, reindexings.SPLIT, names, known)
+
+        self._change(loop, change)
+        self._orders[outer] = self._orders[inner] = self._orders[loop]
+        return outer, inner
+
+    def fuse(self, outer: Expr, inner: Expr) -> Expr:
+        """One loop in place of two, of which the first has only the second inside it."""
+        fused = symbol(f"{outer}.{inner}")
+
+        def change(old: ir.Loop) -> ir.Block:
+            second = _nest(old, [outer, inner])[1]
+            if second.variable != inner or outer.name in names_in(second.extent):
+                raise ScheduleError(f"cannot fuse {outer} with {inner}: they form no rectangle")
+            names = {"i": outer, "m": old.extent, "j": inner, "n": second.extent, "k": fused}
+            return _reindexed(second.body, reindexings.FUSE, names, {})
+
+        self._change(outer, change)
+        self._orders[fused] = min(self._orders[outer], self._orders[inner])
+        return fused
+
+    def reorder(self, *loops: Expr) -> None:
+        """Put loops of one nest in this order, in the places that they had among them."""
+
+        def has_all(old: ir.Loop) -> bool:
+            return set(loops) <= {each.variable for each in ir.perfect_nest(old)}
+
+        def change(old: ir.Loop) -> ir.Block:
+            if not has_all(old):
+                return (old,)
+            nest, waiting = _nest(old, loops), iter(loops)
+            named = {each.variable: each for each in nest}
+            new = [named[next(waiting)] if each.variable in loops else each for each in nest]
+            before, after = (
+                [x.variable for x in each if self._orders[x.variable] < Order.FREE]
+                for each in (nest, new)
+            )
+            if before != after and any(self._orders[each] is Order.FIXED for each in before):
+                raise ScheduleError(f"cannot reorder {before}: a turn may need an earlier one")
+            for position, each in enumerate(new):
+                if names_in(each.extent) & {x.variable.name for x in new[position:]}:
+                    raise ScheduleError(f"{each.variable} must stay inside what sets its extent")
+            return _wrapped(new, nest[-1].body)
+
+        if len(set(loops)) < len(loops):
+            raise ScheduleError(f"a loop is named twice in {list(loops)}")
+        named = (x for x in ir.statements(self.body) if isinstance(x, ir.Loop))
+        first = next((x for x in named if x.variable in loops and has_all(x)), None)
+        if first is None:
+            raise ScheduleError(f"{list(loops)} must be nested with nothing beside them")
+        self._change(first.variable, change)
+
+    def distribute(self, loop: Expr) -> None:
+        """A copy of the loop around each loop inside it, and around each run of statements.
+
+        A local that passes from one to the next gets an element for each turn.
+        """
+        self._require_free(loop, "distribute")
+
+        def change(old: ir.Loop) -> ir.Block:
+            runs = groupby(old.body, lambda each: isinstance(each, ir.Loop) and id(each))
+            parts = [tuple(each) for _, each in runs]
+            needed = set().union(*map(free_names, parts))
+            if needed & names_defined(old.body) or any(isinstance(x, ir.Guard) for x in old.body):
+                raise ScheduleError(f"cannot distribute {loop}: its parts share a value or a guard")
+            own = [{x.buffer for x, _ in accesses(each)} for each in parts]
+            written = (x.buffer for x, is_write in accesses(old.body) if is_write)
+            expanded = {
+                each: self._local(each.name, each.dtype, [old])
+                for each in dict.fromkeys(written)
+                if each.role == "local" and sum(each in part for part in own) > 1
+            }
+            if any(each.shape for each in expanded):
+                raise ScheduleError(f"distribute {loop} before it has a buffer inside it")
+            swap = Rewrite(
+                access=lambda x: ir.Load(expanded[x.buffer], (loop,)) if x.buffer in expanded else x
+            )
+            return tuple(replace(old, body=swap.block(each)) for each in parts)
+
+        self._change(loop, change)
+
+    def within(self, loop: Expr, recipe: Recipe) -> None:
+        """Hand one loop to a function, as a schedule of its own."""
+        self._change(loop, lambda old: self._part((old,), recipe))
+
+    def specialise(
+        self,
+        loop: Expr,
+        condition: ConditionLike,
+        then: Recipe | None = None,
+        otherwise: Recipe | None = None,
+        knowing: Mapping[Any, Any] | None = None,
+    ) -> None:
+        """Two copies of a loop, for where a condition on what is outside it holds, and fails.
+
+        `knowing` maps expressions to simpler ones that equal them where it holds.
+        """
+        test = Condition(condition).expression
+        simpler = {_expression(x): _expression(y) for x, y in (knowing or {}).items()}
+
+        def change(old: ir.Loop) -> ir.Block:
+            if names_in(test) & names_defined((old,)):
+                raise ScheduleError(f"`{test}` must not change within the loop {loop}")
+            general, first, second = reindexings.branching(test), _facts(test), _facts(negate(test))
+            chosen = self._part(_reindexed((old,), general, {}, first | simpler), then)
+            other = self._part(_reindexed((old,), general, {}, second, piece=1), otherwise)
+            return (ir.If(ir.Test(test), chosen, other),)
+
+        if test.args:
+            self._change(loop, change)
+        else:
+            self.within(loop, (then if test is TRUE else otherwise) or _nothing)
+
+    def separate_tails(
+        self,
+        loop: Expr,
+        inner: Sequence[Expr],
+        whole: Recipe | None = None,
+        tails: Recipe | None = None,
+    ) -> None:
+        """Specialise a loop for where each of the `inner` loops has all its turns."""
+        extents = [self.find(each).extent for each in inner]
+        most = {x: nodes.number(_most_turns(y, x)) for x, y in zip(extents, inner, strict=True)}
+        is_whole = nodes.All(*(nodes.Equal(*each) for each in most.items()))
+        self.specialise(loop, Condition(is_whole), whole, tails, most)
+
+    def partition(
+        self,
+        loop: Expr,
+        condition: ConditionLike,
+        then: Recipe | None = None,
+        otherwise: Recipe | None = None,
+    ) -> None:
+        """Two loops in turn: for as long as `loop + offset < bound` holds, and for the rest."""
+        test = Condition(condition).expression
+
+        def change(old: ir.Loop) -> ir.Block:
+            cut = cut_of(test, old)
+            if cut is None:
+                raise ScheduleError(f"`{test}` must have the form `{loop} + offset < bound`")
+            names = {"k": loop, "n": old.extent, "i": loop, "cut": cut}
+            first = _reindexed(old.body, reindexings.PARTITION, names, _facts(test))
+            second = _reindexed(old.body, reindexings.PARTITION, names, _facts(negate(test)), 1)
+            return (*self._part(first, then), *self._part(second, otherwise))
+
+        self._change(loop, change)
+
+    def view(self, shape: Sequence[SizeLike]) -> None:
+        """Address each tensor of this rank as if it had this shape, which it must."""
+        sizes = tuple(Size(each).expression for each in shape)
+
+        def viewed(load: ir.Load) -> ir.Load:
+            old = load.buffer
+            if old.role == "local" or len(old.shape) != len(sizes) or old.shape == sizes:
+                return load
+            storage = old.shape if old.storage is None else old.storage
+            return ir.Load(replace(old, shape=sizes, storage=storage), load.coordinates)
+
+        self.body = Rewrite(access=viewed).block(self.body)
+
+    def parallel(self, *loops: Expr) -> None:
+        """Let threads share the turns of one of these loops, where a call is large enough.
+
+        They must be in the outermost nest. Each keeps its name, for one thread's part of it.
+        """
+        for each in loops:
+            self._require_free(each, "share")
+        outermost = next((each[0] for each in self.nests if set(loops) <= set(each)), None)
+        refusal = ScheduleError(
+            f"cannot share {list(loops)}: threads need a nest that stands alone"
+        )
+        if not loops or outermost is None:
+            raise refusal
+
+        def change(old: ir.Loop) -> ir.Block:
+            if not self.can_share(old, loops):
+                raise refusal
+            nest, team = _nest(old, loops), len(self._shared.teams)
+            shared = [each for each in nest if each.variable in loops]
+            shares = tuple(symbol(f"share.{x.variable}.{team}") for x in shared)
+            extents = tuple(each.extent for each in shared)
+            self._shared.teams.append(ir.Team(shares, extents, self._work((old,))))
+            tasks = []
+            body: ir.Block = (old,)
+            for each, share in zip(shared, shares, strict=True):
+                task = symbol(f"{each.variable}.task")
+                names = {"k": each.variable, "n": each.extent, "i": task, "j": each.variable}
+                step = ir.Step(reindexings.SPLIT, (*names.items(), ("factor", share)), 0)
+                ((outer, inner), forward, *_) = reindexings.instance(step).pieces[0]
+                body = _stepped({each.variable: forward[0]}, step).block(body)
+                body = _changed(body, each.variable, partial(_with_extent, inner.extent))
+                tasks.append(ir.Loop(*outer, (), "parallel"))
+                self._orders[task] = Order.FREE
+            return _wrapped(tasks, body)
+
+        self._change(outermost, change)
+
+    def can_share(self, old: ir.Loop, loops: Sequence[Expr]) -> bool:
+        """Whether a thread could run these loops of a nest with the kernel's arguments alone."""
+        extents = (names_in(x.extent) for x in _nest(old, loops) if x.variable in loops)
+        needed = free_names((old,)).union(*extents)
+        locals_ = [
+            (x.buffer, is_write) for x, is_write in accesses((old,)) if x.buffer.role == "local"
+        ]
+        outside = {x.buffer for x, _ in accesses(tuple(y for y in self.body if y is not old))}
+        are_own = all((x, True) in locals_ and x not in outside for x, _ in locals_)
+        return are_own and not self._has_buffers and all(map(self.is_argument, needed))
+
+    def vectorise(self, loop: Expr) -> None:
+        """Run the turns of an innermost loop in vector instructions.
+
+        Up to 64 turns become one vector. LLVM chooses the width for a longer loop.
+        """
+        self._require_free(loop, "vectorise")
+        if any(isinstance(each, ir.Loop) for each in ir.statements(self.find(loop).body)):
+            raise ScheduleError(f"cannot vectorise {loop}: it has a loop inside it")
+        self._mark(loop, "vector")
+
+    def unroll(self, loop: Expr) -> None:
+        if _most_turns(loop, self.find(loop).extent) > MOST_UNROLLED:
+            raise ScheduleError(f"cannot unroll {loop}: the limit is {MOST_UNROLLED} turns")
+        self._mark(loop, "unrolled")
+
+    def keep_scalar(self) -> None:
+        """Spend no compile time on vectorising these loops, which seldom run."""
+        for loop in self.loops:
+            self._mark(loop, "scalar")
+
+    def call_blas(self, loop: Expr) -> None:
+        """Hand a nest over depth, rows and columns to `gemm`, if it is a product of floats."""
+        self._mark(self.find(loop).variable, "blas")
+
+    def pack(self, tensor: str, before: Expr, over: Sequence[Expr]) -> None:
+        """Copy what a loop reads of an input into a dense buffer, whose axes are the loops `over`."""
+
+        def change(old: ir.Loop) -> ir.Block:
+            found = {each for each in rewriting.reads((old,)) if each.buffer.name == tensor}
+            if len(found) != 1:
+                raise ScheduleError(f"{before} must read the input {tensor} in just one way")
+            (source,), axes = found, [_inside(old, each) for each in over]
+            packed = ir.Load(self._local(f"{tensor}.packed", source.dtype, axes), tuple(over))
+            fill = _wrapped(axes, (ir.Store(packed.buffer, packed.coordinates, source),))
+            _require_outside(fill, old, f"pack {tensor}")
+            return (*fill, Rewrite(access=lambda x: packed if x == source else x).statement(old))
+
+        self._change(before, change)
+
+    def accumulate(self, before: Expr, over: Sequence[Expr]) -> None:
+        """Keep a loop's sum in a partial sum for each turn of the loops `over`, and add them after.
+
+        Over the output's axes this is a register tile; over a summed axis, a split reduction.
+        """
+
+        def change(old: ir.Loop) -> ir.Block:
+            sums = [x for x in actions((old,)) if isinstance(x, ir.Store) and ir.addend(x)]
+            touched = [x.buffer.name for x, _ in accesses((old,))]
+            if len(sums) != 1 or touched.count(sums[0].buffer.name) != 2:
+                raise ScheduleError(f"{before} must have one sum, and not otherwise use its total")
+            total, axes = (
+                ir.Load(sums[0].buffer, sums[0].coordinates),
+                [_inside(old, x) for x in over],
+            )
+            buffer = self._local("sums", total.dtype, axes)
+            part = ir.Load(buffer, tuple(over))
+            whole = [replace(x, extent=y) for x, y in zip(axes, buffer.shape, strict=True)]
+            zero = ir.Store(buffer, part.coordinates, ir.Constant(0, total.dtype))
+            # A partial sum that no turn reaches is 0, so it does no harm to add it to the same total.
+            used = rewriting.names_used(total)
+            merged = [x if x.variable.name in used else y for x, y in zip(axes, whole, strict=True)]
+            value = ir.Apply("add", (total, part), total.dtype)
+            merge = _wrapped(merged, (ir.Store(total.buffer, total.coordinates, value),))
+            _require_outside(merge, old, "accumulate")
+            work = Rewrite(access=lambda x: part if x == total else x).statement(old)
+            return (*_wrapped(whole, (zero,)), work, *merge)
+
+        self._change(before, change)
+        self._orders |= {x: Order.FREE for x in over if self._orders[x] is Order.SUMMED}
+
+    def _change(self, loop: Expr, change: Callable[[ir.Loop], ir.Block]) -> None:
+        self.find(loop)
+        self.body = _changed(self.body, loop, lambda x: (x,) if _is_added(x) else change(x))
+
+    def _mark(self, loop: Expr, kind: ir.Kind) -> None:
+        self.body = _changed(self.body, loop, lambda x: (ir.Loop(loop, x.extent, x.body, kind),))
+
+    def _part(self, body: ir.Block, recipe: Recipe | None) -> ir.Block:
+        part = Schedule(body, dict(self._orders), self._shared, self._has_buffers)
+        (recipe or _nothing)(part)
+        # A loop that was made in both copies under one name may need an order in only one.
+        for loop, order in part._orders.items():
+            self._orders[loop] = min(order, self._orders.get(loop, order))
+        return part.body
+
+    def _require_free(self, loop: Expr, verb: str) -> None:
+        if self._orders[self.find(loop).variable] is not Order.FREE:
+            raise ScheduleError(f"cannot {verb} {loop}: one turn may touch what another writes")
+
+    def _local(self, name: str, dtype: DType, axes: Sequence[ir.Loop]) -> ir.Buffer:
+        shape = [_most_turns(each.variable, each.extent) for each in axes]
+        if prod(shape) * dtype.itemsize > MOST_LOCAL_BYTES:
+            raise ScheduleError(f"a buffer of {dtype}{shape} passes {MOST_LOCAL_BYTES} bytes")
+        self._has_buffers = True
+        serial = next(self._shared.serials)
+        return ir.Buffer(f"{name}.{serial}", dtype, tuple(map(nodes.number, shape)), "local")
+
+    def _work(self, block: ir.Block) -> Expr:
+        found = [nodes.ZERO]
+        for each in block:
+            if isinstance(each, ir.Loop):
+                is_known = all(map(self.is_argument, names_in(each.extent)))
+                turns = each.extent if is_known else nodes.number(ir.most_turns(each.extent) or 1)
+                found.append(multiply(turns, self._work(each.body)))
+            elif isinstance(each, ir.If):
+                found.append(nodes.Max(self._work(each.body), self._work(each.otherwise)))
+        return nodes.ONE if len(found) == 1 else add(*found)
+
+
+def cut_of(condition: Expr, loop: ir.Loop) -> Expr | None:
+    """The first turn on which a condition of the form `variable + offset < bound` fails."""
+    if not isinstance(condition, nodes.Less):
+        return None
+    offset = rewriting.offset_from(condition.args[0], loop.variable)
+    cut = None if offset is None else subtract(condition.args[1], offset)
+    return None if cut is None or names_in(cut) & names_defined((loop,)) else cut
+
+
+def _nothing(_: Schedule) -> None:
+    """The recipe for a copy that is left as it is."""
+
+
+def _expression(value: Any) -> Expr:
+    is_condition = isinstance(value, ConditionLike) or nodes.is_condition(value)
+    return Condition(value).expression if is_condition else Size(value).expression
+
+
+def _facts(condition: Expr) -> dict[Expr, Expr]:
+    parts = nodes.conjuncts(condition)
+    return dict.fromkeys(parts, TRUE) | dict.fromkeys(map(negate, parts), FALSE)
+
+
+def _stepped(parts: Mapping[Expr, Expr], step: ir.Step) -> Rewrite:
+    return Rewrite(replacing(parts), origin=lambda x: x and ir.Origin(x.position, (*x.steps, step)))
+
+
+def _reindexed(
+    body: ir.Block,
+    general: ir.Reindexing,
+    arguments: Mapping[str, Expr],
+    known: Mapping[Expr, Expr],
+    piece: int = 0,
+) -> ir.Block:
+    """One piece of a reindexing, around the body of the loops that it stands in for."""
+    step = ir.Step(general, tuple(arguments.items()), piece, tuple(known.items()))
+    instance = reindexings.instance(step)
+    new = instance.pieces[piece]
+    values = dict(zip((each.variable for each in instance.axes), new.forward, strict=True))
+    return _wrapped(new.axes, _stepped(values | dict(known), step).block(body))
+
+
+def _wrapped(loops: Sequence[ir.Loop | ir.Axis], body: ir.Block) -> ir.Block:
+    for each in reversed(loops):
+        kind = each.kind if isinstance(each, ir.Loop) else "serial"
+        body = (ir.Loop(each.variable, each.extent, body, kind),)
+    return body
+
+
+def _with_extent(extent: Expr, loop: ir.Loop) -> ir.Block:
+    return (ir.Loop(loop.variable, extent, loop.body, loop.kind),)
+
+
+def _changed(block: ir.Block, loop: Expr, change: Callable[[ir.Loop], ir.Block]) -> ir.Block:
+    found: list[ir.Statement] = []
+    for each in block:
+        match each:
+            case ir.Loop(variable) if variable == loop:
+                found += change(each)
+            case ir.Loop(variable, extent, body, kind):
+                found.append(ir.Loop(variable, extent, _changed(body, loop, change), kind))
+            case ir.If(test, body, otherwise):
+                branches = (_changed(branch, loop, change) for branch in (body, otherwise))
+                found.append(ir.If(test, *branches))
+            case _:
+                found.append(each)
+    return tuple(found)
+
+
+def _is_added(loop: ir.Loop) -> bool:
+    """Whether it fills or empties one of the schedule's buffers."""
+    body = ir.perfect_nest(loop)[-1].body
+    return len(body) == 1 and isinstance(body[0], ir.Store) and body[0].origin is None
+
+
+def _nest(outermost: ir.Loop, loops: Sequence[Expr]) -> list[ir.Loop]:
+    """The perfect nest from a loop down to the last of some others."""
+    nest = ir.perfect_nest(outermost)
+    depths = {each.variable: depth for depth, each in enumerate(nest)}
+    if not depths.keys() >= set(loops):
+        raise ScheduleError(f"{list(loops)} must be nested with nothing beside them")
+    return nest[: max(map(depths.__getitem__, loops)) + 1]
+
+
+def _inside(outer: ir.Loop, loop: Expr) -> ir.Loop:
+    for each in ir.statements((outer,)):
+        if isinstance(each, ir.Loop) and each.variable == loop and not _is_added(each):
+            return each
+    raise ScheduleError(f"there is no loop {loop} inside {outer.variable}")
+
+
+def _require_outside(block: ir.Block, loop: ir.Loop, verb: str) -> None:
+    if inner := sorted(free_names(block) & names_defined((loop,))):
+        raise ScheduleError(f"cannot {verb} outside {loop.variable}: it depends on {inner[0]}")
+
+
+def _most_turns(loop: Expr, extent: Expr) -> int:
+    most = ir.most_turns(extent)
+    if most is None:
+        raise ScheduleError(f"{loop} has no fixed number of turns: split it first")
+    return max(most, 1)

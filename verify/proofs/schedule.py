@@ -1,0 +1,123 @@
+"""The `schedule` obligation over the cases of an operator.
+
+Nearly all of its goals hold for any tensors at all, whatever the rule requires. They are shown
+once, with no case in sight, so that all cases and operators share the work.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import lru_cache, partial
+
+from ...codegen import ir
+from ...codegen.rewriting import free_names, parts
+from ...shapes.limits import INT64_MAX, INT64_MIN
+from ...shapes.symbolic.nodes import (
+    AtMost,
+    Equal,
+    Expr,
+    Less,
+    conjuncts,
+    memoised,
+    names_in,
+    negate,
+    symbol,
+)
+from ...shapes.symbolic.polynomials import multiply
+from ...shapes.symbolic.solver import BUDGET, QUICK_BUDGET, connected, solve
+from .cases import Case, Fault, Goal, Model
+from .schedule_goals import compare
+from .schedule_spaces import Known
+from .solving import Query
+
+PREMISES = ("well-formed", "in-bounds", "no-overflow")
+"""What must be proved of the compute for these goals to say anything."""
+
+
+class ScheduleGoals:
+    """The goals of a case that need its rule. The others go into `shown`."""
+
+    def __init__(self) -> None:
+        self.shown: dict[Query, None] = {}
+        self.calls_blas = False
+
+    def __call__(self, case: Case) -> Iterator[Goal]:
+        trace = case.trace
+        for name in trace.operator.schedules or [None]:
+            scheduled = trace.scheduled(name)
+            shown, remaining = _sorted_goals(trace.program, scheduled)
+            self.shown |= shown
+            loops = (each for each in ir.statements(scheduled.body) if isinstance(each, ir.Loop))
+            self.calls_blas |= name is not None and any(each.kind == "blas" for each in loops)
+            for goal in remaining:
+                sizes = (Equal(symbol(x), size) for x, size in trace.output_sizes.items())
+                explain = partial(_under, name or "default", goal)
+                yield Goal(goal.claim, (*goal.given, *sizes, *case.facts), explain)
+
+
+def _under(name: str, goal: Goal, model: Model) -> Fault | None:
+    fault = goal.explain(model)
+    return fault and replace(fault, problem=f"under the {name} schedule, {fault.problem}")
+
+
+@lru_cache(maxsize=256)
+def _sorted_goals(plain: ir.Program, scheduled: ir.Program) -> tuple[dict[Query, None], list[Goal]]:
+    shapes = tuple(each.shape for each in plain.buffers if each.role != "scratch")
+    shares = tuple(share for team in scheduled.teams for share in team.shares)
+    facts = _facts(shapes, shares, frozenset(free_names(plain.body)))
+    shown: dict[Query, None] = {}
+    remaining: dict[tuple[Expr, Known], Goal] = {}
+    for goal in compare(plain, scheduled):
+        if (queries := _show(goal.claim, goal.given, facts)) is not None:
+            shown |= queries
+        else:
+            given = (*goal.given, *facts.about((goal.claim, *goal.given)))
+            remaining.setdefault((goal.claim, goal.given), replace(goal, given=given))
+    return shown, list(remaining.values())
+
+
+@memoised
+def _facts(shapes: tuple[Known, ...], shares: Known, arguments: frozenset[str]) -> "_Facts":
+    """What is true whenever a kernel runs: its tensors exist, and its arguments are int64."""
+    lowest = dict.fromkeys(map(symbol, sorted(arguments)), INT64_MIN)
+    lowest |= {size: 0 for shape in shapes for size in shape} | dict.fromkeys(shares, 1)
+    # The limit counts an empty axis as 1, so it bounds any run of axes.
+    runs = (shape[a:b] for shape in shapes for b in range(len(shape) + 1) for a in range(b - 1))
+    lowest |= dict.fromkeys((multiply(*each) for each in runs), 0)
+    return _Facts({x: (AtMost(low, x), AtMost(x, INT64_MAX)) for x, low in lowest.items()})
+
+
+@dataclass(frozen=True, eq=False)
+class _Facts:
+    bounds: Mapping[Expr, Known]
+
+    def about(self, conditions: Known) -> Known:
+        found = dict.fromkeys(x for each in conditions for x in parts(each) if x in self.bounds)
+        return tuple(x for each in found for x in self.bounds[each])
+
+
+@memoised
+def _show(claim: Expr, known: Known, facts: _Facts) -> dict[Query, None] | None:
+    """The queries by which Z3 shows a claim, if it does so quickly."""
+    queries = [_query(each, known, facts) for each in conjuncts(claim)]
+    return None if None in queries else dict.fromkeys(filter(None, queries))
+
+
+def _query(claim: Expr, known: Known, facts: _Facts) -> Query | None:
+    if claim in known:
+        return Query("unsat", (claim,), claim)
+    for budget in (QUICK_BUDGET, BUDGET // 10):
+        for some in _tiers(claim, known):
+            hypotheses = (*some, *facts.about((claim, *some)))
+            if solve([negate(claim), *hypotheses], budget).verdict == "unsat":
+                return Query("unsat", hypotheses, claim)
+    return None
+
+
+def _tiers(claim: Expr, known: Known) -> Iterator[Known]:
+    """First just the loops that a claim mentions, and those that their extents mention."""
+    names = names_in(claim)
+    for each in reversed(known):
+        if isinstance(each, Less) and each.args[0].is_Symbol and each.args[0].name in names:
+            names |= names_in(each)
+    yield tuple(each for each in known if names_in(each) <= names)
+    yield tuple(connected(known, names) if names else known)

@@ -1,0 +1,140 @@
+"""Reading a program for the `schedule` obligation: where each action is, and what buffers hold."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from ...codegen import ir
+from ...shapes.symbolic.nodes import AtMost, Expr, conjuncts
+from .cases import Fault, Goal, fits_int64
+from .schedule_spaces import Known, Space, never
+from .walk import learnt
+
+
+class Alias(NamedTuple):
+    """A buffer of the schedule's, whose element at each turn of some loops stands for another."""
+
+    axes: tuple[ir.Axis, ...]
+    element: ir.Load
+    is_sum: bool
+
+
+class Site(NamedTuple):
+    """Where a statement is."""
+
+    space: Space = Space()
+    branches: tuple[tuple[ir.Term, bool], ...] = ()
+    """The conditions around it that tensor values decide."""
+    passed: tuple[int, ...] = ()
+    """The guards and bindings that have run before it."""
+    guarded: Known = ()
+    aliases: Mapping[str, Alias] = {}
+
+    @property
+    def known(self) -> Known:
+        return (*self.guarded, *self.space.known)
+
+
+class Added(NamedTuple):
+    """A nest around one store that is not the compute's."""
+
+    axes: tuple[ir.Axis, ...]
+    store: ir.Store
+
+
+Placed = tuple[ir.Action, Site]
+
+
+@dataclass
+class Reading:
+    """The actions of a program with their sites, and what is evaluated on the way to them."""
+
+    is_scheduled: bool
+    actions: list[Placed] = field(default_factory=list)
+    added: list[tuple[ir.Store, Site]] = field(default_factory=list)
+    """The stores that fill and empty the schedule's own buffers."""
+    uses: dict[tuple[Expr, Known], None] = field(default_factory=dict)
+    goals: list[Goal] = field(default_factory=list)
+
+    def block(self, block: ir.Block, site: Site) -> None:
+        outer = site.aliases
+        for position, statement in enumerate(block):
+            match statement:
+                case ir.Loop() if self.is_scheduled and (added := _added(statement)):
+                    inner = site
+                    for loop in ir.perfect_nest(statement):
+                        inner = self.enter(loop, inner)
+                    self.added.append((added.store, inner))
+                    site = self.alias(added, block[position + 1 :], site, outer)
+                case ir.Loop():
+                    self.block(statement.body, self.enter(statement, site))
+                case ir.If(condition, body, otherwise):
+                    if isinstance(condition, ir.Test):
+                        self.uses[condition.condition, site.known] = None
+                    self.block(body, _branch(site, condition, True))
+                    self.block(otherwise, _branch(site, condition, False))
+                case _:
+                    site = self.action(statement, site)
+
+    def enter(self, loop: ir.Loop, site: Site) -> Site:
+        self.uses[loop.extent, site.known] = None
+        # A vector or an unrolled loop is lowered for this many turns.
+        if loop.kind in ("vector", "unrolled") and (most := ir.most_turns(loop.extent)):
+            fault = Fault(f"the loop {loop.variable} can have more than {most} turns")
+            self.goals.append(Goal(AtMost(loop.extent, most), site.known, lambda _: fault))
+        axes = (*site.space.axes, ir.Axis(loop.variable, loop.extent))
+        return Site(Space(axes, site.space.conditions), *site[1:])
+
+    def action(self, action: ir.Action, site: Site) -> Site:
+        position = action.origin.position if action.origin else len(self.actions)
+        self.actions.append((action, site))
+        if isinstance(action, ir.Store | ir.Hold):
+            return site
+        if isinstance(action, ir.Guard):
+            facts = learnt(action.condition, True)
+        else:
+            facts = conjuncts(fits_int64(action.symbol))
+        return site._replace(passed=(*site.passed, position), guarded=(*site.guarded, *facts))
+
+    def alias(self, added: Added, later: ir.Block, site: Site, outer: Mapping[str, Alias]) -> Site:
+        """The site after a nest that packs a buffer, clears partial sums, or adds them up."""
+        (axes, store), aliases = added, dict(site.aliases)
+        name, at = store.buffer.name, tuple(each.variable for each in axes)
+        is_new = store.buffer.role == "local" and name not in aliases and store.coordinates == at
+        merged = _merged(added)
+        if is_new and isinstance(store.value, ir.Load) and store.value.buffer.role == "input":
+            aliases[name] = Alias(axes, store.value, is_sum=False)
+        elif is_new and store.value == ir.Constant(0, store.buffer.dtype):
+            merges = [x for x in map(_merged, map(_added, later)) if x and x[0] == store.buffer]
+            if len(merges) == 1 and tuple(each.extent for each in axes) == store.buffer.shape:
+                aliases[name] = merges[0][1]
+        elif merged and aliases.get(merged[0].name) == merged[1] and merged[0].name not in outer:
+            del aliases[merged[0].name]
+        if aliases == site.aliases:
+            self.goals.append(never(site.known, f"the schedule adds a stray write to {name}"))
+        return site._replace(aliases=aliases)
+
+
+def _added(statement: ir.Statement) -> Added | None:
+    nest = ir.perfect_nest(statement) if isinstance(statement, ir.Loop) else []
+    match nest and nest[-1].body:
+        case (ir.Store(origin=None) as store,):
+            return Added(tuple(ir.Axis(each.variable, each.extent) for each in nest), store)
+    return None
+
+
+def _merged(added: Added | None) -> tuple[ir.Buffer, Alias] | None:
+    """The buffer of partial sums that a nest adds to their totals, each once."""
+    term = added and ir.addend(added.store)
+    if not added or not isinstance(term, ir.Load):
+        return None
+    total, at = ir.Load(added.store.buffer, added.store.coordinates), [x for x, _ in added.axes]
+    return (term.buffer, Alias(added.axes, total, True)) if list(term.coordinates) == at else None
+
+
+def _branch(site: Site, condition: ir.Term, taken: bool) -> Site:
+    facts = learnt(condition, taken)
+    if isinstance(condition, ir.Test):
+        return site._replace(space=Space(site.space.axes, (*site.space.conditions, *facts)))
+    branches = (*site.branches, (condition, taken))
+    return site._replace(branches=branches, guarded=(*site.guarded, *facts))

@@ -1,0 +1,189 @@
+"""Sets of iterations, and the goals which show that a schedule's steps keep them."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import partial
+from typing import NamedTuple
+
+from ...codegen import ir
+from ...codegen.rewriting import replacing
+from ...codegen.schedules.reindexings import instance
+from ...shapes import evaluate
+from ...shapes.limits import INT64_MAX
+from ...shapes.symbolic.nodes import (
+    FALSE,
+    All,
+    Any,
+    AtMost,
+    Equal,
+    Expr,
+    Less,
+    conjuncts,
+    is_condition,
+    memoised,
+    names_in,
+    negate,
+    symbol,
+)
+from ...shapes.symbolic.polynomials import add, expand, subtract
+from ...shapes.symbolic.solver import BUDGET, solve
+from .cases import Fault, Goal, Model
+from .obligations import arithmetic_fits, divisors
+from .walk import Place, Use
+
+Known = tuple[Expr, ...]
+Point = tuple[tuple[Expr, Expr], ...]
+"""The loop variables and other expressions of an action of the compute, in present terms."""
+
+
+class Space(NamedTuple):
+    """The turns of some loops on which some conditions hold."""
+
+    axes: tuple[ir.Axis, ...] = ()
+    conditions: tuple[Expr, ...] = ()
+
+    @property
+    def known(self) -> tuple[Expr, ...]:
+        return (*self.conditions, *ranges(self.axes))
+
+
+@memoised
+def ranges(axes: tuple[ir.Axis, ...]) -> tuple[Expr, ...]:
+    return tuple(x for index, size in axes for x in (AtMost(0, index), Less(index, size)))
+
+
+def never(known: tuple[Expr, ...], problem: str) -> Goal:
+    """The goal that a place is not reached."""
+    return Goal(negate(known[-1]) if known else FALSE, known[:-1], lambda _: Fault(problem))
+
+
+@memoised
+def same_space(wanted: Space, found: Space, point: Point) -> tuple[Goal, ...]:
+    """That two spaces have the same turns: each implies all that the other says."""
+    if sorted(x.variable.name for x in wanted.axes) != sorted(x.variable.name for x in found.axes):
+        problem = "a statement is not in the loops that the schedule's steps lead to"
+        return never(wanted.known, problem), never(found.known, problem)
+    missed = partial(_at, "the scheduled loops skip", point)
+    extra = partial(_at, "the scheduled loops take a turn too many, at", point)
+    return (
+        *(Goal(each, wanted.known, missed) for each in found.known if each not in wanted.known),
+        *(Goal(each, found.known, extra) for each in wanted.known if each not in found.known),
+    )
+
+
+@memoised
+def advance(space: Space, point: Point, step: ir.Step) -> tuple[Space, Point, tuple[Goal, ...]]:
+    """The piece of a space that a step takes, and what it takes for the pieces to make the whole."""
+    change = instance(step)
+    piece, old = change.pieces[step.piece], {x.variable.name: x for x in change.axes}
+    others = tuple(each for each in space.axes if each.variable.name not in old)
+    if not _is_hygienic(step, Space(others, space.conditions)):
+        return space, point, (never(space.known, f"a {change.name} reuses a loop's variable"),)
+    # The step may know the extents in a simpler form.
+    before = Space((*others, *change.axes), space.conditions)
+    goals = list(same_space(space, before, point))
+    around = tuple(each for each in before.known if names_in(each).isdisjoint(old))
+    needs = partial(_at, f"a {change.name} needs `{change.given}`, which fails at", ())
+    goals += [Goal(each, around, needs) for each in conjuncts(change.given)]
+    if not lemma(step.reindexing):
+        goals += _bijection(change, around)
+    forward = {x.variable: y for x, y in zip(change.axes, piece.forward, strict=True)}
+    move, simplify = replacing(forward), replacing(forward | dict(step.simplified))
+    conditions = (*map(move, space.conditions), *conjuncts(piece.condition))
+    moved, simpler = (
+        Space((*(ir.Axis(x, each(y)) for x, y in others), *piece.axes), conditions)
+        for each in (move, simplify)
+    )
+    # In a bijection, the way back leads to the turn that one came from.
+    back = zip(piece.backward, (each.variable for each in piece.axes), strict=True)
+    evident = set(back) if len(change.pieces) == 1 else set()
+    for first, second in step.simplified:
+        if (first, second) not in evident:
+            goals += same_values((move(first),), (second,), moved.known, "uses ")
+    goals += same_space(moved, simpler, tuple((x, move(y)) for x, y in point))
+    return simpler, tuple((x, simplify(y)) for x, y in point), tuple(goals)
+
+
+@memoised
+def same_values(wanted: Known, found: Known, known: Known, verb: str) -> tuple[Goal, ...]:
+    def explain(model: Model) -> Fault:
+        numbers = defaultdict(int, model)
+        right, wrong = ([evaluate(x, numbers) for x in each] for each in (wanted, found))
+        return Fault(f"the kernel {verb}{wrong} in place of {right}")
+
+    goals = []
+    for old, new in zip(wanted, found, strict=True):
+        if old != new:
+            alike = (All(old, new), All(negate(old), negate(new))) if is_condition(old) else ()
+            goals += [Goal(Any(*alike) if alike else Equal(old, new), known, explain)]
+            goals += exact(new, known)
+    return tuple(goals)
+
+
+@memoised
+def exact(expression: Expr, known: Known) -> tuple[Goal, ...]:
+    """That the kernel's 64-bit arithmetic gives an expression its true value."""
+    use = [Use(Place(known), expression)]
+    return (*divisors((), use), *arithmetic_fits((), use)) if expression.args else ()
+
+
+def _is_hygienic(step: ir.Step, rest: Space) -> bool:
+    """Whether the step's variables are distinct, and in nothing that it takes to be fixed."""
+    general, change = step.reindexing, instance(step)
+    sides = [change.axes, *(each.axes for each in change.pieces)]
+    old, *new = ({each.variable.name for each in side} for side in sides)
+    bound = {x.variable.name for each in (general, *general.pieces) for x in each.axes}
+    fixed = set().union(*(names_in(value) for name, value in step.arguments if name not in bound))
+    present = set().union(*map(names_in, rest.known)) - old
+    are_distinct = all(len(x) == len(y) for x, y in zip((old, *new), sides, strict=True))
+    return (
+        are_distinct and fixed.isdisjoint(old.union(*new)) and present.isdisjoint(set().union(*new))
+    )
+
+
+@memoised
+def lemma(general: ir.Reindexing) -> tuple[Goal, ...]:
+    """The goals of a reindexing, if Z3 shows them whatever its symbols stand for; else none."""
+    goals = tuple(_bijection(general, ()))
+    is_shown = all(solve([negate(x.claim), *x.given], BUDGET).verdict == "unsat" for x in goals)
+    return goals if is_shown else ()
+
+
+def _bijection(change: ir.Reindexing, around: Known) -> Iterator[Goal]:
+    """The new turns stay in the old range, no two of them meet, and every old turn has one."""
+    given, old = (*around, *conjuncts(change.given)), [each.variable for each in change.axes]
+    reaching = []
+    for position, piece in enumerate(change.pieces):
+        inside, point = _inside(piece), tuple(zip(old, piece.forward, strict=True))
+        outside = partial(_at, f"a {change.name} leaves its loop's range, at", point)
+        for each in ranges(change.axes):
+            yield Goal(replacing(dict(point))(each), (*given, *inside), outside)
+        # So each variable, old or new, stays within int64 as long as the compute's do.
+        fitting = (*given, *inside, *(AtMost(each.extent, INT64_MAX) for each in change.axes))
+        huge = partial(_at, f"a {change.name} makes a loop too long for int64, at", point)
+        yield from (Goal(AtMost(each.extent, INT64_MAX), fitting, huge) for each in piece.axes)
+        for other in change.pieces[: position + 1]:
+            # A second turn, as its distance from the first: Z3 finds that far easier.
+            gaps = {x: symbol(f"{x} gap") for x, _ in other.axes}
+            twin = replacing({x: add(x, gap) for x, gap in gaps.items()})
+            ends = zip(piece.forward, map(twin, other.forward), strict=True)
+            meet = (*map(twin, _inside(other)), *(Equal(expand(subtract(*x)), 0) for x in ends))
+            claims = [Equal(gap, 0) for gap in gaps.values()] if other is piece else [FALSE]
+            twice = partial(_at, f"a {change.name} repeats", point)
+            for count, claim in enumerate(claims):
+                yield Goal(claim, (*given, *inside, *meet, *claims[:count]), twice)
+        back = replacing(dict(zip((x for x, _ in piece.axes), piece.backward, strict=True)))
+        reaching.append(All(*map(back, inside), *(Equal(back(y), x) for x, y in point)))
+    skipped = partial(_at, f"a {change.name} skips", tuple(zip(old, old, strict=True)))
+    for claim in conjuncts(Any(*reaching)):
+        yield Goal(claim, (*given, *ranges(change.axes)), skipped)
+
+
+def _inside(piece: ir.Piece) -> Known:
+    return (*conjuncts(piece.condition), *ranges(piece.axes))
+
+
+def _at(problem: str, point: Point, model: Model) -> Fault:
+    numbers, moving = defaultdict(int, model), (each for each in point if each[0].is_Symbol)
+    values = ", ".join(f"{variable} = {evaluate(value, numbers)}" for variable, value in moving)
+    return Fault(f"{problem} {values or 'these sizes'}")
