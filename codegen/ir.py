@@ -135,7 +135,7 @@ class Step(NamedTuple):
 
 
 class Origin(NamedTuple):
-    """How a schedule says that it arrived at a statement. The prover checks it; nothing trusts it."""
+    """How a schedule says that it arrived at a statement. The prover checks it."""
 
     position: int
     """That of the statement among the unscheduled program's actions."""

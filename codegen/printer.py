@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 
+from ..shapes.symbolic.nodes import Expr, Min, symbol
 from . import ir
+from .rewriting import Rewrite, expressions, parts, replacing
 
 _INFIX = {
     "add": "+", "subtract": "-", "multiply": "*", "divide": "/", "and": "&", "or": "|", "xor": "^",
@@ -43,7 +45,7 @@ def format_term(term: ir.Term) -> str:
 def format_element(buffer: ir.Buffer, coordinates: Iterable[object]) -> str:
     if buffer.role == "local" and not buffer.shape:
         return buffer.name
-    view = "" if buffer.storage is None else f".view({_listed(buffer.shape)})"
+    view = "" if buffer.storage in (None, buffer.shape) else f".view({_listed(buffer.shape)})"
     return f"{buffer.name}{view}({_listed(coordinates)})"
 
 
@@ -58,22 +60,38 @@ def _listed(entries: Iterable[object]) -> str:
     return ", ".join(map(str, entries))
 
 
-def _lines(block: ir.Block, indent: str) -> Iterator[str]:
+def _lines(block: ir.Block, indent: str, named: int = 0) -> Iterator[str]:
     for statement in block:
+        if edge := _edge(statement):
+            name = symbol(f"edge{named}")
+            yield f"{indent}{name} = {edge}"
+            shorter = Rewrite(replacing({edge: name})).statement(statement)
+            yield from _lines((shorter,), indent, named + 1)
+            continue
         match statement:
             case ir.Loop(variable, extent, body, kind):
                 turns = "range" if kind == "serial" else kind
                 yield f"{indent}for {variable} in {turns}({extent}):"
-                yield from _lines(body, indent + "    ")
+                yield from _lines(body, indent + "    ", named)
             case ir.If(condition, body, otherwise):
                 yield f"{indent}if {format_term(condition)}:"
-                yield from _lines(body, indent + "    ")
+                yield from _lines(body, indent + "    ", named)
                 if otherwise:
                     yield f"{indent}else:"
-                    yield from _lines(otherwise, indent + "    ")
+                    yield from _lines(otherwise, indent + "    ", named)
             case ir.Store(buffer, coordinates, value):
                 yield f"{indent}{format_element(buffer, coordinates)} = {format_term(value)}"
             case ir.Hold(ir.Named(name), value) | ir.Bind(name, value):
                 yield f"{indent}{name} = {format_term(value)}"
             case ir.Guard(condition, template):
                 yield f"{indent}guard {format_term(condition)}, {template!r}"
+
+
+def _edge(statement: ir.Statement) -> Expr | None:
+    """A minimum that bounds a tile, and is used again inside it. It reads better under a name."""
+    match statement:
+        case ir.Loop(_, head, body) | ir.If(ir.Test(head), body):
+            inside = (*body, *statement.otherwise) if isinstance(statement, ir.If) else body
+            used = {part for each in expressions(inside) for part in parts(each)}
+            return next((x for x in parts(head)[::-1] if isinstance(x, Min) and x in used), None)
+    return None

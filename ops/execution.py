@@ -9,7 +9,7 @@ from numbers import Integral
 from typing import Any, NamedTuple
 
 from ..codegen import KernelFault, kernel
-from ..codegen.schedules.sharing import Threads
+from ..codegen.schedules.sharing import ALL_THREADS, Threads
 from ..shapes import ShapeError, TensorType, evaluate
 from ..shapes.dtypes import as_dtype
 from ..shapes.symbolic.evaluate import holds
@@ -36,7 +36,7 @@ class Engine:
 
     An operator that has no schedule of this name gets its usual one.
     """
-    threads: Threads = Threads()
+    threads: Threads = ALL_THREADS
 
     @contextmanager
     def active(self) -> Iterator[None]:

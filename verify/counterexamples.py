@@ -34,9 +34,10 @@ def from_trial(
         "marked": fault.marked,
         "reproducer": f"import numpy as np; {line}",
     }
-    return _record(
-        operator, example.call, verdict, kind=fault.kind, problem=fault.problem, **details
-    )
+    is_scheduled = example.optimised or example.schedule
+    under = f"under the {example.schedule or 'default'} schedule, " if is_scheduled else ""
+    problem = under + fault.problem
+    return _record(operator, example.call, verdict, kind=fault.kind, problem=problem, **details)
 
 
 def from_proof(

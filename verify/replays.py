@@ -22,6 +22,7 @@ from .counterexamples import from_trial
 from .domain import Domain
 from .fuzzing.calls import extent
 from .fuzzing.data import Example
+from .fuzzing.schedules import builds, schedule_names
 from .fuzzing.subjects import Compiled, Subject
 from .modules import find
 from .proofs.prover import prove
@@ -112,8 +113,8 @@ def _fuzz_at(operator: Operator, name: str, call: Call, arrays: Sequence[Data] |
         if example is None:
             return Check("fuzz", name, "skipped", "one call", "the tensors are too large to make")
         trial.seconds = 6.0
-        builds = [False, True] if isinstance(trial.subject, Compiled) else [False]
-        for each in (replace(example, optimised=optimised) for optimised in builds):
+        schedules = schedule_names(trial.operator) if isinstance(trial.subject, Compiled) else []
+        for each in (example, *(x for name in schedules for x in builds(example, name))):
             if (verdict := trial.explain(each)).fault is not None:
                 found = from_trial(trial.operator, each, verdict)
                 return Check("fuzz", name, "refuted", "one call", "", 1, found)

@@ -144,7 +144,8 @@ class _Lanes:
         self.code.scopes[-1].known[self.loop.variable] = integer(0)
         if not self.loop.extent.is_Integer:
             turns = self.code.convert("trunc", self.lowering.indices.lower(self.loop.extent), "i32")
-            test = f"icmp slt {_literal('i32', range(self.count))}, {_splat(self.code, turns, self.count).name}"
+            limit = _splat(self.code, turns, self.count)
+            test = f"icmp slt {_literal('i32', range(self.count))}, {limit.name}"
             self.mask = self.code.emit(f"<{self.count} x i1>", test)
         for statement in self.loop.body:
             term = ir.addend(statement)

@@ -34,7 +34,7 @@ def orders(body: ir.Block) -> dict[Expr, Order]:
 
 
 def _shared_writes(body: ir.Block, everywhere: Counter[str]) -> list[tuple[list[ir.Load], Order]]:
-    """The accesses to each buffer that outlives a turn and is written, and what sharing it needs."""
+    """The accesses to each written buffer that outlives a turn, and what sharing it needs."""
     touched: dict[str, list[ir.Load]] = defaultdict(list)
     for load, _ in accesses(body):
         touched[load.buffer.name].append(load)

@@ -341,7 +341,7 @@ class Schedule:
         self._mark(self.find(loop).variable, "blas")
 
     def pack(self, tensor: str, before: Expr, over: Sequence[Expr]) -> None:
-        """Copy what a loop reads of an input into a dense buffer, whose axes are the loops `over`."""
+        """Copy what a loop reads of an input into a buffer, whose axes are the loops `over`."""
 
         def change(old: ir.Loop) -> ir.Block:
             found = {each for each in rewriting.reads((old,)) if each.buffer.name == tensor}
@@ -374,7 +374,7 @@ class Schedule:
             part = ir.Load(buffer, tuple(over))
             whole = [replace(x, extent=y) for x, y in zip(axes, buffer.shape, strict=True)]
             zero = ir.Store(buffer, part.coordinates, ir.Constant(0, total.dtype))
-            # A partial sum that no turn reaches is 0, so it does no harm to add it to the same total.
+            # A partial sum that no turn reaches is 0, so adding it to the same total does no harm.
             used = rewriting.names_used(total)
             merged = [x if x.variable.name in used else y for x, y in zip(axes, whole, strict=True)]
             value = ir.Apply("add", (total, part), total.dtype)

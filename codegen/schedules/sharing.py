@@ -25,7 +25,7 @@ class Threads(NamedTuple):
         return os.cpu_count() or 1
 
 
-ONE_THREAD = Threads(most=1)
+ALL_THREADS, ONE_THREAD = Threads(), Threads(most=1)
 
 
 def work_of(team: ir.Team, numbers: Mapping[str, int]) -> int:

@@ -26,6 +26,8 @@ def show(
     llvm: Annotated[bool, typer.Option("--llvm", help="Also show the optimised LLVM IR.")] = False,
 ) -> None:
     """Show an operator's signature and, for one typical call, its rule and its loop IR."""
+    from ...codegen.printer import format_program
+    from ..blame import blame
     from ..checks import check_names
     from ..description import describe, typical_trace
     from ..modules import find
@@ -39,11 +41,19 @@ def show(
     _section("Checked at run time", found.guards)
     _section("Checks", check_names(operator))
     _section("Loop IR", found.loop_ir.splitlines())
-    if llvm and (trace := typical_trace(operator)):
+    if not found.loop_ir or not (trace := typical_trace(operator)):
+        return
+    for schedule in operator.schedules or [None]:
+        try:
+            lines = format_program(trace.scheduled(schedule)).splitlines()
+        except Exception as error:
+            lines, llvm = [f"it raised {blame(error)}"], False
+        _section(f"Scheduled loop IR ({schedule or 'default'})", lines)
+    if llvm:
         from ...codegen.llvm.compiler import optimise
         from ...codegen.llvm.lowering import lower
 
-        for program in trace.programs:
+        for program in (*trace.programs[:-1], trace.scheduled()):
             _section("LLVM IR", optimise(lower(program, False).text).splitlines())
 
 

@@ -1,7 +1,6 @@
 """The examples of one fuzz check, in the order in which they are tried."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from itertools import chain
 
 from ...ops.calls import Call
@@ -13,6 +12,7 @@ from .calls import Aim, Generator
 from .choices import Choices, drawn
 from .data import LARGE, Example, Style, fill
 from .outcomes import Fault, Verdict
+from .schedules import builds, most_scheduled, reaching, schedule_names
 from .shrinking import Shrinker
 from .subjects import Compiled
 from .tally import Tally
@@ -102,13 +102,20 @@ class Campaign:
 
     def _long_axes(self) -> Iterator[Example]:
         """Vector bodies and their tails. An optimised build is dear, so each gets several cases."""
-        is_compiled = isinstance(self.trial.subject, Compiled)
+        operator, is_compiled = self.domain.operator, isinstance(self.trial.subject, Compiled)
         aims: list[Aim] = ["long", "long", "full", "empty"]
-        for _ in range(self.profile.optimised):
-            if first := self.generator.valid(self._pick, "long"):
-                others = (self.generator.refit(first, self._pick, aim) for aim in aims)
-                for call in dict.fromkeys(filter(None, [first, *others])):
-                    yield replace(self._fill(call), optimised=is_compiled)
+        names = schedule_names(operator) if is_compiled else [None]
+        for turn in range(max(self.profile.optimised, len(names))):
+            name = names[turn % len(names)]
+            if is_compiled and turn < len(names):
+                first = most_scheduled(self.generator, name, self._pick)
+            else:
+                first = self.generator.valid(self._pick, "long")
+            if first:
+                others = [self.generator.refit(first, self._pick, aim) for aim in aims]
+                others += reaching(self.domain, first, name, self._pick) if is_compiled else []
+                for example in map(self._fill, dict.fromkeys(filter(None, [first, *others]))):
+                    yield from builds(example, name) if is_compiled else [example]
 
     def _past_float32(self) -> Iterator[Example]:
         """One axis that a float32 cannot count along. For our own kernels the proofs cover it."""

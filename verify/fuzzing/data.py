@@ -28,6 +28,8 @@ class Example:
     arrays: tuple[Data, ...]
     optimised: bool = False
     """Whether our own kernel runs in the build that users get, not in the checked one."""
+    schedule: str | None = None
+    """The name of the schedule, as `Engine` takes it."""
 
 
 def fill(operator: Operator, call: Call, pick: Choices, style: Style | None = None) -> Example:

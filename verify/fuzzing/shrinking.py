@@ -140,8 +140,8 @@ class Shrinker:
         return sorted(found, key=self._weight)
 
     def _simplify_values(self) -> None:
-        if self.best.optimised:
-            self._try(replace(self.best, optimised=False))
+        if self.best.optimised or self.best.schedule:
+            self._try(replace(self.best, optimised=False, schedule=None))
         for position, array in enumerate(self.best.arrays):
             if 0 < array.size <= LARGE:
                 counting = np.arange(1, array.size + 1).astype(array.dtype).reshape(array.shape)

@@ -41,7 +41,7 @@ def ask_kernel(
     memory = Memory(placement, subject.alignment)
     names = [slot.name for slot in operator.signature.slots(len(example.arrays))]
     inputs = list(map(memory.copy, names, example.arrays))
-    run = Run(operator, example.call, inputs, expected, memory, example.optimised)
+    run = Run(operator, example.call, inputs, expected, memory, example.optimised, example.schedule)
     outcome = _outcome(lambda: subject.execute(run))
     try:
         memory.check_margins()

@@ -7,6 +7,7 @@ from typing import Any
 
 from ... import ops
 from ...codegen import KernelFault, ir
+from ...codegen.schedules.sharing import ONE_THREAD, Threads
 from ...ops import Data, Operator
 from ...ops.calls import Call
 from ...ops.execution import Engine, plan
@@ -16,6 +17,7 @@ from .memory import Memory
 from .outcomes import Fault, Unsupported
 
 Type = tuple[tuple[int, ...], DType]
+_EAGER_THREADS = Threads(most=3, grain=1)
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,7 @@ class Run:
     """The shape and dtype that each output should have. There are none for an invalid call."""
     memory: Memory
     optimised: bool
+    schedule: str | None = None
 
     def outputs(self) -> list[Data]:
         """Poisoned buffers of the expected types."""
@@ -72,8 +75,10 @@ class Compiled(Subject):
     """An operator's compute, run as `ops.run` does."""
 
     def execute(self, run: Run) -> Any:
+        # A case runs twice, so once on one thread and once on several, however small it is.
+        threads = ONE_THREAD if run.memory.placement.side == "end" else _EAGER_THREADS
         try:
-            with Engine(checked=not run.optimised, allocate=run.memory.allocate).active():
+            with Engine(not run.optimised, run.memory.allocate, run.schedule, threads).active():
                 return ops.run(run.operator, *run.inputs, **run.call.attrs)
         except KernelFault as error:
             raise Fault("memory fault", str(error)) from None

@@ -65,15 +65,21 @@ def same_space(wanted: Space, found: Space, point: Point) -> tuple[Goal, ...]:
         return never(wanted.known, problem), never(found.known, problem)
     missed = partial(_at, "the scheduled loops skip", point)
     extra = partial(_at, "the scheduled loops take a turn too many, at", point)
-    return (
-        *(Goal(each, wanted.known, missed) for each in found.known if each not in wanted.known),
-        *(Goal(each, found.known, extra) for each in wanted.known if each not in found.known),
+    sides = ((wanted.known, found.known, missed), (found.known, wanted.known, extra))
+    return tuple(
+        Goal(claim, given, explain)
+        for given, claims, explain in sides
+        for claim in _without(claims, set(given))
     )
+
+
+def _without(conditions: Known, others: set[Expr]) -> Known:
+    return tuple(each for each in conditions if each not in others)
 
 
 @memoised
 def advance(space: Space, point: Point, step: ir.Step) -> tuple[Space, Point, tuple[Goal, ...]]:
-    """The piece of a space that a step takes, and what it takes for the pieces to make the whole."""
+    """The piece of a space that a step takes, and the goals for the pieces to make the whole."""
     change = instance(step)
     piece, old = change.pieces[step.piece], {x.variable.name: x for x in change.axes}
     others = tuple(each for each in space.axes if each.variable.name not in old)

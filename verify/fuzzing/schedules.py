@@ -1,0 +1,114 @@
+"""Calls that reach all of a schedule: each copy of its loops, whole tiles, tails, later blocks."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+
+from ...codegen import ir
+from ...codegen.rewriting import actions, free_names
+from ...codegen.schedules.reindexings import SPLIT
+from ...ops import Operator
+from ...ops.calls import Call
+from ...ops.declaration.operator import PLAIN
+from ...ops.tracing import Trace
+from ...shapes.dtypes import as_dtype
+from ...shapes.symbolic.nodes import AtMost, Expr, names_in, substitute
+from ..domain import Domain
+from ..proofs.walk import learnt
+from .calls import Generator
+from .choices import Choices
+from .data import LARGE, Example
+
+_CANDIDATES, _MOST_PATHS = 8, 8
+_LLVM_VECTORS = (8, 130)
+"""The elements that LLVM's own vector loops take in a turn, from the narrowest to the widest."""
+
+
+def schedule_names(operator: Operator) -> list[str | None]:
+    return [*operator.schedules, PLAIN] if operator.schedules else [None]
+
+
+def builds(example: Example, name: str | None) -> Iterator[Example]:
+    """Guard pages do not see a schedule's own buffers, so a declared one is also run checked."""
+    if name not in (None, PLAIN):
+        yield replace(example, schedule=name)
+    yield replace(example, optimised=True, schedule=name)
+
+
+def most_scheduled(generator: Generator, name: str | None, pick: Choices) -> Call | None:
+    """Of a few valid calls, of float32 if it may be, the one that the schedule does most with."""
+
+    def steps(call: Call) -> int:
+        found = _scheduled(generator, call, name)
+        origins = [each.origin for each in actions(found[1].body)] if found else []
+        return sum(len(each.steps) for each in origins if each)
+
+    calls = (generator.valid(pick, "full", as_dtype("float32")) for _ in range(_CANDIDATES))
+    return max(filter(None, calls), key=steps, default=None)
+
+
+def reaching(domain: Domain, call: Call, name: str | None, pick: Choices) -> Iterator[Call]:
+    """Calls with the structure of this one, and so with its build."""
+    generator = Generator(domain, most_elements=LARGE)
+    if not (found := _scheduled(generator, call, name)):
+        return
+    trace, program = found
+    stated = [each.condition for each in trace.recording.requirements]
+    stated += [AtMost(1, size) for size in trace.output_sizes.values()]
+    aims = list(dict.fromkeys(_aims(trace, program)))
+    for aim in pick.random.sample(aims, min(len(aims), _MOST_PATHS)):
+        wanted = [substitute(each, trace.output_sizes) for each in aim]
+        fitted = generator.fit(call, trace, [*stated, *wanted], pick)
+        if fitted and generator.is_small(fitted):
+            yield fitted
+
+
+def _scheduled(
+    generator: Generator, call: Call, name: str | None
+) -> tuple[Trace, ir.Program] | None:
+    try:
+        trace = generator.trace(call)
+        return (trace, trace.scheduled(name)) if trace and trace.program else None
+    except Exception:
+        return None  # the trial reports it
+
+
+def _aims(trace: Trace, program: ir.Program) -> Iterator[tuple[Expr, ...]]:
+    """For each copy of a store: its branches, with a turn or two past each size of tile."""
+    loops = (x for x in ir.statements(trace.programs[-1].body) if isinstance(x, ir.Loop))
+    extents = {each.variable.name: each.extent for each in loops}
+    arguments = free_names(trace.programs[-1].body)
+    arguments |= {x for buffer in program.buffers for size in buffer.shape for x in names_in(size)}
+    for store, conditions, innermost in _stores(program.body, (), None):
+        factors: dict[Expr, list[int]] = defaultdict(list)
+        for step in store.origin.steps if store.origin else ():
+            values = dict(step.arguments)
+            if step.reindexing is SPLIT and values["factor"].is_Integer:
+                factors[extents[_root(values["k"])]].append(int(values["factor"]))
+        if innermost and innermost.kind == "vector" and not ir.most_turns(innermost.extent):
+            factors[extents[_root(innermost.variable)]].extend(_LLVM_VECTORS)
+        small = {x: min(each) * (2 if min(each) < 64 else 1) + 1 for x, each in factors.items()}
+        # A product has no room for all of its axes to be long at once.
+        small = {x: size if size < 200 else 3 for x, size in small.items()}
+        for sizes in (small, *(small | {x: max(y) + 1} for x, y in factors.items())):
+            least = (AtMost(max(size, small[x]), x) for x, size in sizes.items())
+            yield (*(x for x in conditions if names_in(x) <= arguments), *least)
+
+
+def _stores(
+    block: ir.Block, conditions: tuple[Expr, ...], innermost: ir.Loop | None
+) -> Iterator[tuple[ir.Store, tuple[Expr, ...], ir.Loop | None]]:
+    """Each store of the compute, with the conditions and the innermost loop around it."""
+    for each in block:
+        if isinstance(each, ir.Store) and each.origin:
+            yield each, conditions, innermost
+        elif isinstance(each, ir.Loop):
+            yield from _stores(each.body, conditions, each)
+        elif isinstance(each, ir.If):
+            for taken, branch in ((True, each.body), (False, each.otherwise)):
+                yield from _stores(branch, (*conditions, *learnt(each.condition, taken)), innermost)
+
+
+def _root(loop: Expr) -> str:
+    """The loop of the compute that a loop was made from."""
+    return str(loop.name.partition(".")[0])
