@@ -106,6 +106,8 @@ class Row:
     """A factor on the number of calls."""
     floats: Floats | None = None
     """How float results compare, if not as our operator says."""
+    uses_reference: bool = True
+    """False where our reference is the framework itself. Only our rule is then asked."""
     conventions: Sequence[Convention] = ()
     family: str = ""
     """A name for code that rows share. Their like faults are one finding, wrong values aside."""

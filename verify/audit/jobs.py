@@ -5,23 +5,27 @@ import time
 from dataclasses import dataclass, field, replace
 
 from ...ops import Operator
-from ...reports.records import Check, Finding
+from ...reports.records import Check, Finding, Status
 from ..blame import blame
 from ..counterexamples import from_trial
 from ..fuzzing.choices import Choices
+from ..fuzzing.data import Example
 from ..fuzzing.outcomes import Fault, Outcome, Verdict
 from ..modules import select
 from ..settings import profile_named
-from .adapters import HANG, WRONG_VALUE, Route, Row
+from .adapters import HANG, WRONG_VALUE, Route, Row, Target
 from .baselines import Known
 from .framework import Framework, shown
 from .judging import Failure, Judge
+from .proving import searched
 from .questions import Oracle, Question, domain_of
 from .scripts import script, shows_fault
 from .targets import target_named
 from .triage import Key, Triage
 
 _MOST_HANGS = 8
+_IMPATIENCE = 0.2
+"""The part of its time that a route gets once it has hung. The script allows the whole."""
 _FEWEST_ANSWERED = 0.05
 """The share of its calls that a route must answer, for its check to pass."""
 
@@ -54,55 +58,71 @@ def run_job(job: Job) -> Audited:
     except Exception as error:
         raise ValueError(f"cannot load {row.framework_op}: {blame(error)}") from None
     with framework, Oracle(domain_of(target, row, operator, profile), row) as oracle:
-        judge, audited = Judge(target, row, operator, framework), Audited()
-        drawn = oracle.questions(profile, job.seed)
-        known = [x for each in job.known if (x := oracle.question(each.example(operator)))]
-        asked = {x: known + _sample(drawn, x, job.seed) for x in target.routes_of(row)}
-        failures = [x for route in asked for x in _search(judge, route, asked[route])]
-        answered, triage, doubts = judge.answered.copy(), Triage(oracle, judge), {}
-        for key, shown_by in triage.distinct(failures).items():
-            framework.patience = 0.2 if shown_by[0].kind == HANG else 1.0
-            for failure in (triage.minimised(shown_by[0]), *shown_by[:2]):
-                if shows_fault(text := script(target, row, operator, failure), failure):
-                    audited.findings.append(finding := _finding(row, operator, key, failure))
-                    audited.scripts[finding.reproducer] = text
-                    break
-            else:
-                if failure.kind != HANG:  # it did return, given more time
-                    call = _finding(row, operator, key, failure).counterexample
-                    doubts[key[0]] = (
-                        f"not seen in a fresh process: {call and call.call}: {failure.problem}"
-                    )
-    for route, questions in asked.items():
-        check = Check("fuzz", f"{row.framework_op}, {route.name}", "passed", oracle.domain.scope())
-        check = replace(check, cases=len(questions))
-        if answered[route] <= _FEWEST_ANSWERED * len(questions):
-            doubts[route] = f"only {answered[route]} valid calls ran, which is too few"
-        if route in doubts:
-            check = replace(check, status="unknown", reason=doubts[route])
-        elif found := [each for each in audited.findings if each.route == route.name]:
-            reason = ", ".join(each.id for each in found)
-            check = replace(check, status="refuted", reason=reason)
-        audited.checks.append(check)
-    return replace(audited, conventions=list(judge.reasons), seconds=time.perf_counter() - started)
+        audit = _Audit(target, row, oracle, Judge(target, row, operator, framework))
+        drawn, known = oracle.questions(profile, job.seed), [x.example(operator) for x in job.known]
+        for route in target.routes_of(row):
+            audit.search(route, known, _sample(drawn, route, job.seed))
+        return replace(audit.conclude(), seconds=time.perf_counter() - started)
+
+
+class _Audit:
+    def __init__(self, target: Target, row: Row, oracle: Oracle, judge: Judge) -> None:
+        self._target, self._row, self._oracle, self._judge = target, row, oracle, judge
+        self._framework, self._triage = judge.framework, Triage(oracle, judge)
+        self._failures: list[Failure] = []
+        self._checks: dict[Route, Check] = {}
+        self._result = Audited()
+
+    def search(self, route: Route, known: list[Example], drawn: list[Question]) -> None:
+        name, domain = f"{self._row.framework_op}, {route.name}", self._oracle.domain
+        if route.takes_shapes:
+            proofs, found = searched(f"{name} proof", domain, self._framework.drivers[route])
+            self._result.checks.extend(proofs)
+            known = [*known, *found]
+        cases = hangs = 0
+        for question in [*filter(None, map(self._oracle.question, known)), *drawn]:
+            self._framework.patience = _IMPATIENCE if hangs else 1.0
+            self._failures += (failures := self._judge.failures(route, question))
+            cases, hangs = cases + 1, hangs + any(each.kind == HANG for each in failures)
+            if hangs == _MOST_HANGS:
+                break
+        self._framework.patience = 1.0
+        self._checks[route] = Check("fuzz", name, "passed", domain.scope(), cases=cases)
+        if (answered := self._judge.answered[route]) <= _FEWEST_ANSWERED * cases:
+            self._mark(route, "unknown", f"only {answered} valid calls ran, which is too few")
+
+    def conclude(self) -> Audited:
+        for key, failures in self._triage.distinct(self._failures).items():
+            self._framework.patience = _IMPATIENCE if failures[0].kind == HANG else 1.0
+            self._confirm(key, [self._triage.minimised(failures[0]), *failures[:2]])
+        checks = [*self._result.checks, *self._checks.values()]
+        return replace(self._result, checks=checks, conventions=list(self._judge.reasons))
+
+    def _confirm(self, key: Key, failures: list[Failure]) -> None:
+        """Report the first of these whose script fails."""
+        operator = self._oracle.operator
+        for failure in failures:
+            finding = _finding(self._row, operator, key, failure)
+            if shows_fault(text := script(self._target, self._row, operator, failure), failure):
+                self._result.findings.append(finding)
+                self._result.scripts[finding.reproducer] = text
+                return self._mark(failure.route, "refuted", finding.id)
+        if failure.kind != HANG:  # it did return, given more time
+            call = finding.counterexample and finding.counterexample.call
+            doubt = f"a fresh process did not show this: {call}: {failure.problem}"
+            self._mark(failure.route, "unknown", doubt)
+        return None
+
+    def _mark(self, route: Route, status: Status, reason: str) -> None:
+        """A doubt stays, since a baseline could otherwise accept it along with a finding."""
+        if self._checks[route].status != "unknown":
+            self._checks[route] = replace(self._checks[route], status=status, reason=reason)
 
 
 def _sample(questions: list[Question], route: Route, seed: int) -> list[Question]:
     questions = [each for each in questions if route.takes(each.case)]
     count = min(len(questions), max(round(len(questions) * route.share), 8))
     return Choices(f"{route.name} {seed}").random.sample(questions, count)
-
-
-def _search(judge: Judge, route: Route, questions: list[Question]) -> list[Failure]:
-    failures: list[Failure] = []
-    for question in questions:
-        failures += judge.failures(route, question)
-        hangs = sum(each.kind == HANG for each in failures)
-        judge.framework.patience = 0.2 if hangs else 1.0
-        if hangs >= _MOST_HANGS:
-            break
-    judge.framework.patience = 1.0
-    return failures
 
 
 def _finding(row: Row, operator: Operator, key: Key, failure: Failure) -> Finding:

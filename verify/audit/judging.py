@@ -56,6 +56,7 @@ class Judge:
         """Those of the conventions that have excused something."""
         self.answered: Counter[Route] = Counter()
         """The valid calls that each route has not refused."""
+        self.routes = target.routes_of(row)
         self._conventions = [*row.conventions, *target.conventions]
 
     def failures(self, route: Route, question: Question) -> list[Failure]:
@@ -78,12 +79,10 @@ class Judge:
                 yield _accepted(route, question, answer)
             return
         self.answered[route] += 1
-        for outputs in runs:
-            if what := mismatch(types := types_of(outputs), question.types):
-                problem = f"the result is {shown(types)}, but should be {shown(question.types)}"
-                yield Failure(route, question, WRONG_VALUE, f"wrong {what}", problem, answer)
-                return
-        yield from self._of_values(route, question, runs)
+        if mistyped := _mistyped(route, question, answer):
+            yield mistyped
+        else:
+            yield from self._of_values(route, question, runs)
 
     def _of_values(
         self, route: Route, question: Question, runs: list[list[Data]]
@@ -119,7 +118,8 @@ class Judge:
             yield self._broken(route, question, answer, answer.fault)
         elif inferred is not None and has_negative_size(inferred):
             problem = f"inference gives {answer}, and no size can be negative"
-            yield Failure(route, question, DISAGREES, NEGATIVE, problem, answer)
+            symptom = NEGATIVE + f" {_requirement(question)}" * (question.types is None)
+            yield Failure(route, question, DISAGREES, symptom, problem, answer)
         elif inferred is not None or answer.refusal is not None:
             self.answered[route] += inferred is not None and question.types is not None
             yield from self._against_kernel(route, question, answer)
@@ -136,10 +136,11 @@ class Judge:
             ran = self.framework.ask(kernel, question.example, Placement("end", only=""))
             actual = types_of(ran.outputs)
             is_off = ran.fault or (actual and (is_invalid or mismatch(actual, question.types)))
-            if is_off and kernel.share < route.share:
+            if is_off and kernel.share < route.share and kernel in self.routes:
                 # A dear kernel gets few calls of its own, so inference finds it the doubtful ones.
                 yield from self._of_kernel(kernel, question)
-            if is_invalid and actual and not self._excused(_accepted(kernel, question, ran)):
+            own = actual and (_accepted if is_invalid else _mistyped)(kernel, question, ran)
+            if own and (is_invalid or is_like_ours) and not self._excused(own):
                 return  # the kernel's fault
         if actual is None:
             if is_invalid and inferred is not None and _must_refuse(route, question):
@@ -192,6 +193,14 @@ def _accepted(route: Route, question: Question, answer: Outcome) -> Failure:
     who = "inference" if route.infers else "the kernel"
     problem = f"{who} accepts an invalid call: {question.message}"
     return Failure(route, question, ACCEPTED, _requirement(question), problem, answer)
+
+
+def _mistyped(route: Route, question: Question, answer: Outcome) -> Failure | None:
+    types, wanted = types_of(answer.outputs), question.types or []
+    if what := mismatch(types, wanted):
+        problem = f"the result is {shown(types)}, but should be {shown(wanted)}"
+        return Failure(route, question, WRONG_VALUE, f"wrong {what}", problem, answer)
+    return None
 
 
 def _requirement(question: Question) -> str:

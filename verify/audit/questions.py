@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator
+from copy import copy
 from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any
@@ -49,6 +50,9 @@ class RowDomain(Domain):
 
 def domain_of(target: Target, row: Row, operator: Operator, profile: Profile) -> Domain:
     rank = profile.max_rank if row.max_rank is None else row.max_rank
+    if not row.uses_reference:
+        operator = copy(operator)
+        operator.statements = {k: v for k, v in operator.statements.items() if k != "reference"}
     plain = Domain.of(operator, rank, row.dtypes or target.dtypes, row.attrs)
     indices = tuple(map(as_dtype, row.index_dtypes or target.index_dtypes or ()))
     return RowDomain(operator, rank, plain.dtypes, plain.pins, indices)

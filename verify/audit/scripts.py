@@ -80,7 +80,7 @@ def _has_buffers(route: Route) -> bool:
 def _inference_checks(target: Target, row: Row, _: Operator, failure: Failure) -> list[str]:
     kernel = failure.route.kernel
     steps = [f"inferred = {_attempt(target, row, failure.route, failure, 'inputs')}"]
-    if failure.symptom == NEGATIVE:
+    if failure.symptom.startswith(NEGATIVE):
         return [*steps, "must_be_possible(inferred)"]
     if failure.kind != DISAGREES:
         return steps + ["must_refuse(inferred)"] * (failure.kind == ACCEPTED)

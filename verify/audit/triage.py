@@ -107,7 +107,7 @@ class Triage:
         if found := next(filter(None, tries), None):
             return self._plainest(found)
         if like := failure.route.like:
-            is_there = like in self._judge.framework.drivers
+            is_there = like in self._judge.routes
             found = self._again(replace(failure, route=like), example) if is_there else None
         return self._plainest(found) if found else failure
 

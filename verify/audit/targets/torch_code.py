@@ -32,3 +32,7 @@ def meta(call: Any, inputs: Any, attrs: Any) -> Any:
 def fake(call: Any, inputs: Any, attrs: Any) -> Any:
     with fake_tensor.FakeTensorMode():
         return types_in(call(*(blank(each, "cpu") for each in inputs), **attrs))
+
+
+def shape_function(call: Any, inputs: Any, attrs: Any) -> Any:
+    return [(call(*(list(each.shape) for each in inputs), **attrs), None)]

@@ -1,0 +1,33 @@
+"""Searching a shape function for all sizes. What it finds is then judged like any other call."""
+
+from dataclasses import replace
+
+from ...ops.calls import Call
+from ...reports.records import Check, Counterexample
+from ..checks import plain_example
+from ..domain import Domain
+from ..fuzzing.data import Example
+from ..shape_functions.search import Search
+from .framework import Driver
+
+_MOST_PATHS = 4000
+_HIGHEST_RANK = 3
+
+
+def searched(name: str, domain: Domain, driver: Driver) -> tuple[list[Check], list[Example]]:
+    """The proof, if there is one, and the calls on which the function differs from our rule."""
+    bounded = replace(domain, max_rank=min(domain.max_rank, _HIGHEST_RANK))
+    search = Search(bounded, driver.call, _MOST_PATHS)
+    calls = [_call(domain, each.counterexample) for each in search.faults()]
+    proof = Check("proof", name, "proved", search.domain.scope(), cases=search.structures)
+    is_proved = not (calls or search.doubt or search.skip_reason)
+    examples = (plain_example(domain.operator, call) for call in calls)
+    return [proof] * is_proved, list(filter(None, examples))
+
+
+def _call(domain: Domain, found: Counterexample) -> Call:
+    """In the dtypes of the row, since the kernel is asked too."""
+    slots = domain.signature.slots(len(found.shapes))
+    dtypes = tuple(domain.dtypes_of(slots[each.leader])[0] for each in slots)
+    attrs = domain.signature.parse(found.attrs)
+    return Call(tuple(map(tuple, found.shapes)), dtypes, tuple(attrs.items()))
