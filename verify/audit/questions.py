@@ -1,5 +1,6 @@
 """The calls that a row is asked about, each with our own answer."""
 
+import re
 from collections import deque
 from collections.abc import Iterable, Iterator
 from copy import copy
@@ -24,7 +25,8 @@ from ..settings import Profile
 from .adapters import Case, Row, Target
 
 Types = list[tuple[list[int | None] | None, str | None]]
-_BAD_VALUES = "the values must be valid"
+_WRAPPING = re.compile(r"^refuses: (\w+Error: )?| \(\S+:\d+\)$")
+"""What stands around the message of a refusal: the exception's type, and its place."""
 
 
 @dataclass(frozen=True)
@@ -96,9 +98,9 @@ class Oracle(Trial):
         else:
             try:
                 apply_rule(self.operator, call.tensors(), call.attrs)
-                case = replace(case, refusal=verdict.failed or _BAD_VALUES, by_values=True)
-                said = verdict.rule if verdict.failed else str(reference)
-                question = Question(example, case, str(said).removeprefix("refuses: "))
+                said = _WRAPPING.sub("", str(verdict.rule if verdict.failed else reference))
+                case = replace(case, refusal=verdict.failed or said, by_values=True)
+                question = Question(example, case, said)
             except ShapeError as error:
                 case = replace(case, refusal=error.requirement or str(error))
                 question = Question(example, case, str(error))

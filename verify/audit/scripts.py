@@ -46,7 +46,6 @@ def shows_fault(text: str, failure: Failure) -> bool:
         try:
             ended = subprocess.run(
                 [sys.executable, path],
-                cwd=folder,
                 stdin=subprocess.DEVNULL,
                 capture_output=True,
                 timeout=120 + 24 * failure.route.seconds,

@@ -1,0 +1,48 @@
+from dataclasses import replace
+from pathlib import Path
+
+from shapeproof.verify.audit import ACCEPTED, WRONG_VALUE, Convention, Route, Row, Target
+
+KERNEL = Route("kernel", seconds=0.3)
+BUFFERED = Route("buffered", allocates=True, alignment=64)
+INFERENCE = Route("inference", infers=True, kernel=KERNEL)
+OTHER = Route("other inference", infers=True, kernel=KERNEL, like=INFERENCE)
+SHAPE_FUNCTION = Route("shape function", infers=True, takes_shapes=True)
+
+WRAPS = Convention(WRONG_VALUE, lambda c: (c.b < 0) | (c.b >= 8 * c.a.itemsize), "counts wrap")
+ZERO = Convention(ACCEPTED, lambda c: 0 in c.reps, "a count may be 0")
+SHAPE = "mockframe.broadcast_shape(a, b)"
+
+ROWS = [
+    Row("maximum", "maximum", "mockframe.maximum(a, b)"),
+    Row("left_shift", "shift", "mockframe.left_shift(a, b)", conventions=[WRAPS]),
+    Row("reverse", "reverse", "mockframe.reverse(data, axis)"),
+    Row(
+        "collapse_sum_to",
+        "collapse",
+        {BUFFERED: "lambda allocate: mockframe.collapse_sum(data, shape, allocate)"},
+    ),
+    Row("stack", "stack", "mockframe.stack(tensors, axis)", only=lambda c: c.refusal is None),
+    Row("transpose", "transpose", "mockframe.transpose(data)", attrs={"axes": None}),
+    Row("invert_permutation", "invert", "mockframe.invert_permutation(data)", max_rank=1),
+    Row("paddle.mv", "mv", "mockframe.mv(x, vec)"),
+    Row("paddle.mv", "mv_shape", {SHAPE_FUNCTION: "mockframe.mv_shape(x, vec)"}),
+    Row("tile", "tile", "mockframe.tile(data, reps)", conventions=[ZERO], dtypes=["bool", "int8"]),
+    *(
+        Row(op, op, {KERNEL: f"a {sign} b", INFERENCE: SHAPE, OTHER: SHAPE}, family="broadcast")
+        for op, sign in (("add", "+"), ("subtract", "-"))
+    ),
+    Row("multiply", "misspelt", "mockframe.multiplie(a, b)", effort=0.2),
+    Row("add", "elusive", "mockframe.only_in_the_audit(a, b)", effort=0.2, dtypes=["float32"]),
+]
+
+TARGET = Target(
+    "mock",
+    Path(__file__).with_name("mock_code.py"),
+    ["mockframe"],
+    [KERNEL],
+    ROWS,
+    dtypes=["float32", "int64"],
+    internal_error="BUG:",
+)
+ABSENT = replace(TARGET, name="absent", packages=["no-such-framework"])
