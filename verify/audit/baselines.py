@@ -9,7 +9,8 @@ from ...ops import Operator
 from ...ops.calls import Call
 from ...reports.files import read_record, write_json
 from ...reports.records import Counterexample, Finding
-from ..fuzzing.data import Example
+from ..fuzzing.calls import extent
+from ..fuzzing.data import LARGE, Example
 
 FORMAT = 1
 
@@ -32,6 +33,14 @@ class Known:
         return cls(finding.id, finding.op, call.shapes, call.dtypes, call.attrs, call.values)
 
     def example(self, operator: Operator) -> Example:
+        try:
+            return self._example(operator)
+        except (ValueError, TypeError, OverflowError) as error:
+            raise ValueError(f"the baseline's entry {self.id} is damaged: {error}") from None
+
+    def _example(self, operator: Operator) -> Example:
+        if any(extent(shape) > 16 * LARGE for shape in self.shapes):
+            raise ValueError(f"an input may have at most {16 * LARGE} elements")
         record = Counterexample(self.op, self.shapes, self.dtypes, self.attrs, "", "", self.values)
         arrays = tuple(record.inputs or ())
         shapes, dtypes = tuple(x.shape for x in arrays), tuple(x.dtype for x in arrays)

@@ -76,13 +76,13 @@ class Framework(Sandbox):
         routes = target.routes_of(row)
         every = dict.fromkeys([*routes, *(each.kernel for each in routes if each.kernel)])
         self.drivers = {route: Driver(target, row, operator, route) for route in every}
-        self.patience = 1.0
-        """The part of its time that a route is given."""
+        self.is_impatient = False
+        """Whether a route gets only a part of its time, because it is known to hang."""
         self._operator = operator
 
     def ask(self, route: Route, example: Example, placement: Placement | None = None) -> Outcome:
         """A kernel needs a placement for its buffers."""
-        seconds = route.seconds * self.patience
+        seconds = route.seconds / (5 if self.is_impatient else 1)
         try:
             outcome: Outcome = self.call(seconds, route.name, example, placement)
         except Fault as fault:

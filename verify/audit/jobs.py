@@ -24,8 +24,6 @@ from .targets import target_named
 from .triage import Key, Triage
 
 _MOST_HANGS = 8
-_IMPATIENCE = 0.2
-"""The part of its time that a route gets once it has hung. The script allows the whole."""
 _FEWEST_ANSWERED = 0.05
 """The share of its calls that a route must answer, for its check to pass."""
 
@@ -81,19 +79,17 @@ class _Audit:
             known = [*known, *found]
         cases = hangs = 0
         for question in [*filter(None, map(self._oracle.question, known)), *drawn]:
-            self._framework.patience = _IMPATIENCE if hangs else 1.0
+            self._framework.is_impatient = hangs > 0
             self._failures += (failures := self._judge.failures(route, question))
             cases, hangs = cases + 1, hangs + any(each.kind == HANG for each in failures)
             if hangs == _MOST_HANGS:
                 break
-        self._framework.patience = 1.0
         self._checks[route] = Check("fuzz", name, "passed", domain.scope(), cases=cases)
         if (answered := self._judge.answered[route]) <= _FEWEST_ANSWERED * cases:
             self._mark(route, "unknown", f"only {answered} valid calls ran, which is too few")
 
     def conclude(self) -> Audited:
         for key, failures in self._triage.distinct(self._failures).items():
-            self._framework.patience = _IMPATIENCE if failures[0].kind == HANG else 1.0
             self._confirm(key, [self._triage.minimised(failures[0]), *failures[:2]])
         checks = [*self._result.checks, *self._checks.values()]
         return replace(self._result, checks=checks, conventions=list(self._judge.reasons))

@@ -25,6 +25,8 @@ from .questions import Oracle
 Key = tuple[Route, str, frozenset[str]]
 _FLOAT32 = np.dtype("float32")
 _STEPS, _STEPS_FOR_A_HANG = 300, 12
+_DEAR = 0.25
+"""A route with a smaller share than this compiles, or the like."""
 _SAMPLES = 3
 """The failures that are looked into, among those that look the same."""
 
@@ -41,8 +43,9 @@ class Triage:
         for failure in sorted(failures, key=_order):
             key = self._key(failure)
             looked_into[key, failure.kind] += 1
-            if looked_into[key, failure.kind] <= (_SAMPLES if failure.route.share >= 1 else 1):
-                plain = failure if failure.kind == HANG else self._plainest(failure)
+            is_dear = failure.kind == HANG or failure.route.share < _DEAR
+            if looked_into[key, failure.kind] <= (1 if is_dear else _SAMPLES):
+                plain = self._plainest(failure)
                 faults[self._key(plain)].append(plain)
         # A flag can matter by chance, as when it moves a size off the value that is at fault.
         return {
@@ -135,6 +138,7 @@ class Triage:
                     yield fill(self._domain.operator, other, pick, "distinct")
 
     def _again(self, failure: Failure, example: Example) -> Failure | None:
+        self._judge.framework.is_impatient = failure.kind == HANG
         question = self._oracle.question(example)
         found = self._judge.failures(failure.route, question) if question else []
         same = (x for x in found if (x.route, x.symptom) == (failure.route, failure.symptom))

@@ -3,9 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from .. import ACCEPTED, DISAGREES, WRONG_VALUE, Case, Convention, Route, Row, Target
+from .. import Case, Route, Row, Target
 
 # ONNX leaves it to whoever makes a model to make a valid one, so nothing need be refused.
 RUNTIME = Route("onnxruntime", refuses="nothing")

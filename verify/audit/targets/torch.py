@@ -4,9 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from .. import ACCEPTED, WRONG_VALUE, Case, Convention, Route, Row, Target
+from .. import Case, Route, Row, Target
 
 EAGER = Route("eager")
 META = Route("meta", infers=True, kernel=EAGER)

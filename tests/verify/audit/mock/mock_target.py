@@ -3,7 +3,8 @@ from pathlib import Path
 
 from shapeproof.verify.audit import ACCEPTED, WRONG_VALUE, Convention, Route, Row, Target
 
-KERNEL = Route("kernel", seconds=0.3)
+KERNEL = Route("kernel")
+BRISK = Route("kernel", seconds=0.25)
 BUFFERED = Route("buffered", allocates=True, alignment=64)
 INFERENCE = Route("inference", infers=True, kernel=KERNEL)
 OTHER = Route("other inference", infers=True, kernel=KERNEL, like=INFERENCE)
@@ -23,7 +24,7 @@ ROWS = [
         {BUFFERED: "lambda allocate: mockframe.collapse_sum(data, shape, allocate)"},
     ),
     Row("stack", "stack", "mockframe.stack(tensors, axis)", only=lambda c: c.refusal is None),
-    Row("transpose", "transpose", "mockframe.transpose(data)", attrs={"axes": None}),
+    Row("transpose", "transpose", {BRISK: "mockframe.transpose(data)"}, attrs={"axes": None}),
     Row("invert_permutation", "invert", "mockframe.invert_permutation(data)", max_rank=1),
     Row("paddle.mv", "mv", "mockframe.mv(x, vec)"),
     Row("paddle.mv", "mv_shape", {SHAPE_FUNCTION: "mockframe.mv_shape(x, vec)"}),
@@ -33,7 +34,7 @@ ROWS = [
         for op, sign in (("add", "+"), ("subtract", "-"))
     ),
     Row("multiply", "misspelt", "mockframe.multiplie(a, b)", effort=0.2),
-    Row("add", "elusive", "mockframe.only_in_the_audit(a, b)", effort=0.2, dtypes=["float32"]),
+    Row("minimum", "elusive", "mockframe.only_in_the_audit(a, b)", effort=0.2, dtypes=["float32"]),
 ]
 
 TARGET = Target(

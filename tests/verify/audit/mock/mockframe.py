@@ -70,10 +70,10 @@ def mv(x, vec):
 
 
 def tile(data, reps):
-    """It allows a count of 0, and supports no bool."""
+    """It allows a count of 0, and supports no bool. Its fault is at a size that is never drawn."""
     if data.dtype == bool or min(reps, default=0) < 0:
         raise TypeError("unsupported")
-    return np.tile(data, reps)
+    return np.tile(data * 0 if FAULTY and data.shape == (977,) else data, reps)
 
 
 def broadcast_shape(a, b):
@@ -95,4 +95,4 @@ def mv_shape(x, vec):
 
 def only_in_the_audit(a, b):
     """Wrong where shapeproof is loaded, so that no script can show it."""
-    return a + b + ("shapeproof" in sys.modules)
+    return np.minimum(a, b) + ("shapeproof" in sys.modules)

@@ -1,0 +1,117 @@
+"""The audit of a mock framework, which has a fault of each kind."""
+
+import ast
+import json
+from pathlib import Path
+
+import pytest
+
+from shapeproof.reports import read_report
+from shapeproof.verify.cli.audit import audit as command
+
+PLANTED = {
+    "maximum:kernel:lost-nan": "wrong value",
+    "maximum:kernel:wrong-value:integer": "wrong value",
+    "shift:kernel:wrong-value": "wrong value",
+    "reverse:kernel:memory-fault": "memory fault",
+    "collapse:buffered:unwritten-output:empty": "unwritten output",
+    "stack:kernel:crash:empty": "crash",
+    "invert:kernel:unchecked-no-permutation": "crash",
+    "transpose:kernel:hang:scalar": "hang",
+    "mv:kernel:unchecked-the-inner-sizes-and-must-be-equal": "invalid call accepted",
+    "mv_shape:shape-function:wrong-size": "inference disagrees with the kernel",
+    "broadcast:inference:wrong-size:empty": "inference disagrees with the kernel",
+}
+
+
+def check_each_fault_is_one_finding(report):
+    assert {each.id: each.kind for each in report.findings} == PLANTED
+    assert len(report.findings) == len(PLANTED)
+
+
+def check_findings_are_minimised(report):
+    calls = {each.id: each.counterexample for each in report.findings}
+    assert calls["reverse:kernel:memory-fault"].shapes == [[1]]
+    assert calls["stack:kernel:crash:empty"].shapes == [[0]]
+    assert sorted(calls["broadcast:inference:wrong-size:empty"].shapes) == [[0], [1]]
+    assert calls["mv_shape:shape-function:wrong-size"].shapes[0][0] == 977
+
+
+def check_conventions_and_refusals_are_no_findings(report):
+    listed = {(each.op, each.reason) for each in report.conventions}
+    assert listed == {("tile", "a count may be 0"), ("left_shift", "counts wrap")}
+    assert {each.name: each.status for each in report.operators}["tile"] == "passed"
+
+
+def check_doubts_are_unknown(report):
+    doubts = {x.name: y.reason for x in report.operators for y in x.checks if y.status == "unknown"}
+    assert doubts.keys() == {"multiply", "minimum"}
+    assert "too few" in doubts["multiply"]
+    assert "fresh process" in doubts["minimum"]
+
+
+def check_script(python, path):
+    nodes = list(ast.walk(ast.parse(path.read_text())))
+    assert not any(
+        "shapeproof" in ast.dump(x) for x in nodes if isinstance(x, ast.Import | ast.ImportFrom)
+    )
+    assert python(path).returncode != 0
+    mended = python(path, MOCKFRAME_FIXED="1")
+    assert (mended.returncode, mended.stdout.splitlines()[-1]) == (0, "no fault"), mended.stderr
+
+
+def test_planted_faults(audit, python, tmp_path):
+    log, known = tmp_path / "loaded", tmp_path / "known.json"
+    done = audit(tmp_path, "mock", "--write-baseline", known, MOCKFRAME_LOG=str(log))
+    assert done.returncode == 3, done.stderr
+    assert done.stdout.split()[0] not in log.read_text().split(), "only workers load a framework"
+    report = read_report(tmp_path)
+    check_each_fault_is_one_finding(report)
+    check_findings_are_minimised(report)
+    check_conventions_and_refusals_are_no_findings(report)
+    check_doubts_are_unknown(report)
+    for finding in report.findings:
+        check_script(python, tmp_path / finding.reproducer)
+    assert [each["id"] for each in json.loads(known.read_text())["findings"]] == sorted(PLANTED)
+    check_baseline(audit, tmp_path, known)
+
+
+def check_baseline(audit, folder, known):
+    """It accepts the known, tries their calls again, and tells of the fixed."""
+    baseline, new = json.loads(known.read_text()), "reverse:kernel:memory-fault"
+    rare = {"id": "tile:kernel:wrong-value", "op": "tile", "attrs": {"reps": [1]}}
+    rare |= {"shapes": [[977]], "dtypes": ["int8"], "values": [[1]]}
+    baseline["findings"] = [*(each for each in baseline["findings"] if each["id"] != new), rare]
+    known.write_text(json.dumps(baseline))
+    again = audit(folder, "mock", "maximum", "rev*", "tile", "--baseline", known, "--seed", 5)
+    report = read_report(folder)
+    assert (again.returncode, report.fixed) == (1, [])
+    assert [each.id for each in report.new_findings] == [new]
+    assert len([each for each in report.findings if each.accepted]) == 3
+
+    mended = audit(folder, "mock", "paddle.mv", "--write-baseline", known, MOCKFRAME_FIXED="1")
+    report, fixed = read_report(folder), sorted(each for each in PLANTED if each.startswith("mv"))
+    assert (mended.returncode, report.findings, report.fixed) == (0, [], fixed)
+    assert "proved" in [each.status for each in report.operators[0].checks]
+    kept = {each["id"] for each in json.loads(known.read_text())["findings"]}
+    assert kept == {*PLANTED, rare["id"]} - {new, *fixed}
+
+
+def test_a_missing_framework_is_one_line(audit, tmp_path):
+    done = audit(tmp_path, "absent")
+    message = "verify-ops: auditing absent needs no-such-framework: pip install no-such-framework"
+    assert (done.returncode, done.stderr) == (2, f"{message}\n")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["broken"], "mock_target:ROWS is no audit.Target"),
+        (["moc"], "unknown target 'moc'; did you mean 'mock'"),
+        (["mock", ["tiles"]], "the target has no operator 'tiles'; did you mean 'tile'"),
+    ],
+)
+def test_bad_usage(monkeypatch, arguments, message):
+    monkeypatch.syspath_prepend(Path(__file__).with_name("mock"))
+    with pytest.raises(ValueError, match=message):
+        command(*arguments)

@@ -1,0 +1,36 @@
+import json
+
+import pytest
+
+from shapeproof import ops
+from shapeproof.verify.audit.baselines import read_baseline
+
+ENTRY = {"id": "a", "op": "reverse", "shapes": [[2]], "dtypes": ["float32"], "attrs": {"axis": 0}}
+ENTRY |= {"values": [[1, {"float": "nan"}]]}
+BASELINE = {"format": 1, "target": "mock", "findings": [ENTRY]}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_format_1_is_read_however_it_is_saved(tmp_path, encoding):
+    path = tmp_path / "known.json"
+    path.write_text(json.dumps(BASELINE, indent=1), encoding, newline="\r\n")
+    (known,) = read_baseline(path, "mock")
+    assert (known.id, str(known.values)) == ("a", "[[1, nan]]")
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"format": 2}, "has format 2"),
+        ({"target": "tvm"}, "is a baseline for 'tvm', not for 'mock'"),
+        ({"findings": ["a"]}, "is damaged"),
+        ({"findings": [ENTRY | {"attrs": {}}]}, "damaged: the attribute 'axis' is required"),
+        ({"findings": [ENTRY | {"dtypes": ["real"]}]}, "damaged: data type 'real'"),
+        ({"findings": [ENTRY | {"shapes": [[10**12]]}]}, "damaged: an input may have at most"),
+    ],
+)
+def test_a_damaged_baseline_is_refused(tmp_path, changes, message):
+    path = tmp_path / "known.json"
+    path.write_text(json.dumps(BASELINE | changes))
+    with pytest.raises(ValueError, match=message):
+        read_baseline(path, "mock")[0].example(ops.get("reverse"))
