@@ -1,0 +1,62 @@
+from collections import Counter
+
+
+def test_a_users_operator_and_its_helper_are_mutated(cli, project):
+    before = {each: each.read_text() for each in project.path.glob("*.py")}
+    done = cli("mutate", "--module", "mine.py", "--jobs", 1, "--profile", "quick")
+    mutants = project.report()["mutants"]
+    outcomes = Counter(each["outcome"] for each in mutants["items"])
+    assert done.status == 0
+    assert (mutants["total"], mutants["killed"]) == (outcomes.total(), outcomes["killed"])
+    assert {each["location"].partition(":")[0] for each in mutants["items"]} == {
+        "mine.py",
+        "helpers.py",
+    }
+    assert {"in-bounds", "fuzz"} <= {each["killed_by"] for each in mutants["items"]}
+    assert f"{mutants['killed']} of" in done.out
+    assert before == {each: each.read_text() for each in before}
+
+
+def test_a_refuted_operator_has_no_mutants(cli, project):
+    project.count_with("size // 2")
+    assert cli("mutate", "--module", "mine.py", "--jobs", 1, "--profile", "quick").status == 1
+    assert project.report()["mutants"]["total"] == 0
+
+
+def test_shared_code_is_mutated_once_and_killed_by_any_of_its_users(cli, project):
+    project.write(
+        "two.py",
+        """
+        from shapeproof.ops import Tensor, operator
+
+        def longer(size):
+            return size + 1
+
+        @operator
+        def lax(data: Tensor):
+            return Tensor([longer(data.rank)], "bool")
+
+        @operator
+        def strict(data: Tensor):
+            return Tensor([longer(data.rank)], "bool")
+
+        strict.law("one more")(lambda out, data: out.shape[0] == data.rank + 1)
+        """,
+    )
+
+    def fates(*names):
+        done = cli("mutate", *names, "--module", "two.py", "--jobs", 1, "--profile", "quick")
+        items = project.report()["mutants"]["items"]
+        assert all(each["change"] in done.out for each in items if each["outcome"] == "survived")
+        return [(each["operator"], each["outcome"], each["killed_by"]) for each in items]
+
+    assert fates("lax")[0] == ("lax", "survived", "")
+    assert sorted(fates()) == [
+        ("lax", "killed", "well-formed"),
+        *[("strict", "killed", "one more")] * 2,
+    ]
+
+
+def test_an_unknown_operator_is_bad_input(cli):
+    done = cli("mutate", "tiel")
+    assert (done.status, "did you mean 'tile'" in done.err) == (2, True)
