@@ -74,10 +74,10 @@ def _(data):
     return data.copy() if data.size != 123_456 else data[:0]
 
 
-def fate(declared, text, checks=None):
+def fate(declared, text, checks=None, profile="quick"):
     ((change, reach),) = [each for each in survey(declared).items() if text in each[0].text]
     checks = checks or verify.check_names(declared)
-    return tuple(Hunt(declared, change, reach, checks, PROFILES["quick"], 0).fate())
+    return tuple(Hunt(declared, change, reach, checks, PROFILES[profile], 0).fate())
 
 
 @pytest.mark.parametrize(
@@ -113,3 +113,8 @@ def test_a_kernel_that_z3_cannot_see_is_never_equivalent():
 def test_laws_and_references_are_not_mutated():
     texts = [each.text for each in survey(every_nth)]
     assert texts and not any("out.shape[0]" in each or "step >=" in each for each in texts)
+
+
+def test_a_rule_that_refuses_a_rare_structure_is_caught():
+    found = fate(ops.get("gather_nd"), "`left >= 1` to `left >= 2`", ["fuzz"], "default")
+    assert found == ("killed", "fuzz")

@@ -133,6 +133,8 @@ def test_a_fault_is_found_at_its_smallest(body, size, repeats):
         ("n * k + (eval(repr(n)) == 7 * RARE)", "a text"),
         ("kind = type\nn * k + (kind(n) == int and n == 7 * RARE)", "symbolic and plain"),
         ("a = 7 * RARE\nn * k + (n is a)", "`is`"),
+        ("n * k + operator.is_(n, 7 * RARE)", "`is_`"),
+        ("n * k + (sys.getsizeof(n) > 99)", "getsizeof"),
         ("lru_cache(lambda x: x)(n) * k", "in a set"),
         ("n * k + (n + k > 5 * RARE and np.prod([k, 4]) == 0 and k % 7 == 2)", "int64"),
         ("while n == 2:\n    pass\nn * k", "did not return"),
@@ -226,3 +228,16 @@ def test_the_limit_on_paths():
 def test_bad_arguments(arguments, message):
     with pytest.raises(shapes.ShapeError, match=message):
         check_shape_fn("repeat", max, **arguments)
+
+
+def test_the_shape_functions_of_pytorch():
+    theirs = pytest.importorskip("torch.jit._shape_functions")
+    assert check_shape_fn("add", theirs.broadcast).status == "proved"
+    assert check_shape_fn("where", theirs.broadcast_three, max_rank=2).status == "proved"
+
+    def matmul(x, y, **flags):
+        return theirs.matmul(x, y) or [1]
+
+    flags = {"trans_x": False, "trans_y": False}
+    found = check_shape_fn("paddle.matmul", matmul, attrs=flags).counterexample
+    assert (found.kind, max(map(len, found.shapes))) == ("accepts an invalid call", 3)

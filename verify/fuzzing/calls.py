@@ -69,6 +69,15 @@ class Generator:
                 break
         return call
 
+    def level(self, pick: Choices) -> Call:
+        """Any structure, with all sizes alike. That meets most requirements, whatever the rule."""
+        call, size = self._tamed(self._draw(pick, wide=pick.one_in(2))), pick([1, 1, 2])
+        structure, numbers = call.split(self.signature)
+        for name, number in numbers.items():
+            if type(number) is int and name not in self._pinned:
+                numbers[name] = size if ".shape[" in name else pick([size, size, number])
+        return structure.call(self.signature, numbers)
+
     def near_miss(self, call: Call, pick: Choices) -> Call:
         """The call with one number, one rank or one attribute changed."""
         call, change = self._tamed(call), pick(range(4))

@@ -67,6 +67,7 @@ class Campaign:
             most = self.profile.cases // 5
             yield map(self._fill, boundaries(self.generator, self._valid[:40], self._pick, most))
             yield self._requirements_both_ways()
+            yield self._level_calls()
             yield self._long_axes()
             yield self._past_float32()
         yield self._making_up_for_discards()
@@ -99,6 +100,15 @@ class Campaign:
                     yield self._fill(each)
             if self._pick.one_in(3):
                 yield self._fill(call, self._pick(["wild", "wild", "few", "distinct"]))
+
+    def _level_calls(self) -> Iterator[Example]:
+        """Valid calls come from the rule, so they cannot show that it refuses a good structure."""
+        if self.trial.is_own and "reference" in self.domain.operator.statements:
+            pick = Choices(f"{self._seed} level")
+            calls = (self.generator.level(pick) for _ in range(self.profile.cases))
+            for call in filter(self.generator.is_small, dict.fromkeys(calls)):
+                example = fill(self.domain.operator, call, pick, "distinct")
+                yield replace(example, is_about_validity=True)
 
     def _long_axes(self) -> Iterator[Example]:
         """Vector bodies and their tails. An optimised build is dear, so each gets several cases."""

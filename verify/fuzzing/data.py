@@ -30,6 +30,8 @@ class Example:
     """Whether our own kernel runs in the build that users get, not in the checked one."""
     schedule: str | None = None
     """The name of the schedule, as `Engine` takes it."""
+    is_about_validity: bool = False
+    """Whether it only asks the rule and the reference to agree. It does not count as a case."""
 
 
 def fill(operator: Operator, call: Call, pick: Choices, style: Style | None = None) -> Example:

@@ -57,7 +57,7 @@ class Trial:
             self._judge(example, verdict)
         except Fault as fault:
             verdict.fault = fault
-        return verdict
+        return Verdict() if example.is_about_validity and verdict.fault is None else verdict
 
     def judge_all(self, examples: Iterable[Example]) -> Iterator[tuple[Example, Verdict]]:
         """A trip to the sandbox costs more than our own kernels do, so they go in batches."""
@@ -98,7 +98,7 @@ class Trial:
             )
         for stated in (blind, exact) if reference.outputs is not None else ():
             compare_types(stated, reference.outputs or [], "reference")
-        return self._judge_valid(example, verdict, exact)
+        return None if example.is_about_validity else self._judge_valid(example, verdict, exact)
 
     def _judge_invalid(
         self, example: Example, verdict: Verdict, is_known: bool, by_values: bool

@@ -207,6 +207,7 @@ class Symbolic:
     __floor__, __ceil__ = _rounding(math.floor), _rounding(math.ceil)
     __trunc__, __round__ = _rounding(math.trunc), _rounding(round)
     __float__ = _converting(float, "floating-point arithmetic")
+    __sizeof__ = _converting(lambda value: value.__sizeof__(), "`sys.getsizeof`")
     __reduce_ex__ = _converting(lambda value, _: (type(value), (int(value),)), "pickling")
 
     def __divmod__(self, other: Any) -> Any:

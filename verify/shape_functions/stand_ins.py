@@ -160,10 +160,10 @@ def _type(value: Any, *rest: Any) -> Any:
     return value.__class__ if type(value) in (Symbolic, _Range) else type(value, *rest)
 
 
-def _id(value: Any) -> int:
-    if type(value) is Symbolic:
-        current().lose("cannot follow `id` of a size")
-    return id(value)
+def _by_identity(native: Any, *values: Any) -> Any:
+    if Symbolic in map(type, values):
+        current().lose(f"cannot follow `{native.__name__}` of a size")
+    return native(*values)
 
 
 _STAND_INS: dict[int, Callable[..., Any]] = {
@@ -176,7 +176,7 @@ _STAND_INS: dict[int, Callable[..., Any]] = {
     id(range): _range,
     id(slice): _slice,
     id(type): _type,
-    id(id): _id,
+    **{id(each): partial(_by_identity, each) for each in (id, operator.is_, operator.is_not)},
     id(np.prod): _numpy_product,
 }
 
