@@ -4,6 +4,7 @@ The reference passes over these, so they count neither for a rule nor against it
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
@@ -108,7 +109,8 @@ _QUANTISERS = "DequantizeLinear QuantizeLinear"
 DEVIATIONS = [
     Deviation(
         f"{_WINDOWS} {_LOSSES} {_REDUCTIONS} {_QUANTISERS} AffineGrid ArgMax ArgMin Attention "
-        "CausalConvWithState CenterCropPad Compress CumProd CumSum DFT EyeLike GatherND "
+        "CausalConvWithState CenterCropPad Compress CumProd CumSum DFT Dropout EyeLike "
+        "GatherND Multinomial "
         "GlobalAveragePool GlobalLpPool GlobalMaxPool GroupedMatMul GroupNormalization Hardmax "
         "LogCumSumExp LogSoftmax LpNormalization MaxRoiPool MeanVarianceNormalization "
         "MelWeightMatrix NonZero OneHot Pad Resize RoiAlign RotaryEmbedding Softmax STFT Upsample",
@@ -133,7 +135,7 @@ DEVIATIONS = [
     Deviation("Concat", "accepts", "a tensor is empty", _is_empty),
     Deviation(
         "BlackmanWindow HammingWindow HannWindow LayerNormalization ReduceMax ReduceMin "
-        "RMSNormalization",
+        "Multinomial RMSNormalization",
         "refuses",
         "a tensor is empty",
         _is_empty,
@@ -169,6 +171,33 @@ DEVIATIONS = [
         "inputs of rank 4 come with head counts, or the mask is a vector",
         lambda call: len(call.shape(3)) == 1 or (len(call.shape()) == 4 and call.numbers()),
     ),
+    Deviation(
+        "DFT",
+        "accepts",
+        "one bin is all there is to make a real signal of",
+        lambda call: call["inverse"] and call["onesided"] and call.shape()[call["axis"]] == 1,
+    ),
+    Deviation(
+        "GroupedMatMul",
+        "accepts",
+        "the bias or the indices do not fit",
+        lambda call: (
+            call.shape(2)[:1] != call.shape(0)[:1]
+            or call.shape(3) not in ((), (call.shape(1)[0], call.shape(1)[2 - call["transB"]]))
+        ),
+    ),
+    Deviation(
+        "MeanVarianceNormalization",
+        "accepts",
+        "the default axes are out of range",
+        lambda call: not call["axes"] and len(call.shape()) < 4,
+    ),
+    Deviation(
+        "Pad",
+        "errs",
+        "a mode that copies is given a negative pad",
+        lambda call: call["mode"] != "constant" and min(call["pads"] or [0]) < 0,
+    ),
     Deviation("Einsum", "refuses", "the ellipses differ in length", _has_uneven_ellipses),
     Deviation(
         "GatherND",
@@ -198,9 +227,7 @@ DEVIATIONS = [
             )
         ),
     ),
-    Deviation(
-        _QUANTISERS, "accepts", "the scale and the zero point are ill-matched", _has_odd_scales
-    ),
+    Deviation(_QUANTISERS, "errs", "the scale and the zero point are ill-matched", _has_odd_scales),
     Deviation(
         "Resize",
         "errs",
@@ -233,8 +260,13 @@ def _head_width(call: Call) -> int:
     return int(call["rotary_embedding_dim"] or width)
 
 
-def known_deviation(call: Call, *missteps: Misstep) -> str | None:
-    """The description of a deviation of one of these kinds that covers the call."""
+def known_deviation(call: Call, misstep: Misstep) -> str | None:
+    """The description of a deviation of this kind that covers the call."""
     op_type = call.operator.name.removeprefix(PREFIX)
-    found = (x for x in DEVIATIONS if x.misstep in missteps and op_type in x.op_types.split())
-    return next((each.calls for each in found if each.covers(call)), None)
+    for each in DEVIATIONS:
+        if each.misstep == misstep and op_type in each.op_types.split():
+            # A description is of calls that are otherwise sound, and may not apply to others.
+            with suppress(IndexError, TypeError, ZeroDivisionError):
+                if each.covers(call):
+                    return each.calls
+    return None
