@@ -32,7 +32,7 @@ def infer(
 ) -> None:
     """Infer the symbolic shapes of an operator's outputs, or of every tensor in an ONNX model."""
     from ... import ops
-    from ..modules import find
+    from ..modules import find, load
     from .values import parse_attributes, parse_bindings
 
     bindings, path = parse_bindings(bind or []), Path(target).expanduser()
@@ -40,6 +40,8 @@ def infer(
     if is_model and not (types or attrs):
         from .model import show_model
 
+        if module is not None:
+            load(module)
         if out is not None:
             require_writable(out)
         return show_model(path, output, bindings, out)
