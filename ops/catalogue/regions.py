@@ -7,6 +7,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from ...codegen import Array, Computed, as_index, compute, guard, loops, where
+from ...codegen.expressions.values import as_value
 from ...shapes import (
     INTEGER,
     Condition,
@@ -61,7 +62,8 @@ def strided_set(
 def _(out: Array, data: Array, v: Array, begin: Array, end: Array, strides: Array) -> None:
     def entry(bounds: Array, axis: int, missing: Size | int) -> Size:
         is_given = bounds.shape[0] > axis
-        return select(is_given, as_index(where(is_given, bounds[axis], 0)), missing)
+        chosen = select(is_given, as_index(where(is_given, bounds[axis], 0)), missing)
+        return as_index(as_value(chosen))  # the proofs are simpler for an arbitrary integer
 
     slices = []
     for axis, size in enumerate(data.shape):

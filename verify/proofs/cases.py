@@ -3,10 +3,12 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import product
 
 from ...codegen import ir
 from ...ops.calls import Call, Structure, size_names
 from ...ops.tracing import Trace, all_traces
+from ...shapes import DType
 from ...shapes.limits import INT64_MAX, INT64_MIN
 from ...shapes.symbolic.nodes import (
     All,
@@ -142,13 +144,18 @@ def cases(domain: Domain, hidden: bool = False) -> Iterator[Case]:
     """
     pinned = domain.pinned_numbers()
     for first in domain.structures(hidden=hidden):
-        found = [first]
-        for structure in found:
-            for trace in all_traces(domain.operator, structure, hidden):
-                if trace.refusal is None:
-                    yield Case(trace, pinned, hidden)
-                if trace.recording.dtypes_read:
-                    found += [each for each in other_dtypes(domain, trace) if each not in found]
+        waiting, done = [first], set[tuple[DType | None, ...]]()
+        for structure in waiting:
+            # None stands for every dtype: the narrowest was there, and was not read.
+            if done.isdisjoint(product(*((each, None) for each in structure.dtypes))):
+                read: set[DType] = set()
+                for trace in all_traces(domain.operator, structure, hidden):
+                    if trace.refusal is None:
+                        yield Case(trace, pinned, hidden)
+                    read |= trace.recording.dtypes_read
+                    waiting += other_dtypes(domain, trace)
+                pairs = zip(structure.dtypes, first.dtypes, strict=True)
+                done.add(tuple(None if x == y and x not in read else x for x, y in pairs))
 
 
 def other_dtypes(domain: Domain, trace: Trace) -> Iterator[Structure]:

@@ -46,7 +46,8 @@ def _goal(case: Case, name: str, shape: tuple[Expr, ...], stores: list[Access]) 
     else:
         # One view suffices. It is not known to have any element, so none may be assumed.
         inside = _ranges(zip(elements[shape], shape, strict=True))
-        claim = Any(*(_fills(case, shape, view, elements[view], views[view]) for view in views))
+        used = (view for view in views if views[view])
+        claim = Any(*(_fills(case, shape, view, elements[view], views[view]) for view in used))
     by_values = len(placed) < len(stores) or any(
         _tested(case, store, branch) is None for store in stores for branch in store.place.branches
     )
@@ -133,6 +134,7 @@ def _unwritten(
     model: Model,
 ) -> Fault | None:
     """The element that no iteration at all writes at these sizes, if there is one."""
+    model = {each.name: 0 for at in elements.values() for each in at} | dict(model)
     numbers = {key: nodes.number(value) for key, value in model.items()}
     sizes = [evaluate(size, model) for size in shape]
     for view, at in elements.items():

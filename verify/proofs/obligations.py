@@ -6,6 +6,7 @@ from functools import partial
 
 from ...codegen import ir
 from ...shapes import evaluate
+from ...shapes.limits import INT64_MIN
 from ...shapes.symbolic import nodes
 from ...shapes.symbolic.evaluate import holds
 from ...shapes.symbolic.nodes import All, Any, AtMost, Equal, Expr, Unequal, memoised, negate
@@ -100,6 +101,9 @@ def _all_fit(expression: Expr, is_used: bool) -> Expr:
 
 
 def _fits(value: Expr, reached: Expr) -> Expr:
+    if isinstance(value, nodes.FloorDiv):  # its operands must fit too, so one case is left
+        dividend, divisor = value.args
+        return Any(negate(reached), Unequal(divisor, -1), Unequal(dividend, INT64_MIN))
     return Any(negate(reached), fits_int64(value))
 
 

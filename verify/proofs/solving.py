@@ -35,14 +35,15 @@ def decide(
 ) -> Decision:
     """Without `patient`, no counterexample is sought, and a hard goal is unknown."""
     case = case if goal.has_outputs else case.without_outputs
-    given = tuple(part for each in goal.given for part in conjuncts(each))
+    known = _parts(goal.given)
+    given = tuple(known)
     found, log = _PROVED, [] if log is None else log
     if goal.claim is nodes.TRUE:
         log.append(Query("unsat", (), goal.claim))
     for claim in conjuncts(goal.claim):
-        if claim in given:
+        if claim in known:
             log.append(Query("unsat", (claim,), claim))
-        elif not _shown(claim, _tiers(claim, given, case), QUICK_BUDGET, log):
+        elif not _readily_shown(claim, given, case, patient, log):
             decision = _decide_hard(claim, given, case, log) if patient else _UNKNOWN
             if decision is not _PROVED and not goal.excuse:
                 verdict: Verdict = "unknown" if decision is _UNKNOWN else "sat"
@@ -83,16 +84,39 @@ def find_model(conditions: Sequence[Expr], names: Iterable[str] = ()) -> Model |
     return _minimised(wanted, model)
 
 
+@memoised
+def _parts(given: tuple[Expr, ...]) -> dict[Expr, None]:
+    return dict.fromkeys(part for each in given for part in conjuncts(each))
+
+
+def _near_tiers(claim: Expr, given: tuple[Expr, ...], case: Case) -> Iterator[tuple[Expr, ...]]:
+    """These seldom reach past one axis, so their queries recur, and are worth more effort."""
+    if names := names_in(claim):
+        yield _about(names, (*given, *case.single_limits))
+        yield _about(names, (*given, *case.single_limits, *case.product_limits(names)))
+        yield (near := tuple(connected(given, names)))
+        names |= _names(near)
+        yield _about(names, (*near, *case.single_limits, *case.product_limits(names)))
+
+
 def _tiers(claim: Expr, given: tuple[Expr, ...], case: Case) -> Iterator[tuple[Expr, ...]]:
-    names = names_in(claim)
-    if not names:
-        return
-    yield tuple(each for each in (*given, *case.single_limits) if names_in(each) <= names)
-    yield tuple(connected(given, names))
-    yield tuple(connected((*given, *case.single_limits), names))
-    limited = (*given, *case.single_limits, *case.product_limits(names))
-    yield tuple(each for each in limited if names_in(each) <= names)
-    yield tuple(connected(limited, names))
+    yield from _near_tiers(claim, given, case)
+    if names := names_in(claim):
+        yield tuple(connected((*given, *case.single_limits), names))
+        yield tuple(connected((*given, *case.single_limits, *case.product_limits(names)), names))
+
+
+def _about(names: frozenset[str], conditions: Iterable[Expr]) -> tuple[Expr, ...]:
+    return tuple(each for each in conditions if names_in(each) <= names)
+
+
+def _readily_shown(
+    claim: Expr, given: tuple[Expr, ...], case: Case, patient: bool, log: list[Query]
+) -> bool:
+    budget = BUDGET // 10 if patient else QUICK_BUDGET
+    if _shown(claim, _near_tiers(claim, given, case), budget, log):
+        return True
+    return _shown(claim, _tiers(claim, given, case), QUICK_BUDGET, log)
 
 
 @memoised
