@@ -60,8 +60,10 @@ def layout_transform(data: Tensor, *, src_layout: SourceLayout, dst_layout: Targ
 def relayout(out: Array, data: Array, *, src_layout: Layout, dst_layout: Layout) -> Computed:
     def element(at: Sizes) -> Value:
         source = src_layout.stored(dst_layout.logical(at))
-        padded = [src_layout.primal(each) for each in dst_layout.letters if dst_layout.blocks(each)]
-        return where(all_of(source[axis] < data.shape[axis] for axis in padded), data[source], 0)
+        value = data[source]
+        for axis in map(src_layout.primal, filter(dst_layout.blocks, dst_layout.letters)):
+            value = where(source[axis] < data.shape[axis], value, 0)
+        return value
 
     return compute(out.shape, element)
 

@@ -76,6 +76,9 @@ def _(
         yield size == product(digit for digit, each in digits if each == name)
 
 
+auto_scheduler_layout_transform.law("element count kept")(count_is_kept)
+
+
 @auto_scheduler_layout_transform.reference
 def _(data: Data, *, src_layout: str, dst_layout: str) -> Data:
     def pairs(layout: str) -> list[tuple[int, str]]:
@@ -154,14 +157,22 @@ def _(out: Array, data: Array, *, index_map: IndexMap) -> None:
 
 @meta_schedule_layout_transform.law("the last digits land last")
 def _(out: Tensor, data: Tensor, *, index_map: IndexMap) -> Iterator[Condition]:
-    """With every piece at its largest value, each sum is the last position of its axis."""
+    """With every piece at its largest, each variable and each sum is at the end of its axis."""
     sizes = dict(zip(index_map.variables, data.shape, strict=True))
 
     def largest(piece: Piece) -> Size:
         count = sizes[piece.variable] // piece.place if piece.modulus is None else piece.modulus
-        return (Size(count) - 1) * (1 if piece.scale is None else piece.scale)
+        return Size(count) - 1
 
-    yield same_sizes(out.shape, [total(map(largest, terms)) + 1 for terms in index_map.sums])
+    for variable, size in sizes.items():
+        pieces = (each for each in index_map.pieces if each.variable == variable)
+        yield total(largest(each) * each.place for each in pieces) == size - 1
+    lasts = (
+        total(largest(each) * each.scale for each in terms if each.scale is not None)
+        + largest(terms[-1])
+        for terms in index_map.sums
+    )
+    yield same_sizes(out.shape, [last + 1 for last in lasts])
 
 
 @meta_schedule_layout_transform.reference
@@ -188,7 +199,3 @@ def _(data: Data, *, index_map: str) -> Data:
     order = sorted(range(len(digits)), key=lambda at: (digits[at][0], -digits[at][1]))
     unfused = data.reshape([digits[at][-1] for at in order]).transpose(np.argsort(order)[::-1])
     return unfused.reshape(shape[::-1])
-
-
-for _each in (auto_scheduler_layout_transform, meta_schedule_layout_transform):
-    _each.law("element count kept")(count_is_kept)
