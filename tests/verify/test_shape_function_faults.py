@@ -1,5 +1,6 @@
 """Mistakes that real frameworks made. Each function here is right unless it is told a `mistake`."""
 
+import gc
 import re
 from functools import partial
 from itertools import pairwise, zip_longest
@@ -259,3 +260,16 @@ def test_the_correction_is_proved(name, max_rank, pins):
     result = check_shape_fn(name, partial(FUNCTIONS[name], None), attrs=pins, max_rank=max_rank)
     assert (result.status, result.reason, result.counterexample) == ("proved", "", None)
     assert result.scope.startswith(f"rank <= {max_rank}")
+
+
+def test_a_garbage_collection_is_no_part_of_the_function():
+    """Hypothesis, for one, has a callback that runs at each."""
+    thresholds = gc.get_threshold()
+    gc.callbacks.append(lambda *_: None)
+    gc.set_threshold(7, 10**6)
+    try:
+        result = check_shape_fn("add", broadcast, max_rank=1)
+    finally:
+        gc.callbacks.pop()
+        gc.set_threshold(*thresholds)
+    assert (result.status, result.reason) == ("proved", "")

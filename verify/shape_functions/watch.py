@@ -1,5 +1,6 @@
 """Running a shape function under Python's tracer, which bounds it and records its footprint."""
 
+import gc
 import sys
 import sysconfig
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -62,7 +63,8 @@ class Watch:
     def run(
         self, function: Callable[..., Any], shapes: Sequence[Any], attrs: Mapping[str, Any]
     ) -> None:
-        previous = sys.gettrace()
+        previous, was_collecting = sys.gettrace(), gc.isenabled()
+        gc.disable()  # finalizers and callbacks would be taken for the function's own code
         sys._getframe().f_trace_opcodes = True  # Python 3.12 wants this before `settrace`
         sys.settrace(self._enter)
         try:
@@ -78,6 +80,8 @@ class Watch:
         finally:
             self.visits.clear()
             sys.settrace(previous)
+            if was_collecting:
+                gc.enable()
 
     def note_doubt(self, reason: str) -> None:
         self.doubt = self.doubt or f"{reason} ({self.place})"
