@@ -6,12 +6,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated
 
-import numpy as np
-
 from shapeproof import ops, verify
 from shapeproof.shapes import Size, ceil_divide
 
-Rows = Annotated[ops.Tensor, ops.Input((np.dtype("float32"),), rank=2)]
+Rows = Annotated[ops.Tensor, ops.Input("float32", rank=2)]
 Step = Annotated[Size, ops.Integer(low=1)]
 
 # In a real project, its own build makes the library.

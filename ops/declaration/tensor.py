@@ -68,6 +68,7 @@ class Input:
     """Annotates a `Tensor` parameter: `Annotated[Tensor, Input(FLOAT, min_rank=2)]`."""
 
     dtypes: DTypes = ANY
+    """They may be given as one dtype or several, in any spelling: `Input("float32")`."""
     like: str | None = None
     """An earlier input whose dtype this one must have."""
     rank: int | None = None
@@ -75,6 +76,10 @@ class Input:
     max_rank: int = MAX_RANK
     positions: bool = False
     """Whether it holds positions or lengths, not data. The fuzzer keeps those mostly in range."""
+
+    def __post_init__(self) -> None:
+        listed = self.dtypes if isinstance(self.dtypes, list | tuple) else [self.dtypes]
+        object.__setattr__(self, "dtypes", tuple(map(as_dtype, listed)))
 
     @property
     def ranks(self) -> range:

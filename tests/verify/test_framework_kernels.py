@@ -10,7 +10,7 @@ import pytest
 from shapeproof import ops, verify
 from shapeproof.shapes import Size, ceil_divide, unknown
 
-Vector = Annotated[ops.Tensor, ops.Input((np.dtype("float32"),), rank=1)]
+Vector = Annotated[ops.Tensor, ops.Input("float32", rank=1)]
 serials = count()
 
 

@@ -13,7 +13,7 @@ from shapeproof.codegen import compute
 from shapeproof.shapes import Size, ceil_divide
 from shapeproof.verify.fuzzing import campaign
 
-Vector = Annotated[ops.Tensor, ops.Input((np.dtype("float32"),), rank=1)]
+Vector = Annotated[ops.Tensor, ops.Input("float32", rank=1)]
 Step = Annotated[Size, ops.Integer(low=1, high=1000)]
 
 SOURCE = r"""
@@ -188,7 +188,7 @@ def test_the_line_to_paste_replays_an_adapter(library):
 
 def test_a_status_refuses_a_call(library):
     @ops.operator
-    def gather(x: Vector, at: Annotated[ops.Tensor, ops.Input((np.dtype("i8"),), positions=True)]):
+    def gather(x: Vector, at: Annotated[ops.Tensor, ops.Input(np.int64, positions=True)]):
         return x.like(at.shape)
 
     def glue(out, x, at):

@@ -6,7 +6,7 @@ import numpy as np
 
 from shapeproof import ops, verify
 
-Vector = Annotated[ops.Tensor, ops.Input((np.dtype("float32"),), rank=1)]
+Vector = Annotated[ops.Tensor, ops.Input("uint8", rank=1)]
 
 
 def counterexample(kernel, takes=Vector):

@@ -17,7 +17,7 @@ import pytest
 from typing import Annotated
 from shapeproof import ops, verify
 from shapeproof.codegen import compute
-Vector = Annotated[ops.Tensor, ops.Input((np.dtype("float32"),), rank=1)]
+Vector = Annotated[ops.Tensor, ops.Input("float32", rank=1)]
 """
 EVENS = """\
 @ops.operator
@@ -199,6 +199,12 @@ def test_a_mistake_in_a_module_is_named(run, module, complaint):
     result = run(test_x=module)
     assert result.ret == pytest.ExitCode.INTERRUPTED
     result.stdout.fnmatch_lines([f"test_x.py:7: {complaint}"])
+
+
+def test_a_pass_that_left_something_out_says_so(run):
+    result = run("-k", "fuzz", test_x=GOOD.partition("@evens.reference")[0])
+    result.assert_outcomes(passed=1)
+    result.stdout.fnmatch_lines(["shapeproof: test_x.py::evens::fuzz passed, but *no reference*"])
 
 
 def test_autouse_fixtures_run_first(run):

@@ -7,6 +7,8 @@ import pytest
 
 from .options import OPTIONS, add_options, read_options
 
+LEFT_OUT = "shapeproof_left_out"
+"""The property of a test's report that says what a check which passed did not cover."""
 _HOLDS_TESTS = pytest.StashKey[bool]()
 
 
@@ -54,3 +56,10 @@ def pytest_runtest_makereport(
     if items is not None and isinstance(item, items.CheckItem):
         item.complete(report)
     return report
+
+
+def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter) -> None:
+    for report in terminalreporter.stats.get("passed", ()):
+        for name, note in getattr(report, "user_properties", ()):
+            if name == LEFT_OUT:
+                terminalreporter.write_line(f"shapeproof: {report.nodeid} passed, but {note}")

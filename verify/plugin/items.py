@@ -20,6 +20,7 @@ from ..checks import FUZZ, check_names, check_operator, is_fuzzed
 from ..description import describe
 from ..modules import operators_of, origin
 from ..replays import FORMAT, check_again
+from . import LEFT_OUT
 from .options import OPTIONS
 from .reporting import Delivery
 
@@ -117,11 +118,15 @@ class CheckItem(pytest.Function):
         return shown
 
     def complete(self, report: pytest.TestReport) -> None:
-        """Point a skip at the author's code, and attach the result if reports are wanted."""
+        """Point a skip at the author's code, and attach what the end of the session needs."""
         if report.skipped and isinstance(report.longrepr, tuple):
             path, line, _ = self.reportinfo()
             report.longrepr = str(path), line + 1, report.longrepr[2]
-        if report.when == "call" and self.result and self.config.stash[OPTIONS].out:
+        if report.when != "call" or self.result is None:
+            return
+        if report.passed and self.result.reason:
+            report.user_properties.append((LEFT_OUT, visible(self.result.reason)))
+        if self.config.stash[OPTIONS].out:
             checks = [self._not_run(name) for name in check_names(self.operator)]
             outline = OperatorResult(self.operator.name, checks, describe(self.operator))
             Delivery(outline, origin(self.operator), self.result, self._seconds).attach(report)
