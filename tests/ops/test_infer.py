@@ -175,3 +175,9 @@ print(*sys.modules)
     loaded = {name.partition(".")[0] for name in output.split()}
     assert "sympy" in loaded
     assert not loaded & {"llvmlite", "hypothesis"}
+
+
+def test_an_inputs_dtypes_may_be_one_or_several_in_any_spelling():
+    assert ops.Input("f32") == ops.Input(np.float32) == ops.Input(["float32"])
+    with pytest.raises(ShapeError, match="unknown dtype 'float'"):
+        ops.Input("float")
