@@ -96,6 +96,7 @@ def strided_slice(
 
     Differs from TVM: a range that runs against its stride is empty, not refused; going backward
     with no end includes element 0; no list may be longer than the rank; axes must be distinct.
+    In mode "size", a negative `begin` counts from the end before the count is added.
     """
     if slice_mode == "end" and strides:
         fits = len(strides) <= data.rank if axes is None else len(strides) == len(axes)

@@ -228,3 +228,34 @@ def test_ranks_above_the_bound_raise_no_false_alarm():
     assert check(required, "satisfiable").status == "unknown"
     assert check(declared, "satisfiable").scope == "rank <= 4; data of rank 5"
     assert check(impossible, "satisfiable").status == "refuted"
+
+
+@pytest.mark.parametrize("faulty", [("int8", "uint32"), ("uint32", "int8"), ("float16", "int16")])
+def test_a_fault_at_one_pair_of_dtypes_is_found(faulty):
+    @operator
+    def pair(
+        one: Annotated[Tensor, Input(NUMERIC, rank=1)], other: Annotated[Tensor, Input(NUMERIC)]
+    ):
+        is_faulty = one.dtype == faulty[0] and other.dtype == faulty[1]
+        return one.like([one.shape[0] - is_faulty])
+
+    assert refutation(pair, "well-formed").dtypes == list(faulty)
+
+
+def test_the_one_quotient_that_overflows_is_found():
+    @operator
+    def scaled(data: Vector, *, number: Size, by: Size):
+        require(by != 0, "by must not be 0")
+        return data.like([select(number // by > 0, 1, 0)])
+
+    scaled.compute(lambda out, data: out.fill(lambda _: 0))
+    assert refutation(scaled, "no-overflow").attrs == {"number": -(2**63), "by": -1}
+
+
+def test_a_view_that_is_too_short_covers_nothing():
+    @operator
+    def longer(data: Annotated[Tensor, Input(rank=2)]):
+        return data.like([data.shape[0] + 1, data.shape[1]])
+
+    longer.compute(lambda out, data: out.view(*data.flat.shape).assign(data.flat))
+    assert check(longer, "covered").status == "refuted"

@@ -153,6 +153,8 @@ def compare_all(x: Elements, y: LikeX) -> Tensor:
     """Whether the shapes are identical and all elements equal, as a bool of shape `[1]`.
 
     `y` must not have the higher rank. Shapes that would broadcast give false, and so does a NaN.
+
+    Differs from Paddle 3: there, a `y` of higher rank gives false.
     """
     message = "the rank of x, {x}, must be at least that of y, {y}"
     require(x.rank >= y.rank, message, x=x.rank, y=y.rank)

@@ -135,7 +135,8 @@ def dist(x: Floats, y: LikeX, *, p: Order = 2.0) -> Tensor:
 
     `p = 0` counts the z that are not 0, `inf` is the largest z, and `-inf` the smallest.
 
-    Differs from Paddle: a NaN in z gives NaN for an infinite `p` too.
+    Differs from Paddle: a NaN in z gives NaN for an infinite `p` too. Paddle 3 accepts an
+    empty input.
     """
 
     def require_elements(size: Size) -> None:
