@@ -1,6 +1,7 @@
 """Running an operator's checks on its mutants, the cheapest first, until one refutes."""
 
 import gc
+import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -88,7 +89,8 @@ class Hunt:
 
     def prove_a_few(self) -> Fate | None:
         operator = self.domain.operator
-        left_out = ["satisfiable", *(x.name for x in operator.laws if x.subject is not operator)]
+        others = (each.name for each in operator.laws if each.subject is not operator)
+        left_out = ["satisfiable", "schedule", *others]
         sample = _Sample(operator, self.domain.max_rank, witnesses=self.reach.witnesses)
         return _refuted(sample, [each for each in self.proved if each not in left_out])
 
@@ -102,8 +104,10 @@ class Hunt:
                             return NOT_BUILT
                         if trial.judge(example).fault is not None:
                             return Fate("killed", name)
-                except Exception:
-                    return NOT_BUILT
+                except Exception as error:
+                    frames = traceback.extract_tb(error.__traceback__)
+                    if any(is_own(each.filename) for each in frames):
+                        return NOT_BUILT
         return None
 
     def prove_all(self) -> Fate | None:
