@@ -1,6 +1,7 @@
 """The examples of one fuzz check, in the order in which they are tried."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import chain
 
 from ...ops.calls import Call
