@@ -1,7 +1,8 @@
 """Hypothesis strategies of an operator's calls, for users' own tests."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -55,41 +56,45 @@ def calls(
     if max_elements < 1:
         raise ShapeError(f"max_elements must be >= 1, not {max_elements}")
     domain = Domain.of(ops.get(operator), max_rank, dtypes, attrs)
-    tries = (Generator(domain, max_elements).valid(Choices(str(x))) for x in range(_ATTEMPTS))
-    if valid and not any(tries):
-        limits = f"{domain.scope()}; at most {max_elements} elements"
-        raise ShapeError(f"found no valid call of {domain.operator.name} ({limits})")
-    return _calls(domain, valid, max_elements)
+    attempt = partial(_attempt, domain, valid, max_elements)
+    if not any(attempt(Choices(str(seed))) for seed in range(_ATTEMPTS)):
+        wanted = f"{'valid' if valid else 'invalid'} call of {domain.operator.name}"
+        raise ShapeError(f"found no {wanted} ({domain.scope()}; <= {max_elements} elements)")
+
+    @strategies.composite
+    def calls(draw: strategies.DrawFn) -> Arguments:
+        return attempt(_Drawn(draw)) or reject()
+
+    return calls()
 
 
-@strategies.composite
-def _calls(draw: strategies.DrawFn, domain: Domain, valid: bool, max_elements: int) -> Arguments:
-    pick = _Drawn(draw)
+def _attempt(domain: Domain, valid: bool, max_elements: int, pick: Choices) -> Arguments | None:
+    # A generator learns as it goes, but the same draws must always give the same call.
+    fresh = partial(Generator, domain, max_elements)
     for _ in range(_ATTEMPTS):
-        # A generator learns as it goes, but the same draws must always give the same call.
-        generator = Generator(domain, max_elements)
-        call = generator.valid(pick) if valid or pick([True, True, False]) else None
+        call = fresh().valid(pick) if valid or pick([True, True, False]) else None
         if not valid:
-            call = generator.wide(pick) if call is None else generator.near_miss(call, pick)
-        elif call is None:
+            call = fresh().wide(pick) if call is None else fresh().near_miss(call, pick)
+        if call is None:
             break
-        example = fill(domain.operator, call, pick)
-        if Generator(domain, max_elements).is_small(call) and _is_valid(domain, example) is valid:
-            return Arguments([each.copy() for each in example.arrays], call.plain_attrs)
-    return reject()
+        if fresh().is_small(call):
+            example = fill(domain.operator, call, pick)
+            if _is_valid(domain, example) is valid:
+                return Arguments([each.copy() for each in example.arrays], call.plain_attrs)
+    return None
 
 
 class _Drawn(Choices):
     """Each pick is a draw of its own, which shrinks far better than a tape does."""
 
-    def __init__(self, draw: Callable[..., Any]) -> None:
+    def __init__(self, draw: strategies.DrawFn) -> None:
         super().__init__(str(draw(strategies.integers(0, 1 << 16))))
         self._draw = draw
 
     def __call__(self, options: Sequence[Option], /) -> Option:
         # Options are repeated to give them weight. Side by side, a lower draw is never less simple.
         ordered = sorted(options, key=options.index) if len(options) <= 64 else options
-        return ordered[self._draw(strategies.integers(0, len(options) - 1))]  # type: ignore[no-any-return]
+        return ordered[self._draw(strategies.integers(0, len(options) - 1))]
 
 
 def _is_valid(domain: Domain, example: Example) -> bool | None:

@@ -116,9 +116,11 @@ def test_the_domain_can_be_narrowed():
         calls("tile", attrs={"rep": [2]})
 
 
-def test_a_domain_with_no_valid_call_is_an_error():
+def test_a_domain_with_no_such_call_is_an_error():
     with pytest.raises(ShapeError, match=r"found no valid call of tile .*reps pinned"):
         calls("tile", attrs={"reps": [0]})
+    with pytest.raises(ShapeError, match="found no invalid call of cast"):
+        calls("cast", valid=False)
 
 
 def test_a_failing_call_is_shown_as_code():
