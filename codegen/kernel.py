@@ -3,6 +3,7 @@
 import ctypes
 import struct
 from collections.abc import Callable, Mapping, Sequence
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -13,13 +14,15 @@ from ..shapes.dtypes import DType
 from ..shapes.limits import INT64_MAX
 from ..shapes.symbolic.nodes import FALSE
 from . import ir
-from .llvm import blas
+from .llvm import blas, streaming
 from .llvm import threads as teams
 from .llvm.lowering import lower
 from .schedules.sharing import ONE_THREAD, Threads, shares, work_of
 
 Allocator = Callable[[str, tuple[int, ...], DType], NDArray[Any]]
 Launch = Callable[[Allocator, Sequence[NDArray[Any]]], list[NDArray[Any]]]
+STREAMED_BYTES = 8 << 20
+"""An output of this size would not stay in the cache anyway, so it is written past it."""
 _ROUTINES = teams.ROUTINES | blas.ROUTINES
 
 
@@ -46,10 +49,15 @@ class Kernel:
         self._pack = struct.Struct(f"={words}").pack
         self._report = ctypes.c_int64 * max(map(len, map(ir.terms_of, lowered.exits)), default=0)
 
-    def bind(self, numbers: Mapping[str, Any], threads: Threads = ONE_THREAD) -> Launch:
+    def bind(
+        self,
+        numbers: Mapping[str, Any],
+        threads: Threads = ONE_THREAD,
+        streamed_bytes: int = STREAMED_BYTES,
+    ) -> Launch:
         """A function of an allocator and the inputs, which must be dense and of these sizes."""
         program, lowered, function = self.program, self.lowered, self._native.function
-        numbers = {**numbers, **self._routines}
+        numbers = {**numbers, **self._routines, streaming.THRESHOLD.name: streamed_bytes}
         made = [each for each in program.buffers if each.role != "input"]
         requests = [(each.name, shape_of(each, numbers), each.dtype) for each in made]
         names = [each.name for each in (*program.with_role("input"), *made)]
@@ -93,8 +101,12 @@ def check_limit(name: str, shape: Sequence[int], dtype: DType) -> None:
 
 def allocate(name: str, shape: tuple[int, ...], dtype: DType) -> NDArray[Any]:
     check_limit(name, shape, dtype)
+    size = prod(shape) * dtype.itemsize
     try:
-        return np.empty(shape, dtype)
+        if size < STREAMED_BYTES:
+            return np.empty(shape, dtype)
+        memory = np.empty(size + streaming.LINE, np.uint8)
+        return np.ndarray(shape, dtype, memory, -memory.ctypes.data % streaming.LINE)
     except (MemoryError, ValueError) as error:
         raise ShapeError(f"cannot allocate {name}, {dtype}{list(shape)}: {error}") from None
 

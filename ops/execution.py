@@ -37,6 +37,7 @@ class Engine:
     An operator that has no schedule of this name gets its usual one.
     """
     threads: Threads = ALL_THREADS
+    streamed_bytes: int = kernel.STREAMED_BYTES
 
     @contextmanager
     def active(self) -> Iterator[None]:
@@ -84,8 +85,8 @@ def run(operator: str | Operator, /, *inputs: Any, **attrs: Any) -> Any:
         engine = _engine.get()
         # A cache takes 0.0 and -0.0 for one call, so their text is part of the key.
         text = repr(call.attributes) if attrs else ""
-        runner = _runner(found, call, text, _Build(engine.checked, engine.schedule, engine.threads))
-        return runner(engine.allocate, arrays)
+        build = _Build(engine.checked, engine.schedule, engine.threads, engine.streamed_bytes)
+        return _runner(found, call, text, build)(engine.allocate, arrays)
     except ShapeError as error:
         raise error.within(found.name) from None
 
@@ -121,6 +122,7 @@ class _Build(NamedTuple):
     checked: bool
     schedule: str | None
     threads: Threads
+    streamed_bytes: int
 
 
 @lru_cache(maxsize=1024)
@@ -135,7 +137,8 @@ def _runner(operator: Operator, call: Call, _: str, build: _Build) -> Runner:
 
     def bind(known: Numbers) -> kernel.Launch:
         sizes = {name: evaluate(size, known) for name, size in trace.output_sizes.items()}
-        return _compile(trace, build.checked, build.schedule).bind(known | sizes, build.threads)
+        compiled = _compile(trace, build.checked, build.schedule)
+        return compiled.bind(known | sizes, build.threads, build.streamed_bytes)
 
     def size_and_launch(allocate: kernel.Allocator, inputs: Sequence[Data]) -> list[Data]:
         (sizes,), known = _sizer(trace, build.checked).bind(numbers)(allocate, inputs), {**numbers}

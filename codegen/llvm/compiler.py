@@ -84,9 +84,11 @@ def _module(text: str, optimised: bool) -> Any:
 def _machine(optimised: bool) -> Any:
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
+    features = llvm.get_host_cpu_features()
+    # On many x86 processors a gather is slower than its loads one by one.
     return llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(
         cpu=llvm.get_host_cpu_name(),
-        features=llvm.get_host_cpu_features().flatten(),
+        features=features.flatten() + ",+prefer-no-gather,+prefer-no-scatter" * ("avx" in features),
         opt=2 if optimised else 0,
         jit=True,
     )

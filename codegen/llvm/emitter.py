@@ -4,7 +4,9 @@ from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import count
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
+
+Result = TypeVar("Result")
 
 
 class Register(NamedTuple):
@@ -121,21 +123,25 @@ class Emitter:
             f"end{label}:",
         ]
 
-    def inline(self, fill: Callable[[], None]) -> None:
+    def inline(self, fill: Callable[[], Result]) -> Result:
         """Straight-line code with a scope of its own."""
-        lines = self._region(fill)
+        self.scopes.append(Scope())
+        result, lines = fill(), self.scopes.pop().lines
         self.scopes[-1].lines += lines
+        return result
 
     def loop(
-        self, extent: Register, body: Callable[[Register], None], is_scalar: bool = False
+        self, extent: Register, body: Callable[[Register], Register | None], is_scalar: bool = False
     ) -> None:
+        """The body may return how many turns it has taken, if that is not one."""
         label, counter = next(self._serial), self.slot("i64")
         hints = f", !llvm.loop !{label}" if is_scalar else ""
         if is_scalar:
             hint = '!{!"llvm.loop.isvectorized", i32 1}'
             self.declarations[f"!{label} = distinct !{{!{label}, {hint}}}"] = None
         index = Register("i64", f"%i{label}")
-        lines = self._region(lambda: body(index))
+        steps = []
+        lines = self._region(lambda: steps.append(body(index) or integer(1)))
         self.scopes[-1].lines += [
             f"  store i64 0, {counter}",
             f"  br label %head{label}",
@@ -144,7 +150,7 @@ class Emitter:
             f"  %more{label} = icmp slt {index}, {extent.name}",
             f"  br i1 %more{label}, label %body{label}, label %end{label}",
             *[f"body{label}:", *lines],
-            f"  %next{label} = add nuw nsw {index}, 1",
+            f"  %next{label} = add nuw nsw {index}, {steps[0].name}",
             f"  store i64 %next{label}, {counter}",
             f"  br label %head{label}{hints}",
             f"end{label}:",

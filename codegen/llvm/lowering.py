@@ -16,7 +16,8 @@ from ...shapes.dtypes import DType
 from ...shapes.symbolic import nodes
 from ...shapes.symbolic.nodes import Expr
 from .. import ir
-from . import blas, primitives, threads, vectors
+from ..rewriting import terms
+from . import blas, primitives, streaming, threads, vectors
 from .emitter import ARGUMENTS, REPORT, TASK, Emitter, Register, Scope, integer
 from .indices import Indices, flatten
 
@@ -48,6 +49,7 @@ class Lowering:
         self.temporaries: set[ir.Named] = set()
         # Elements that are only moved are plain integers, so one build serves a whole item size.
         self.computed = set(_computed_dtypes(program))
+        self.read = {each.buffer.name for each in terms(program.body) if isinstance(each, ir.Load)}
         self.functions = {"kernel": self.code.scopes[0].lines}
         self.block(program.body)
 
@@ -56,10 +58,12 @@ class Lowering:
         parameters = [each for group in groups for each in group.values()]
         passed = ", ".join(map(str, [*parameters, REPORT, TASK]))
         declared = passed.replace("ptr ", "ptr noalias ")
+        # Nothing else orders streaming stores before what another thread does next.
+        fence = ["  fence seq_cst"] * (streaming.THRESHOLD.name in self.indices.arguments)
         lines = []
         for name, body in self.functions.items():
             lines.append(f"define internal i64 @{name}.body({ARGUMENTS}, {declared}) {{")
-            lines += [*body, "  ret i64 0", "}", ""]
+            lines += [*body, *fence, "  ret i64 0", "}", ""]
             lines.append(f"define i64 @{name}({ARGUMENTS}, {REPORT}, {TASK}) {{")
             for position, parameter in enumerate(parameters):
                 lines.append(f"  %word{position} = getelementptr i64, {ARGUMENTS}, i64 {position}")
@@ -113,11 +117,15 @@ class Lowering:
     def loop(self, loop: ir.Loop) -> None:
         if loop.kind == "parallel":
             threads.lower(self, loop)
-        elif not self.checked and loop.kind == "blas" and (product := blas.as_product(loop)):
+        elif self.checked:
+            self.plain_loop(loop)
+        elif loop.kind == "blas" and (product := blas.as_product(loop)):
             blas.lower(self, product, otherwise=lambda: self.plain_loop(loop))
-        elif not self.checked and vectors.can_lower(loop):
+        elif vectors.can_lower(loop):
             vectors.lower(self, loop)
-        elif not self.checked and loop.kind == "unrolled":
+        elif store := streaming.final_store(self, loop):
+            streaming.lower(self, loop, store)
+        elif loop.kind == "unrolled":
             self.unroll(loop, lambda _: self.block(loop.body))
         else:
             self.plain_loop(loop)
@@ -220,12 +228,11 @@ class Lowering:
 
 
 def _computed_dtypes(program: ir.Program) -> Iterator[DType]:
-    for statement in ir.statements(program.body):
-        for term in (each for root in ir.terms_of(statement) for each in ir.subterms(root)):
-            if isinstance(term, ir.Apply):
-                yield from (term.dtype, term.operands[0].dtype)
-            elif isinstance(term, ir.Named):
-                yield term.dtype
+    for term in terms(program.body):
+        if isinstance(term, ir.Apply):
+            yield from (term.dtype, term.operands[0].dtype)
+        elif isinstance(term, ir.Named):
+            yield term.dtype
 
 
 def _may_act(block: ir.Block, varying: frozenset[str]) -> Expr:

@@ -8,9 +8,10 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING
 
-from ...shapes.symbolic.nodes import Expr, Less, number
+from ...shapes.symbolic.nodes import FALSE, TRUE, All, Expr, Less, Max, names_in, number
 from .. import ir
 from ..rewriting import is_contiguous, names_used, terms
+from . import streaming
 from .emitter import Emitter, Register, integer
 from .primitives import SUFFIXES
 
@@ -63,7 +64,7 @@ def lower(lowering: "Lowering", loop: ir.Loop) -> None:
     columns: dict[ir.Term, list[Register]] = {}
     for term in found if _is_square(loop, lanes) else ():
         if not any(term in ir.subterms(each) for each in columns):
-            columns[term] = _transposed(lowering, term, loop.variable, lanes)
+            columns[term] = _transposed(lowering, term, loop, lanes)
 
     def turn(row: int) -> None:
         _Lanes(lowering, lanes, {term: each[row] for term, each in columns.items()}).run()
@@ -72,8 +73,9 @@ def lower(lowering: "Lowering", loop: ir.Loop) -> None:
 
 
 def _is_square(rows: ir.Loop, lanes: ir.Loop) -> bool:
-    side = lanes.extent
-    return bool(rows.extent == side and side.is_Integer and int(side).bit_count() == 1)
+    side = ir.most_turns(lanes.extent) or 0
+    is_upright = rows.variable.name not in names_in(lanes.extent)
+    return is_upright and ir.most_turns(rows.extent) == side and side.bit_count() == 1
 
 
 def _is_uniform(term: ir.Term, lane: Expr, held: Iterable[ir.Term]) -> bool:
@@ -90,22 +92,26 @@ def _is_column(term: ir.Term, row: Expr, lane: Expr) -> bool:
     return False
 
 
-def _transposed(lowering: "Lowering", term: ir.Term, row: Expr, lanes: ir.Loop) -> list[Register]:
+def _transposed(
+    lowering: "Lowering", term: ir.Term, rows: ir.Loop, lanes: ir.Loop
+) -> list[Register]:
     """Load a square along the rows, and turn it in registers."""
-    code, side, vectors = lowering.code, int(lanes.extent), []
-    kind = f"<{side} x {lowering.type_of(term.dtype)}>"
-    load = term.chosen if isinstance(term, ir.Choose) else term
-    assert isinstance(load, ir.Load)
-    if isinstance(term, ir.Choose):
-        padding = code.slot(lowering.type_of(term.dtype), side)
-        code.line(f"store {_splat(code, lowering.value(term.otherwise), side)}, {padding}, align 1")
+    code, side, vectors = lowering.code, ir.most_turns(lanes.extent) or 0, []
+    scalar, mask = lowering.type_of(term.dtype), _mask(lowering, rows)
+    kind = f"<{side} x {scalar}>"
+    if not isinstance(term, ir.Choose):
+        term = ir.Choose(ir.Test(TRUE), term, ir.Constant(0, term.dtype))
+    test, load = term.condition, term.chosen
+    assert isinstance(load, ir.Load) and isinstance(test, ir.Test)
+    # A lane that is padding, or past the extent, reads this instead.
+    padding = code.slot(scalar, side)
+    code.line(f"store {_splat(code, lowering.value(term.otherwise), side)}, {padding}, align 1")
 
     def read(lane: int) -> None:
-        code.scopes[-1].known.update({row: integer(0), lanes.variable: integer(lane)})
+        code.scopes[-1].known.update({rows.variable: integer(0), lanes.variable: integer(lane)})
+        is_read = lowering.indices.lower(All(Less(lane, lanes.extent), test.condition))
         pointer = lowering.address(load.buffer, load.coordinates, "reads")
-        if isinstance(term, ir.Choose):
-            pointer = code.select(lowering.test(term.condition), pointer, padding)
-        vectors.append(code.emit(kind, f"load {kind}, {pointer}, align 1"))
+        vectors.append(_load(code, kind, code.select(is_read, pointer, padding), mask))
 
     for lane in range(side):
         code.inline(partial(read, lane))
@@ -117,6 +123,23 @@ def _transposed(lowering: "Lowering", term: ir.Term, row: Expr, lanes: ir.Loop) 
             shuffle = f"shufflevector {low}, {high}, {_literal('i32', picks)}"
             vectors[position] = code.emit(kind, shuffle)
     return vectors
+
+
+def _mask(lowering: "Lowering", loop: ir.Loop) -> Register | None:
+    """Which turns a loop has of the most that it can, unless it always has all."""
+    if loop.extent.is_Integer:
+        return None
+    code, count = lowering.code, ir.most_turns(loop.extent) or 0
+    turns = code.convert("trunc", lowering.indices.lower(Max(loop.extent, 0)), "i32")
+    test = f"icmp slt {_literal('i32', range(count))}, {_splat(code, turns, count).name}"
+    return code.emit(f"<{count} x i1>", test)
+
+
+def _load(code: Emitter, kind: str, pointer: Register, mask: Register | None) -> Register:
+    if mask is None:
+        return code.emit(kind, f"load {kind}, {pointer}, align 1")
+    function, zeros = f"llvm.masked.load.{_suffix(kind)}.p0", Register(kind, "zeroinitializer")
+    return code.call(kind, function, pointer, mask, zeros)
 
 
 def _literal(kind: str, values: Iterable[int]) -> Register:
@@ -142,11 +165,7 @@ class _Lanes:
 
     def _body(self) -> None:
         self.code.scopes[-1].known[self.loop.variable] = integer(0)
-        if not self.loop.extent.is_Integer:
-            turns = self.code.convert("trunc", self.lowering.indices.lower(self.loop.extent), "i32")
-            limit = _splat(self.code, turns, self.count)
-            test = f"icmp slt {_literal('i32', range(self.count))}, {limit.name}"
-            self.mask = self.code.emit(f"<{self.count} x i1>", test)
+        self.mask = _mask(self.lowering, self.loop)
         for statement in self.loop.body:
             term = ir.addend(statement)
             # A sum that may be reordered may also fuse a product into an addition.
@@ -179,7 +198,11 @@ class _Lanes:
         pointer = self.lowering.address(store.buffer, store.coordinates, "writes")
 
         def whole(vector: Register = value) -> None:
-            code.line(f"store {vector}, {pointer}, align 1")
+            is_line = self.count * store.buffer.dtype.itemsize == streaming.LINE
+            if is_line and streaming.is_streamed(self.lowering, store.buffer) is not FALSE:
+                streaming.store_vector(self.lowering, store.buffer, vector, pointer)
+            else:
+                code.line(f"store {vector}, {pointer}, align 1")
 
         def part(mask: Register) -> None:
             code.call("void", f"llvm.masked.store.{_suffix(value.type)}.p0", value, pointer, mask)
@@ -196,10 +219,8 @@ class _Lanes:
     def _load(self, buffer: ir.Buffer, coordinates: tuple[Expr, ...]) -> Register:
         kind = f"<{self.count} x {self.lowering.type_of(buffer.dtype)}>"
         pointer = self.lowering.address(buffer, coordinates, "reads")
-        if self.mask is None or self._has_every_lane(buffer, coordinates):
-            return self.code.emit(kind, f"load {kind}, {pointer}, align 1")
-        function, zeros = f"llvm.masked.load.{_suffix(kind)}.p0", Register(kind, "zeroinitializer")
-        return self.code.call(kind, function, pointer, self.mask, zeros)
+        mask = None if self._has_every_lane(buffer, coordinates) else self.mask
+        return _load(self.code, kind, pointer, mask)
 
     def _has_every_lane(self, buffer: ir.Buffer, coordinates: tuple[Expr, ...]) -> bool:
         """Whether it is a whole row of a local, which needs no mask and can stay in registers."""

@@ -16,7 +16,7 @@ _MOST_SHARED = 3
 _MOST_STRETCHED = 3
 _MOST_PIECES = 16
 _COLUMN_BLOCK = 2048
-_TRANSPOSED_BLOCK = (256, 32)
+_TRANSPOSED_BLOCK = 1024
 _PRODUCT_ROWS, _PRODUCT_DEPTH, _PRODUCT_BYTES = 6, 512, 1024
 
 
@@ -76,9 +76,9 @@ def _packed(schedule: Schedule) -> None:
     *batch, row, column, depth = schedule.loops
     (update,) = rewriting.actions(schedule.body)
     right = reads((update,))[-1].buffer
-    # The sums of one tile take three quarters of the registers: there are 32 with AVX-512.
+    # The sums of one tile take three quarters of the registers.
     lanes = schedule.lanes(right.dtype)
-    width = lanes * (4 if lanes * right.dtype.itemsize == 64 else 2)
+    width = lanes * (4 if _has_avx512(schedule) else 2)
     schedule.parallel(*batch[:2], row, column)
     block, columns = schedule.split(column, _PRODUCT_BYTES // right.dtype.itemsize)
     panel, lane = schedule.split(columns, width)
@@ -289,22 +289,26 @@ def _transposed_loop(schedule: Schedule, nest: list[Expr]) -> Expr | None:
 
 
 def _transpose(schedule: Schedule, nest: list[Expr], across: Expr) -> None:
-    """Squares that are turned in registers, in blocks that keep both tensors in the cache."""
+    """Squares that are turned in registers, along a few rows of the input at a time."""
     (store,) = rewriting.actions(schedule.body)
     assert isinstance(store, ir.Store)
-    side = min(schedule.lanes(store.buffer.dtype), 8)
-    blocks, squares, lines = [], [], []
-    for loop, size in zip((across, nest[-1]), _TRANSPOSED_BLOCK, strict=True):
-        block, inside = schedule.split(loop, size)
-        square, line = schedule.split(inside, side)
-        blocks, squares, lines = [*blocks, block], [*squares, square], [*lines, line]
-    schedule.reorder(*(each for each in nest[:-1] if each != across), *blocks, *squares, *lines)
+    side = min(schedule.lanes(store.buffer.dtype), 16)
+    block, inside = schedule.split(across, _TRANSPOSED_BLOCK)
+    (square, row), (strip, lane) = schedule.split(inside, side), schedule.split(nest[-1], side)
+    others, lines = (each for each in nest[:-1] if each != across), [row, lane]
+    schedule.reorder(*others, block, strip, square, *lines)
 
     def in_registers(part: Schedule) -> None:
-        part.unroll(lines[0])
-        part.vectorise(lines[1])
+        part.unroll(row)
+        part.vectorise(lane)
 
-    schedule.separate_tails(lines[0], lines, in_registers, Schedule.keep_scalar)
+    tails = in_registers if _has_avx512(schedule) else Schedule.keep_scalar
+    schedule.separate_tails(row, lines, in_registers, tails)
+
+
+def _has_avx512(schedule: Schedule) -> bool:
+    """It brings twice as many registers, and masks that cost nothing."""
+    return schedule.lanes(ir.INDEX) == 8
 
 
 def _reads_along(loads: Iterable[ir.Load], loop: Expr) -> bool:

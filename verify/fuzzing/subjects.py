@@ -1,7 +1,7 @@
 """The kernel under test: ours, or anyone's."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import prod
 from typing import Any
 
@@ -17,7 +17,6 @@ from .memory import Memory
 from .outcomes import Fault, Unsupported
 
 Type = tuple[tuple[int, ...], DType]
-_EAGER_THREADS = Threads(most=3, grain=1)
 
 
 @dataclass(frozen=True)
@@ -75,10 +74,12 @@ class Compiled(Subject):
     """An operator's compute, run as `ops.run` does."""
 
     def execute(self, run: Run) -> Any:
-        # A case runs twice, so once on one thread and once on several, however small it is.
-        threads = ONE_THREAD if run.memory.placement.side == "end" else _EAGER_THREADS
+        # A case runs twice. The second time it gets what only a large call would, however small.
+        engine = Engine(not run.optimised, run.memory.allocate, run.schedule, ONE_THREAD)
+        if run.memory.placement.side == "start":
+            engine = replace(engine, threads=Threads(most=3, grain=1), streamed_bytes=0)
         try:
-            with Engine(not run.optimised, run.memory.allocate, run.schedule, threads).active():
+            with engine.active():
                 return ops.run(run.operator, *run.inputs, **run.call.attrs)
         except KernelFault as error:
             raise Fault("memory fault", str(error)) from None

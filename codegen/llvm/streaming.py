@@ -1,0 +1,121 @@
+"""Stores that go past the cache, for a large output that the kernel never reads.
+
+An ordinary store first fetches the line that it is about to overwrite. A streaming one does not,
+which saves a third of the traffic of a copy, but only if it fills a whole aligned line.
+"""
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+from ...shapes.symbolic.nodes import FALSE, All, AtMost, Expr, Min, symbol
+from ...shapes.symbolic.polynomials import multiply, scale
+from .. import ir
+from ..rewriting import actions, is_contiguous
+from .emitter import Emitter, Register, integer
+
+if TYPE_CHECKING:
+    from .lowering import Lowering
+
+LINE = 64
+THRESHOLD = symbol("streamed.bytes")
+"""The argument that says from what size on an output is streamed."""
+_CHUNK, _SHORTEST_ROW = 16 * LINE, 16 * LINE
+
+
+def is_streamed(lowering: "Lowering", buffer: ir.Buffer) -> Expr:
+    if buffer.role != "output" or buffer.name in lowering.read:
+        return FALSE
+    return AtMost(THRESHOLD, scale(multiply(*buffer.shape), buffer.dtype.itemsize))
+
+
+def final_store(lowering: "Lowering", loop: ir.Loop) -> ir.Store | None:
+    """The store with which each turn of a vector loop ends, if the loop can stream it."""
+    stores = [x for x in actions(loop.body) if isinstance(x, ir.Store) and x.coordinates]
+    match stores:
+        case [last] if loop.kind == "vector" and last is loop.body[-1]:
+            can_stream = is_streamed(lowering, last.buffer) is not FALSE
+            return last if can_stream and is_contiguous(last.coordinates, loop.variable) else None
+    return None
+
+
+def _store_line(code: Emitter, line: Register, pointer: Register) -> None:
+    code.line(f"store {line}, {pointer}, align {LINE}, !nontemporal !{{i32 1}}")
+
+
+def _prefetch(code: Emitter, pointer: Register) -> None:
+    """Start to fetch a line. Any address will do, since this cannot fault."""
+    is_write, locality, is_data = (integer(each, 32) for each in (0, 2, 1))
+    code.call("void", "llvm.prefetch.p0", pointer, is_write, locality, is_data)
+
+
+def store_vector(
+    lowering: "Lowering", buffer: ir.Buffer, vector: Register, pointer: Register
+) -> None:
+    """Store a vector that is as long as a line, in a tile of an output."""
+    code = lowering.code
+
+    def ordinary() -> None:
+        # The rows of a tile are too far apart for the processor to see what comes next.
+        _prefetch(code, code.element("i8", pointer, integer(2 * LINE)))
+        code.line(f"store {vector}, {pointer}, align 1")
+
+    is_aligned = code.binary("icmp eq", _past_line(code, pointer), integer(0))
+    streams = code.binary("and", lowering.indices.lower(is_streamed(lowering, buffer)), is_aligned)
+    code.branch(streams, partial(_store_line, code, vector, pointer), ordinary)
+
+
+def _past_line(code: Emitter, pointer: Register) -> Register:
+    """How many bytes an address lies past the start of its line."""
+    return code.binary("and", code.convert("ptrtoint", pointer, "i64"), integer(LINE - 1))
+
+
+def lower(lowering: "Lowering", loop: ir.Loop, store: ir.Store) -> None:
+    """The loop in runs: up to the first line, whole lines by way of the stack, and the rest.
+
+    All runs share one copy of the body, which LLVM vectorises. A small output is a single run.
+    """
+    code, size = lowering.code, store.buffer.dtype.itemsize
+    kind, extent = lowering.type_of(store.buffer.dtype), lowering.indices.lower(loop.extent)
+    staging, per_line = code.slot(kind, _CHUNK // size), integer(LINE // size)
+    # In a short row, the lines at its ends would cost more than streaming the others saves.
+    is_long = AtMost(Min(THRESHOLD, _SHORTEST_ROW // size), loop.extent)
+    streams = lowering.indices.lower(All(is_streamed(lowering, store.buffer), is_long))
+
+    def locate() -> Register:
+        code.scopes[-1].known[loop.variable] = integer(0)
+        return lowering.address(store.buffer, store.coordinates, "writes")
+
+    row = code.inline(locate)
+
+    def least(left: Register, right: Register) -> Register:
+        return code.call("i64", "llvm.smin.i64", left, right)
+
+    def turn(start: Register, target: Register, index: Register) -> None:
+        code.scopes[-1].known[loop.variable] = code.binary("add nuw nsw", start, index)
+        lowering.block(loop.body[:-1])
+        code.store(lowering.value(store.value), code.element(kind, target, index))
+
+    def flush(pointer: Register, index: Register) -> None:
+        line = f"<{LINE // 8} x i64>"
+        source, target = (code.element(line, each, index) for each in (staging, pointer))
+        _store_line(code, code.load(line, source), target)
+
+    def run(start: Register) -> Register:
+        pointer, left = code.element(kind, row, start), code.binary("sub", extent, start)
+        past = code.binary("udiv", _past_line(code, pointer), integer(size))
+        is_aligned = code.binary("icmp eq", past, integer(0))
+        is_staged = code.binary("and", is_aligned, code.binary("icmp sge", left, per_line))
+        is_staged = code.binary("and", streams, is_staged)
+        lines = code.binary("udiv", least(left, integer(_CHUNK // size)), per_line)
+        edge = code.select(streams, least(left, code.binary("sub", per_line, past)), left)
+        count = code.select(is_staged, code.binary("mul", lines, per_line), edge)
+        code.loop(count, partial(turn, start, code.select(is_staged, staging, pointer)))
+        code.loop(code.select(is_staged, lines, integer(0)), partial(flush, pointer), True)
+        return count
+
+    def fetch_ahead() -> None:
+        """The line in which the next row ends. Waiting for it then would stall the stream."""
+        _prefetch(code, code.element(kind, row, code.binary("add", extent, extent)))
+
+    code.branch(streams, fetch_ahead)
+    code.loop(extent, run, is_scalar=True)
