@@ -26,6 +26,7 @@ from shapeproof.codegen import recipes
 from shapeproof.codegen.kernel import Kernel
 from shapeproof.codegen.llvm import compiler
 from shapeproof.ops.calls import Call
+from shapeproof.ops.execution import plan
 from shapeproof.ops.tracing import Trace
 
 ROUNDS, CALLS = 5, 3
@@ -231,23 +232,25 @@ def small_rows() -> Iterator[Row]:
         ("tile", [x], {"reps": [2, 2]}, topi.tile),
         ("strided_slice", [x], cut, topi.strided_slice),
         ("concatenate", [x, x], {"axis": 1}, lambda *parts, axis: topi.concatenate(parts, axis)),
-        ("take", [x, np.arange(2)], {"axis": 1}, topi.take),
+        ("take", [x, np.arange(2)], {"axis": 1, "mode": "clip"}, topi.take),
         ("layout_transform", [x], layouts, topi.layout_transform),
     ):
         yield Row(name, name, inputs, attrs, *peers, partial(peer, **attrs))
 
 
-def build(row: Row, checked: bool) -> None:
-    """From the operator's Python to a callable function. No trace, schedule or object is cached."""
+def traced(row: Row) -> Trace:
     operator = ops.get(row.operator)
     shapes, dtypes = zip(*((each.shape, each.dtype) for each in row.inputs), strict=True)
-    call = Call(shapes, dtypes, tuple(operator.signature.parse(row.attrs).items()))
+    return plan(operator, Call(shapes, dtypes, (*operator.signature.parse(row.attrs).items(),)))[0]
+
+
+def build(trace: Trace, checked: bool) -> None:
+    """From unscheduled loops to a callable function, as for `tvm.compile`. No object is cached."""
     compiler.load.cache_clear()
-    trace = Trace(operator, call.split(operator.signature)[0])
+    recipes.by_default.cache_clear()
     if checked:
         Kernel(trace.program, checked)
     else:
-        recipes.by_default.cache_clear()
         with TemporaryDirectory() as os.environ["SHAPEPROOF_CACHE_DIR"]:
             Kernel(trace.scheduled())
 
@@ -264,8 +267,8 @@ def show_latency() -> None:
         times = milliseconds(
             {
                 "call": partial(thousand_calls, row),
-                "checked": partial(build, row, True),
-                "optimised": partial(build, row, False),
+                "checked": partial(build, traced(row), True),
+                "optimised": partial(build, traced(row), False),
                 "TVM": partial(tvm.compile, tvm_function(row, is_symbolic=True), target=TARGET),
             }
         )

@@ -98,7 +98,8 @@ def _machine(optimised: bool) -> Any:
 def _pass_builder() -> Any:
     # O1 saves no time over O2, and both O1 and O3 have cliffs in compile time.
     options = llvm.create_pipeline_tuning_options(speed_level=2)
-    options.loop_unrolling = False
+    # Unrolled and interleaved loops take long to compile, and memory sets the pace anyway.
+    options.loop_unrolling = options.loop_interleaving = False
     return llvm.create_pass_builder(_machine(True), options)
 
 

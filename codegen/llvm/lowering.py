@@ -62,7 +62,7 @@ class Lowering:
         fence = ["  fence seq_cst"] * (streaming.THRESHOLD.name in self.indices.arguments)
         lines = []
         for name, body in self.functions.items():
-            lines.append(f"define internal i64 @{name}.body({ARGUMENTS}, {declared}) {{")
+            lines.append(f"define internal i64 @{name}.body({ARGUMENTS}, {declared}) noinline {{")
             lines += [*body, *fence, "  ret i64 0", "}", ""]
             lines.append(f"define i64 @{name}({ARGUMENTS}, {REPORT}, {TASK}) {{")
             for position, parameter in enumerate(parameters):

@@ -42,8 +42,9 @@ def _store_line(code: Emitter, line: Register, pointer: Register) -> None:
     code.line(f"store {line}, {pointer}, align {LINE}, !nontemporal !{{i32 1}}")
 
 
-def _prefetch(code: Emitter, pointer: Register) -> None:
-    """Start to fetch a line. Any address will do, since this cannot fault."""
+def prefetch(code: Emitter, pointer: Register, ahead: int = 0) -> None:
+    """Start to fetch the line that is some bytes ahead. No address makes this fault."""
+    pointer = code.element("i8", pointer, integer(ahead))
     is_write, locality, is_data = (integer(each, 32) for each in (0, 2, 1))
     code.call("void", "llvm.prefetch.p0", pointer, is_write, locality, is_data)
 
@@ -56,7 +57,7 @@ def store_vector(
 
     def ordinary() -> None:
         # The rows of a tile are too far apart for the processor to see what comes next.
-        _prefetch(code, code.element("i8", pointer, integer(2 * LINE)))
+        prefetch(code, pointer, 2 * LINE)
         code.line(f"store {vector}, {pointer}, align 1")
 
     is_aligned = code.binary("icmp eq", _past_line(code, pointer), integer(0))
@@ -115,7 +116,7 @@ def lower(lowering: "Lowering", loop: ir.Loop, store: ir.Store) -> None:
 
     def fetch_ahead() -> None:
         """The line in which the next row ends. Waiting for it then would stall the stream."""
-        _prefetch(code, code.element(kind, row, code.binary("add", extent, extent)))
+        prefetch(code, code.element(kind, row, code.binary("add", extent, extent)))
 
     code.branch(streams, fetch_ahead)
     code.loop(extent, run, is_scalar=True)

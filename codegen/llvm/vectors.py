@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING
 
-from ...shapes.symbolic.nodes import FALSE, TRUE, All, Expr, Less, Max, names_in, number
+from ...shapes.dtypes import DType
+from ...shapes.symbolic.nodes import FALSE, Expr, Less, Max, names_in, number
 from .. import ir
 from ..rewriting import is_contiguous, names_used, terms
 from . import streaming
@@ -18,7 +19,7 @@ from .primitives import SUFFIXES
 if TYPE_CHECKING:
     from .lowering import Lowering
 
-MOST_LANES = 64
+_MOST_LANES, _READ_AHEAD = 64, 4096
 _INSTRUCTIONS = {"add": "add", "subtract": "sub", "multiply": "mul"}
 
 
@@ -28,7 +29,7 @@ def can_lower(loop: ir.Loop) -> bool:
     lanes = nest[-1]
     is_tile = [each.kind for each in nest] in (["vector"], ["unrolled", "vector"])
     side, held = ir.most_turns(lanes.extent) or 0, set()
-    if not is_tile or not 0 < side <= MOST_LANES:
+    if not is_tile or not 0 < side <= _MOST_LANES:
         return False
     is_square = loop is not lanes and _is_square(loop, lanes)
 
@@ -57,19 +58,28 @@ def can_lower(loop: ir.Loop) -> bool:
 
 
 def lower(lowering: "Lowering", loop: ir.Loop) -> None:
-    lanes = ir.perfect_nest(loop)[-1]
+    code, lanes = lowering.code, ir.perfect_nest(loop)[-1]
     if loop is lanes:
         return _Lanes(lowering, lanes).run()
-    found = (x for x in terms(lanes.body) if _is_column(x, loop.variable, lanes.variable))
-    columns: dict[ir.Term, list[Register]] = {}
-    for term in found if _is_square(loop, lanes) else ():
-        if not any(term in ir.subterms(each) for each in columns):
+    columns: dict[ir.Term, Register] = {}
+    for term in terms(lanes.body) if _is_square(loop, lanes) else ():
+        is_new = not any(term in ir.subterms(each) for each in columns)
+        if is_new and _is_column(term, loop.variable, lanes.variable):
             columns[term] = _transposed(lowering, term, loop, lanes)
+    if not columns:
+        return lowering.unroll(loop, lambda _: _Lanes(lowering, lanes).run())
 
-    def turn(row: int) -> None:
-        _Lanes(lowering, lanes, {term: each[row] for term, each in columns.items()}).run()
+    def turn(row: Register) -> None:
+        code.scopes[-1].known[loop.variable] = row
+        kinds = {x: _vector(lowering, x.dtype, lanes) for x in columns}
+        ready = {x: code.load(kinds[x], code.element(kinds[x], y, row)) for x, y in columns.items()}
+        _Lanes(lowering, lanes, ready).run()
 
-    return lowering.unroll(loop, turn)
+    return code.loop(lowering.indices.lower(loop.extent), turn, is_scalar=True)
+
+
+def _vector(lowering: "Lowering", dtype: DType, lanes: ir.Loop) -> str:
+    return f"<{ir.most_turns(lanes.extent)} x {lowering.type_of(dtype)}>"
 
 
 def _is_square(rows: ir.Loop, lanes: ir.Loop) -> bool:
@@ -92,29 +102,35 @@ def _is_column(term: ir.Term, row: Expr, lane: Expr) -> bool:
     return False
 
 
-def _transposed(
-    lowering: "Lowering", term: ir.Term, rows: ir.Loop, lanes: ir.Loop
-) -> list[Register]:
-    """Load a square along the rows, and turn it in registers."""
-    code, side, vectors = lowering.code, ir.most_turns(lanes.extent) or 0, []
-    scalar, mask = lowering.type_of(term.dtype), _mask(lowering, rows)
-    kind = f"<{side} x {scalar}>"
-    if not isinstance(term, ir.Choose):
-        term = ir.Choose(ir.Test(TRUE), term, ir.Constant(0, term.dtype))
-    test, load = term.condition, term.chosen
-    assert isinstance(load, ir.Load) and isinstance(test, ir.Test)
-    # A lane that is padding, or past the extent, reads this instead.
-    padding = code.slot(scalar, side)
-    code.line(f"store {_splat(code, lowering.value(term.otherwise), side)}, {padding}, align 1")
+def _transposed(lowering: "Lowering", term: ir.Term, rows: ir.Loop, lanes: ir.Loop) -> Register:
+    """Load a square along the rows, and turn it in registers. Returns its place on the stack.
 
-    def read(lane: int) -> None:
-        code.scopes[-1].known.update({rows.variable: integer(0), lanes.variable: integer(lane)})
-        is_read = lowering.indices.lower(All(Less(lane, lanes.extent), test.condition))
-        pointer = lowering.address(load.buffer, load.coordinates, "reads")
-        vectors.append(_load(code, kind, code.select(is_read, pointer, padding), mask))
+    With the stores and the edges unrolled too, it would take a second to compile.
+    """
+    code, side = lowering.code, ir.most_turns(lanes.extent) or 0
+    kind, mask = _vector(lowering, term.dtype, lanes), _mask(lowering, rows)
+    square = code.slot(kind, side)
 
-    for lane in range(side):
-        code.inline(partial(read, lane))
+    def read(part: ir.Term, place: Register) -> None:
+        if isinstance(part, ir.Choose):
+            branches = (partial(read, each, place) for each in (part.chosen, part.otherwise))
+            code.branch(lowering.test(part.condition), *branches)
+        elif isinstance(part, ir.Load):
+            pointer = lowering.address(part.buffer, part.coordinates, "reads")
+            code.store(_load(code, kind, pointer, mask), place)
+        else:
+            code.store(_splat(code, lowering.value(part), side), place)
+
+    def column(lane: Register) -> None:
+        code.scopes[-1].known.update({rows.variable: integer(0), lanes.variable: lane})
+        read(term, code.element(kind, square, lane))
+
+    if lanes.extent.is_Integer and rows.extent.is_Integer:
+        lowering.unroll(lanes, lambda lane: column(integer(lane)))
+    else:
+        code.loop(lowering.indices.lower(lanes.extent), column, is_scalar=True)
+    places = [code.element(kind, square, integer(each)) for each in range(side)]
+    vectors = [code.load(kind, each) for each in places]
     # Each round swaps one bit of the vector's number with the same bit of the lane's.
     for bit in (1 << each for each in reversed(range(side.bit_length() - 1))):
         pairs = [(vectors[each & ~bit], vectors[each | bit]) for each in range(side)]
@@ -122,7 +138,9 @@ def _transposed(
             picks = [(x & ~bit | position & bit) + (side if x & bit else 0) for x in range(side)]
             shuffle = f"shufflevector {low}, {high}, {_literal('i32', picks)}"
             vectors[position] = code.emit(kind, shuffle)
-    return vectors
+    for vector, place in zip(vectors, places, strict=True):
+        code.store(vector, place)
+    return square
 
 
 def _mask(lowering: "Lowering", loop: ir.Loop) -> Register | None:
@@ -217,8 +235,11 @@ class _Lanes:
             code.branch(is_short, partial(part, self.mask), whole)
 
     def _load(self, buffer: ir.Buffer, coordinates: tuple[Expr, ...]) -> Register:
-        kind = f"<{self.count} x {self.lowering.type_of(buffer.dtype)}>"
+        kind = _vector(self.lowering, buffer.dtype, self.loop)
         pointer = self.lowering.address(buffer, coordinates, "reads")
+        if self.flags and buffer.role == "input":  # a sum does little but wait for its terms
+            for line in range(0, self.count * buffer.dtype.itemsize, streaming.LINE):
+                streaming.prefetch(self.code, pointer, _READ_AHEAD + line)
         mask = None if self._has_every_lane(buffer, coordinates) else self.mask
         return _load(self.code, kind, pointer, mask)
 

@@ -15,7 +15,7 @@ from .schedule import Recipe, Schedule, cut_of
 _MOST_SHARED = 3
 _MOST_STRETCHED = 3
 _MOST_PIECES = 16
-_COLUMN_BLOCK = 2048
+_COLUMN_BLOCK, _SUM_LANES = 2048, 32
 _TRANSPOSED_BLOCK = 1024
 _PRODUCT_ROWS, _PRODUCT_DEPTH, _PRODUCT_BYTES = 6, 512, 1024
 
@@ -235,7 +235,8 @@ def _sum(kept: list[Expr], summed: list[Expr]) -> Recipe:
             _, column = schedule.split(kept[-1], _COLUMN_BLOCK)
             schedule.distribute(column)
             schedule.reorder(*summed, column)
-            schedule.vectorise(column)
+            _, lane = schedule.split(column, _SUM_LANES)
+            schedule.vectorise(lane)
 
     return recipe
 
