@@ -135,7 +135,7 @@ DEVIATIONS = [
     Deviation("Concat", "accepts", "a tensor is empty", _is_empty),
     Deviation(
         "BlackmanWindow HammingWindow HannWindow LayerNormalization ReduceMax ReduceMin "
-        "Multinomial RMSNormalization",
+        "MatMul Multinomial RMSNormalization",
         "refuses",
         "a tensor is empty",
         _is_empty,

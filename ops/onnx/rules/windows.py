@@ -1,7 +1,8 @@
 """Operators that slide a window: convolutions and pools."""
 
-from collections.abc import Iterator
-from typing import Annotated, Literal, NamedTuple
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, Literal, NamedTuple
 
 from ....shapes import Size, Sizes, ceil_divide, minimum, product, require, same_sizes
 from ...declaration.kinds import Site
@@ -231,6 +232,15 @@ def max_unpool(
     return x.like([*x.shape[:2], *sizes])
 
 
+@dataclass(frozen=True)
+class _ImageShape(Integers):
+    def structures(self, site: Site) -> Iterable[Any]:
+        return super().structures(replace(site, bound=min(site.bound, 3)))
+
+    def limit(self, bound: int) -> str:
+        return "<= 3 axes of the image"
+
+
 def _per_image_axis(times: int, low: int) -> Integers:
     return Integers(low=low, lengths=lambda site: [times * len(site.attrs["image_shape"])])
 
@@ -239,7 +249,7 @@ def _per_image_axis(times: int, low: int) -> Integers:
 def columns_to_image(
     x: Cube,
     *,
-    image_shape: Annotated[Sizes, Integers(low=1)],
+    image_shape: Annotated[Sizes, _ImageShape(low=1)],
     block_shape: Annotated[Sizes, _per_image_axis(1, low=1)],
     strides: Annotated[Sizes, _per_image_axis(1, low=1)] | None = None,
     pads: Annotated[Sizes, _per_image_axis(2, low=0)] | None = None,
