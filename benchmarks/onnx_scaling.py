@@ -22,10 +22,12 @@ BLOCKS = {
     ),
     "a requirement a node": "x{next} = Conv(x{k}, w)",
     "a fresh size a block": (
-        "a{k} = NonZero(x{k}) b{k} = Cast<to = 1>(a{k}) c{k} = ReduceSum(b{k}) x{next} = Add(x0, c{k})"
+        "a{k} = NonZero(x{k}) b{k} = Cast<to = 1>(a{k}) c{k} = ReduceSum(b{k})"
+        " x{next} = Add(x0, c{k})"
     ),
     "a branch a block": (
-        "a{k} = NonZero(x{k}) x{next} = If(flag) <then_branch = t () => (float[] p) {{ p = Neg(x{k}) }},"
+        "a{k} = NonZero(x{k}) x{next} = If(flag)"
+        " <then_branch = t () => (float[] p) {{ p = Neg(x{k}) }},"
         " else_branch = e () => (float[] q) {{ q = Relu(x{k}) }}>"
     ),
 }

@@ -10,24 +10,12 @@ from .graph.state import State
 from .graph.values import Dense, Dim, Value
 from .graph.walker import Path
 
-Graphs = Mapping[Path, tuple[Mapping[str, Value], State]]
+Graphs = Mapping[Path, Mapping[str, Value]]
 
 
-def annotated(source: onnx.ModelProto, graphs: Graphs) -> onnx.ModelProto:
-    model = onnx.ModelProto()
-    model.CopyFrom(source)
-    for path, (values, state) in graphs.items():
-        graph = model.graph
-        for position, name in path:
-            graph = next(each.g for each in graph.node[position].attribute if each.name == name)
-        _annotate(graph, values, state, is_main=not path)
-    return model
-
-
-def _annotate(
-    graph: onnx.GraphProto, values: Mapping[str, Value], state: State, is_main: bool
-) -> None:
-    originals = {ours: theirs for theirs, ours in state.symbols.inputs.items()}
+def annotated(source: onnx.ModelProto, graphs: Graphs, state: State) -> onnx.ModelProto:
+    symbols = state.symbols.inputs
+    originals = {ours: theirs for theirs, ours in symbols.items()}
 
     @cache
     def written(size: Dim) -> int | str:
@@ -35,26 +23,41 @@ def _annotate(
             return size
         text = str(size)
         # A model may have a symbol called `past + 1`, which need not equal that formula.
-        return originals.get(text) or (f"({text})" if text in state.symbols.inputs else text)
+        return originals.get(text) or (f"({text})" if text in symbols else text)
 
     @cache
     def type_of(value: Value) -> onnx.TypeProto | None:
         return to_type(value, lambda size: written(state.simplify(size)))
 
-    def describe(name: str) -> onnx.TypeProto | None:
-        value = values.get(name)
-        return value and type_of(Dense(*value[:2]) if isinstance(value, Dense) else value)
+    model = onnx.ModelProto()
+    model.CopyFrom(source)
+    for path, values in graphs.items():
+        graph = model.graph
+        for position, name in path:
+            graph = next(each.g for each in graph.node[position].attribute if each.name == name)
+        bare = ((name, Dense(*x[:2]) if isinstance(x, Dense) else x) for name, x in values.items())
+        _annotate(graph, {name: found for name, each in bare if (found := type_of(each))})
+    # Inputs keep their own symbols, since the formulas are in terms of those.
+    constants = {each.name for each in model.graph.initializer}
+    for each in model.graph.input:
+        if isinstance(value := graphs[()][each.name], Dense) and each.name not in constants:
+            _replace_shape(each, to_type(value, written))
+    return model
 
-    constants = {each.name for each in graph.initializer}
-    for each in graph.input if is_main else ():
-        value = values[each.name]
-        # Inputs keep their own symbols, since the formulas are in terms of those.
-        if isinstance(value, Dense) and value.shape and each.name not in constants:
-            each.type.CopyFrom(to_type(value, written) or each.type)
+
+def _replace_shape(declared: onnx.ValueInfoProto, found: onnx.TypeProto | None) -> None:
+    """Whatever else is declared, such as the meaning of each axis, stays."""
+    dims = found.tensor_type.shape.dim if found else ()
+    for old, new in zip(declared.type.tensor_type.shape.dim, dims, strict=False):
+        old.MergeFrom(new)
+
+
+def _annotate(graph: onnx.GraphProto, types: Mapping[str, onnx.TypeProto]) -> None:
     for each in graph.output:
-        each.type.CopyFrom(describe(each.name) or each.type)
-    shown = {"", *(each.name for each in (*graph.input, *graph.output)), *constants}
+        if each.name in types:
+            each.type.CopyFrom(types[each.name])
+    declared = {"", *(each.name for each in (*graph.input, *graph.output, *graph.initializer))}
     del graph.value_info[:]
-    for name in values:
-        if name not in shown and (found := describe(name)) is not None:
+    for name, found in types.items():
+        if name not in declared:
             graph.value_info.add(name=name).type.CopyFrom(found)

@@ -86,7 +86,7 @@ def _has_uneven_ellipses(call: Call) -> bool:
 def _has_odd_scales(call: Call) -> bool:
     is_single = call.arrays[1].size == 1
     return (is_single and call["block_size"]) or (
-        call.arrays[2:] and call.shape(2) != call.shape(1)
+        len(call.arrays) > 2 and call.shape(2) != call.shape(1)
     )
 
 

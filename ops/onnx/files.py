@@ -16,7 +16,7 @@ from ...shapes import ShapeError
 
 def read_model(path: Path) -> onnx.ModelProto:
     try:
-        model = onnx.ModelProto.FromString(path.read_bytes())
+        model: onnx.ModelProto = onnx.ModelProto.FromString(path.read_bytes())
     except OSError as error:
         raise ShapeError(f"cannot read {path}: {error.strerror}") from None
     except DecodeError:
@@ -30,8 +30,9 @@ def read_model(path: Path) -> onnx.ModelProto:
 def write_model(model: onnx.ModelProto, path: Path, weights: Path | None) -> None:
     """Write all of it or nothing. Its weight files are copied from the folder `weights`."""
     try:
-        for location in sorted(set(_weight_files(model))) if weights else ():
-            _copy_weights(weights / location, path, location)  # type: ignore[operator]
+        if weights is not None:
+            for location in sorted(set(_weight_files(model))):
+                _copy_weights(weights / location, path, location)
         with _replacing(path) as scratch:
             scratch.write_bytes(model.SerializeToString())
     except OSError as error:

@@ -52,7 +52,7 @@ class ModelInference:
     @cached_property
     def model(self) -> onnx.ModelProto:
         """A copy of the model, with `value_info` and the shapes of its outputs filled in."""
-        return annotated(self._source, self._walker.graphs)
+        return annotated(self._source, self._walker.graphs, self._state)
 
     @cached_property
     def types(self) -> dict[str, TensorType | None]:

@@ -54,7 +54,7 @@ def rounded(real: float | Real, rounding: Rounding) -> Size:
         return Size(int(getattr(np, rounding)(real)))
     for limit in (1000, None):
         if _acts_as_fraction(real, rounding, limit):
-            return _divided(*_fraction(real, Size, limit), rounding, select)
+            return Size(_divided(*_fraction(real, Size, limit), rounding, select))
     raise ArithmeticError
 
 

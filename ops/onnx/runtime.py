@@ -26,8 +26,7 @@ _OPSETS = {"Upsample": 9, "Scatter": 10, "Attention": 24}
 _OPSETS |= dict.fromkeys(["DequantizeLinear", "QuantizeLinear"], 25)
 _OPSETS |= dict.fromkeys(["ReduceLogSum", "ReduceLogSumExp"], 18)
 _OPSETS |= dict.fromkeys(
-    "Bernoulli GlobalLpPool MaxRoiPool Multinomial RandomNormal RandomNormalLike RandomUniform "
-    "RandomUniformLike RoiAlign".split(),
+    ["Bernoulli", "GlobalLpPool", "MaxRoiPool", "Multinomial", "RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike", "RoiAlign"],
     21,
 )
 

@@ -13,7 +13,7 @@ PREFIX = "onnx."
 TEXT = np.dtype("uint8")
 """Stands for strings in a rule."""
 
-_STAND_INS = {
+_STAND_INS: dict[int, str] = {
     TensorProto.UNDEFINED: "float32",
     TensorProto.BFLOAT16: "float16",
     TensorProto.COMPLEX64: "float64",

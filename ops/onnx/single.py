@@ -8,15 +8,10 @@ import onnx
 from onnx import helper, numpy_helper
 
 from ...shapes import ShapeError
-from ..declaration.operator import Operator
+from ..declaration.operator import Operator, require_few_outputs
 from ..declaration.tensor import Data
 from ..registry import get
 from .schemas import PREFIX, code_of, is_left_out, schema_of, tensor_formals
-
-_OUTPUT_COUNTS = {
-    "Split": lambda _, attrs: len(attrs.get("split", ())) or attrs.get("num_outputs", 1),
-    "BatchNormalization": lambda _, attrs: 3 if attrs.get("training_mode") else 1,
-}
 
 
 def one_node_model(
@@ -40,7 +35,7 @@ def one_node_model(
     formals = [each.name for each in tensor_formals(schema, found.signature.attributes)]
     names = [f"input{position}" for position in range(len(arrays))]
     wired, constants = dict(zip(formals, names, strict=False)), []
-    count = _OUTPUT_COUNTS.get(op_type, lambda *_: len(schema.outputs))(arrays, given)
+    count = _output_count(schema, given)
     for formal in schema.inputs:
         if (name := formal.name.lower()) in given:
             constant = _as_input(name, given.pop(name))
@@ -71,6 +66,16 @@ def one_node_model(
     return helper.make_model_gen_version(graph, opset_imports=imports)
 
 
+def _output_count(schema: onnx.defs.OpSchema, attrs: Mapping[str, Any]) -> int:
+    if schema.name == "Split":
+        count = len(attrs.get("split", ())) or attrs.get("num_outputs", 1)
+        require_few_outputs(count)
+        return int(count)
+    if schema.name == "BatchNormalization":
+        return 3 if attrs.get("training_mode") else 1
+    return len(schema.outputs)
+
+
 def _is_absent(schema: onnx.defs.OpSchema, name: str, value: Any) -> bool:
     """An empty list says nothing, where the specification has another way to say that."""
     formal = schema.attributes.get(name)
@@ -86,7 +91,7 @@ def _as_input(name: str, value: Any) -> Data:
 
 
 def _as_attribute(formal: onnx.defs.OpSchema.Attribute, value: Any) -> onnx.AttributeProto:
-    kind: Any = int(formal.type)
+    kind: Any = formal.type.value
     if kind == onnx.AttributeProto.INT:
         value = code_of(np.dtype(value)) if isinstance(value, str) else int(value)
     return helper.make_attribute(formal.name, value, attr_type=kind)

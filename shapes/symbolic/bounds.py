@@ -1,5 +1,6 @@
 """Interval reasoning: how small and how large an expression can be."""
 
+from collections.abc import MutableMapping
 from dataclasses import dataclass, field
 from functools import reduce
 from math import inf
@@ -43,7 +44,7 @@ def floor_divide(dividend: float, divisor: float) -> float:
 class Bounds:
     """Known intervals, each keyed by the core of a linear expression."""
 
-    known: dict[Expr, Interval] = field(default_factory=dict)
+    known: MutableMapping[Expr, Interval] = field(default_factory=dict)
     _found: dict[Expr, Interval] = field(default_factory=dict)
 
     def restrict(self, expression: Expr, interval: Interval) -> None:

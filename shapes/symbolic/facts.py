@@ -1,7 +1,9 @@
 """What is known about symbols, and simplification under it. No solver is involved."""
 
-from collections.abc import Iterable
+from collections import ChainMap
+from collections.abc import Iterable, MutableMapping
 from math import gcd, inf, lcm
+from typing import TypeVar
 
 from . import conditions, rewrites
 from .bounds import Bounds, Interval, point
@@ -24,6 +26,21 @@ from .nodes import (
 from .polynomials import add, as_product, as_sum, expand, primitive, scale, subtract
 
 MAX_SUPPOSITIONS = 2
+MAX_ALTERNATIVES = 64
+"""Older facts of the form `a or b` are forgotten, so that a new fact costs a bounded time."""
+MAX_COPIED = 128
+
+Entry = TypeVar("Entry")
+Table = MutableMapping[Expr, Entry]
+
+
+def _forked(table: Table[Entry]) -> tuple[Table[Entry], Table[Entry]]:
+    """Two tables in place of one. Long ones share their older entries."""
+    recent, *older = table.maps if isinstance(table, ChainMap) else [table]
+    if len(recent) <= MAX_COPIED:
+        return table, ChainMap(dict(recent), *older) if older else dict(recent)
+    shared = {**older[0], **recent} if older else recent
+    return ChainMap({}, shared), ChainMap({}, shared)
 
 
 class Facts:
@@ -36,21 +53,21 @@ class Facts:
     def __init__(self, sizes: Iterable[str] = ()) -> None:
         """`sizes` names the symbols that are known to be >= 0."""
         self.bounds = Bounds({symbol(name): Interval(0) for name in sizes})
-        self._equal_to: dict[Expr, Expr] = {}
-        self._residues: dict[Expr, tuple[int, int]] = {}
-        self._true: set[Expr] = set()
+        self._equal_to: Table[Expr] = {}
+        self._residues: Table[tuple[int, int]] = {}
+        self._true: Table[None] = {}
         self._alternatives: list[Expr] = []
         self._simplified: dict[Expr, Expr] = {}
         self._supposed: dict[Expr, Facts] = {}
-        self._placeholders: dict[Expr, int] = {}
-        self._depth = 0
+        self._placeholders: Table[int] = {}
+        self._depth = self._declared = 0
 
     def declare(self, name: str, is_size: bool = True, is_placeholder: bool = False) -> None:
         """Add a new symbol. A placeholder gives way to any formula that is found to equal it."""
         if is_size:
             self.bounds.restrict(symbol(name), Interval(0))
         if is_placeholder:
-            self._placeholders[symbol(name)] = len(self._placeholders)
+            self._placeholders[symbol(name)] = self._declared = self._declared + 1
         self._supposed.clear()
 
     def assume(self, condition: Expr) -> Expr:
@@ -62,10 +79,12 @@ class Facts:
 
     def copy(self) -> "Facts":
         copy = Facts()
-        copy.bounds = Bounds(dict(self.bounds.known))
-        copy._equal_to, copy._residues = dict(self._equal_to), dict(self._residues)
-        copy._true, copy._alternatives = set(self._true), list(self._alternatives)
-        copy._placeholders = dict(self._placeholders)
+        self.bounds.known, copy.bounds.known = _forked(self.bounds.known)
+        self._equal_to, copy._equal_to = _forked(self._equal_to)
+        self._residues, copy._residues = _forked(self._residues)
+        self._true, copy._true = _forked(self._true)
+        self._placeholders, copy._placeholders = _forked(self._placeholders)
+        copy._alternatives, copy._declared = list(self._alternatives), self._declared
         return copy
 
     def given(self, condition: Expr) -> "Facts":
@@ -155,12 +174,12 @@ class Facts:
         return number(int(low)) if low == high else expression
 
     def _learn(self, condition: Expr) -> None:
-        self._true.add(condition)
+        self._true[condition] = None
         if isinstance(condition, All):
             for part in condition.args:
                 self._learn(part)
         elif isinstance(condition, Any):
-            self._alternatives.append(condition)
+            self._alternatives = [*self._alternatives[-MAX_ALTERNATIVES:], condition]
         elif condition.args:
             self._learn_comparison(condition)
         self._simplified.clear()

@@ -31,6 +31,7 @@ def symbol(name: str) -> Expr:
     return sympy.Symbol(name)
 
 
+@memoised
 def number(value: int) -> Expr:
     return sympy.Integer(value)
 
@@ -103,7 +104,7 @@ class Extremum(Node):
     def fold(cls, *operands: Expr) -> Expr:
         flat = _flattened(cls, operands)
         numbers = [each.p for each in flat if each.is_Integer]
-        rest = sorted((each for each in flat if not each.is_Integer), key=_CANONICAL)
+        rest = sorted((each for each in flat if not each.is_Integer), key=CANONICAL)
         kept = [number(cls.apply(numbers)), *rest] if numbers else rest
         return kept[0] if len(kept) == 1 else cls.inert(*kept)
 
@@ -218,7 +219,7 @@ class Any(Connective):
     word, neutral, precedence = "or", False, PRECEDENCE["Or"]
 
 
-_CANONICAL = cmp_to_key(sympy.Basic.compare)
+CANONICAL = cmp_to_key(sympy.Basic.compare)
 
 
 def _leading(text: str) -> str:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import sympy
 
-from .nodes import ONE, Expr, memoised, number
+from .nodes import CANONICAL, ONE, Expr, memoised, number
 
 MAX_EXPANDED_TERMS = 64
 
@@ -19,13 +19,26 @@ class Sum(NamedTuple):
     constant: int
 
     def build(self) -> Expr:
-        parts = (scale(term, coefficient) for term, coefficient in self.terms.items())
-        return add(number(self.constant), *parts)
+        """SymPy's own form of the sum, without its costly search for other simplifications."""
+        parts = [_multiple(term, each) for term, each in self.terms.items() if each]
+        constant = [number(self.constant)] if self.constant else []
+        return sympy.Add._from_args([*constant, *sorted(parts, key=CANONICAL)], True)
+
+
+def _multiple(term: Expr, coefficient: int) -> Expr:
+    if coefficient == 1:
+        return term
+    return sympy.Mul._from_args([number(coefficient), *sympy.Mul.make_args(term)], True)
 
 
 @memoised
 def add(*operands: Expr) -> Expr:
-    return sympy.Add(*operands)
+    terms: dict[Expr, int] = {}
+    sums = list(map(as_sum, operands))
+    for each in sums:
+        for term, coefficient in each.terms.items():
+            terms[term] = terms.get(term, 0) + coefficient
+    return Sum(terms, sum(each.constant for each in sums)).build()
 
 
 @memoised
@@ -33,8 +46,10 @@ def multiply(*operands: Expr) -> Expr:
     return sympy.Mul(*operands)
 
 
+@memoised
 def scale(expression: Expr, coefficient: int) -> Expr:
-    return expression if coefficient == 1 else multiply(number(coefficient), expression)
+    terms, constant = as_sum(expression)
+    return Sum({x: each * coefficient for x, each in terms.items()}, constant * coefficient).build()
 
 
 def subtract(left: Expr, right: Expr) -> Expr:

@@ -7,7 +7,7 @@ import sympy
 
 from shapeproof import shapes
 from shapeproof.shapes import Facts, Size, evaluate, parse_condition, parse_size
-from shapeproof.shapes.symbolic import nodes, solver
+from shapeproof.shapes.symbolic import nodes, polynomials, solver
 
 NAMES = "abc"
 
@@ -85,6 +85,25 @@ def test_the_solver_agrees_with_python(seed):
             size = parse_size(text)
             assert solver.solve([*pinned, nodes.Equal(size, expected)]).verdict == "sat", text
             assert solver.solve([*pinned, nodes.Unequal(size, expected)]).verdict == "unsat", text
+
+
+def test_sums_are_built_as_sympy_builds_them():
+    rng = random.Random(0)
+    for _ in range(300):
+        left, right = (parse_size(random_size(rng, 3)) for _ in range(2))
+        factor = rng.randint(-2, 2)
+        assert polynomials.add(left, right, left) == sympy.Add(left, right, left)
+        assert polynomials.scale(left, factor) == sympy.Mul(factor, left)
+
+
+def test_copies_of_many_facts_learn_apart():
+    facts, copies = Facts(), []
+    for count in range(400):
+        copies.append(facts.given(parse_condition(f"x{count} == -1")))
+        facts.assume(parse_condition(f"x{count} == {count}"))
+    for count, copy in list(enumerate(copies))[1::19]:
+        size = parse_size(f"x{count - 1} + x{count} + x{count + 1}")
+        assert copy.simplify(size) == parse_size(f"{count - 2} + x{count + 1}")
 
 
 def test_sizes_in_rules_agree_with_python():

@@ -216,10 +216,10 @@ def _by_trial(
     if not found or len(found[0]) < node.output_count:
         return rankless(node)
     outputs, gap = [], node.gap()
-    for element, results in zip(
+    for element, column in zip(
         output_elements(node, found[0]), zip(*found, strict=True), strict=True
     ):
-        shapes = ([_trusted(node, size) for size in each.shape] for each in results)
+        shapes = ([_trusted(node, size) for size in each.shape] for each in column)
         shape = tuple(map(common, zip(*shapes, strict=True)))
         outputs.append(node.state.completed_tensor(Dense(element, shape), gap))
     return outputs

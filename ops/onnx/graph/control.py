@@ -208,7 +208,7 @@ def _loop(node: Node) -> Sequence[Value]:
     test = Condition(_condition(node, 1) if node.input(1) else True)
     entered = (test if limit is None else test & (Size(limit) >= 1)).expression
     mark, counter = len(state.symbols.births), state.symbols.hide(Gap("values", node.label))
-    goes_on = []
+    goes_on: list[Any] = []
 
     def run(inner: "Walker", states: list[Value]) -> list[Value]:
         inner.state.ledger.facts.assume(nodes.AtMost(0, counter))
@@ -266,7 +266,10 @@ def _scan(node: Node) -> Sequence[Value]:
     trips = lengths[0] if lengths else Size(node.state.fresh_size(node.gap()))
     mark = len(node.state.symbols.births)
     last = _any_round(
-        node, TRUE, initial, lambda inner, states: inner.run_subgraph(node, "body", states + slices)
+        node,
+        TRUE,
+        initial,
+        lambda inner, states: inner.run_subgraph(node, "body", [*states, *slices]),
     )
     for requirement in last.walker.state.ledger.requirements:
         if not _is_local(node, mark, requirement.condition):

@@ -40,6 +40,7 @@ from .state import MAX_WEIGHT
 from .values import FLOATS, INDICES, INTEGERS, Dense
 
 Follower = Callable[..., Any]
+Elementwise = Callable[..., Data]
 
 
 def followed(node: Node, applied: Applied) -> list[Dense]:
@@ -101,7 +102,7 @@ def _as_integer(node: Node, size: Size, element: int) -> Any:
     return value
 
 
-def _each(function: Callable[..., Any]) -> Follower:
+def _each(function: Callable[..., Any]) -> Elementwise:
     """Applies `function(out, *elements)` with broadcasting."""
 
     def follow(*arrays: Data, out: Dense) -> Data:

@@ -7,6 +7,7 @@ import numpy as np
 from onnx import TensorProto
 
 from ....shapes import ShapeError, Size, select
+from ...declaration.tensor import Data
 from ..reals import combine, rounded
 from ..rules.declaring import RULES
 from .applying import apply, rankless
@@ -195,7 +196,7 @@ def _transposed_convolution(node: Node) -> list[Dense]:
     return by_rule(node)
 
 
-def _numbers(tensor: Dense) -> np.ndarray | None:  # type: ignore[type-arg]
+def _numbers(tensor: Dense) -> Data | None:
     if tensor.contents is None or any(map(names_of, tensor.contents)):
         return None
     return np.array(tensor.contents).reshape(tensor.shape or ())

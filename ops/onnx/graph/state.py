@@ -1,6 +1,7 @@
 """What is known at one place in a model, and how new sizes and requirements join it."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections import ChainMap
+from collections.abc import Iterable, Mapping, MutableMapping, Sequence
 from dataclasses import dataclass, field, replace
 from math import inf
 from typing import Any
@@ -24,11 +25,13 @@ class State:
     bound: Mapping[str, int]
     """The sizes that the user has given, by our names."""
     ledger: Ledger = field(default_factory=Ledger)
-    _named: dict[str, tuple[tuple[Expr, Expr], ...]] = field(default_factory=dict)
+    _named: MutableMapping[str, tuple[tuple[Expr, Expr], ...]] = field(default_factory=dict)
     """By hidden element, the formulas over it that have a fresh size standing for them."""
 
     def given(self, condition: Expr) -> "State":
-        return State(self.symbols, self.bound, self.ledger.given(condition), dict(self._named))
+        return State(
+            self.symbols, self.bound, self.ledger.given(condition), ChainMap({}, self._named)
+        )
 
     def simplify(self, size: Size | Dim) -> Dim:
         return (

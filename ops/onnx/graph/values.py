@@ -9,7 +9,7 @@ import onnx
 from onnx import TensorProto, numpy_helper
 
 from ....shapes import ShapeError, Size, Unknown
-from ....shapes.symbolic.nodes import Expr, names_in
+from ....shapes.symbolic.nodes import Expr, is_expression, names_in
 
 Dim: TypeAlias = int | Expr
 Cause = Literal["values", "unsupported", "undeclared", "inexpressible"]
@@ -173,4 +173,4 @@ def symbols_of(value: Value | None) -> Iterator[str]:
 def names_of(element: Any) -> frozenset[str]:
     if isinstance(element, tuple):  # a Real
         return frozenset().union(*map(names_of, element[1]))
-    return names_in(element) if isinstance(element, Expr) else frozenset()
+    return names_in(element) if is_expression(element) else frozenset()

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, MutableMapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from math import prod
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import onnx
 from onnx import AttributeProto, defs
@@ -90,8 +90,8 @@ class _Counts:
 class Walker:
     state: State
     functions: Mapping[tuple[str, str, str], onnx.FunctionProto]
-    graphs: dict[Path, tuple[Mapping[str, Value], State]] = field(default_factory=dict)
-    """The values of each graph that was walked, and what is known there."""
+    graphs: dict[Path, Mapping[str, Value]] = field(default_factory=dict)
+    """The values of each graph that was walked."""
     memo: dict[Any, Sequence[Value]] = field(default_factory=dict)
 
     def given(self, condition: Expr) -> "Walker":
@@ -108,7 +108,7 @@ class Walker:
         types = {each.name: each.type for each in (*graph.value_info, *graph.output)}
         outputs = self._run(graph.node, place._replace(types=types), [x.name for x in graph.output])
         if place.path is not None:
-            self.graphs[place.path] = own, self.state
+            self.graphs[place.path] = own
         return outputs
 
     def run_subgraph(self, node: Node, attribute: str, inputs: Sequence[Value]) -> list[Value]:
@@ -197,7 +197,7 @@ class Walker:
         node = Node(op_type, label, inputs, attrs, len(proto.output), schema, self, place)
         if body := self.functions.get((domain, op_type, proto.overload)):
             outputs = self._call(node, body, attributes)
-        elif schema is None and (rules := declared.get(f"{domain or 'onnx'}.{op_type}")) and domain:
+        elif domain and (rules := declared.get(f"{domain}.{op_type}")):
             outputs = list(apply(node, rules[-1]).outputs)
         elif schema is None:
             outputs = self.unsupported(node, proto.output)
@@ -315,7 +315,7 @@ def _defaults(schema: defs.OpSchema) -> dict[str, Any]:
 def _attribute_types(schema: defs.OpSchema) -> tuple[dict[str, int], frozenset[str]]:
     formals = schema.attributes.items()
     required = frozenset(name for name, each in formals if each.required)
-    return {name: int(each.type) for name, each in formals}, required
+    return {name: each.type.value for name, each in formals}, required
 
 
 def _check(node: Node, schema: defs.OpSchema, attributes: list[onnx.AttributeProto]) -> None:
@@ -335,7 +335,7 @@ def _check(node: Node, schema: defs.OpSchema, attributes: list[onnx.AttributePro
 def _definition(node: Node, schema: Any, proto: onnx.NodeProto) -> onnx.FunctionProto | None:
     """The body of an operator that ONNX defines as a function."""
     if schema.has_function:
-        return onnx.FunctionProto.FromString(schema.function_body.SerializeToString())
+        return cast(onnx.FunctionProto, schema.function_body)
     if not schema.has_context_dependent_function:
         return None
     # It is chosen by element types and ranks. Our symbols would mean nothing to it.

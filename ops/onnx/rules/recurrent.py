@@ -23,7 +23,7 @@ def _layer(
 ) -> list[Tensor]:
     """The hidden state at every step, and at the last."""
     steps, batch, features = x.shape[layout], x.shape[not layout], x.shape[2]
-    ways = 1 + (direction == "bidirectional")
+    ways = Size(1 + (direction == "bidirectional"))
     hidden = r.shape[2] if hidden_size is None else hidden_size
     require(hidden >= 1, "the hidden size must be >= 1")
     state = [batch, ways, hidden] if layout else [ways, batch, hidden]

@@ -33,6 +33,9 @@ def shown(inference):
     return str(inference.outputs["y"]), [str(each) for each in inference.requires]
 
 
+PAIR = "t = Transpose(x) l = SequenceConstruct(x, t)"
+STACK = "y = ConcatFromSequence<axis = 1, new_axis = 1>(l)"
+COUNT = "k = SequenceLength(l) y = Range(zero, k, three)"
 DOUBLE, KEEP = "p = Concat<axis = 0>(x, x)", "q = Identity(x)"
 
 
@@ -94,7 +97,8 @@ def test_a_list_that_a_loop_fills(confirmed):
 
 
 def test_scan(confirmed):
-    text = """start = Gather(x, zero) last, y = Scan(start, x) <num_scan_inputs = 1, scan_output_axes = [1],
+    text = """start = Gather(x, zero) last, y = Scan(start, x) <
+        num_scan_inputs = 1, scan_output_axes = [1],
         body = step (float[] s, float[] row) => (float[] t, float[] twice) {
             t = Add(s, row) twice = Concat<axis = 0>(t, t) }>"""
     assert shown(confirmed(graph(text), *SOME))[0] == "float32[4, N]"
@@ -103,14 +107,14 @@ def test_scan(confirmed):
 @pytest.mark.parametrize(
     ("body", "expected"),
     [
-        ("t = Transpose(x) l = SequenceConstruct(x, t) k = SequenceErase(l, zero) y = SequenceAt(k, zero)", "2, N"),
+        (f"{PAIR} k = SequenceErase(l, zero) y = SequenceAt(k, zero)", "2, N"),
         ("l = SequenceConstruct(x, x) y = ConcatFromSequence<axis = 0>(l)", "2*N, 2"),
-        ("l = SplitToSequence<keepdims = 0>(x) y = ConcatFromSequence<axis = 1, new_axis = 1>(l)", "2, N"),
-        ("l = SplitToSequence(x, three) k = SequenceLength(l) y = Range(zero, k, three)", "(N + 8) // 9"),
+        ("l = SplitToSequence<keepdims = 0>(x) " + STACK, "2, N"),
+        ("l = SplitToSequence(x, three) " + COUNT, "(N + 8) // 9"),
         ("o = Optional(x) y = OptionalGetElement(o)", "N, 2"),
         (
-            """t = Transpose(x) l = SequenceConstruct(x, t)
-            k = SequenceMap(l) <body = f (float[] a) => (float[] b) { b = Transpose(a) }>
+            f"""{PAIR}
+            k = SequenceMap(l) <body = f (float[] a) => (float[] b) {{ b = Transpose(a) }}>
             y = SequenceAt(k, zero)""",
             "2, N",
         ),

@@ -112,6 +112,7 @@ def test_a_formula_that_keeps_growing_is_cut_short(parse):
     steps = " ".join(
         f"a{k} = Mul(v{k}, v{k}) b{k} = Div(a{k}, s) v{k + 1} = Add(b{k}, v{k})" for k in range(40)
     )
-    text = f"(float[N] x) => (float y) <int64[1] s = {{7}}> {{ v0 = Shape(x) {steps} y = ConstantOfShape(v40) }}"
+    text = f"""(float[N] x) => (float y) <int64[1] s = {{7}}>
+        {{ v0 = Shape(x) {steps} y = ConstantOfShape(v40) }}"""
     inference = infer_model(parse(text))
     assert [gap.cause for gap in inference.unknowns] == ["inexpressible"]

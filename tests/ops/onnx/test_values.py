@@ -11,6 +11,7 @@ PROLOGUE = """
     zero = Constant<value_int = 0>() one = Constant<value_int = 1>() two = Constant<value_int = 2>()
     first = Constant<value_ints = [0]>() shape = Shape(x)
     n = Gather(shape, zero) m = Gather(shape, one) real = Cast<to = 1>(n)
+    four = Constant<value_float = 4.0>() tenth = Constant<value_float = 0.1>()
 """
 
 
@@ -38,9 +39,9 @@ def shown(inference):
         ("c = CumSum(shape, zero) k = Gather(c, one)", "M + N"),
         ("t = Less(n, m) k = Where(t, m, two)", "M if N + 1 <= M else 2"),
         ("t = Equal(n, one) u = Not(t) k = Cast<to = 7>(u)", "1 if N != 1 else 0"),
-        ("h = Constant<value_float = 4.>() q = Div(real, h) c = Ceil(q) k = Cast<to = 7>(c)", "(N + 3) // 4"),
+        ("q = Div(real, four) c = Ceil(q) k = Cast<to = 7>(c)", "(N + 3) // 4"),
         ("h = Constant<value_float = 1.5>() q = Mul(real, h) k = Cast<to = 7>(q)", "3*N // 2"),
-        ("h = Constant<value_float = 0.1>() q = Add(real, h) c = Floor(q) k = Cast<to = 7>(c)", "N"),
+        ("q = Add(real, tenth) c = Floor(q) k = Cast<to = 7>(c)", "N"),
         ("a, b = Split<num_outputs = 2>(shape) k = Squeeze(b)", "M"),
         ("r = Range(n, n, one) j = Concat<axis = 0>(r, shape) k = Gather(j, one)", "M"),
     ],
@@ -53,7 +54,8 @@ def test_a_computed_size(confirmed, steps, expected):
 
 def test_a_list_of_pads_is_followed_through_reshape_and_transpose(confirmed):
     body = """
-        rest = Mod(m, two) v = Unsqueeze(rest, first) flat = Concat<axis = 0>(first, v, first, first)
+        rest = Mod(m, two) v = Unsqueeze(rest, first)
+        flat = Concat<axis = 0>(first, v, first, first)
         pairs = Reshape(flat, by_two) back = Slice(pairs, last, far, first, last)
         turned = Transpose(back) pads = Reshape(turned, last) y = Pad(x, pads)
     """
@@ -96,13 +98,15 @@ def test_a_slice_to_the_end_has_no_huge_number_in_it(confirmed, end):
 
 
 def test_a_backward_slice_of_nothing(parse):
-    model = parse("""(float[0] x) => (float y) <int64[1] a = {-1}, int64[1] b = {-10}, int64[1] axes = {0}>
+    model = parse("""(float[0] x) => (float y) <int64[1] a = {-1}, int64[1] b = {-10},
+        int64[1] axes = {0}>
         { y = Slice(x, a, b, axes, a) }""")
     assert shown(infer_model(model))[0] == "float32[0]"
 
 
 def test_a_range_of_floats(confirmed):
-    text = "() => (float y) <float a = {5.0}, float b = {0.0}, float c = {-1.5}> { y = Range(a, b, c) }"
+    text = """() => (float y) <float a = {5.0}, float b = {0.0}, float c = {-1.5}>
+        { y = Range(a, b, c) }"""
     assert shown(confirmed(text, {}))[0] == "float32[4]"
 
 
