@@ -122,9 +122,8 @@ def main() -> int:
     print("| Tool | Exact | Unknown | Wrong | CPU time, ours = 1 |\n|---|---|---|---|---|")
     for tool, total in totals.items():
         ratio = total["microseconds"] / ours["microseconds"]
-        print(
-            f"| {tool} | {total['exact']:,} | {total['unknown']:,} | {total['wrong']} | {ratio:.2f} |"
-        )
+        counts = " | ".join(f"{total[each]:,}" for each in ("exact", "unknown", "wrong"))
+        print(f"| {tool} | {counts} | {ratio:.2f} |")
     print(f"\nshapeproof refuses {sum(refused)} of {len(refused)} sizes at which a model fails.")
     return bool(ours["wrong"] or ours["unknown"] or not all(refused))
 

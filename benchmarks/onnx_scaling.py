@@ -12,9 +12,7 @@ import onnx
 from shapeproof.ops.onnx import infer_model
 
 SHORT, LONG = 5_000, 50_000
-CONSTANTS = (
-    "int64[6] pads = {0, 0, 3, 0, 0, 0}, float[1, 1, 2] w = {1, 1}, int64[3] to = {1, 1, -1}"
-)
+CONSTANTS = "int64[6] pads = {0, 0, 3, 0, 0, 0}, float[1, 1, 2] w = {1, 1}"
 BLOCKS = {
     "growing sizes": "a{k} = Pad(x{k}, pads) x{next} = Conv(a{k}, w)",
     "computed shapes": (

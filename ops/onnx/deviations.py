@@ -15,7 +15,7 @@ from ..declaration.tensor import Data
 from .schemas import PREFIX
 
 Misstep = Literal["accepts", "refuses", "errs"]
-"""It accepts an invalid call; it refuses a valid one; or it may do either, or give a wrong shape."""
+"""It accepts an invalid call; it refuses a valid one; or it does either, or gives a wrong shape."""
 
 
 @dataclass(frozen=True)

@@ -25,10 +25,8 @@ _USUAL = tuple(map(np.dtype, ("float32", "int64", "uint8")))
 _OPSETS = {"Upsample": 9, "Scatter": 10, "Attention": 24}
 _OPSETS |= dict.fromkeys(["DequantizeLinear", "QuantizeLinear"], 25)
 _OPSETS |= dict.fromkeys(["ReduceLogSum", "ReduceLogSumExp"], 18)
-_OPSETS |= dict.fromkeys(
-    ["Bernoulli", "GlobalLpPool", "MaxRoiPool", "Multinomial", "RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike", "RoiAlign"],
-    21,
-)
+_OPSETS |= dict.fromkeys(["Bernoulli", "GlobalLpPool", "MaxRoiPool", "Multinomial", "RoiAlign"], 21)
+_OPSETS |= {f"Random{law}{like}": 21 for law in ("Normal", "Uniform") for like in ("", "Like")}
 
 
 def run_reference(operator: Operator, arrays: Sequence[Data], attrs: Mapping[str, Any]) -> Any:

@@ -195,25 +195,41 @@ def _solve_remainder(facts: "Facts", difference: Expr) -> Expr | None:
 
 
 def _solve_blocks(facts: "Facts", difference: Expr) -> Expr | None:
-    """`a * b == c * d * (a // c) * (b // d)` is `a * b == 0 or (a % c == 0 and b % d == 0)`."""
+    """`a * b == c * d * (a // c) * (b // d)` is `a * b == 0 or (a % c == 0 and b % d == 0)`.
+
+    The same holds if all the quotients are rounded up.
+    """
     terms, constant = as_sum(difference)
     if constant or len(terms) != 2 or divisions(difference):
         return None
     (whole, unit), (blocks, ratio) = sorted(terms.items(), key=lambda each: abs(each[1]))
-    sizes, counts = (list(as_product(each)[1].elements()) for each in (whole, blocks))
-    if abs(unit) != 1 or not 1 < (ratio := -ratio * unit) <= MAX_BLOCK or len(sizes) != len(counts):
+    (content, factors), (other_content, counts) = as_product(whole), as_product(blocks)
+    sizes, ratio = list(factors.elements()), -ratio * unit * other_content
+    if abs(unit) * content != 1 or not 1 < ratio <= MAX_BLOCK or not _size_factors(facts, whole):
         return None
-    exact = []
+    for is_up in (False, True):
+        if widths := _block_widths(facts, sizes, counts.copy(), ratio, is_up):
+            exact = (Equal(Mod(*pair), ZERO) for pair in zip(sizes, widths, strict=True))
+            return facts.simplify(Any(*(Equal(each, ZERO) for each in sizes), All(*exact)))
+    return None
+
+
+def _block_widths(
+    facts: "Facts", sizes: list[Expr], counts: Counter[Expr], ratio: int, is_up: bool
+) -> list[int] | None:
+    """The divisors that make `counts` of `sizes`, if they multiply to `ratio`."""
+    widths = []
     for size in sizes:
-        options = (each for each in range(2, ratio + 1) if ratio % each == 0)
-        width = next((x for x in options if facts.simplify(FloorDiv(size, x)) in counts), None)
-        if width is None or facts.lowest(size) < 0:
+        for width in (each for each in range(2, ratio + 1) if ratio % each == 0):
+            count = facts.simplify(FloorDiv(add(size, number(is_up * (width - 1))), width))
+            if counts[count] > 0:
+                counts[count] -= 1
+                widths.append(width)
+                ratio //= width
+                break
+        else:
             return None
-        counts.remove(facts.simplify(FloorDiv(size, width)))
-        exact.append(Equal(Mod(size, width), ZERO))
-        ratio //= width
-    is_empty = Any(*(Equal(each, ZERO) for each in sizes))
-    return facts.simplify(Any(is_empty, All(*exact))) if ratio == 1 and len(sizes) > 1 else None
+    return widths if ratio == 1 and not counts.total() else None
 
 
 def _solve_choice(facts: "Facts", difference: Expr) -> Expr | None:
