@@ -1,0 +1,55 @@
+"""The ways into Paddle."""
+
+from typing import Any
+
+import paddle
+from paddle import _C_ops  # noqa: F401
+from paddle.nn import functional  # noqa: F401
+
+
+def listed(result: Any) -> list[Any]:
+    return list(result) if isinstance(result, list | tuple) else [result]
+
+
+def eager(call: Any, inputs: Any, attrs: Any) -> Any:
+    # Through DLPack an empty array would have strides that Paddle takes for a view's.
+    tensors = [paddle.from_dlpack(x) if x.size else paddle.to_tensor(x) for x in inputs]
+    return [each.numpy() for each in listed(call(*tensors, **attrs))]
+
+
+def infer(call: Any, inputs: Any, attrs: Any, unknown: range) -> Any:
+    """`unknown` has the positions of the inputs whose sizes are all -1."""
+    paddle.enable_static()
+    try:
+        with paddle.static.program_guard(paddle.static.Program()):
+            tensors = [
+                paddle.static.data(f"x{at}", [-1] * x.ndim if at in unknown else x.shape, x.dtype)
+                for at, x in enumerate(inputs)
+            ]
+            return [
+                ([None if size == -1 else size for size in x.shape], x.dtype.name.lower())
+                for x in listed(call(*tensors, **attrs))
+            ]
+    finally:
+        paddle.disable_static()
+
+
+def static(call: Any, inputs: Any, attrs: Any) -> Any:
+    return infer(call, inputs, attrs, range(0))
+
+
+def first_unknown(call: Any, inputs: Any, attrs: Any) -> Any:
+    return infer(call, inputs, attrs, range(1))
+
+
+def others_unknown(call: Any, inputs: Any, attrs: Any) -> Any:
+    return infer(call, inputs, attrs, range(len(inputs) > 1, len(inputs)))
+
+
+def kept(result: Any) -> Any:
+    """Paddle 3 reduces to the shape [], where early Paddle and CINN have [1]."""
+    return result if result.ndim else result.unsqueeze(0)
+
+
+def bounds(starts: Any, ends: Any, axes: Any, strides: Any) -> Any:
+    return axes or list(range(len(starts))), starts, ends, strides or [1] * len(starts)

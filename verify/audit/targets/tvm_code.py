@@ -1,0 +1,156 @@
+"""The ways into TVM."""
+
+import os
+from functools import partial
+from typing import Any
+
+import numpy as np
+import tvm
+import tvm_ffi
+from tvm import relax, te, tirx, topi
+from tvm.relax import op as R
+
+os.environ["TVM_NUM_THREADS"] = "1"
+
+# The search builds thousands of kernels, unoptimised. A script confirms with TVM's defaults.
+TARGET = tvm.target.Target("llvm" if __name__ == "__main__" else {"kind": "llvm", "opt-level": 0})
+BUILDS: dict[int, Any] = {}
+ARRAYS: dict[str, Any] = {}
+
+
+def build(module: Any) -> Any:
+    """Calls that differ only in their values, or in symbolic sizes, share a build."""
+    if (key := tvm_ffi.structural_hash(module)) not in BUILDS:
+        if len(BUILDS) > 100:
+            BUILDS.clear()
+        BUILDS[key] = tvm.compile(module, target=TARGET)
+    return BUILDS[key]
+
+
+def listed(result: Any) -> list[Any]:
+    return [result] if hasattr(result, "shape") else list(result)
+
+
+def declare(make: Any, inputs: Any, symbols: Any) -> list[Any]:
+    ARRAYS.update({f"input{position}": each for position, each in enumerate(inputs)})
+    shapes = [[symbols.get(x, x) for x in each.shape] for each in inputs]
+    return list(map(make, ARRAYS, shapes, (each.dtype.name for each in inputs)))
+
+
+def symbols_for(inputs: Any, dtype: str, but: int | None = None) -> dict[int, Any]:
+    """Sizes that are equal share a symbol."""
+    sizes = dict.fromkeys(size for each in inputs for size in each.shape if size != but)
+    return {size: tirx.Var(f"n{position}", dtype) for position, size in enumerate(sizes)}
+
+
+def evaluated(shape: Any, symbols: Any) -> list[int | None]:
+    analyzer = tvm.sym.Analyzer()
+    for size, symbol in symbols.items():
+        analyzer.bind(symbol, tirx.const(size, symbol.ty))
+    sizes = map(analyzer.simplify, shape)
+    return [each.value if isinstance(each, tirx.IntImm) else None for each in sizes]
+
+
+def constant(tensor: Any, dtype: str | None = None) -> Any:
+    """The value of a scalar input, where TVM wants it at compile time."""
+    array = ARRAYS[tensor.name]
+    return tirx.const(array.astype(dtype or array.dtype).item(), dtype or array.dtype.name)
+
+
+def trace(call: Any, inputs: Any, attrs: Any, symbols: Any) -> Any:
+    tensors = declare(lambda name, *type_: te.placeholder(*type_, name), inputs, symbols)
+    results = listed(call(*tensors, **attrs))
+    return [*tensors, *results], [(evaluated(x.shape, symbols), str(x.dtype)) for x in results]
+
+
+def run_topi(call: Any, inputs: Any, attrs: Any, allocate: Any, symbols: Any) -> Any:
+    tensors, types = trace(call, inputs, attrs, symbols)
+    outputs = [allocate(*each) for each in types]
+    build(te.create_prim_func(tensors))(*map(tvm.runtime.from_dlpack, [*inputs, *outputs]))
+    return outputs
+
+
+def topi_kernel(call: Any, inputs: Any, attrs: Any, allocate: Any) -> Any:
+    return run_topi(call, inputs, attrs, allocate, {})
+
+
+def topi_shapes(call: Any, inputs: Any, attrs: Any) -> Any:
+    return trace(call, inputs, attrs, {})[1]
+
+
+def symbolic_topi_kernel(call: Any, inputs: Any, attrs: Any, allocate: Any) -> Any:
+    # topi broadcasts only a size that is 1 at compile time.
+    return run_topi(call, inputs, attrs, allocate, symbols_for(inputs, "int32", but=1))
+
+
+def symbolic_topi_shapes(call: Any, inputs: Any, attrs: Any) -> Any:
+    return trace(call, inputs, attrs, symbols_for(inputs, "int32", but=1))[1]
+
+
+def graph(call: Any, inputs: Any, attrs: Any, symbols: Any) -> Any:
+    tensors = declare(lambda name, *type_: relax.Var(name, relax.TensorType(*type_)), inputs, symbols)
+    builder = relax.BlockBuilder()
+    result = builder.normalize(call(*tensors, **attrs))
+    with builder.function("main", tensors):
+        builder.emit_func_output(builder.emit(result))
+    types = getattr(result.ty, "fields", [result.ty])
+    shapes = [evaluated(x.shape.values, symbols) if x.shape is not None else None for x in types]
+    return builder.get(), [(shape, str(x.dtype)) for shape, x in zip(shapes, types, strict=True)]
+
+
+def symbolic_graph(call: Any, inputs: Any, attrs: Any) -> Any:
+    """A size of 1 is symbolic too, unless Relax then cannot tell the shape of the result."""
+    module, types = graph(call, inputs, attrs, symbols_for(inputs, "int64"))
+    if all(shape is not None for shape, _ in types):
+        return module, types
+    return graph(call, inputs, attrs, symbols_for(inputs, "int64", but=1))
+
+
+def run_relax(module: Any, inputs: Any, allocate: Any) -> Any:
+    @tvm.register_global_func("vm.builtin.alloc_tensor", override=True)
+    def guarded(_storage: Any, _offset: int, shape: Any, dtype: Any, *_: Any) -> Any:
+        return tvm.runtime.from_dlpack(allocate(shape, str(dtype)))
+
+    machine = relax.VirtualMachine(build(module), tvm.cpu())
+    return [x.numpy() for x in listed(machine["main"](*map(tvm.runtime.from_dlpack, inputs)))]
+
+
+def relax_kernel(call: Any, inputs: Any, attrs: Any, allocate: Any) -> Any:
+    return run_relax(graph(call, inputs, attrs, {})[0], inputs, allocate)
+
+
+def relax_shapes(call: Any, inputs: Any, attrs: Any) -> Any:
+    return graph(call, inputs, attrs, {})[1]
+
+
+def symbolic_relax_kernel(call: Any, inputs: Any, attrs: Any, allocate: Any) -> Any:
+    return run_relax(symbolic_graph(call, inputs, attrs)[0], inputs, allocate)
+
+
+def symbolic_relax_shapes(call: Any, inputs: Any, attrs: Any) -> Any:
+    return symbolic_graph(call, inputs, attrs)[1]
+
+
+def shape_of(tensor: Any) -> list[Any]:
+    return list(tensor.ty.shape.values)
+
+
+def tuples_last(indices: Any) -> Any:
+    """Relax has the coordinates of an index along the last axis, and topi along the first."""
+    return R.permute_dims(indices, [*range(1, indices.ty.ndim), 0])
+
+
+def sections(points: Any) -> Any:
+    return points if isinstance(points, int) else [tirx.IntImm("int64", each) for each in points]
+
+
+def alignment(*is_right: bool) -> str:
+    return "_".join("RIGHT" if each else "LEFT" for each in is_right)
+
+
+def stft(data: Any, window: Any, n_fft: int, hop: Any, length: Any, *flags: bool) -> Any:
+    """topi is told the shape of its output, and the defaults."""
+    hop, length = hop or n_fft // 4, length or n_fft
+    rows = n_fft // 2 + 1 if flags[1] else n_fft
+    shape = [data.shape[0], rows, (data.shape[1] - n_fft) // hop + 1, 2]
+    return topi.stft(data, n_fft, hop, length, window, *flags, shape)
