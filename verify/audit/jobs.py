@@ -8,7 +8,6 @@ from ...ops import Operator
 from ...reports.records import Check, Finding, Status
 from ..blame import blame
 from ..counterexamples import from_trial
-from ..fuzzing.choices import Choices
 from ..fuzzing.data import Example
 from ..fuzzing.outcomes import Fault, Outcome, Verdict
 from ..modules import select
@@ -19,6 +18,7 @@ from .framework import Framework, shown
 from .judging import Failure, Judge
 from .proving import searched
 from .questions import Oracle, Question, domain_of
+from .sampling import sample
 from .scripts import script, shows_fault
 from .targets import target_named
 from .triage import Key, Triage
@@ -59,7 +59,7 @@ def run_job(job: Job) -> Audited:
         audit = _Audit(target, row, oracle, Judge(target, row, operator, framework))
         drawn, known = oracle.questions(profile, job.seed), [x.example(operator) for x in job.known]
         for route in target.routes_of(row):
-            audit.search(route, known, _sample(drawn, route, job.seed))
+            audit.search(route, known, sample(drawn, route, job.seed))
         return replace(audit.conclude(), seconds=time.perf_counter() - started)
 
 
@@ -113,12 +113,6 @@ class _Audit:
         """A doubt stays, since a baseline could otherwise accept it along with a finding."""
         if self._checks[route].status != "unknown":
             self._checks[route] = replace(self._checks[route], status=status, reason=reason)
-
-
-def _sample(questions: list[Question], route: Route, seed: int) -> list[Question]:
-    questions = [each for each in questions if route.takes(each.case)]
-    count = min(len(questions), max(round(len(questions) * route.share), 8))
-    return Choices(f"{route.name} {seed}").random.sample(questions, count)
 
 
 def _finding(row: Row, operator: Operator, key: Key, failure: Failure) -> Finding:

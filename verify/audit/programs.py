@@ -50,7 +50,9 @@ def _expression(row: Row, route: Route) -> str:
 def _parameters(operator: Operator) -> str:
     forms = {"one": "{}", "optional": "{}=None", "variadic": "*{}"}
     inputs = [forms[each.arity].format(each.name) for each in operator.signature.inputs]
-    return ", ".join([*inputs, *operator.signature.attributes])
+    attributes = list(operator.signature.attributes)
+    needs_star = attributes and any(each.endswith("=None") for each in inputs)
+    return ", ".join([*inputs, *["*"] * bool(needs_star), *attributes])
 
 
 @cache

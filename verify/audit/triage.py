@@ -47,11 +47,10 @@ class Triage:
             if looked_into[key, failure.kind] <= (1 if is_dear else _SAMPLES):
                 plain = self._plainest(failure)
                 faults[self._key(plain)].append(plain)
-        # A flag can matter by chance, as when it moves a size off the value that is at fault.
         return {
-            (route, symptom, traits): sorted(shown, key=_order)
-            for (route, symptom, traits), shown in faults.items()
-            if not any(x[:2] == (route, symptom) and _adds_flags(traits, x[2]) for x in faults)
+            key: sorted(shown, key=_order)
+            for key, shown in faults.items()
+            if not any(_repeats(key, other, shown[0].question.types is None) for other in faults)
         }
 
     def minimised(self, failure: Failure) -> Failure:
@@ -150,5 +149,11 @@ def _order(failure: Failure) -> tuple[int, int, int]:
     return KINDS.index(failure.kind), sum(x.size for x in arrays), sum(x.ndim for x in arrays)
 
 
-def _adds_flags(traits: frozenset[str], fewer: frozenset[str]) -> bool:
-    return fewer < traits and all("=" in each for each in traits - fewer)
+def _repeats(key: Key, other: Key, is_invalid: bool) -> bool:
+    (route, symptom, traits), (other_route, other_symptom, fewer) = key, other
+    if symptom != other_symptom:
+        return False
+    if is_invalid:  # a check that is missing is one fault, wherever it shows
+        return other_route == route.kernel or (other_route == route and fewer < traits)
+    # A flag can matter by chance, as when it moves a size off the value that is at fault.
+    return other_route == route and fewer < traits and all("=" in x for x in traits - fewer)

@@ -1,46 +1,117 @@
 """Paddle: eager CPU kernels, and a static graph's shapes and dtypes, with sizes of -1 too."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-from .. import ACCEPTED, DISAGREES, WRONG_VALUE, Convention, Route, Row, Target
+import numpy as np
+
+from .. import ACCEPTED, DISAGREES, WRONG_VALUE, Case, Convention, Route, Row, Target
+
+def _is_valid(case: Case) -> bool:
+    return case.refusal is None
+
 
 EAGER = Route("eager")
 STATIC = Route("static", infers=True, kernel=EAGER)
-FIRST_UNKNOWN = Route("first unknown", infers=True, kernel=EAGER, like=STATIC, refuses="nothing")
-OTHERS_UNKNOWN = Route(
-    "others unknown", infers=True, kernel=EAGER, like=FIRST_UNKNOWN, refuses="nothing"
+UNKNOWN = Route("unknown", infers=True, kernel=EAGER, like=STATIC, only=_is_valid, share=0.5)
+PARTLY_UNKNOWN = replace(UNKNOWN, name="partly unknown", like=UNKNOWN)
+ALIKE = [EAGER, STATIC, UNKNOWN]
+"""For an operator with one input, or one that refuses -1 beside a fixed size."""
+
+SLICE_SCATTER = "paddle.slice_scatter(x, assign, *bounds(starts, ends, axes, strides))"
+FLOATS, INTEGERS = ["float32", "float64"], ["int32", "int64"]
+
+
+def _is_inexact(case: Case) -> Any:
+    literal, exact = case.x - np.floor(case.x / case.y) * case.y, np.remainder(case.x, case.y)
+    return (literal != exact) & ~np.isnan(exact) & (case.x.dtype.kind == "f")
+
+
+NEEDS_SIZES = Convention(
+    DISAGREES,
+    lambda c: "unknown" in c.route and "inference refuses" in c.problem,
+    "inference refuses, with a clear error, a size of -1 that it does not support",
+)
+SLACK = Convention(
+    WRONG_VALUE,
+    lambda c: (c.x != c.y) & (abs(c.x - c.y) < 1e-15) & (c.x.dtype.kind == "f"),
+    "floats within 1e-15 of each other count as equal",
+)
+EXACT_REMAINDER = Convention(
+    WRONG_VALUE, _is_inexact, "the remainder is exact, as NumPy's, where x - floor(x / y) * y rounds"
+)
+UNUSED_VALUES = Convention(
+    ACCEPTED,
+    lambda c: c.by_values and c.x.size == 0 and c.named.get("op") in ("floor_divide", "remainder"),
+    "a divisor is checked only where it is used",
 )
 
-COMPARISONS = ["less_than", "less_equal", "greater_than", "greater_equal", "equal", "not_equal"]
-ARITHMETIC = ["add", "subtract", "multiply", "divide", "floor_divide", "remainder", "maximum", "minimum", "pow"]
+
+LITERAL_ZERO = [
+    Convention(kind, lambda c: c.x.size == 0 and 0 in c.shape, "for an empty input, a 0 in the shape is a size of 0")
+    for kind in (WRONG_VALUE, ACCEPTED)
+]
+
+
+def _accepts(words: str, reason: str, when: Callable[[Case], Any] = lambda _: True) -> Convention:
+    """For the calls that we refuse in these words."""
+    return Convention(ACCEPTED, lambda c: words in str(c.refusal) and when(c), reason)
+
+
+def _deferred(words: str) -> Convention:
+    reason = "static inference leaves this check to the kernel, which makes it"
+    return _accepts(words, reason, lambda c: c.route == STATIC.name)
+
+
+def _binary(family: str, op: str, *conventions: Convention, dtypes: Any = None) -> Row:
+    """Paddle 3 has no `axis`: it always broadcasts from the right."""
+    name, attrs = f"paddle.{op}", {"op": op, "axis": -1}
+    more: Any = {"dtypes": dtypes, "conventions": conventions, "family": family, "effort": 0.3}
+    return Row(family, name, f"{name}(x, y)", attrs=attrs, **more)
+
+
+def _broadcast(case: Case) -> bool:
+    pairs = zip(case.x.shape[::-1], case.y.shape[::-1], strict=False)
+    return all(left == right or 1 in (left, right) for left, right in pairs)
+
 
 ROWS = [
-    *(Row("paddle.compare", f"paddle.{op}", f"paddle.{op}(x, y)", attrs={"op": op, "axis": -1}, family="paddle.compare") for op in COMPARISONS),
-    *(Row("paddle.elementwise", f"paddle.{op}", f"paddle.{op}(x, y)", attrs={"op": op, "axis": -1}, family="paddle.elementwise") for op in ARITHMETIC),
-    Row("paddle.compare_all", "paddle.equal_all", "kept(paddle.equal_all(x, y))"),
-    Row("paddle.dot", "paddle.dot", "paddle.dot(x, y).unsqueeze(-1)"),
-    Row("paddle.matmul", "paddle.matmul", "kept(paddle.matmul(x, y, trans_x, trans_y))"),
+    *(_binary("paddle.compare", op) for op in ("less_than", "less_equal", "greater_than", "greater_equal")),
+    *(_binary("paddle.compare", op, SLACK) for op in ("equal", "not_equal")),
+    *(_binary("paddle.elementwise", op) for op in ("add", "subtract", "multiply", "maximum", "minimum")),
+    # Paddle 3's `divide` converts integers to floats.
+    *(_binary("paddle.elementwise", op, dtypes=FLOATS) for op in ("divide", "pow")),
+    _binary("paddle.elementwise", "floor_divide", UNUSED_VALUES, dtypes=INTEGERS),
+    _binary("paddle.elementwise", "remainder", UNUSED_VALUES, EXACT_REMAINDER),
+    Row("paddle.compare_all", "paddle.equal_all", "kept(paddle.equal_all(x, y))", conventions=[_accepts("the rank of x", "tensors of different ranks are unequal")]),
+    Row("paddle.dot", "paddle.dot", "paddle.dot(x, y).unsqueeze(-1)", routes=ALIKE),
+    Row("paddle.matmul", "paddle.matmul", "kept(paddle.matmul(x, y, trans_x, trans_y))", effort=1.5),
     Row("paddle.huber_loss", "smooth_l1_loss", "functional.smooth_l1_loss(input, label, 'none', delta), label - input"),
     Row("paddle.triangular_solve", "paddle.linalg.triangular_solve", "paddle.linalg.triangular_solve(x, y, upper, transpose, unitriangular)"),
-    Row("paddle.index_sample", "paddle.index_sample", "paddle.index_sample(x, index)"),
-    Row("paddle.cross", "paddle.cross", "paddle.cross(x, y, axis)"),
-    Row("paddle.atan2", "paddle.atan2", "paddle.atan2(x, y)"),
+    Row("paddle.index_sample", "paddle.index_sample", "paddle.index_sample(x, index)", conventions=[_deferred("rows as x does")]),
+    Row("paddle.cross", "paddle.cross", "paddle.cross(x, y, axis)", routes=ALIKE, conventions=[_deferred("an axis of size 3")]),
+    Row("paddle.atan2", "paddle.atan2", "paddle.atan2(x, y)", conventions=[_accepts("must be equal", "its Python wrapper broadcasts the inputs", _broadcast)]),
     Row("paddle.bce_loss", "binary_cross_entropy", "functional.binary_cross_entropy(input, label, reduction='none')"),
-    Row("paddle.bincount", "paddle.bincount", "paddle.bincount(x, weights, minlength)"),
-    Row("paddle.dist", "paddle.dist", "kept(paddle.dist(x, y, p))"),
+    Row("paddle.bincount", "paddle.bincount", "paddle.bincount(x, weights, minlength)", conventions=[_deferred("minlength")]),
+    Row("paddle.dist", "paddle.dist", "kept(paddle.dist(x, y, p))", conventions=[_accepts("may be empty", "empty tensors are at distance 0"), _deferred("broadcast")]),
     Row("paddle.gather_nd", "paddle.gather_nd", "paddle.gather_nd(x, index)"),
-    Row("paddle.gather_tree", "gather_tree", "functional.gather_tree(ids, parents)"),
-    Row("paddle.mv", "paddle.mv", "paddle.mv(x, vec)"),
-    Row("cinn.mul", "matmul_with_flatten", "_C_ops.matmul_with_flatten(x, y, x_num_col_dims % x.ndim, y_num_col_dims % y.ndim)", attrs={"is_infer": False}),
-    Row("cinn.matmul", "paddle.matmul", "kept(paddle.matmul(a, b, trans_a, trans_b))", attrs={"alpha": 1.0}),
-    Row("cinn.reshape", "paddle.reshape", "paddle.reshape(x, shape)"),
+    Row("paddle.gather_tree", "gather_tree", "functional.gather_tree(ids, parents)", routes=ALIKE),
+    Row("paddle.mv", "paddle.mv", "paddle.mv(x, vec)", routes=ALIKE),
+    Row("cinn.mul", "mul", "_legacy_C_ops.mul(x, y, 'x_num_col_dims', x_num_col_dims % x.ndim, 'y_num_col_dims', y_num_col_dims % y.ndim)", attrs={"is_infer": False}, only=_is_valid, routes=[EAGER], dtypes=FLOATS),
+    Row("cinn.matmul", "paddle.matmul", "kept(paddle.matmul(a, b, trans_a, trans_b))", attrs={"alpha": 1.0}, effort=0.3),
+    Row("cinn.mul_base", "paddle.matmul", "paddle.matmul(a, b, transpose_y=True)", only=lambda c: c.a.ndim == c.b.ndim == 2, effort=0.3),
+    Row("cinn.reshape", "paddle.reshape", "paddle.reshape(x, shape)", routes=ALIKE, conventions=LITERAL_ZERO),
     Row("cinn.concat", "paddle.concat", "paddle.concat(tensors, axis)"),
-    Row("cinn.reverse", "paddle.flip", "paddle.flip(x, axis)"),
-    Row("cinn.transpose", "paddle.transpose", "paddle.transpose(x, axis)"),
-    Row("cinn.split", "paddle.split", "paddle.split(x, num_or_sections[0] if len(num_or_sections) == 1 else num_or_sections, axis)"),
-    Row("cinn.slice", "paddle.strided_slice", "paddle.strided_slice(x, *bounds(starts, ends, axes, strides))", attrs={"decrease_axis": []}),
-    Row("cinn.slice", "paddle.slice", "paddle.slice(x, *bounds(starts, ends, axes, strides)[:3])", attrs={"decrease_axis": [], "strides": []}),
-    Row("cinn.slice_assign", "paddle.slice_scatter", "paddle.slice_scatter(x, assign, *bounds(starts, ends, axes, strides))"),
+    Row("cinn.reverse", "paddle.flip", "paddle.flip(x, axis)", routes=ALIKE, conventions=[_accepts("an axis twice", "an axis that is named twice is flipped once")]),
+    Row("cinn.transpose", "paddle.transpose", "paddle.transpose(x, axis)", routes=ALIKE),
+    Row("cinn.split", "paddle.split", "paddle.split(x, num_or_sections[0] if len(num_or_sections) == 1 else num_or_sections, axis)", routes=ALIKE, only=lambda c: -c.x.ndim <= c.axis < c.x.ndim or min(c.num_or_sections, default=1) > 0),
+    Row("cinn.slice", "paddle.strided_slice", "paddle.strided_slice(x, *bounds(starts, ends, axes, strides))", attrs={"decrease_axis": []}, routes=ALIKE),
+    Row("cinn.slice", "paddle.slice", "paddle.slice(x, *bounds(starts, ends, axes, strides)[:3])", attrs={"decrease_axis": [], "strides": []}, routes=ALIKE),
+    Row("cinn.slice_assign", "paddle.slice_scatter", SLICE_SCATTER, only=lambda c: _is_valid(c) and min(c.axes, default=0) >= 0),
+    # A negative axis corrupts the heap, which would show as many faults among the other calls.
+    Row("cinn.slice_assign", "paddle.slice_scatter", SLICE_SCATTER, attrs={"axes": [-1], "strides": []}, only=_is_valid, routes=[EAGER], dtypes=INTEGERS, max_rank=1, effort=0.1),
     Row("cinn.gather", "paddle.take_along_axis", "paddle.take_along_axis(x, index, axis)", only=lambda c: c.index.ndim == c.x.ndim),
     Row("cinn.gather", "paddle.gather", "paddle.gather(x, index, axis)", only=lambda c: c.index.ndim == 1),
     Row("cinn.scatter_assign", "paddle.scatter", "paddle.scatter(x, index, updates)", attrs={"axis": 0}),
@@ -51,6 +122,7 @@ TARGET = Target(
     "paddle",
     Path(__file__).with_name("paddle_code.py"),
     ["paddlepaddle"],
-    [EAGER, STATIC, FIRST_UNKNOWN, OTHERS_UNKNOWN],
+    [EAGER, STATIC, UNKNOWN, PARTLY_UNKNOWN],
     ROWS,
+    conventions=[NEEDS_SIZES],
 )

@@ -3,7 +3,7 @@
 from typing import Any
 
 import paddle
-from paddle import _C_ops  # noqa: F401
+from paddle import _legacy_C_ops  # noqa: F401
 from paddle.nn import functional  # noqa: F401
 
 
@@ -17,13 +17,13 @@ def eager(call: Any, inputs: Any, attrs: Any) -> Any:
     return [each.numpy() for each in listed(call(*tensors, **attrs))]
 
 
-def infer(call: Any, inputs: Any, attrs: Any, unknown: range) -> Any:
-    """`unknown` has the positions of the inputs whose sizes are all -1."""
+def infer(call: Any, inputs: Any, attrs: Any, hidden: int) -> Any:
+    """The first `hidden` inputs have sizes of -1."""
     paddle.enable_static()
     try:
         with paddle.static.program_guard(paddle.static.Program()):
             tensors = [
-                paddle.static.data(f"x{at}", [-1] * x.ndim if at in unknown else x.shape, x.dtype)
+                paddle.static.data(f"x{at}", [-1] * x.ndim if at < hidden else x.shape, x.dtype)
                 for at, x in enumerate(inputs)
             ]
             return [
@@ -35,15 +35,15 @@ def infer(call: Any, inputs: Any, attrs: Any, unknown: range) -> Any:
 
 
 def static(call: Any, inputs: Any, attrs: Any) -> Any:
-    return infer(call, inputs, attrs, range(0))
+    return infer(call, inputs, attrs, 0)
 
 
-def first_unknown(call: Any, inputs: Any, attrs: Any) -> Any:
-    return infer(call, inputs, attrs, range(1))
+def unknown(call: Any, inputs: Any, attrs: Any) -> Any:
+    return infer(call, inputs, attrs, len(inputs))
 
 
-def others_unknown(call: Any, inputs: Any, attrs: Any) -> Any:
-    return infer(call, inputs, attrs, range(len(inputs) > 1, len(inputs)))
+def partly_unknown(call: Any, inputs: Any, attrs: Any) -> Any:
+    return infer(call, inputs, attrs, 1)
 
 
 def kept(result: Any) -> Any:

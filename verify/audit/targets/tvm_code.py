@@ -1,7 +1,6 @@
 """The ways into TVM."""
 
 import os
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,8 @@ from tvm.relax import op as R
 os.environ["TVM_NUM_THREADS"] = "1"
 
 # The search builds thousands of kernels, unoptimised. A script confirms with TVM's defaults.
-TARGET = tvm.target.Target("llvm" if __name__ == "__main__" else {"kind": "llvm", "opt-level": 0})
+IS_SEARCH = __name__ != "__main__"
+TARGET = tvm.target.Target({"kind": "llvm", "opt-level": 0} if IS_SEARCH else "llvm")
 BUILDS: dict[int, Any] = {}
 ARRAYS: dict[str, Any] = {}
 
@@ -23,7 +23,8 @@ def build(module: Any) -> Any:
     if (key := tvm_ffi.structural_hash(module)) not in BUILDS:
         if len(BUILDS) > 100:
             BUILDS.clear()
-        BUILDS[key] = tvm.compile(module, target=TARGET)
+        with tvm.transform.PassContext(config={"tirx.disable_assert": IS_SEARCH}):
+            BUILDS[key] = tvm.compile(module, target=TARGET)
     return BUILDS[key]
 
 
@@ -138,10 +139,6 @@ def shape_of(tensor: Any) -> list[Any]:
 def tuples_last(indices: Any) -> Any:
     """Relax has the coordinates of an index along the last axis, and topi along the first."""
     return R.permute_dims(indices, [*range(1, indices.ty.ndim), 0])
-
-
-def sections(points: Any) -> Any:
-    return points if isinstance(points, int) else [tirx.IntImm("int64", each) for each in points]
 
 
 def alignment(*is_right: bool) -> str:

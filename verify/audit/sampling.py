@@ -1,0 +1,40 @@
+"""Choosing the calls of a route that cannot afford them all."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterator
+
+import numpy as np
+
+from ..fuzzing.choices import Choices
+from .adapters import Route
+from .questions import Question
+
+_FEWEST, _MOST_VARIED = 8, 16
+
+
+def sample(questions: list[Question], route: Route, seed: int) -> list[Question]:
+    """Some by chance, after up to half that are valid and as unlike each other as can be."""
+    left = [each for each in questions if route.takes(each.case)]
+    count = max(round(len(left) * route.share), _FEWEST)
+    Choices(f"{route.name} {seed}").random.shuffle(left)
+    if count >= len(left):
+        return left
+    features = {at: set(_features(x)) for at, x in enumerate(left) if x.types is not None}
+    seen: Counter[Hashable] = Counter()
+    varied = []
+    while features and len(varied) < min(count // 2, _MOST_VARIED):
+        varied.append(max(features, key=lambda at: sum(0.25 ** seen[x] for x in features[at])))
+        seen.update(features.pop(varied[-1]))
+    others = (at for at in range(len(left)) if at not in varied)
+    return [left[at] for at in [*varied, *others][:count]]
+
+
+def _features(question: Question) -> Iterator[Hashable]:
+    for position, array in enumerate(question.example.arrays[:3]):
+        yield from ((position, array.dtype), (position, "rank", array.ndim))
+        yield from ((position, "size", min(size, 2)) for size in array.shape)
+        sorts = {"nan": np.isnan(array), "zero": array == 0, "negative": array < 0}
+        yield from ((position, array.dtype.kind, x) for x, is_so in sorts.items() if is_so.any())
+    for name, value in question.example.call.attributes:
+        for each in value if isinstance(value, tuple) and value else [value]:
+            yield name, max(min(each, 2), -2) if isinstance(each, int | float) else each
