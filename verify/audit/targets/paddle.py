@@ -9,6 +9,7 @@ import numpy as np
 
 from .. import ACCEPTED, DISAGREES, WRONG_VALUE, Case, Convention, Route, Row, Target
 
+
 def _is_valid(case: Case) -> bool:
     return case.refusal is None
 
@@ -40,7 +41,9 @@ SLACK = Convention(
     "floats within 1e-15 of each other count as equal",
 )
 EXACT_REMAINDER = Convention(
-    WRONG_VALUE, _is_inexact, "the remainder is exact, as NumPy's, where x - floor(x / y) * y rounds"
+    WRONG_VALUE,
+    _is_inexact,
+    "the remainder is exact, as NumPy's, where x - floor(x / y) * y rounds",
 )
 UNUSED_VALUES = Convention(
     ACCEPTED,
@@ -50,7 +53,11 @@ UNUSED_VALUES = Convention(
 
 
 LITERAL_ZERO = [
-    Convention(kind, lambda c: c.x.size == 0 and 0 in c.shape, "for an empty input, a 0 in the shape is a size of 0")
+    Convention(
+        kind,
+        lambda c: c.x.size == 0 and 0 in c.shape,
+        "for an empty input, a 0 in the shape is a size of 0",
+    )
     for kind in (WRONG_VALUE, ACCEPTED)
 ]
 
@@ -77,45 +84,215 @@ def _broadcast(case: Case) -> bool:
     return all(left == right or 1 in (left, right) for left, right in pairs)
 
 
+def _is_in_range(case: Case) -> bool:
+    size = case.x.shape[case.axis]
+    return bool(((-size <= case.index) & (case.index < size)).all())
+
+
+def _has_spare_updates(case: Case) -> bool:
+    if case.index.ndim != 1 or not -case.x.ndim <= case.axis < case.x.ndim == case.updates.ndim:
+        return False
+    others = (np.delete(each.shape, case.axis) for each in (case.x, case.updates))
+    return np.array_equal(*others) and case.updates.shape[case.axis] > len(case.index)
+
+
+NEGATIVE_INDEX = _accepts("out of range", "a negative index counts from the end", _is_in_range)
+SPARE_UPDATES = _accepts(
+    "must be equal", "updates beyond the last index are ignored", _has_spare_updates
+)
+
 ROWS = [
-    *(_binary("paddle.compare", op) for op in ("less_than", "less_equal", "greater_than", "greater_equal")),
+    *(
+        _binary("paddle.compare", op)
+        for op in ("less_than", "less_equal", "greater_than", "greater_equal")
+    ),
     *(_binary("paddle.compare", op, SLACK) for op in ("equal", "not_equal")),
-    *(_binary("paddle.elementwise", op) for op in ("add", "subtract", "multiply", "maximum", "minimum")),
+    *(
+        _binary("paddle.elementwise", op)
+        for op in ("add", "subtract", "multiply", "maximum", "minimum")
+    ),
     # Paddle 3's `divide` converts integers to floats.
     *(_binary("paddle.elementwise", op, dtypes=FLOATS) for op in ("divide", "pow")),
     _binary("paddle.elementwise", "floor_divide", UNUSED_VALUES, dtypes=INTEGERS),
     _binary("paddle.elementwise", "remainder", UNUSED_VALUES, EXACT_REMAINDER),
-    Row("paddle.compare_all", "paddle.equal_all", "kept(paddle.equal_all(x, y))", conventions=[_accepts("the rank of x", "tensors of different ranks are unequal")]),
+    Row(
+        "paddle.compare_all",
+        "paddle.equal_all",
+        "kept(paddle.equal_all(x, y))",
+        conventions=[_accepts("the rank of x", "tensors of different ranks are unequal")],
+    ),
     Row("paddle.dot", "paddle.dot", "paddle.dot(x, y).unsqueeze(-1)", routes=ALIKE),
-    Row("paddle.matmul", "paddle.matmul", "kept(paddle.matmul(x, y, trans_x, trans_y))", effort=1.5),
-    Row("paddle.huber_loss", "smooth_l1_loss", "functional.smooth_l1_loss(input, label, 'none', delta), label - input"),
-    Row("paddle.triangular_solve", "paddle.linalg.triangular_solve", "paddle.linalg.triangular_solve(x, y, upper, transpose, unitriangular)"),
-    Row("paddle.index_sample", "paddle.index_sample", "paddle.index_sample(x, index)", conventions=[_deferred("rows as x does")]),
-    Row("paddle.cross", "paddle.cross", "paddle.cross(x, y, axis)", routes=ALIKE, conventions=[_deferred("an axis of size 3")]),
-    Row("paddle.atan2", "paddle.atan2", "paddle.atan2(x, y)", conventions=[_accepts("must be equal", "its Python wrapper broadcasts the inputs", _broadcast)]),
-    Row("paddle.bce_loss", "binary_cross_entropy", "functional.binary_cross_entropy(input, label, reduction='none')"),
-    Row("paddle.bincount", "paddle.bincount", "paddle.bincount(x, weights, minlength)", conventions=[_deferred("minlength")]),
-    Row("paddle.dist", "paddle.dist", "kept(paddle.dist(x, y, p))", conventions=[_accepts("may be empty", "empty tensors are at distance 0"), _deferred("broadcast")]),
+    Row(
+        "paddle.matmul", "paddle.matmul", "kept(paddle.matmul(x, y, trans_x, trans_y))", effort=1.5
+    ),
+    Row(
+        "paddle.huber_loss",
+        "smooth_l1_loss",
+        "functional.smooth_l1_loss(input, label, 'none', delta), label - input",
+    ),
+    Row(
+        "paddle.triangular_solve",
+        "paddle.linalg.triangular_solve",
+        "paddle.linalg.triangular_solve(x, y, upper, transpose, unitriangular)",
+    ),
+    Row(
+        "paddle.index_sample",
+        "paddle.index_sample",
+        "paddle.index_sample(x, index)",
+        conventions=[_deferred("rows as x does")],
+    ),
+    Row(
+        "paddle.cross",
+        "paddle.cross",
+        "paddle.cross(x, y, axis)",
+        routes=ALIKE,
+        conventions=[_deferred("an axis of size 3")],
+    ),
+    Row(
+        "paddle.atan2",
+        "paddle.atan2",
+        "paddle.atan2(x, y)",
+        conventions=[
+            _accepts("must be equal", "its Python wrapper broadcasts the inputs", _broadcast)
+        ],
+    ),
+    Row(
+        "paddle.bce_loss",
+        "binary_cross_entropy",
+        "functional.binary_cross_entropy(input, label, reduction='none')",
+    ),
+    Row(
+        "paddle.bincount",
+        "paddle.bincount",
+        "paddle.bincount(x, weights, minlength)",
+        conventions=[_deferred("minlength")],
+    ),
+    Row(
+        "paddle.dist",
+        "paddle.dist",
+        "kept(paddle.dist(x, y, p))",
+        conventions=[
+            _accepts("may be empty", "empty tensors are at distance 0"),
+            _deferred("broadcast"),
+        ],
+    ),
     Row("paddle.gather_nd", "paddle.gather_nd", "paddle.gather_nd(x, index)"),
     Row("paddle.gather_tree", "gather_tree", "functional.gather_tree(ids, parents)", routes=ALIKE),
     Row("paddle.mv", "paddle.mv", "paddle.mv(x, vec)", routes=ALIKE),
-    Row("cinn.mul", "mul", "_legacy_C_ops.mul(x, y, 'x_num_col_dims', x_num_col_dims % x.ndim, 'y_num_col_dims', y_num_col_dims % y.ndim)", attrs={"is_infer": False}, only=_is_valid, routes=[EAGER], dtypes=FLOATS),
-    Row("cinn.matmul", "paddle.matmul", "kept(paddle.matmul(a, b, trans_a, trans_b))", attrs={"alpha": 1.0}, effort=0.3),
-    Row("cinn.mul_base", "paddle.matmul", "paddle.matmul(a, b, transpose_y=True)", only=lambda c: c.a.ndim == c.b.ndim == 2, effort=0.3),
-    Row("cinn.reshape", "paddle.reshape", "paddle.reshape(x, shape)", routes=ALIKE, conventions=LITERAL_ZERO),
+    Row(
+        "cinn.mul",
+        "mul",
+        "_legacy_C_ops.mul(x, y, 'x_num_col_dims', x_num_col_dims % x.ndim,"
+        " 'y_num_col_dims', y_num_col_dims % y.ndim)",
+        attrs={"is_infer": False},
+        only=_is_valid,
+        routes=[EAGER],
+        dtypes=FLOATS,
+    ),
+    Row(
+        "cinn.matmul",
+        "paddle.matmul",
+        "kept(paddle.matmul(a, b, trans_a, trans_b))",
+        attrs={"alpha": 1.0},
+        effort=0.3,
+    ),
+    Row(
+        "cinn.mul_base",
+        "paddle.matmul",
+        "paddle.matmul(a, b, transpose_y=True)",
+        only=lambda c: c.a.ndim == c.b.ndim == 2,
+        effort=0.3,
+    ),
+    Row(
+        "cinn.reshape",
+        "paddle.reshape",
+        "paddle.reshape(x, shape)",
+        routes=ALIKE,
+        conventions=LITERAL_ZERO,
+    ),
     Row("cinn.concat", "paddle.concat", "paddle.concat(tensors, axis)"),
-    Row("cinn.reverse", "paddle.flip", "paddle.flip(x, axis)", routes=ALIKE, conventions=[_accepts("an axis twice", "an axis that is named twice is flipped once")]),
-    Row("cinn.transpose", "paddle.transpose", "paddle.transpose(x, axis)", routes=ALIKE),
-    Row("cinn.split", "paddle.split", "paddle.split(x, num_or_sections[0] if len(num_or_sections) == 1 else num_or_sections, axis)", routes=ALIKE, only=lambda c: -c.x.ndim <= c.axis < c.x.ndim or min(c.num_or_sections, default=1) > 0),
-    Row("cinn.slice", "paddle.strided_slice", "paddle.strided_slice(x, *bounds(starts, ends, axes, strides))", attrs={"decrease_axis": []}, routes=ALIKE),
-    Row("cinn.slice", "paddle.slice", "paddle.slice(x, *bounds(starts, ends, axes, strides)[:3])", attrs={"decrease_axis": [], "strides": []}, routes=ALIKE),
-    Row("cinn.slice_assign", "paddle.slice_scatter", SLICE_SCATTER, only=lambda c: _is_valid(c) and min(c.axes, default=0) >= 0),
+    Row(
+        "cinn.reverse",
+        "paddle.flip",
+        "paddle.flip(x, axis)",
+        routes=ALIKE,
+        conventions=[_accepts("an axis twice", "an axis that is named twice is flipped once")],
+    ),
+    Row(
+        "cinn.transpose",
+        "paddle.transpose",
+        "paddle.transpose(x, axis)",
+        routes=ALIKE,
+        conventions=[
+            _accepts("must name each", "an empty permutation changes nothing", lambda c: not c.axis)
+        ],
+    ),
+    Row(
+        "cinn.split",
+        "paddle.split",
+        "paddle.split(x, sections(num_or_sections), axis)",
+        routes=ALIKE,
+        only=lambda c: -c.x.ndim <= c.axis < c.x.ndim or min(c.num_or_sections, default=1) > 0,
+    ),
+    Row(
+        "cinn.slice",
+        "paddle.strided_slice",
+        "paddle.strided_slice(x, *bounds(starts, ends, axes, strides))",
+        attrs={"decrease_axis": []},
+        routes=ALIKE,
+    ),
+    Row(
+        "cinn.slice",
+        "paddle.slice",
+        "paddle.slice(x, *bounds(starts, ends, axes, strides)[:3])",
+        attrs={"decrease_axis": [], "strides": []},
+        routes=ALIKE,
+    ),
+    Row(
+        "cinn.slice_assign",
+        "paddle.slice_scatter",
+        SLICE_SCATTER,
+        only=lambda c: _is_valid(c) and min(c.axes, default=0) >= 0,
+    ),
     # A negative axis corrupts the heap, which would show as many faults among the other calls.
-    Row("cinn.slice_assign", "paddle.slice_scatter", SLICE_SCATTER, attrs={"axes": [-1], "strides": []}, only=_is_valid, routes=[EAGER], dtypes=INTEGERS, max_rank=1, effort=0.1),
-    Row("cinn.gather", "paddle.take_along_axis", "paddle.take_along_axis(x, index, axis)", only=lambda c: c.index.ndim == c.x.ndim),
-    Row("cinn.gather", "paddle.gather", "paddle.gather(x, index, axis)", only=lambda c: c.index.ndim == 1),
-    Row("cinn.scatter_assign", "paddle.scatter", "paddle.scatter(x, index, updates)", attrs={"axis": 0}),
-    Row("cinn.scatter_add", "paddle.index_add", "paddle.index_add(x, index, axis, updates)"),
+    Row(
+        "cinn.slice_assign",
+        "paddle.slice_scatter",
+        SLICE_SCATTER,
+        attrs={"axes": [-1], "strides": []},
+        only=_is_valid,
+        routes=[EAGER],
+        dtypes=INTEGERS,
+        max_rank=1,
+        effort=0.1,
+    ),
+    Row(
+        "cinn.gather",
+        "paddle.take_along_axis",
+        "paddle.take_along_axis(x, index, axis)",
+        only=lambda c: c.index.ndim == c.x.ndim,
+        conventions=[NEGATIVE_INDEX, _deferred("must broadcast")],
+    ),
+    Row(
+        "cinn.gather",
+        "paddle.gather",
+        "paddle.gather(x, index, axis)",
+        only=lambda c: c.index.ndim == 1,
+        conventions=[NEGATIVE_INDEX],
+    ),
+    Row(
+        "cinn.scatter_assign",
+        "paddle.scatter",
+        "paddle.scatter(x, index, updates)",
+        attrs={"axis": 0},
+        conventions=[NEGATIVE_INDEX, SPARE_UPDATES],
+    ),
+    Row(
+        "cinn.scatter_add",
+        "paddle.index_add",
+        "paddle.index_add(x, index, axis, updates)",
+        conventions=[NEGATIVE_INDEX, SPARE_UPDATES],
+    ),
 ]
 
 TARGET = Target(

@@ -53,3 +53,8 @@ def kept(result: Any) -> Any:
 
 def bounds(starts: Any, ends: Any, axes: Any, strides: Any) -> Any:
     return axes or list(range(len(starts))), starts, ends, strides or [1] * len(starts)
+
+
+def sections(sizes: Any) -> Any:
+    """In CINN a list of one entry is a count."""
+    return sizes[0] if len(sizes) == 1 else sizes

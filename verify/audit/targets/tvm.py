@@ -8,7 +8,6 @@ import numpy as np
 
 from .. import ACCEPTED, CRASH, MEMORY_FAULT, WRONG_VALUE, Case, Convention, Route, Row, Target
 
-
 Pair = tuple[Route, Route]
 
 
@@ -19,7 +18,15 @@ def _is_valid(case: Case) -> bool:
 def _routes(name: str, share: float, like: Pair | None = None, only: Any = _is_valid) -> Pair:
     """A kernel, and its inference. TVM assumes that buffers are aligned to 64 bytes."""
     built, inferred = like or (None, None)
-    kernel = Route(f"{name} kernel", like=built, only=only, share=share, seconds=30, allocates=True, alignment=64)
+    kernel = Route(
+        f"{name} kernel",
+        like=built,
+        only=only,
+        share=share,
+        seconds=30,
+        allocates=True,
+        alignment=64,
+    )
     return kernel, Route(f"{name} shapes", infers=True, kernel=kernel, like=inferred, only=only)
 
 
@@ -30,7 +37,9 @@ SYMBOLIC_TOPI = _routes("symbolic topi", 0.03, TOPI)
 SYMBOLIC_RELAX = _routes("symbolic relax", 0.05, RELAX)
 
 
-def _row(op: str, topi: str | None, relax: str | None = None, symbolic: bool = True, **more: Any) -> Row:
+def _row(
+    op: str, topi: str | None, relax: str | None = None, symbolic: bool = True, **more: Any
+) -> Row:
     code = dict.fromkeys(TOPI + SYMBOLIC_TOPI * symbolic, topi) if topi else {}
     code |= dict.fromkeys(RELAX + SYMBOLIC_RELAX * symbolic, relax) if relax else {}
     name = str(topi or relax).partition("(")[0].rpartition(".")[2]
@@ -57,7 +66,11 @@ def _overflows(values: Any, dtype: Any) -> Any:
 
 
 def _converting(when: Callable[[Case], Any]) -> list[Convention]:
-    return [Convention(WRONG_VALUE, when, "a float that does not fit an integer dtype is undefined, as in C")]
+    return [
+        Convention(
+            WRONG_VALUE, when, "a float that does not fit an integer dtype is undefined, as in C"
+        )
+    ]
 
 
 NEGATIVE_INDEX = _undefined(
@@ -70,7 +83,9 @@ LONG_SHIFT = Convention(
     "a shift count outside [0, bits) is undefined, as in C, and TVM refuses such a constant",
 )
 KEEPS_AXIS = Convention(
-    ACCEPTED, lambda c: "must have size 1" in c.refusal, "it skips an axis whose size is not 1, as PyTorch does"
+    ACCEPTED,
+    lambda c: "must have size 1" in c.refusal,
+    "it skips an axis whose size is not 1, as PyTorch does",
 )
 
 
@@ -79,21 +94,53 @@ def _has_sizes(case: Case) -> bool:
     return bool(min(case.shape, default=0) >= 0)
 
 
-PLAIN = "subtract multiply divide floor_divide mod floor_mod maximum minimum power atan2 log_add_exp bitwise_and bitwise_or bitwise_xor logical_and logical_or logical_xor equal not_equal less less_equal greater greater_equal"
+_PLAIN = """
+    subtract multiply divide floor_divide mod floor_mod maximum minimum power atan2 log_add_exp
+    bitwise_and bitwise_or bitwise_xor logical_and logical_or logical_xor
+    equal not_equal less less_equal greater greater_equal
+"""
 
 ROWS = [
     _binary("add", effort=1, max_rank=4),
-    *map(_binary, PLAIN.split()),
+    *map(_binary, _PLAIN.split()),
     *(_binary(op, conventions=[LONG_SHIFT]) for op in ("left_shift", "right_shift")),
-    _row("reshape", "topi.reshape(data, newshape)", attrs={"allowzero": True}, only=lambda c: min(c.newshape, default=0) >= 0),
-    _row("reshape", None, "R.reshape(data, newshape)", attrs={"allowzero": False}, only=lambda c: min(c.newshape, default=0) >= -1),
+    _row(
+        "reshape",
+        "topi.reshape(data, newshape)",
+        attrs={"allowzero": True},
+        only=lambda c: min(c.newshape, default=0) >= 0,
+    ),
+    _row(
+        "reshape",
+        None,
+        "R.reshape(data, newshape)",
+        attrs={"allowzero": False},
+        only=lambda c: min(c.newshape, default=0) >= -1,
+    ),
     _row("expand_dims", "topi.expand_dims(data, axis, num_newaxis)"),
     _row("expand_dims", None, "R.expand_dims(data, axis)", attrs={"num_newaxis": 1}),
     _row("squeeze", "topi.squeeze(data, axis)", "R.squeeze(data, axis)", conventions=[KEEPS_AXIS]),
     _row("strided_slice", "topi.strided_slice(data, begin, end, strides, axes, slice_mode, False)"),
-    _row("strided_slice", None, "R.strided_slice(data, axes, begin, end, strides or None)", attrs={"slice_mode": "end"}, only=lambda c: c.axes is not None),
-    _row("strided_set", "topi.strided_set(data, v, begin, end, strides)", index_dtypes=["int32"], symbolic=False, max_rank=2, effort=2),
-    _row("split", "topi.split(data, indices_or_sections, axis)", "R.split(data, indices_or_sections, axis)"),
+    _row(
+        "strided_slice",
+        None,
+        "R.strided_slice(data, axes, begin, end, strides or None)",
+        attrs={"slice_mode": "end"},
+        only=lambda c: c.axes is not None,
+    ),
+    _row(
+        "strided_set",
+        "topi.strided_set(data, v, begin, end, strides)",
+        index_dtypes=["int32"],
+        symbolic=False,
+        max_rank=2,
+        effort=2,
+    ),
+    _row(
+        "split",
+        "topi.split(data, indices_or_sections, axis)",
+        "R.split(data, indices_or_sections, axis)",
+    ),
     _row("sliding_window", "topi.sliding_window(data, axis, window_shape, strides)"),
     _row("concatenate", "topi.concatenate(tensors, axis)", "R.concat(tensors, axis)"),
     _row("stack", "topi.stack(tensors, axis)", "R.stack(tensors, axis)"),
@@ -101,36 +148,146 @@ ROWS = [
     _row("repeat", "topi.repeat(data, repeats, axis)", "R.repeat(data, repeats, axis)"),
     _row("transpose", "topi.transpose(data, axes)", "R.permute_dims(data, axes)"),
     _row("reverse", "topi.flip(data, axis)", "R.flip(data, axis)"),
-    _row("reverse_sequence", "topi.reverse_sequence(data, seq_lengths, seq_axis, batch_axis)", "R.reverse_sequence(data, seq_lengths, seq_axis, batch_axis)"),
+    _row(
+        "reverse_sequence",
+        "topi.reverse_sequence(data, seq_lengths, seq_axis, batch_axis)",
+        "R.reverse_sequence(data, seq_lengths, seq_axis, batch_axis)",
+    ),
     _row("meshgrid", "topi.meshgrid(tensors, indexing)", "R.meshgrid(tensors, indexing)"),
     _row("layout_transform", "topi.layout_transform(data, src_layout, dst_layout)", max_rank=4),
-    _row("broadcast_to", "topi.broadcast_to(data, shape)", "R.broadcast_to(data, shape)", only=_has_sizes, effort=1.5),
-    _row("collapse_sum_to", "topi.collapse_sum(data, shape)", "R.collapse_sum_to(data, shape)", only=_has_sizes, effort=1.5),
-    _row("collapse_sum_like", "topi.collapse_sum(data, collapse_type.shape)", "R.collapse_sum_like(data, collapse_type)"),
+    _row(
+        "broadcast_to",
+        "topi.broadcast_to(data, shape)",
+        "R.broadcast_to(data, shape)",
+        only=_has_sizes,
+        effort=1.5,
+    ),
+    _row(
+        "collapse_sum_to",
+        "topi.collapse_sum(data, shape)",
+        "R.collapse_sum_to(data, shape)",
+        only=_has_sizes,
+        effort=1.5,
+    ),
+    _row(
+        "collapse_sum_like",
+        "topi.collapse_sum(data, collapse_type.shape)",
+        "R.collapse_sum_like(data, collapse_type)",
+    ),
     _row("where", "topi.where(condition, x, y)", "R.where(condition, x, y)"),
-    _row("full", "topi.full(shape, dtype or fill_value.dtype, fill_value())", "R.full(shape, fill_value, dtype)", only=_has_sizes, conventions=_converting(lambda c: _overflows(c.fill_value, c.dtype))),
-    _row("full_like", "topi.full_like(data, fill_value())", "R.full_like(data, fill_value)", conventions=_converting(lambda c: _overflows(c.fill_value, c.data.dtype))),
-    _row("arange", "topi.arange(*map(constant, (start, stop, step)), dtype)", "R.arange(*map(constant, (start, stop, step)), dtype)", symbolic=False),
-    _row("one_hot", "topi.one_hot(indices, on_value(), off_value(), depth, axis, dtype)", "R.one_hot(indices, constant(on_value, dtype), constant(off_value, dtype), depth, axis)", conventions=_converting(lambda c: _overflows(c.on_value, c.dtype) | _overflows(c.off_value, c.dtype))),
-    _row("cast", "topi.cast(data, dtype)", "R.astype(data, dtype)", effort=1, conventions=_converting(lambda c: _overflows(c.data, c.dtype))),
+    _row(
+        "full",
+        "topi.full(shape, dtype or fill_value.dtype, fill_value())",
+        "R.full(shape, fill_value, dtype)",
+        only=_has_sizes,
+        conventions=_converting(lambda c: _overflows(c.fill_value, c.dtype)),
+    ),
+    _row(
+        "full_like",
+        "topi.full_like(data, fill_value())",
+        "R.full_like(data, fill_value)",
+        conventions=_converting(lambda c: _overflows(c.fill_value, c.data.dtype)),
+    ),
+    _row(
+        "arange",
+        "topi.arange(*map(constant, (start, stop, step)), dtype)",
+        "R.arange(*map(constant, (start, stop, step)), dtype)",
+        symbolic=False,
+    ),
+    _row(
+        "one_hot",
+        "topi.one_hot(indices, on_value(), off_value(), depth, axis, dtype)",
+        "R.one_hot(indices, constant(on_value, dtype), constant(off_value, dtype), depth, axis)",
+        conventions=_converting(
+            lambda c: _overflows(c.on_value, c.dtype) | _overflows(c.off_value, c.dtype)
+        ),
+    ),
+    _row(
+        "cast",
+        "topi.cast(data, dtype)",
+        "R.astype(data, dtype)",
+        effort=1,
+        conventions=_converting(lambda c: _overflows(c.data, c.dtype)),
+    ),
     _row("reinterpret", "topi.reinterpret(data, dtype)"),
     _row("take", "topi.take(data, indices, axis, batch_dims, mode)", conventions=NEGATIVE_INDEX),
-    _row("take", None, "R.take(data, indices, axis, mode)", attrs={"batch_dims": 0}, conventions=NEGATIVE_INDEX),
-    _row("gather", "topi.gather(data, axis, indices)", "R.gather_elements(data, indices, axis)", conventions=NEGATIVE_INDEX),
-    _row("gather_nd", "topi.gather_nd(data, indices, batch_dims)", "R.gather_nd(data, tuples_last(indices), batch_dims)", attrs={"index_rank": None}, conventions=NEGATIVE_INDEX),
+    _row(
+        "take",
+        None,
+        "R.take(data, indices, axis, mode)",
+        attrs={"batch_dims": 0},
+        conventions=NEGATIVE_INDEX,
+    ),
+    _row(
+        "gather",
+        "topi.gather(data, axis, indices)",
+        "R.gather_elements(data, indices, axis)",
+        conventions=NEGATIVE_INDEX,
+    ),
+    _row(
+        "gather_nd",
+        "topi.gather_nd(data, indices, batch_dims)",
+        "R.gather_nd(data, tuples_last(indices), batch_dims)",
+        attrs={"index_rank": None},
+        conventions=NEGATIVE_INDEX,
+    ),
     _row("adv_index", "topi.adv_index(data, index)", "R.index_tensor(data, index)"),
-    _row("scatter", "topi.scatter_elements(data, indices, updates, axis)", "R.scatter_elements(data, indices, updates, axis)"),
-    _row("scatter_add", "topi.scatter_elements(data, indices, updates, axis, 'add')", "R.scatter_elements(data, indices, updates, axis, 'add')"),
-    _row("scatter_nd", "topi.scatter_nd(data, indices, updates, mode)", "R.scatter_nd(data, tuples_last(indices), updates, mode)", conventions=NEGATIVE_INDEX),
-    _row("sequence_mask", "topi.sequence_mask(data, valid_length, mask_value, axis)", conventions=_converting(lambda c: _overflows(c.mask_value, c.data.dtype))),
-    _row("trilu", "topi.trilu(data, k(), upper)", "(R.triu if upper else R.tril)(data, constant(k))"),
-    _row("matrix_set_diag", "topi.matrix_set_diag(data, diagonal, (k1, k2), alignment(super_diag_right_align, sub_diag_right_align))"),
-    _row("cumsum", "topi.cumsum(data, axis, dtype, exclusive)", "R.cumsum(data, axis, dtype, exclusive)", family="scan"),
-    _row("cumprod", "topi.cumprod(data, axis, dtype, exclusive)", "R.cumprod(data, axis, dtype, exclusive)", family="scan"),
+    _row(
+        "scatter",
+        "topi.scatter_elements(data, indices, updates, axis)",
+        "R.scatter_elements(data, indices, updates, axis)",
+    ),
+    _row(
+        "scatter_add",
+        "topi.scatter_elements(data, indices, updates, axis, 'add')",
+        "R.scatter_elements(data, indices, updates, axis, 'add')",
+    ),
+    _row(
+        "scatter_nd",
+        "topi.scatter_nd(data, indices, updates, mode)",
+        "R.scatter_nd(data, tuples_last(indices), updates, mode)",
+        conventions=NEGATIVE_INDEX,
+    ),
+    _row(
+        "sequence_mask",
+        "topi.sequence_mask(data, valid_length, mask_value, axis)",
+        conventions=_converting(lambda c: _overflows(c.mask_value, c.data.dtype)),
+    ),
+    _row(
+        "trilu", "topi.trilu(data, k(), upper)", "(R.triu if upper else R.tril)(data, constant(k))"
+    ),
+    _row(
+        "matrix_set_diag",
+        "topi.matrix_set_diag(data, diagonal, (k1, k2),"
+        " alignment(super_diag_right_align, sub_diag_right_align))",
+    ),
+    _row(
+        "cumsum",
+        "topi.cumsum(data, axis, dtype, exclusive)",
+        "R.cumsum(data, axis, dtype, exclusive)",
+        family="scan",
+    ),
+    _row(
+        "cumprod",
+        "topi.cumprod(data, axis, dtype, exclusive)",
+        "R.cumprod(data, axis, dtype, exclusive)",
+        family="scan",
+    ),
     _row("unravel_index", "topi.unravel_index(indices, shape)"),
-    _row("sparse_to_dense", "topi.sparse_to_dense(sparse_indices, output_shape, sparse_values, default_value())"),
-    _row("sparse_reshape", "topi.sparse_reshape(sparse_indices, prev_shape, new_shape, [sparse_indices.shape[0], new_shape.shape[0]], new_shape.shape)"),
-    _row("stft", "stft(data, window, n_fft, hop_length, win_length, normalized, onesided)", only=lambda c: c.data.ndim == 2),
+    _row(
+        "sparse_to_dense",
+        "topi.sparse_to_dense(sparse_indices, output_shape, sparse_values, default_value())",
+    ),
+    _row(
+        "sparse_reshape",
+        "topi.sparse_reshape(sparse_indices, prev_shape, new_shape,"
+        " [sparse_indices.shape[0], new_shape.shape[0]], new_shape.shape)",
+    ),
+    _row(
+        "stft",
+        "stft(data, window, n_fft, hop_length, win_length, normalized, onesided)",
+        only=lambda c: c.data.ndim == 2,
+    ),
 ]
 
 TARGET = Target(

@@ -3,7 +3,6 @@
 import os
 from typing import Any
 
-import numpy as np
 import tvm
 import tvm_ffi
 from tvm import relax, te, tirx, topi
@@ -89,7 +88,9 @@ def symbolic_topi_shapes(call: Any, inputs: Any, attrs: Any) -> Any:
 
 
 def graph(call: Any, inputs: Any, attrs: Any, symbols: Any) -> Any:
-    tensors = declare(lambda name, *type_: relax.Var(name, relax.TensorType(*type_)), inputs, symbols)
+    tensors = declare(
+        lambda name, *type_: relax.Var(name, relax.TensorType(*type_)), inputs, symbols
+    )
     builder = relax.BlockBuilder()
     result = builder.normalize(call(*tensors, **attrs))
     with builder.function("main", tensors):
