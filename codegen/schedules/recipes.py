@@ -113,7 +113,7 @@ def _nest(schedule: Schedule, reorder_sums: bool) -> None:
                 whole = part.fuse(whole, each)
             rows(part)
 
-        schedule.specialise(nest[0], condition, fused, rows, knowing)
+        schedule.specialise(nest[0], condition, fused, rows, knowing.items())
     else:
         rows(schedule)
 

@@ -4,7 +4,7 @@ Each refuses to change an order that matters. None is trusted with the loops' bo
 elements that they touch: it leaves a note on each statement, and the prover checks the result.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import count, groupby
@@ -199,14 +199,14 @@ class Schedule:
         condition: ConditionLike,
         then: Recipe | None = None,
         otherwise: Recipe | None = None,
-        knowing: Mapping[Any, Any] | None = None,
+        knowing: Iterable[tuple[Any, Any]] = (),
     ) -> None:
         """Two copies of a loop, for where a condition on what is outside it holds, and fails.
 
-        `knowing` maps expressions to simpler ones that equal them where it holds.
+        `knowing` pairs expressions with simpler ones that equal them where it holds.
         """
         test = Condition(condition).expression
-        simpler = {_expression(x): _expression(y) for x, y in (knowing or {}).items()}
+        simpler = {_expression(x): _expression(y) for x, y in knowing}
 
         def change(old: ir.Loop) -> ir.Block:
             if names_in(test) & names_defined((old,)):
@@ -232,7 +232,7 @@ class Schedule:
         extents = [self.find(each).extent for each in inner]
         most = {x: nodes.number(_most_turns(y, x)) for x, y in zip(extents, inner, strict=True)}
         is_whole = nodes.All(*(nodes.Equal(*each) for each in most.items()))
-        self.specialise(loop, Condition(is_whole), whole, tails, most)
+        self.specialise(loop, Condition(is_whole), whole, tails, most.items())
 
     def partition(
         self,

@@ -19,7 +19,7 @@ _EXTREME = (INT64_MAX, INT64_MIN, INT64_MAX - 1, -INT64_MAX, 2**31, -(2**31) - 1
 
 
 def parse_integer(value: Any) -> int | Expr:
-    size = value if isinstance(value, Size) else Size(as_expression(value))
+    size = Size(value if type(value) in (int, Size) else as_expression(value))
     if isinstance(size.value, int) and not INT64_MIN <= size.value <= INT64_MAX:
         raise ShapeError(f"{size} does not fit int64")
     return size.value
