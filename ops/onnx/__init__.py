@@ -1,5 +1,12 @@
 """Symbolic shape inference for ONNX models, and the rules of ONNX's operators."""
 
+from importlib.util import find_spec
+
+if find_spec("onnx") is None:
+    raise ModuleNotFoundError(
+        "ONNX needs the onnx package: pip install 'shapeproof[onnx]'", name="onnx"
+    )
+
 from . import rules
 from .graph.values import Gap
 from .inference import ModelInference, infer_model

@@ -21,7 +21,7 @@ from .graph.protos import Dimension, from_type
 from .graph.state import State
 from .graph.symbols import Symbols
 from .graph.values import Dense, Dim, Gap, Value
-from .graph.walker import Place, TooDeep, Walker, opsets_of
+from .graph.walker import Malformed, Place, Walker, opsets_of
 
 
 class ModelInference:
@@ -45,7 +45,7 @@ class ModelInference:
         try:
             place = Place(self._values, opsets_of(source.opset_import))
             self._walker.run_graph(graph, place, self._values)
-        except TooDeep as error:
+        except Malformed as error:
             raise ShapeError(str(error)) from None
         self._walker.memo.clear()
 

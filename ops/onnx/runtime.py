@@ -7,6 +7,7 @@ dtypes of the answer mean anything.
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cache, lru_cache
+from importlib.util import find_spec
 from itertools import count
 from typing import Any
 
@@ -31,6 +32,8 @@ _OPSETS |= {f"Random{law}{like}": 21 for law in ("Normal", "Uniform") for like i
 
 def run_reference(operator: Operator, arrays: Sequence[Data], attrs: Mapping[str, Any]) -> Any:
     """Raises NotImplementedError to pass over a call, and any other exception to refuse it."""
+    if find_spec("onnxruntime") is None:
+        raise NotImplementedError("onnxruntime is not installed")
     call = Call(operator, _harmless(operator, arrays), attrs)
     _pass_over(call, "errs")
     try:
@@ -82,8 +85,6 @@ def run_model(model: onnx.ModelProto, arrays: Sequence[Data]) -> list[Data]:
     """By onnxruntime. Raises NotImplementedError if that has no kernel for these dtypes."""
     try:
         return list(_session(model.SerializeToString()).run(None, _feeds(model, arrays)))
-    except ImportError as error:
-        raise NotImplementedError(str(error)) from None
     except Exception as error:
         if "NOT_IMPLEMENTED" in str(error) or "Type Error" in str(error):
             raise NotImplementedError(str(error)) from None

@@ -21,7 +21,6 @@ from .nodes import (
     Mod,
     Select,
     Unequal,
-    divisions,
     names_in,
     negate,
     number,
@@ -72,7 +71,7 @@ def _either(facts: "Facts", cases: list[Expr]) -> Expr:
     if any(negate(each) in cases for each in cases) or facts.has_one_of(cases):
         return TRUE
     # A case that guards a division has to stay.
-    if len(cases) > MAX_COMPARED_CASES or any(map(divisions, cases)):
+    if len(cases) > MAX_COMPARED_CASES or not all(map(facts.is_defined, cases)):
         return Any(*cases)
     for case in reversed(cases.copy()):
         related = [each for each in cases if each is not case and names_in(each) & names_in(case)]
@@ -92,11 +91,11 @@ def _sides(difference: Expr) -> tuple[Expr, Expr]:
     return left, add(right, number(constant))
 
 
-def _only_choice(difference: Expr) -> tuple[Expr, bool, list[Expr]] | None:
+def _only_choice(facts: "Facts", difference: Expr) -> tuple[Expr, bool, list[Expr]] | None:
     """The one min, max or selection in a sum; whether the sum is the least of its cases; those."""
     terms = as_sum(difference).terms
     choices = [term for term in terms if isinstance(term, Extremum | Select)]
-    if len(choices) != 1 or divisions(difference):
+    if len(choices) != 1 or not facts.is_defined(difference):
         return None
     choice, coefficient = choices[0], terms[choices[0]]
     options = choice.args[isinstance(choice, Select) :]
@@ -138,7 +137,7 @@ def _at_most(facts: "Facts", left: Expr, right: Expr) -> Expr:
         # a * b >= 1 is a >= 1 and b >= 1, for sizes
         is_positive = All(*(AtMost(ONE, each) for each in factors))
         return facts.simplify(is_positive if sign > 0 else negate(is_positive))
-    if choice := _only_choice(difference):
+    if choice := _only_choice(facts, difference):
         term, is_least, cases = choice
         tests = [AtMost(ZERO, each) for each in cases]
         if isinstance(term, Extremum):
@@ -152,7 +151,7 @@ def _at_most(facts: "Facts", left: Expr, right: Expr) -> Expr:
 def _size_factors(facts: "Facts", expression: Expr) -> list[Expr]:
     """The factors of a product in which none is negative."""
     factors = as_product(expression)[1]
-    is_product = factors.total() > 1 and not divisions(expression)
+    is_product = factors.total() > 1 and facts.is_defined(expression)
     return list(factors) if is_product and all(facts.lowest(x) >= 0 for x in factors) else []
 
 
@@ -166,7 +165,7 @@ def _equal(facts: "Facts", left: Expr, right: Expr) -> Expr:
     vanishing = Counter(factor for factor in factors if facts.lowest(factor) <= 0)
     if not vanishing:
         return FALSE
-    if len(vanishing) > 1 and not divisions(difference):
+    if len(vanishing) > 1 and facts.is_defined(difference):
         # a * b == 0 is a == 0 or b == 0
         return facts.simplify(Any(*(Equal(each, ZERO) for each in vanishing)))
     factor, core, offset = primitive(product(1 if content else 0, vanishing))
@@ -185,7 +184,13 @@ def _solve_remainder(facts: "Facts", difference: Expr) -> Expr | None:
         known = facts.congruence(symbol(min(names)))
         if (congruence := as_congruence(difference, *known)) is not None:
             return congruence
-    for term, coefficient in as_sum(difference).terms.items():
+    terms, constant = as_sum(difference)
+    for term, coefficient in terms.items():
+        is_alone = len(terms) == 1 and isinstance(term, FloorDiv) and facts.is_defined(term)
+        if is_alone and not term.args[1].is_Integer and facts.divides(*term.args[::-1]):
+            # x // d == k is x == k * d, where d divides x
+            dividend, divisor = term.args
+            return facts.simplify(Equal(scale(dividend, coefficient), scale(divisor, -constant)))
         if isinstance(term, FloorDiv) and term.args[1] == abs(coefficient):
             # d * (x // d) == x is x % d == 0
             whole = subtract(scale(term, abs(coefficient)), term.args[0])
@@ -200,7 +205,7 @@ def _solve_blocks(facts: "Facts", difference: Expr) -> Expr | None:
     The same holds if all the quotients are rounded up.
     """
     terms, constant = as_sum(difference)
-    if constant or len(terms) != 2 or divisions(difference):
+    if constant or len(terms) != 2 or not facts.is_defined(difference):
         return None
     (whole, unit), (blocks, ratio) = sorted(terms.items(), key=lambda each: abs(each[1]))
     (content, factors), (other_content, counts) = as_product(whole), as_product(blocks)
@@ -233,7 +238,7 @@ def _block_widths(
 
 
 def _solve_choice(facts: "Facts", difference: Expr) -> Expr | None:
-    if (choice := _only_choice(difference)) is None:
+    if (choice := _only_choice(facts, difference)) is None:
         return None
     term, is_least, cases = choice
     if isinstance(term, Select):

@@ -17,6 +17,7 @@ from .nodes import (
     Expr,
     Mod,
     Unequal,
+    divisions,
     is_condition,
     names_in,
     negate,
@@ -119,6 +120,10 @@ class Facts:
 
     def are_equal(self, left: Expr, right: Expr) -> bool:
         return self.simplify(Equal(left, right)) is TRUE
+
+    def is_defined(self, expression: Expr) -> bool:
+        """Whether it plainly never divides by zero."""
+        return all(self.lowest(division.args[1]) > 0 for division, _ in divisions(expression))
 
     def has_one_of(self, cases: Iterable[Expr]) -> bool:
         """Whether these include all the cases of an `or` that is known."""

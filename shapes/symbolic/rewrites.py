@@ -16,7 +16,6 @@ from .nodes import (
     Min,
     Mod,
     Select,
-    divisions,
     names_in,
     negate,
     number,
@@ -225,6 +224,6 @@ def _select(facts: "Facts", condition: Expr, chosen: Expr, otherwise: Expr) -> E
     inside, outside = facts.supposing(condition), facts.supposing(negate(condition))
     # A branch that equals the other one where it is not taken serves for both.
     for branch, other, elsewhere in ((otherwise, chosen, inside), (chosen, otherwise, outside)):
-        if not divisions(branch) and elsewhere.are_equal(branch, other):
+        if facts.is_defined(branch) and elsewhere.are_equal(branch, other):
             return facts.simplify(branch)
     return Select(condition, inside.simplify(chosen), outside.simplify(otherwise))

@@ -1,7 +1,6 @@
 """`verify-ops infer MODEL`."""
 
 from importlib.metadata import version
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -18,8 +17,6 @@ _KINDS = {"values": "value-dependent"}
 
 
 def show_model(path: Path, output: Path | None, bindings: dict[str, int], out: Path | None) -> None:
-    if find_spec("onnx") is None:
-        raise ShapeError("reading a model needs the onnx package: pip install 'shapeproof[onnx]'")
     from ...ops.onnx import infer_model
 
     general = infer_model(path)

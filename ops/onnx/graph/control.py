@@ -43,7 +43,10 @@ def _condition(node: Node, position: int) -> Expr:
 
 def _require_under(node: Node, condition: Expr, requirement: Requirement) -> None:
     either = nodes.Any(negate(condition), requirement.condition)
-    node.state.require(replace(requirement, condition=either), requirement.origin)
+    # A model that asks whether an input is empty means to handle that.
+    node.state.require(
+        replace(requirement, condition=either), requirement.origin, node.op_type == "If"
+    )
 
 
 def _is_local(node: Node, mark: int, size: Any) -> bool:

@@ -38,12 +38,13 @@ class State:
             size if type(size) is int else as_dim(self.ledger.facts.simplify(Size(size).expression))
         )
 
-    def require(self, requirement: Requirement, origin: str) -> None:
+    def require(self, requirement: Requirement, origin: str, exactly: bool = False) -> None:
+        """Unless `exactly`, it makes no exception for empty inputs."""
         condition = self.ledger.facts.simplify(requirement.condition)
         if condition is FALSE:
             raise requirement.refusal()
         if condition is not TRUE and weight(condition) <= 4 * MAX_WEIGHT:
-            stricter = self._without_empty_inputs(condition)
+            stricter = condition if exactly else self._without_empty_inputs(condition)
             self.ledger.require(replace(requirement, condition=stricter, origin=origin))
 
     def _without_empty_inputs(self, condition: Expr) -> Expr:

@@ -47,14 +47,14 @@ class Place(NamedTuple):
     depth: int = 0
 
 
-class Missing(ShapeError):
+class Malformed(Exception):
+    """It is no ShapeError yet, so that no `If` takes it for a branch that cannot be taken."""
+
+
+class Missing(Malformed):
     """A node reads a value that is not there, at least not yet."""
 
     name = ""
-
-
-class TooDeep(Exception):
-    """It is no ShapeError, so that no branch takes it for a mere impossibility."""
 
 
 def opsets_of(imports: Iterable[onnx.OperatorSetIdProto]) -> dict[str, int]:
@@ -174,7 +174,7 @@ class Walker:
                     proto, attributes, inputs, label, place._replace(position=position)
                 )
             except ShapeError as error:
-                if isinstance(error, Missing) or label in str(error):
+                if label in str(error):
                     raise
                 raise error.within(label) from None
             # Two nodes that each make a fresh size do not make the same one.
@@ -206,6 +206,8 @@ class Walker:
             outputs = self._by_schema(node, schema, proto, attributes)
         if len(outputs) < count:
             raise ShapeError(f"it has {count} outputs, but can give only {len(outputs)}")
+        pairs = zip(proto.output, outputs, strict=False)
+        outputs = [_with_element(each, (place.types or {}).get(name)) for name, each in pairs]
         bare = [isinstance(x, Dense) and x.contents is None and x.is_small for x in outputs]
         gap = replace(node, inputs=inputs).gap() if any(bare) else None
         return [self.state.completed(x, gap) if gap else x for x in outputs]
@@ -242,9 +244,21 @@ class Walker:
         return self._run(body.node, place, body.output[: node.output_count])
 
 
+def _with_element(value: Value, declared: onnx.TypeProto | None) -> Value:
+    """The model's own word on an element type is taken only where ours was lost."""
+    if declared is None or not isinstance(value, Dense) or value.element:
+        return value
+    element = declared.tensor_type.elem_type
+    return (
+        value._replace(element=element) if element in onnx.TensorProto.DataType.values() else value
+    )
+
+
 def _deeper(node: Node) -> Place:
     if node.place.depth >= MAX_NESTING:
-        raise TooDeep(f"{node.op_type}: subgraphs and functions nest more than {MAX_NESTING} deep")
+        raise Malformed(
+            f"{node.op_type}: subgraphs and functions nest more than {MAX_NESTING} deep"
+        )
     return node.place._replace(caller=node.label, depth=node.place.depth + 1)
 
 
@@ -345,6 +359,8 @@ def _definition(node: Node, schema: Any, proto: onnx.NodeProto) -> onnx.Function
     encoded = [each.SerializeToString() if each else b"" for each in types]
     try:
         body = schema.get_context_dependent_function(proto.SerializeToString(), encoded)
+    except onnx.shape_inference.InferenceError as error:
+        raise ShapeError(str(error)) from None
     except (ValueError, RuntimeError):
         return None
     return onnx.FunctionProto.FromString(body) if body else None

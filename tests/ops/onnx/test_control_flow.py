@@ -5,7 +5,7 @@ import onnx
 import pytest
 
 from shapeproof.ops.onnx import infer_model
-from shapeproof.shapes import ShapeError
+from shapeproof.shapes import ShapeError, evaluate
 
 SOME = [{"N": each} for each in (1, 2, 3, 4, 7)]
 PROLOGUE = """
@@ -59,6 +59,18 @@ def test_a_branch_that_cannot_run_must_not_be_taken(parse):
     chosen = "s = Constant<value_ints = [7]>() p = Reshape(x, s)"
     inference = infer_model(parse(graph(branches("large", chosen, KEEP))))
     assert shown(inference) == ("float32[N, 2]", ["N <= 3"])
+
+
+def test_a_branch_for_an_empty_input_stays_open(confirmed):
+    chosen = "s = Constant<value_int = 1>() r = Gather(x, s) p = Unsqueeze(r, first)"
+    body = "first = Constant<value_ints = [0]>() some = Greater(n, zero) "
+    inference = confirmed(graph(body + branches("some", chosen, KEEP)), {"N": 0}, *SOME)
+    assert all(evaluate(each.condition, {"N": 0}) for each in inference.requires)
+
+
+def test_a_branch_may_read_what_a_later_node_gives(parse):
+    body = branches("large", "p = Neg(late)", KEEP) + " late = Relu(x)"
+    assert shown(infer_model(parse(graph(body)))) == ("float32[N, 2]", [])
 
 
 def test_a_state_that_grows_evenly_has_a_formula(confirmed):

@@ -75,7 +75,7 @@ def test_an_unsupported_operator_costs_only_its_own_outputs(parse):
     model = parse("""(float[N, 3, 8, 8] x, float[5, 3, 1, 1] w) => (float y) {
         [odd] lost = local.Mystery(x) still = Relu(lost) beside = Relu(x)
         shape = Shape(x) y = Reshape(still, shape) filtered = Conv(still, w) }""")
-    model.graph.value_info.add(name="lost").type.tensor_type.elem_type = 1
+    model.graph.value_info.add(name="still").type.tensor_type.elem_type = 1
     inference = infer_model(model)
     assert shown(inference, "lost", "still") == ["None", "None"]
     assert shown(inference, "beside", "y") == ["float32[N, 3, 8, 8]"] * 2
