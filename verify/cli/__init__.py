@@ -40,6 +40,6 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         app(arguments, prog_name=f"verify-ops {name or ''}".strip())
-    except (ValueError, OSError) as error:
+    except (ValueError, OSError, ModuleNotFoundError) as error:
         complain(error)
         sys.exit(BAD_INPUT)
