@@ -88,9 +88,7 @@ def ids(result):
 def test_each_check_of_a_declared_operator_is_a_test(run):
     names = [*CHECKS, "at-least-half", "fuzz"]
     assert ids(run("--co", "-q", test_x=GOOD)) == [f"test_x.py::evens::{x}" for x in names]
-    result = run("-rs", "--strict-markers", "-Werror")
-    result.assert_outcomes(passed=7, skipped=1)
-    result.stdout.fnmatch_lines(["SKIPPED [[]1] test_x.py:11: the kernel has no schedule"])
+    run("--strict-markers", "-Werror").assert_outcomes(passed=8)
 
 
 def test_operators_that_are_imported_named_or_unbound_are_collected_once(run):
@@ -131,9 +129,10 @@ def test_a_failure_shows_the_authors_line_the_call_and_a_line_to_paste(run, pyte
 def test_the_line_to_paste_fails_until_the_kernel_is_mended(run, pytester):
     """The kernel is given in another module than the rule."""
     module = "from library import evens\nevens.kernel(lambda x: x[::2] {})"
-    result = run("-k", "fuzz or covered", library=GOOD, test_x=module.format("+ 1"))
+    result = run("-rs", "-k", "fuzz or covered", library=GOOD, test_x=module.format("+ 1"))
     result.assert_outcomes(failed=1, skipped=1)
     result.stdout.fnmatch_lines(["test_x.py:2: the kernel", "library.py:7: the rule"])
+    result.stdout.fnmatch_lines(["SKIPPED [[]1] test_x.py:2: the kernel is not in our loop IR*"])
     (line,) = (x.removeprefix("reproduce: ") for x in result.outlines if x.startswith("reproduce"))
     run("check.py", check=f"def test_it():\n    {line}").assert_outcomes(failed=1)
     run("check.py", test_x=module.format("+ 0")).assert_outcomes(passed=1)
