@@ -105,4 +105,5 @@ def _pass_builder() -> Any:
 
 @cache
 def _jit() -> Any:
+    _machine(True)  # it registers the target, which a cached object has not done
     return llvm.create_lljit_compiler()
