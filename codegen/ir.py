@@ -31,6 +31,9 @@ class Buffer:
     storage: tuple[Expr, ...] | None = None
     """For a view, the shape that the memory was allocated with."""
 
+    def __hash__(self) -> int:
+        return hash((self.name, self.dtype))  # SymPy's hashes are slow
+
 
 @dataclass(frozen=True)
 class Constant:

@@ -182,9 +182,7 @@ def _share(schedule: Schedule) -> None:
             schedule, schedule.find(loop).extent
         )
 
-    free = list(takewhile(is_free, nest))[:_MOST_SHARED]
-    if free and schedule.can_share(schedule.find(nest[0]), free):
-        schedule.parallel(*free)
+    schedule.try_parallel(*list(takewhile(is_free, nest))[:_MOST_SHARED])
 
 
 def _pieces(schedule: Schedule, nest: list[Expr], most: int) -> None:

@@ -6,7 +6,6 @@ elements that they touch: it leaves a note on each statement, and the prover che
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import count, groupby
 from math import prod
 from typing import Any
@@ -102,7 +101,7 @@ class Schedule:
         size = Size(factor).expression
         if nodes.AtMost(1, size) is FALSE:
             raise ScheduleError(f"cannot split {loop} by {size}: a factor must be at least 1")
-        outer, inner = symbol(f"{loop}.o"), symbol(f"{loop}.i")
+        outer, inner = symbol(f"{loop.name}.o"), symbol(f"{loop.name}.i")
         digits = {nodes.FloorDiv(loop, size): outer, nodes.Mod(loop, size): inner}
         known = {x: y for x, y in digits.items() if isinstance(x, nodes.Division)}
 
@@ -116,7 +115,7 @@ class Schedule:
 
     def fuse(self, outer: Expr, inner: Expr) -> Expr:
         """One loop in place of two, of which the first has only the second inside it."""
-        fused = symbol(f"{outer}.{inner}")
+        fused = symbol(f"{outer.name}.{inner.name}")
 
         def change(old: ir.Loop) -> ir.Block:
             second = _nest(old, [outer, inner])[1]
@@ -273,48 +272,48 @@ class Schedule:
 
         They must be in the outermost nest. Each keeps its name, for one thread's part of it.
         """
-        for each in loops:
-            self._require_free(each, "share")
-        outermost = next((each[0] for each in self.nests if set(loops) <= set(each)), None)
-        refusal = ScheduleError(
-            f"cannot share {list(loops)}: threads need a nest that stands alone"
-        )
-        if not loops or outermost is None:
-            raise refusal
+        if not self.try_parallel(*loops):
+            for each in loops:
+                self._require_free(each, "share")
+            raise ScheduleError(f"cannot share {list(loops)}: they need a nest that stands alone")
 
-        def change(old: ir.Loop) -> ir.Block:
-            if not self.can_share(old, loops):
-                raise refusal
-            nest, team = _nest(old, loops), len(self._shared.teams)
-            shared = [each for each in nest if each.variable in loops]
-            shares = tuple(symbol(f"share.{x.variable}.{team}") for x in shared)
-            extents = tuple(each.extent for each in shared)
-            self._shared.teams.append(ir.Team(shares, extents, self._work((old,))))
-            tasks = []
-            body: ir.Block = (old,)
-            for each, share in zip(shared, shares, strict=True):
-                task = symbol(f"{each.variable}.task")
-                names = {"k": each.variable, "n": each.extent, "i": task, "j": each.variable}
-                step = ir.Step(reindexings.SPLIT, (*names.items(), ("factor", share)), 0)
-                ((outer, inner), forward, *_) = reindexings.instance(step).pieces[0]
-                body = _stepped({each.variable: forward[0]}, step).block(body)
-                body = _changed(body, each.variable, partial(_with_extent, inner.extent))
-                tasks.append(ir.Loop(*outer, (), "parallel"))
-                self._orders[task] = Order.FREE
-            return _wrapped(tasks, body)
+    def try_parallel(self, *loops: Expr) -> bool:
+        """`parallel`, if it can be done."""
+        nests = [ir.perfect_nest(each) for each in self.body if isinstance(each, ir.Loop)]
+        found = [x[0] for x in nests if loops and {y.variable for y in x} >= set(loops)]
+        if not found or not all(self._can_share(each, loops) for each in found):
+            return False
+        shared = {id(each): self._shared_out(each, loops) for each in found}
+        self.body = tuple(shared.get(id(each), each) for each in self.body)
+        return True
 
-        self._change(outermost, change)
+    def _shared_out(self, old: ir.Loop, loops: Sequence[Expr]) -> ir.Statement:
+        nest, team = _nest(old, loops), len(self._shared.teams)
+        extents = {each.variable: each.extent for each in nest if each.variable in loops}
+        shares = tuple(symbol(f"share.{each.name}.{team}") for each in extents)
+        self._shared.teams.append(ir.Team(shares, (*extents.values(),), self._work((old,))))
+        tasks, steps, values = [], [], {}
+        for (loop, extent), share in zip(list(extents.items()), shares, strict=True):
+            task = symbol(f"{loop.name}.task")
+            names = {"k": loop, "n": extent, "i": task, "j": loop, "factor": share}
+            steps.append(ir.Step(reindexings.SPLIT, tuple(names.items()), 0))
+            (outer, inner), (values[loop],), *_ = reindexings.instance(steps[-1]).pieces[0]
+            tasks.append(ir.Loop(*outer, (), "parallel"))
+            extents[loop], self._orders[task] = inner.extent, Order.FREE
+        moved = _stepped(values, *steps)
+        own = [replace(x, extent=extents.get(x.variable, moved.expression(x.extent))) for x in nest]
+        return _wrapped([*tasks, *own], moved.block(nest[-1].body))[0]
 
-    def can_share(self, old: ir.Loop, loops: Sequence[Expr]) -> bool:
+    def _can_share(self, old: ir.Loop, loops: Sequence[Expr]) -> bool:
         """Whether a thread could run these loops of a nest with the kernel's arguments alone."""
+        if self._has_buffers or any(self._orders[each] is not Order.FREE for each in loops):
+            return False
         extents = (names_in(x.extent) for x in _nest(old, loops) if x.variable in loops)
-        needed = free_names((old,)).union(*extents)
-        locals_ = [
-            (x.buffer, is_write) for x, is_write in accesses((old,)) if x.buffer.role == "local"
-        ]
-        outside = {x.buffer for x, _ in accesses(tuple(y for y in self.body if y is not old))}
-        are_own = all((x, True) in locals_ and x not in outside for x, _ in locals_)
-        return are_own and not self._has_buffers and all(map(self.is_argument, needed))
+        if not all(map(self.is_argument, free_names((old,)).union(*extents))):
+            return False
+        # The turns are free, so a local that they write is their own. Any other is from outside.
+        used = {(x.buffer, is_write) for x, is_write in accesses((old,))}
+        return all((buffer, True) in used for buffer, _ in used if buffer.role == "local")
 
     def vectorise(self, loop: Expr) -> None:
         """Run the turns of an innermost loop in vector instructions.
@@ -448,8 +447,8 @@ def _facts(condition: Expr) -> dict[Expr, Expr]:
     return dict.fromkeys(parts, TRUE) | dict.fromkeys(map(negate, parts), FALSE)
 
 
-def _stepped(parts: Mapping[Expr, Expr], step: ir.Step) -> Rewrite:
-    return Rewrite(replacing(parts), origin=lambda x: x and ir.Origin(x.position, (*x.steps, step)))
+def _stepped(parts: Mapping[Expr, Expr], *steps: ir.Step) -> Rewrite:
+    return Rewrite(replacing(parts), origin=lambda x: x and ir.Origin(x.position, x.steps + steps))
 
 
 def _reindexed(
@@ -472,10 +471,6 @@ def _wrapped(loops: Sequence[ir.Loop | ir.Axis], body: ir.Block) -> ir.Block:
         kind = each.kind if isinstance(each, ir.Loop) else "serial"
         body = (ir.Loop(each.variable, each.extent, body, kind),)
     return body
-
-
-def _with_extent(extent: Expr, loop: ir.Loop) -> ir.Block:
-    return (ir.Loop(loop.variable, extent, loop.body, loop.kind),)
 
 
 def _changed(block: ir.Block, loop: Expr, change: Callable[[ir.Loop], ir.Block]) -> ir.Block:

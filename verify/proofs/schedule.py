@@ -6,7 +6,7 @@ once, with no case in sight, so that all cases and operators share the work.
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import lru_cache, partial
+from functools import partial
 
 from ...codegen import ir
 from ...codegen.rewriting import free_names, parts
@@ -26,11 +26,12 @@ from ...shapes.symbolic.polynomials import multiply
 from ...shapes.symbolic.solver import BUDGET, QUICK_BUDGET, connected, solve
 from .cases import Case, Fault, Goal, Model
 from .schedule_goals import compare
-from .schedule_spaces import Known
+from .schedule_spaces import Goals, Known
 from .solving import Query
 
 PREMISES = ("well-formed", "in-bounds", "no-overflow")
 """What must be proved of the compute for these goals to say anything."""
+_MOST_KEPT = 512
 
 
 class ScheduleGoals:
@@ -39,40 +40,49 @@ class ScheduleGoals:
     def __init__(self) -> None:
         self.shown: dict[Query, None] = {}
         self.calls_blas = False
+        # These come from caches, and are dear to hash. An entry keeps its key's id from reuse.
+        self._programs: dict[int, tuple[ir.Program, list[Goal]]] = {}
+        self._groups: dict[tuple[int, _Facts], tuple[Goals, list[Goal]]] = {}
 
     def __call__(self, case: Case) -> Iterator[Goal]:
         trace = case.trace
+        assert trace.program is not None
         for name in trace.operator.schedules or [None]:
-            scheduled = trace.scheduled(name)
-            shown, remaining = _sorted_goals(trace.program, scheduled)
-            self.shown |= shown
-            loops = (each for each in ir.statements(scheduled.body) if isinstance(each, ir.Loop))
-            self.calls_blas |= name is not None and any(each.kind == "blas" for each in loops)
-            for goal in remaining:
+            for goal in self._remaining(trace.program, trace.scheduled(name)):
                 sizes = (Equal(symbol(x), size) for x, size in trace.output_sizes.items())
                 explain = partial(_under, name or "default", goal)
                 yield Goal(goal.claim, (*goal.given, *sizes, *case.facts), explain)
+
+    def _remaining(self, plain: ir.Program, scheduled: ir.Program) -> list[Goal]:
+        if len(self._programs) > _MOST_KEPT:
+            self._programs.clear()
+            self._groups.clear()
+        if id(scheduled) not in self._programs:
+            loops = (each for each in ir.statements(scheduled.body) if isinstance(each, ir.Loop))
+            self.calls_blas = self.calls_blas or any(each.kind == "blas" for each in loops)
+            shapes = tuple(each.shape for each in plain.buffers if each.role != "scratch")
+            shares = tuple(share for team in scheduled.teams for share in team.shares)
+            facts = _facts(shapes, shares, frozenset(free_names(plain.body)))
+            groups = filter(None, compare(plain, scheduled))
+            remaining = [x for each in groups for x in self._unshown(each, facts)]
+            self._programs[id(scheduled)] = scheduled, remaining
+        return self._programs[id(scheduled)][1]
+
+    def _unshown(self, goals: Goals, facts: "_Facts") -> list[Goal]:
+        if (key := (id(goals), facts)) not in self._groups:
+            self._groups[key] = goals, (remaining := [])
+            for goal in goals:
+                if (queries := _show(goal.claim, goal.given, facts)) is not None:
+                    self.shown |= queries
+                else:
+                    given = (*goal.given, *facts.about((goal.claim, *goal.given)))
+                    remaining.append(replace(goal, given=given))
+        return self._groups[key][1]
 
 
 def _under(name: str, goal: Goal, model: Model) -> Fault | None:
     fault = goal.explain(model)
     return fault and replace(fault, problem=f"under the {name} schedule, {fault.problem}")
-
-
-@lru_cache(maxsize=256)
-def _sorted_goals(plain: ir.Program, scheduled: ir.Program) -> tuple[dict[Query, None], list[Goal]]:
-    shapes = tuple(each.shape for each in plain.buffers if each.role != "scratch")
-    shares = tuple(share for team in scheduled.teams for share in team.shares)
-    facts = _facts(shapes, shares, frozenset(free_names(plain.body)))
-    shown: dict[Query, None] = {}
-    remaining: dict[tuple[Expr, Known], Goal] = {}
-    for goal in compare(plain, scheduled):
-        if (queries := _show(goal.claim, goal.given, facts)) is not None:
-            shown |= queries
-        else:
-            given = (*goal.given, *facts.about((goal.claim, *goal.given)))
-            remaining.setdefault((goal.claim, goal.given), replace(goal, given=given))
-    return shown, list(remaining.values())
 
 
 @memoised

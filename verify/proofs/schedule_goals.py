@@ -6,23 +6,22 @@ goals of its own. Its notes say only where to look: a false one makes a goal fai
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import partial
 
 from ...codegen import ir
 from ...codegen.printer import format_term
-from ...codegen.rewriting import Rewrite, expressions, free_names, replacing
+from ...codegen.rewriting import Rewrite, free_names, replacing
 from ...shapes.symbolic.nodes import memoised, negate
 from .cases import Fault, Goal, Model
 from .obligations import accesses_in_bounds, arithmetic_fits, divisors
 from .schedule_sites import Placed, Reading, Site
 from .schedule_spaces import (
+    Goals,
     Known,
-    Point,
-    Space,
-    advance,
+    Move,
     exact,
-    lemma,
+    follow,
     never,
     ranges,
     same_space,
@@ -31,79 +30,56 @@ from .schedule_spaces import (
 from .walk import Access, Place, Verb, learnt
 
 
-def compare(plain: ir.Program, scheduled: ir.Program) -> Iterator[Goal]:
+def compare(plain: ir.Program, scheduled: ir.Program) -> Iterator[Goals]:
+    """The goals in groups. Most groups are cached, so programs that are alike get the same ones."""
     before, after = Reading(is_scheduled=False), Reading(is_scheduled=True)
     before.block(plain.body, Site())
     after.block(scheduled.body, Site())
     if plain.buffers != scheduled.buffers:
-        yield never((), "the kernel's tensors are not the compute's")
+        yield (never((), "the kernel's tensors are not the compute's"),)
     copies: dict[int, list[Placed]] = defaultdict(list)
     for action, site in after.actions:
         if action.origin is None or not 0 <= action.origin.position < len(before.actions):
-            yield never(site.known, "there is a statement that the compute does not have")
+            yield (never(site.known, "there is a statement that the compute does not have"),)
         else:
             copies[action.origin.position].append((action, site))
     arguments = free_names(plain.body)
     for position, original in enumerate(before.actions):
-        action, site = original
-        inside = expressions((action, *(ir.If(test, ()) for test, _ in site.branches)))
-        variables = (each.variable for each in site.space.axes)
-        point = tuple((x, x) for x in dict.fromkeys((*variables, *(x for x in inside if x.args))))
-        yield from _follow(original, site.space, point, copies[position], 0, arguments)
-    yield from after.goals
+        own = copies[position]
+        trails = tuple(action.origin.steps for action, _ in own if action.origin)
+        ends, goals = follow(original[1].space, trails)
+        yield goals
+        for end, copy in zip(ends, own, strict=True):
+            if end is not None:
+                yield same_space(end.space, copy[1].space, end.point)
+                yield tuple(_same_action(original, end.move, copy, arguments))
+    yield tuple(after.goals)
     for expression, known in after.uses:
         if (expression, known) not in before.uses:
-            yield from exact(expression, known)
+            yield exact(expression, known)
     for store, site in after.added:
         loads = (each for each in ir.subterms(store.value) if isinstance(each, ir.Load))
         for load in loads:
-            yield from _inside(load, "reads", site.known)
-        yield from _inside(ir.Load(store.buffer, store.coordinates), "writes", site.known)
+            yield _inside(load, "reads", site.known)
+        yield _inside(ir.Load(store.buffer, store.coordinates), "writes", site.known)
 
 
-def _follow(
-    original: Placed,
-    space: Space,
-    point: Point,
-    copies: Sequence[Placed],
-    depth: int,
-    arguments: set[str],
-) -> Iterator[Goal]:
-    """That the copies of an action share out a space, which their first `depth` steps lead to."""
-    steps = [action.origin.steps[depth : depth + 1] for action, _ in copies if action.origin]
-    if steps == [()]:
-        yield from _same_action(original, space, point, copies[0], arguments)
-    elif not steps:
-        yield never(space.known, "a statement of the compute is left out")
-    elif not all(steps) or any(each[0][:2] != steps[0][0][:2] for each in steps):
-        for _, site in copies:
-            yield never(site.known, "a statement of the compute runs more than once")
-    else:
-        (first,) = steps[0]
-        yield from lemma(first.reindexing)
-        for piece in range(len(first.reindexing.pieces)):
-            own = [copy for copy, (step,) in zip(copies, steps, strict=True) if step.piece == piece]
-            taken = (step for (step,) in steps if step.piece == piece)
-            part, moved, goals = advance(space, point, next(taken, ir.Step(*first[:2], piece)))
-            yield from goals
-            yield from _follow(original, part, moved, own, depth + 1, arguments)
-
-
-def _same_action(
-    original: Placed, space: Space, point: Point, copy: Placed, arguments: set[str]
-) -> Iterator[Goal]:
-    (action, site), moved = copy, Rewrite(replacing(dict(point)))
-    wanted, known = moved.action(original[0]), site.known
-    yield from same_space(space, site.space, point)
-    branches = tuple((moved.term(test), taken) for test, taken in original[1].branches)
-    is_captured = any(each.variable.name in arguments for each in site.space.axes)
-    if site.passed != original[1].passed or is_captured or len(branches) != len(site.branches):
+def _same_action(original: Placed, move: Move, copy: Placed, arguments: set[str]) -> Iterator[Goal]:
+    (action, site), moved = copy, Rewrite(move, origin=lambda _: copy[0].origin)
+    wanted = moved.action(original[0])
+    gates = tuple((moved.term(test), holds) for test, holds in original[1].gates)
+    if any(each.variable.name in arguments for each in site.space.axes):
+        yield never(site.known, "a loop's variable hides an argument")
+    if (wanted, gates) == (action, site.gates):
+        return
+    known = site.known
+    if [holds for _, holds in gates] != [holds for _, holds in site.gates]:
         yield never(known, "a statement has moved past a guard or a branch")
         return
     terms = _Terms(site, is_sum=ir.addend(action) is not None)
     pairs = [*zip(ir.terms_of(wanted), ir.terms_of(action), strict=False)]
-    for (first, taken), (second, is_taken) in zip(branches, site.branches, strict=True):
-        pairs.append((first, second if taken == is_taken else ir.Apply("not", (second,), ir.TRUTH)))
+    for (first, _), (second, _) in zip(gates, site.gates, strict=True):
+        yield from terms.same(first, second, site.space.known)
     if _outline(wanted) != _outline(action):
         yield never(known, "a statement is not the one that the compute has")
     elif isinstance(wanted, ir.Store) and isinstance(action, ir.Store):
@@ -201,7 +177,7 @@ def _unlike(wanted: ir.Term, found: ir.Term, known: Known) -> Goal:
 
 
 @memoised
-def _inside(load: ir.Load, verb: Verb, known: Known) -> tuple[Goal, ...]:
+def _inside(load: ir.Load, verb: Verb, known: Known) -> Goals:
     access = [Access(Place(known), verb, load.buffer, load.coordinates)]
     return (*divisors((), access), *accesses_in_bounds((), access), *arithmetic_fits((), access))
 

@@ -23,11 +23,10 @@ class Site(NamedTuple):
     """Where a statement is."""
 
     space: Space = Space()
-    branches: tuple[tuple[ir.Term, bool], ...] = ()
-    """The conditions around it that tensor values decide."""
-    passed: tuple[int, ...] = ()
-    """The guards and bindings that have run before it."""
+    gates: tuple[tuple[ir.Term, bool], ...] = ()
+    """The guards that it has passed, and the branches around it that tensor values decide."""
     guarded: Known = ()
+    """What the gates, and the ranges of values, say about sizes."""
     aliases: Mapping[str, Alias] = {}
 
     @property
@@ -86,15 +85,12 @@ class Reading:
         return Site(Space(axes, site.space.conditions), *site[1:])
 
     def action(self, action: ir.Action, site: Site) -> Site:
-        position = action.origin.position if action.origin else len(self.actions)
         self.actions.append((action, site))
-        if isinstance(action, ir.Store | ir.Hold):
-            return site
         if isinstance(action, ir.Guard):
-            facts = learnt(action.condition, True)
-        else:
-            facts = conjuncts(fits_int64(action.symbol))
-        return site._replace(passed=(*site.passed, position), guarded=(*site.guarded, *facts))
+            return _past(site, action.condition, True)
+        if isinstance(action, ir.Bind):
+            return site._replace(guarded=(*site.guarded, *conjuncts(fits_int64(action.symbol))))
+        return site
 
     def alias(self, added: Added, later: ir.Block, site: Site, outer: Mapping[str, Alias]) -> Site:
         """The site after a nest that packs a buffer, clears partial sums, or adds them up."""
@@ -133,8 +129,12 @@ def _merged(added: Added | None) -> tuple[ir.Buffer, Alias] | None:
 
 
 def _branch(site: Site, condition: ir.Term, taken: bool) -> Site:
-    facts = learnt(condition, taken)
-    if isinstance(condition, ir.Test):
-        return site._replace(space=Space(site.space.axes, (*site.space.conditions, *facts)))
-    branches = (*site.branches, (condition, taken))
-    return site._replace(branches=branches, guarded=(*site.guarded, *facts))
+    if not isinstance(condition, ir.Test):
+        return _past(site, condition, taken)
+    conditions = (*site.space.conditions, *learnt(condition, taken))
+    return Site(Space(site.space.axes, conditions), *site[1:])
+
+
+def _past(site: Site, condition: ir.Term, holds: bool) -> Site:
+    guarded = (*site.guarded, *learnt(condition, holds))
+    return site._replace(gates=(*site.gates, (condition, holds)), guarded=guarded)

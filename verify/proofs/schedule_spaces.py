@@ -1,7 +1,7 @@
 """Sets of iterations, and the goals which show that a schedule's steps keep them."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple
 
@@ -33,7 +33,10 @@ from .walk import Place, Use
 
 Known = tuple[Expr, ...]
 Point = tuple[tuple[Expr, Expr], ...]
-"""The loop variables and other expressions of an action of the compute, in present terms."""
+"""Each loop variable of the compute, in terms of the present ones."""
+Goals = tuple[Goal, ...]
+Move = Callable[[Expr], Expr]
+Trail = tuple[ir.Step, ...]
 
 
 class Space(NamedTuple):
@@ -58,7 +61,7 @@ def never(known: tuple[Expr, ...], problem: str) -> Goal:
 
 
 @memoised
-def same_space(wanted: Space, found: Space, point: Point) -> tuple[Goal, ...]:
+def same_space(wanted: Space, found: Space, point: Point) -> Goals:
     """That two spaces have the same turns: each implies all that the other says."""
     if sorted(x.variable.name for x in wanted.axes) != sorted(x.variable.name for x in found.axes):
         problem = "a statement is not in the loops that the schedule's steps lead to"
@@ -77,41 +80,80 @@ def _without(conditions: Known, others: set[Expr]) -> Known:
     return tuple(each for each in conditions if each not in others)
 
 
+class End(NamedTuple):
+    """Where some steps lead."""
+
+    space: Space
+    point: Point
+    move: Move
+    """From an expression of the compute to what it is there."""
+
+
 @memoised
-def advance(space: Space, point: Point, step: ir.Step) -> tuple[Space, Point, tuple[Goal, ...]]:
+def follow(space: Space, trails: tuple[Trail, ...]) -> tuple[list[End | None], Goals]:
+    """Where each trail ends, and the goals for the ends to share out the space between them."""
+    ends: list[End | None] = [None] * len(trails)
+
+    def visit(place: End, present: list[int], depth: int) -> Iterator[Goal]:
+        steps = [trails[each][depth : depth + 1] for each in present]
+        if steps == [()]:
+            ends[present[0]] = place._replace(move=memoised(place.move))
+        elif not steps:
+            yield never(place.space.known, "a statement of the compute is left out")
+        elif not all(steps) or any(each[0][:2] != steps[0][0][:2] for each in steps):
+            yield never(place.space.known, "a statement of the compute runs more than once")
+        elif any(step.piece >= len(step.reindexing.pieces) for (step,) in steps):
+            yield never(place.space.known, "a statement is in a piece that does not exist")
+        else:
+            (first,) = steps[0]
+            yield from _lemma(first.reindexing)
+            for piece in range(len(first.reindexing.pieces)):
+                own = [x for x, (step,) in zip(present, steps, strict=True) if step.piece == piece]
+                step = trails[own[0]][depth] if own else ir.Step(*first[:2], piece)
+                part, point, move, goals = _advance(place.space, place.point, step)
+                yield from goals
+                yield from visit(End(part, point, _then(place.move, move)), own, depth + 1)
+
+    start = End(space, tuple((each.variable, each.variable) for each in space.axes), replacing({}))
+    return ends, tuple(visit(start, list(range(len(trails))), 0))
+
+
+def _then(first: Move, second: Move) -> Move:
+    return lambda expression: second(first(expression))
+
+
+@memoised
+def _advance(space: Space, point: Point, step: ir.Step) -> tuple[Space, Point, Move, Goals]:
     """The piece of a space that a step takes, and the goals for the pieces to make the whole."""
     change = instance(step)
     piece, old = change.pieces[step.piece], {x.variable.name: x for x in change.axes}
     others = tuple(each for each in space.axes if each.variable.name not in old)
     if not _is_hygienic(step, Space(others, space.conditions)):
-        return space, point, (never(space.known, f"a {change.name} reuses a loop's variable"),)
+        reused = never(space.known, f"a {change.name} reuses a loop's variable")
+        return space, point, replacing({}), (reused,)
     # The step may know the extents in a simpler form.
     before = Space((*others, *change.axes), space.conditions)
     goals = list(same_space(space, before, point))
     around = tuple(each for each in before.known if names_in(each).isdisjoint(old))
     needs = partial(_at, f"a {change.name} needs `{change.given}`, which fails at", ())
     goals += [Goal(each, around, needs) for each in conjuncts(change.given)]
-    if not lemma(step.reindexing):
+    if not _lemma(step.reindexing):
         goals += _bijection(change, around)
     forward = {x.variable: y for x, y in zip(change.axes, piece.forward, strict=True)}
     move, simplify = replacing(forward), replacing(forward | dict(step.simplified))
     conditions = (*map(move, space.conditions), *conjuncts(piece.condition))
-    moved, simpler = (
-        Space((*(ir.Axis(x, each(y)) for x, y in others), *piece.axes), conditions)
-        for each in (move, simplify)
-    )
+    moved = Space((*(ir.Axis(x, move(y)) for x, y in others), *piece.axes), conditions)
     # In a bijection, the way back leads to the turn that one came from.
     back = zip(piece.backward, (each.variable for each in piece.axes), strict=True)
     evident = set(back) if len(change.pieces) == 1 else set()
     for first, second in step.simplified:
         if (first, second) not in evident:
             goals += same_values((move(first),), (second,), moved.known, "uses ")
-    goals += same_space(moved, simpler, tuple((x, move(y)) for x, y in point))
-    return simpler, tuple((x, simplify(y)) for x, y in point), tuple(goals)
+    return moved, tuple((x, move(y)) for x, y in point), simplify, tuple(goals)
 
 
 @memoised
-def same_values(wanted: Known, found: Known, known: Known, verb: str) -> tuple[Goal, ...]:
+def same_values(wanted: Known, found: Known, known: Known, verb: str) -> Goals:
     def explain(model: Model) -> Fault:
         numbers = defaultdict(int, model)
         right, wrong = ([evaluate(x, numbers) for x in each] for each in (wanted, found))
@@ -127,7 +169,7 @@ def same_values(wanted: Known, found: Known, known: Known, verb: str) -> tuple[G
 
 
 @memoised
-def exact(expression: Expr, known: Known) -> tuple[Goal, ...]:
+def exact(expression: Expr, known: Known) -> Goals:
     """That the kernel's 64-bit arithmetic gives an expression its true value."""
     use = [Use(Place(known), expression)]
     return (*divisors((), use), *arithmetic_fits((), use)) if expression.args else ()
@@ -148,7 +190,7 @@ def _is_hygienic(step: ir.Step, rest: Space) -> bool:
 
 
 @memoised
-def lemma(general: ir.Reindexing) -> tuple[Goal, ...]:
+def _lemma(general: ir.Reindexing) -> Goals:
     """The goals of a reindexing, if Z3 shows them whatever its symbols stand for; else none."""
     goals = tuple(_bijection(general, ()))
     is_shown = all(solve([negate(x.claim), *x.given], BUDGET).verdict == "unsat" for x in goals)
@@ -190,6 +232,6 @@ def _inside(piece: ir.Piece) -> Known:
 
 
 def _at(problem: str, point: Point, model: Model) -> Fault:
-    numbers, moving = defaultdict(int, model), (each for each in point if each[0].is_Symbol)
-    values = ", ".join(f"{variable} = {evaluate(value, numbers)}" for variable, value in moving)
+    numbers = defaultdict(int, model)
+    values = ", ".join(f"{variable} = {evaluate(value, numbers)}" for variable, value in point)
     return Fault(f"{problem} {values or 'these sizes'}")
