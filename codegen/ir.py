@@ -224,6 +224,8 @@ class Program:
     buffers: tuple[Buffer, ...]
     body: Block
     teams: tuple[Team, ...] = ()
+    tiled_for: frozenset[DType] = frozenset()
+    """The dtypes whose item sizes have shaped its schedule."""
 
     def with_role(self, role: Role) -> list[Buffer]:
         return [buffer for buffer in self.buffers if buffer.role == role]

@@ -63,7 +63,7 @@ def _around_product(schedule: Schedule, product: Recipe) -> None:
     """The longest nest is the product: over the batch, the rows, the columns and the depth."""
     longest = max(schedule.nests, key=len)
     for nest in schedule.nests:
-        schedule.within(nest[0], product if nest == longest else default)
+        schedule.within(nest[0], product if nest == longest else partial(_rows, reorder_sums=False))
 
 
 def _narrow(schedule: Schedule) -> None:
@@ -307,7 +307,7 @@ def _transpose(schedule: Schedule, nest: list[Expr], across: Expr) -> None:
 
 def _has_avx512(schedule: Schedule) -> bool:
     """It brings twice as many registers, and masks that cost nothing."""
-    return schedule.lanes(ir.INDEX) == 8
+    return schedule.vector_bytes == 64
 
 
 def _reads_along(loads: Iterable[ir.Load], loop: Expr) -> bool:

@@ -5,7 +5,7 @@ elements that they touch: it leaves a note on each statement, and the prover che
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import count, groupby
 from math import prod
 from typing import Any
@@ -35,8 +35,9 @@ class _Shared:
 
     program: ir.Program
     defined: set[str]
-    teams: list[ir.Team]
-    serials: Iterator[int]
+    teams: list[ir.Team] = field(default_factory=list)
+    tiled_for: set[DType] = field(default_factory=set)
+    serials: Iterator[int] = field(default_factory=count)
 
 
 @dataclass
@@ -56,10 +57,11 @@ class Schedule:
     def of(cls, program: ir.Program) -> "Schedule":
         positions = count()
         body = Rewrite(origin=lambda _: ir.Origin(next(positions))).block(program.body)
-        return cls(body, orders(body), _Shared(program, names_defined(body), [], count()))
+        return cls(body, orders(body), _Shared(program, names_defined(body)))
 
     def finish(self) -> ir.Program:
-        return replace(self._shared.program, body=self.body, teams=tuple(self._shared.teams))
+        teams, tiled_for = tuple(self._shared.teams), frozenset(self._shared.tiled_for)
+        return replace(self._shared.program, body=self.body, teams=teams, tiled_for=tiled_for)
 
     @property
     def nests(self) -> list[list[Expr]]:
@@ -86,11 +88,24 @@ class Schedule:
     def order(self, loop: Expr) -> Order:
         return self._orders[loop]
 
-    def lanes(self, dtype: DType) -> int:
-        """How many elements fit one of this machine's vector registers."""
-        from ..llvm.compiler import vector_bytes  # inferring a shape must not load LLVM
+    @property
+    def vector_bytes(self) -> int:
+        """The width of this machine's vector registers."""
+        from ..llvm import compiler  # inferring a shape must not load LLVM
 
-        return vector_bytes() // dtype.itemsize
+        return compiler.vector_bytes()
+
+    def lanes(self, of: str | DType) -> int:
+        """How many elements of the tensor of this name, or of this dtype, fit a vector register.
+
+        The prover then goes through every item size that the tensor can have.
+        """
+        dtypes = {each.name: each.dtype for each in self._shared.program.buffers}
+        if isinstance(of, str) and of not in dtypes:
+            raise ScheduleError(f"there is no tensor {of!r}; the tensors are {', '.join(dtypes)}")
+        dtype = dtypes[of] if isinstance(of, str) else of
+        self._shared.tiled_for.add(dtype)
+        return self.vector_bytes // dtype.itemsize
 
     def is_argument(self, name: str) -> bool:
         """Whether a symbol has one value throughout a call."""

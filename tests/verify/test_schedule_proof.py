@@ -183,6 +183,14 @@ def test_a_simplification_that_does_not_hold():
     assert refutation(copying(recipe)) == ([[9]], "the kernel uses [8] in place of [9]")
 
 
+def test_tiles_are_proved_at_every_item_size():
+    def recipe(schedule, loop):
+        schedule.split(loop, lanes := schedule.lanes("data"))
+        schedule.body = () if lanes * 8 == schedule.vector_bytes else schedule.body
+
+    assert check(copying(recipe)).counterexample.dtypes == ["int64"]
+
+
 def test_a_factor_that_can_be_zero():
     declared = copying(lambda schedule, loop: schedule.split(loop, schedule.extent(loop)))
     assert refutation(declared)[0] == [[0]]

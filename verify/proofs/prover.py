@@ -120,9 +120,14 @@ class _Satisfiable(Proof):
 class _Schedule(Proof):
     """It says that the scheduled loops match the compute's, so it rests on the compute's proofs."""
 
-    def __init__(self) -> None:
-        self.own = ScheduleGoals()
+    def __init__(self, is_one_call: bool) -> None:
+        self.own, self.is_one_call = ScheduleGoals(), is_one_call
         super().__init__("schedule", self.own)
+
+    def consider(self, case: Case) -> None:
+        for each in [case] if self.is_one_call else self.own.at_every_width(case):
+            if not self.is_settled:
+                super().consider(each)
 
     def conclude(self, others: Mapping[str, Proof]) -> None:
         self.queries["any tensors"] = list(self.own.shown)
@@ -205,7 +210,7 @@ def _run(
     proofs = {name: Proof(name, each) for name, each in goals.items()}
     if satisfiable.name in proofs:
         proofs[satisfiable.name] = satisfiable
-    if (schedule := _Schedule()).name in proofs:
+    if (schedule := _Schedule(is_one_call=not needs_a_valid_call)).name in proofs:
         proofs = {name: Proof(name, OBLIGATIONS[name]) for name in PREMISES} | proofs
         proofs[schedule.name] = schedule
     has_valid_call = not needs_a_valid_call

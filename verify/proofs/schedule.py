@@ -10,6 +10,9 @@ from functools import partial
 
 from ...codegen import ir
 from ...codegen.rewriting import free_names, parts
+from ...ops.calls import Structure
+from ...ops.tracing import Trace
+from ...shapes import DType
 from ...shapes.limits import INT64_MAX, INT64_MIN
 from ...shapes.symbolic.nodes import (
     AtMost,
@@ -40,15 +43,33 @@ class ScheduleGoals:
     def __init__(self) -> None:
         self.shown: dict[Query, None] = {}
         self.calls_blas = False
+        self._tiled_for: set[DType] = set()
         # These come from caches, and are dear to hash. An entry keeps its key's id from reuse.
         self._programs: dict[int, tuple[ir.Program, list[Goal]]] = {}
         self._groups: dict[tuple[int, _Facts], tuple[Goals, list[Goal]]] = {}
+
+    def at_every_width(self, case: Case) -> Iterator[Case]:
+        """The case and, if its tiles depend on a dtype, the same at each other item size.
+
+        The other obligations need only the narrowest dtype, unless the operator reads it.
+        """
+        waiting, seen = [case], {case.trace.structure}
+        for each in waiting:
+            trace, self._tiled_for = each.trace, set()
+            yield each
+            for structure in _wider(trace, self._tiled_for - trace.recording.dtypes_read):
+                if structure not in seen:
+                    seen.add(structure)
+                    wider = Trace(trace.operator, structure, tuple(trace.answers))
+                    waiting += [Case(wider, case.pinned)] if wider.refusal is None else []
 
     def __call__(self, case: Case) -> Iterator[Goal]:
         trace = case.trace
         assert trace.program is not None
         for name in trace.operator.schedules or [None]:
-            for goal in self._remaining(trace.program, trace.scheduled(name)):
+            scheduled = trace.scheduled(name)
+            self._tiled_for |= scheduled.tiled_for
+            for goal in self._remaining(trace.program, scheduled):
                 sizes = (Equal(symbol(x), size) for x, size in trace.output_sizes.items())
                 explain = partial(_under, name or "default", goal)
                 yield Goal(goal.claim, (*goal.given, *sizes, *case.facts), explain)
@@ -78,6 +99,17 @@ class ScheduleGoals:
                     given = (*goal.given, *facts.about((goal.claim, *goal.given)))
                     remaining.append(replace(goal, given=given))
         return self._groups[key][1]
+
+
+def _wider(trace: Trace, dtypes: set[DType]) -> Iterator[Structure]:
+    present = trace.structure.dtypes
+    for position, slot in enumerate(trace.slots):
+        if slot.leader == position and present[position] in dtypes:
+            for size, dtype in {each.itemsize: each for each in slot.spec.dtypes}.items():
+                pairs = zip(trace.slots, present, strict=True)
+                changed = tuple(dtype if each.leader == position else old for each, old in pairs)
+                if size > present[position].itemsize:
+                    yield replace(trace.structure, dtypes=changed)
 
 
 def _under(name: str, goal: Goal, model: Model) -> Fault | None:
