@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from ...shapes.symbolic.nodes import FALSE, All, AtMost, Expr, Min, symbol
 from ...shapes.symbolic.polynomials import multiply, scale
 from .. import ir
-from ..rewriting import actions, is_contiguous
+from ..rewriting import actions, is_contiguous, names_defined, names_used
 from .emitter import Emitter, Register, integer
 
 if TYPE_CHECKING:
@@ -33,8 +33,10 @@ def final_store(lowering: "Lowering", loop: ir.Loop) -> ir.Store | None:
     stores = [x for x in actions(loop.body) if isinstance(x, ir.Store) and x.coordinates]
     match stores:
         case [last] if loop.kind == "vector" and last is loop.body[-1]:
-            can_stream = is_streamed(lowering, last.buffer) is not FALSE
-            return last if can_stream and is_contiguous(last.coordinates, loop.variable) else None
+            target = ir.Load(last.buffer, last.coordinates)
+            is_row = names_used(target).isdisjoint(names_defined(loop.body))
+            is_row = is_row and is_contiguous(last.coordinates, loop.variable)
+            return last if is_row and is_streamed(lowering, last.buffer) is not FALSE else None
     return None
 
 

@@ -28,7 +28,7 @@ def can_lower(loop: ir.Loop) -> bool:
     nest = ir.perfect_nest(loop)
     lanes = nest[-1]
     is_tile = [each.kind for each in nest] in (["vector"], ["unrolled", "vector"])
-    side, held = ir.most_turns(lanes.extent) or 0, set()
+    side, held = ir.most_turns(lanes.extent) or 0, set[ir.Term]()
     if not is_tile or not 0 < side <= _MOST_LANES:
         return False
     is_square = loop is not lanes and _is_square(loop, lanes)
@@ -40,8 +40,9 @@ def can_lower(loop: ir.Loop) -> bool:
             return True
         if isinstance(term, ir.Load):
             return is_contiguous(term.coordinates, lanes.variable)
-        is_plain = isinstance(term, ir.Apply) and term.dtype != "float16"
-        return is_plain and term.primitive in _INSTRUCTIONS and all(map(is_covered, term.operands))
+        if not isinstance(term, ir.Apply) or term.dtype == "float16":
+            return False
+        return term.primitive in _INSTRUCTIONS and all(map(is_covered, term.operands))
 
     for statement in lanes.body:
         match statement:

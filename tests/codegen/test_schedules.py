@@ -53,6 +53,11 @@ def test_the_built_in_schedules_at_odd_sizes(name, shapes, attrs):
     assert_agrees(name, *(numbers(*shape) for shape in shapes), **attrs)
 
 
+def test_a_row_that_tensor_values_scatter_is_not_streamed():
+    indices = np.arange(300).reshape(1, 300) % 4
+    assert_agrees("scatter", numbers(4, 300), indices, numbers(1, 300), axis=0)
+
+
 @pytest.mark.parametrize("schedule", ["plain", "packed", "blas"])
 def test_three_ways_to_multiply(schedule):
     for rows, depth, columns in [(13, 530, 270), (6, 1, 64), (3, 70, 2), (4, 0, 5)]:

@@ -83,8 +83,8 @@ def _same_action(original: Placed, move: Move, copy: Placed, arguments: set[str]
     if _outline(wanted) != _outline(action):
         yield never(known, "a statement is not the one that the compute has")
     elif isinstance(wanted, ir.Store) and isinstance(action, ir.Store):
-        targets = (ir.Load(each.buffer, each.coordinates) for each in (wanted, action))
-        yield from terms.same_element(*targets, known, "writes")
+        old, new = (ir.Load(each.buffer, each.coordinates) for each in (wanted, action))
+        yield from terms.same_element(old, new, known, "writes")
     for first, second in pairs:
         yield from terms.same(first, second, known)
 

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import chain
 from typing import NamedTuple
 
 from ...codegen import ir
@@ -180,7 +181,7 @@ def _is_hygienic(step: ir.Step, rest: Space) -> bool:
     general, change = step.reindexing, instance(step)
     sides = [change.axes, *(each.axes for each in change.pieces)]
     old, *new = ({each.variable.name for each in side} for side in sides)
-    bound = {x.variable.name for each in (general, *general.pieces) for x in each.axes}
+    bound = {x.variable.name for x in chain(general.axes, *(y.axes for y in general.pieces))}
     fixed = set().union(*(names_in(value) for name, value in step.arguments if name not in bound))
     present = set().union(*map(names_in, rest.known)) - old
     are_distinct = all(len(x) == len(y) for x, y in zip((old, *new), sides, strict=True))
