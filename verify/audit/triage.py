@@ -18,7 +18,7 @@ from ..fuzzing.calls import Generator
 from ..fuzzing.choices import Choices
 from ..fuzzing.data import Example, fill
 from ..fuzzing.shrinking import Shrinker
-from .adapters import HANG, KINDS, Route
+from .adapters import HANG, KINDS, WRONG_VALUE, Route
 from .judging import Failure, Judge
 from .questions import Oracle
 
@@ -27,6 +27,7 @@ _FLOAT32 = np.dtype("float32")
 _STEPS, _STEPS_FOR_A_HANG = 300, 12
 _DEAR = 0.25
 """A route with a smaller share than this compiles, or the like."""
+_LEAST_SHARE = 0.12
 _SAMPLES = 3
 """The failures that are looked into, among those that look the same."""
 
@@ -47,15 +48,19 @@ class Triage:
             if looked_into[key, failure.kind] <= (1 if is_dear else _SAMPLES):
                 plain = self._plainest(failure)
                 faults[self._key(plain)].append(plain)
+        # Where nothing is rounded, a NaN in the wrong place is a wrong value like any other.
+        is_exact, sorts = self._judge.floats == "exact", {key[:2] for key in faults}
         return {
             key: sorted(shown, key=_order)
             for key, shown in faults.items()
             if not any(_repeats(key, other, shown[0].question.types is None) for other in faults)
+            and not (is_exact and _is_special(key, shown[0]) and (key[0], WRONG_VALUE) in sorts)
         }
 
     def minimised(self, failure: Failure) -> Failure:
         best, traits = failure, self._traits(failure.question.example.call)
-        steps = _STEPS_FOR_A_HANG if failure.kind == HANG else _STEPS * failure.route.share
+        share = max(failure.route.share, _LEAST_SHARE)
+        steps = _STEPS_FOR_A_HANG if failure.kind == HANG else _STEPS * share
 
         def fails(example: Example) -> bool:
             nonlocal best, steps
@@ -64,7 +69,9 @@ class Triage:
             question = self._oracle.question(example)
             if question is None or question.case.refusal != best.question.case.refusal:
                 return False
-            steps -= 1
+            # Other values for the same call need no new build.
+            is_cheap = example.call == best.question.example.call and failure.kind != HANG
+            steps -= share if is_cheap else 1
             found = self._again(failure, example)
             best = found if found and found.kind == failure.kind else best
             return best is found
@@ -157,3 +164,7 @@ def _repeats(key: Key, other: Key, is_invalid: bool) -> bool:
         return other_route == route.kernel or (other_route == route and fewer < traits)
     # A flag can matter by chance, as when it moves a size off the value that is at fault.
     return other_route == route and fewer < traits and all("=" in x for x in traits - fewer)
+
+
+def _is_special(key: Key, failure: Failure) -> bool:
+    return failure.output is not None and key[1] != WRONG_VALUE

@@ -1,6 +1,5 @@
 """Paddle: eager CPU kernels, and a static graph's shapes and dtypes, with sizes of -1 too."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -8,15 +7,11 @@ from typing import Any
 import numpy as np
 
 from .. import ACCEPTED, DISAGREES, WRONG_VALUE, Case, Convention, Route, Row, Target
-
-
-def _is_valid(case: Case) -> bool:
-    return case.refusal is None
-
+from .shorthand import accepted, is_valid
 
 EAGER = Route("eager")
 STATIC = Route("static", infers=True, kernel=EAGER)
-UNKNOWN = Route("unknown", infers=True, kernel=EAGER, like=STATIC, only=_is_valid, share=0.5)
+UNKNOWN = Route("unknown", infers=True, kernel=EAGER, like=STATIC, only=is_valid, share=0.5)
 PARTLY_UNKNOWN = replace(UNKNOWN, name="partly unknown", like=UNKNOWN)
 ALIKE = [EAGER, STATIC, UNKNOWN]
 """For an operator with one input, or one that refuses -1 beside a fixed size."""
@@ -62,14 +57,9 @@ LITERAL_ZERO = [
 ]
 
 
-def _accepts(words: str, reason: str, when: Callable[[Case], Any] = lambda _: True) -> Convention:
-    """For the calls that we refuse in these words."""
-    return Convention(ACCEPTED, lambda c: words in str(c.refusal) and when(c), reason)
-
-
 def _deferred(words: str) -> Convention:
     reason = "static inference leaves this check to the kernel, which makes it"
-    return _accepts(words, reason, lambda c: c.route == STATIC.name)
+    return accepted(words, reason, lambda c: c.route == STATIC.name)
 
 
 def _binary(family: str, op: str, *conventions: Convention, dtypes: Any = None) -> Row:
@@ -96,8 +86,8 @@ def _has_spare_updates(case: Case) -> bool:
     return np.array_equal(*others) and case.updates.shape[case.axis] > len(case.index)
 
 
-NEGATIVE_INDEX = _accepts("out of range", "a negative index counts from the end", _is_in_range)
-SPARE_UPDATES = _accepts(
+NEGATIVE_INDEX = accepted("out of range", "a negative index counts from the end", _is_in_range)
+SPARE_UPDATES = accepted(
     "must be equal", "updates beyond the last index are ignored", _has_spare_updates
 )
 
@@ -119,7 +109,7 @@ ROWS = [
         "paddle.compare_all",
         "paddle.equal_all",
         "kept(paddle.equal_all(x, y))",
-        conventions=[_accepts("the rank of x", "tensors of different ranks are unequal")],
+        conventions=[accepted("the rank of x", "tensors of different ranks are unequal")],
     ),
     Row("paddle.dot", "paddle.dot", "paddle.dot(x, y).unsqueeze(-1)", routes=ALIKE),
     Row(
@@ -153,7 +143,7 @@ ROWS = [
         "paddle.atan2",
         "paddle.atan2(x, y)",
         conventions=[
-            _accepts("must be equal", "its Python wrapper broadcasts the inputs", _broadcast)
+            accepted("must be equal", "its Python wrapper broadcasts the inputs", _broadcast)
         ],
     ),
     Row(
@@ -172,7 +162,7 @@ ROWS = [
         "paddle.dist",
         "kept(paddle.dist(x, y, p))",
         conventions=[
-            _accepts("may be empty", "empty tensors are at distance 0"),
+            accepted("may be empty", "empty tensors are at distance 0"),
             _deferred("broadcast"),
         ],
     ),
@@ -185,7 +175,7 @@ ROWS = [
         "_legacy_C_ops.mul(x, y, 'x_num_col_dims', x_num_col_dims % x.ndim,"
         " 'y_num_col_dims', y_num_col_dims % y.ndim)",
         attrs={"is_infer": False},
-        only=_is_valid,
+        only=is_valid,
         routes=[EAGER],
         dtypes=FLOATS,
     ),
@@ -216,7 +206,7 @@ ROWS = [
         "paddle.flip",
         "paddle.flip(x, axis)",
         routes=ALIKE,
-        conventions=[_accepts("an axis twice", "an axis that is named twice is flipped once")],
+        conventions=[accepted("an axis twice", "an axis that is named twice is flipped once")],
     ),
     Row(
         "cinn.transpose",
@@ -224,7 +214,7 @@ ROWS = [
         "paddle.transpose(x, axis)",
         routes=ALIKE,
         conventions=[
-            _accepts("must name each", "an empty permutation changes nothing", lambda c: not c.axis)
+            accepted("must name each", "an empty permutation changes nothing", lambda c: not c.axis)
         ],
     ),
     Row(
@@ -252,7 +242,7 @@ ROWS = [
         "cinn.slice_assign",
         "paddle.slice_scatter",
         SLICE_SCATTER,
-        only=lambda c: _is_valid(c) and min(c.axes, default=0) >= 0,
+        only=lambda c: is_valid(c) and min(c.axes, default=0) >= 0,
     ),
     # A negative axis corrupts the heap, which would show as many faults among the other calls.
     Row(
@@ -260,7 +250,7 @@ ROWS = [
         "paddle.slice_scatter",
         SLICE_SCATTER,
         attrs={"axes": [-1], "strides": []},
-        only=_is_valid,
+        only=is_valid,
         routes=[EAGER],
         dtypes=INTEGERS,
         max_rank=1,

@@ -7,15 +7,12 @@ from typing import Any
 import numpy as np
 
 from .. import ACCEPTED, CRASH, MEMORY_FAULT, WRONG_VALUE, Case, Convention, Route, Row, Target
+from .shorthand import accepted, is_valid
 
 Pair = tuple[Route, Route]
 
 
-def _is_valid(case: Case) -> bool:
-    return case.refusal is None
-
-
-def _routes(name: str, share: float, like: Pair | None = None, only: Any = _is_valid) -> Pair:
+def _routes(name: str, share: float, like: Pair | None = None, only: Any = is_valid) -> Pair:
     """A kernel, and its inference. TVM assumes that buffers are aligned to 64 bytes."""
     built, inferred = like or (None, None)
     kernel = Route(
@@ -23,7 +20,7 @@ def _routes(name: str, share: float, like: Pair | None = None, only: Any = _is_v
         like=built,
         only=only,
         share=share,
-        seconds=30,
+        seconds=8,
         allocates=True,
         alignment=64,
     )
@@ -73,20 +70,58 @@ def _converting(when: Callable[[Case], Any]) -> list[Convention]:
     ]
 
 
+_IN_RANGE = "the caller must keep an index within [0, n): TVM neither checks nor wraps it"
 NEGATIVE_INDEX = _undefined(
     lambda c: bool((c.indices < 0).any()) and c.named.get("mode") not in ("clip", "wrap"),
-    "the caller must keep an index within [0, n): TVM neither checks nor wraps it",
+    _IN_RANGE,
 )
 LONG_SHIFT = Convention(
     WRONG_VALUE,
     lambda c: (c.b < 0) | (c.b >= 8 * c.b.itemsize),
     "a shift count outside [0, bits) is undefined, as in C, and TVM refuses such a constant",
 )
-KEEPS_AXIS = Convention(
-    ACCEPTED,
-    lambda c: "must have size 1" in c.refusal,
-    "it skips an axis whose size is not 1, as PyTorch does",
+EMPTY_AXIS = [
+    Convention(kind, lambda c: "the axis is empty" in str(c.refusal), _IN_RANGE)
+    for kind in (ACCEPTED, MEMORY_FAULT, CRASH)
+]
+KEEPS_AXIS = accepted("must have size 1", "it skips an axis whose size is not 1, as PyTorch does")
+LOOSE_SPLIT = [
+    accepted("must divide", "the last section may be smaller"),
+    accepted(
+        "must rise strictly", "a point may be anywhere, and leaves an empty part, as in NumPy"
+    ),
+]
+NO_COPIES = accepted(
+    ">= 1",
+    "a count of 0 gives an empty tensor, as in NumPy",
+    lambda c: min(_counts(c)) == 0,
 )
+ONE_AXIS = accepted("must differ", "nothing requires the sequence and batch axes to differ")
+FEWER_INDICES = accepted(
+    "must have the sizes of",
+    "as in ONNX, the indices may be smaller than the data on the other axes",
+    lambda c: np.delete(np.less_equal(c.indices.shape, c.data.shape), c.axis).all(),
+)
+
+
+SCANS = [
+    *_converting(lambda c: bool(np.any(_overflows(c.data, c.dtype)))),
+    accepted("a bool input", "it scans bool too"),
+]
+
+
+def _counts(case: Case) -> list[int]:
+    return list(case.reps) if "reps" in case.named else [case.repeats]
+
+
+def _shows_counts(case: Case) -> bool:
+    """A size of 0 would hide a negative count."""
+    return case.data.size > 0 or min(_counts(case), default=0) >= 0
+
+
+def _is_exact_range(case: Case) -> bool:
+    """TVM works out the length in the dtype itself, and we in float64 or with no limit."""
+    return is_valid(case) and all(abs(float(x)) < 1024 and x % 0.25 == 0 for x in case.inputs)
 
 
 def _has_sizes(case: Case) -> bool:
@@ -140,18 +175,36 @@ ROWS = [
         "split",
         "topi.split(data, indices_or_sections, axis)",
         "R.split(data, indices_or_sections, axis)",
+        conventions=LOOSE_SPLIT,
     ),
-    _row("sliding_window", "topi.sliding_window(data, axis, window_shape, strides)"),
+    _row(
+        "sliding_window",
+        "topi.sliding_window(data, axis, window_shape, strides)",
+        only=lambda c: max(c.strides, default=0) < 2**31,
+    ),
     _row("concatenate", "topi.concatenate(tensors, axis)", "R.concat(tensors, axis)"),
     _row("stack", "topi.stack(tensors, axis)", "R.stack(tensors, axis)"),
-    _row("tile", "topi.tile(data, reps)", "R.tile(data, reps)"),
-    _row("repeat", "topi.repeat(data, repeats, axis)", "R.repeat(data, repeats, axis)"),
+    _row(
+        "tile",
+        "topi.tile(data, reps)",
+        "R.tile(data, reps)",
+        only=_shows_counts,
+        conventions=[NO_COPIES],
+    ),
+    _row(
+        "repeat",
+        "topi.repeat(data, repeats, axis)",
+        "R.repeat(data, repeats, axis)",
+        only=_shows_counts,
+        conventions=[NO_COPIES],
+    ),
     _row("transpose", "topi.transpose(data, axes)", "R.permute_dims(data, axes)"),
     _row("reverse", "topi.flip(data, axis)", "R.flip(data, axis)"),
     _row(
         "reverse_sequence",
         "topi.reverse_sequence(data, seq_lengths, seq_axis, batch_axis)",
         "R.reverse_sequence(data, seq_lengths, seq_axis, batch_axis)",
+        conventions=[ONE_AXIS],
     ),
     _row("meshgrid", "topi.meshgrid(tensors, indexing)", "R.meshgrid(tensors, indexing)"),
     _row("layout_transform", "topi.layout_transform(data, src_layout, dst_layout)", max_rank=4),
@@ -174,7 +227,12 @@ ROWS = [
         "topi.collapse_sum(data, collapse_type.shape)",
         "R.collapse_sum_like(data, collapse_type)",
     ),
-    _row("where", "topi.where(condition, x, y)", "R.where(condition, x, y)"),
+    _row(
+        "where",
+        "topi.where(condition, x, y)",
+        "R.where(R.astype(condition, 'bool'), x, y)",
+        only=lambda c: not np.isnan(c.condition).any(),
+    ),
     _row(
         "full",
         "topi.full(shape, dtype or fill_value.dtype, fill_value())",
@@ -188,11 +246,17 @@ ROWS = [
         "R.full_like(data, fill_value)",
         conventions=_converting(lambda c: _overflows(c.fill_value, c.data.dtype)),
     ),
-    _row(
-        "arange",
-        "topi.arange(*map(constant, (start, stop, step)), dtype)",
-        "R.arange(*map(constant, (start, stop, step)), dtype)",
-        symbolic=False,
+    *(
+        _row(
+            "arange",
+            "topi.arange(*map(constant, (start, stop, step)), dtype)",
+            "R.arange(*map(constant, (start, stop, step)), dtype)",
+            symbolic=False,
+            attrs={"dtype": dtype},
+            dtypes=[dtype],
+            only=_is_exact_range,
+        )
+        for dtype in ("int64", "float32")
     ),
     _row(
         "one_hot",
@@ -210,19 +274,23 @@ ROWS = [
         conventions=_converting(lambda c: _overflows(c.data, c.dtype)),
     ),
     _row("reinterpret", "topi.reinterpret(data, dtype)"),
-    _row("take", "topi.take(data, indices, axis, batch_dims, mode)", conventions=NEGATIVE_INDEX),
+    _row(
+        "take",
+        "topi.take(data, indices, axis, batch_dims, mode)",
+        conventions=NEGATIVE_INDEX + EMPTY_AXIS,
+    ),
     _row(
         "take",
         None,
         "R.take(data, indices, axis, mode)",
         attrs={"batch_dims": 0},
-        conventions=NEGATIVE_INDEX,
+        conventions=NEGATIVE_INDEX + EMPTY_AXIS,
     ),
     _row(
         "gather",
         "topi.gather(data, axis, indices)",
         "R.gather_elements(data, indices, axis)",
-        conventions=NEGATIVE_INDEX,
+        conventions=[*NEGATIVE_INDEX, FEWER_INDICES],
     ),
     _row(
         "gather_nd",
@@ -230,6 +298,7 @@ ROWS = [
         "R.gather_nd(data, tuples_last(indices), batch_dims)",
         attrs={"index_rank": None},
         conventions=NEGATIVE_INDEX,
+        index_dtypes=["int64"],
     ),
     _row("adv_index", "topi.adv_index(data, index)", "R.index_tensor(data, index)"),
     _row(
@@ -266,12 +335,14 @@ ROWS = [
         "topi.cumsum(data, axis, dtype, exclusive)",
         "R.cumsum(data, axis, dtype, exclusive)",
         family="scan",
+        conventions=SCANS,
     ),
     _row(
         "cumprod",
         "topi.cumprod(data, axis, dtype, exclusive)",
         "R.cumprod(data, axis, dtype, exclusive)",
         family="scan",
+        conventions=SCANS,
     ),
     _row("unravel_index", "topi.unravel_index(indices, shape)"),
     _row(

@@ -92,9 +92,8 @@ def graph(call: Any, inputs: Any, attrs: Any, symbols: Any) -> Any:
         lambda name, *type_: relax.Var(name, relax.TensorType(*type_)), inputs, symbols
     )
     builder = relax.BlockBuilder()
-    result = builder.normalize(call(*tensors, **attrs))
     with builder.function("main", tensors):
-        builder.emit_func_output(builder.emit(result))
+        builder.emit_func_output(result := builder.emit(call(*tensors, **attrs)))
     types = getattr(result.ty, "fields", [result.ty])
     shapes = [evaluated(x.shape.values, symbols) if x.shape is not None else None for x in types]
     return builder.get(), [(shape, str(x.dtype)) for shape, x in zip(shapes, types, strict=True)]
@@ -131,10 +130,6 @@ def symbolic_relax_kernel(call: Any, inputs: Any, attrs: Any, allocate: Any) -> 
 
 def symbolic_relax_shapes(call: Any, inputs: Any, attrs: Any) -> Any:
     return symbolic_graph(call, inputs, attrs)[1]
-
-
-def shape_of(tensor: Any) -> list[Any]:
-    return list(tensor.ty.shape.values)
 
 
 def tuples_last(indices: Any) -> Any:
