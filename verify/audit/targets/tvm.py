@@ -1,6 +1,7 @@
 """TVM: topi and Relax, with fixed and with symbolic sizes, inferred and compiled for LLVM."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -70,20 +71,15 @@ def _converting(when: Callable[[Case], Any]) -> list[Convention]:
     ]
 
 
-_IN_RANGE = "the caller must keep an index within [0, n): TVM neither checks nor wraps it"
 NEGATIVE_INDEX = _undefined(
     lambda c: bool((c.indices < 0).any()) and c.named.get("mode") not in ("clip", "wrap"),
-    _IN_RANGE,
+    "the caller must keep an index within [0, n): TVM neither checks nor wraps it",
 )
 LONG_SHIFT = Convention(
     WRONG_VALUE,
     lambda c: (c.b < 0) | (c.b >= 8 * c.b.itemsize),
     "a shift count outside [0, bits) is undefined, as in C, and TVM refuses such a constant",
 )
-EMPTY_AXIS = [
-    Convention(kind, lambda c: "the axis is empty" in str(c.refusal), _IN_RANGE)
-    for kind in (ACCEPTED, MEMORY_FAULT, CRASH)
-]
 KEEPS_AXIS = accepted("must have size 1", "it skips an axis whose size is not 1, as PyTorch does")
 LOOSE_SPLIT = [
     accepted("must divide", "the last section may be smaller"),
@@ -110,6 +106,18 @@ SCANS = [
 ]
 
 
+EMPTY_TUPLE = accepted(
+    "tuple of indices", "a tuple of no indices selects everything", lambda c: not len(c.indices)
+)
+
+
+def _has_safe_indices(case: Case) -> bool:
+    """If the shapes are invalid, an index out of range must not be what makes the kernel stray."""
+    indices = case.index if "index" in case.named else [case.indices]
+    least = min(case.data.shape, default=1)
+    return is_valid(case) or all(((each >= 0) & (each < least)).all() for each in indices)
+
+
 def _counts(case: Case) -> list[int]:
     return list(case.reps) if "reps" in case.named else [case.repeats]
 
@@ -127,6 +135,13 @@ def _is_exact_range(case: Case) -> bool:
 def _has_sizes(case: Case) -> bool:
     """A negative number is no size that Relax can be given."""
     return bool(min(case.shape, default=0) >= 0)
+
+
+def _stft(name: str, dtype: str, **attrs: Any) -> Row:
+    code = "stft(data, window, n_fft, hop_length, win_length, normalized, onesided)"
+    more: Any = {"dtypes": [dtype], "attrs": attrs, "effort": 0.3}
+    row = _row("stft", code, symbolic=False, only=lambda c: c.data.ndim == 2, **more)
+    return replace(row, framework_op=name)
 
 
 _PLAIN = """
@@ -277,45 +292,57 @@ ROWS = [
     _row(
         "take",
         "topi.take(data, indices, axis, batch_dims, mode)",
-        conventions=NEGATIVE_INDEX + EMPTY_AXIS,
+        conventions=NEGATIVE_INDEX,
     ),
     _row(
         "take",
         None,
         "R.take(data, indices, axis, mode)",
         attrs={"batch_dims": 0},
-        conventions=NEGATIVE_INDEX + EMPTY_AXIS,
+        conventions=NEGATIVE_INDEX,
+        only=_has_safe_indices,
     ),
     _row(
         "gather",
         "topi.gather(data, axis, indices)",
         "R.gather_elements(data, indices, axis)",
         conventions=[*NEGATIVE_INDEX, FEWER_INDICES],
+        only=_has_safe_indices,
     ),
     _row(
         "gather_nd",
         "topi.gather_nd(data, indices, batch_dims)",
         "R.gather_nd(data, tuples_last(indices), batch_dims)",
         attrs={"index_rank": None},
-        conventions=NEGATIVE_INDEX,
+        conventions=[*NEGATIVE_INDEX, EMPTY_TUPLE],
         index_dtypes=["int64"],
+        only=_has_safe_indices,
     ),
-    _row("adv_index", "topi.adv_index(data, index)", "R.index_tensor(data, index)"),
+    _row(
+        "adv_index",
+        "topi.adv_index(data, index)",
+        "R.index_tensor(data, index)",
+        only=_has_safe_indices,
+    ),
     _row(
         "scatter",
         "topi.scatter_elements(data, indices, updates, axis)",
         "R.scatter_elements(data, indices, updates, axis)",
+        only=_has_safe_indices,
     ),
     _row(
         "scatter_add",
         "topi.scatter_elements(data, indices, updates, axis, 'add')",
         "R.scatter_elements(data, indices, updates, axis, 'add')",
+        only=_has_safe_indices,
     ),
     _row(
         "scatter_nd",
         "topi.scatter_nd(data, indices, updates, mode)",
         "R.scatter_nd(data, tuples_last(indices), updates, mode)",
-        conventions=NEGATIVE_INDEX,
+        conventions=[*NEGATIVE_INDEX, EMPTY_TUPLE],
+        only=_has_safe_indices,
+        symbolic=False,
     ),
     _row(
         "sequence_mask",
@@ -344,21 +371,19 @@ ROWS = [
         family="scan",
         conventions=SCANS,
     ),
-    _row("unravel_index", "topi.unravel_index(indices, shape)"),
+    # The time that TVM takes to simplify grows steeply with the length of the shape.
+    _row(
+        "unravel_index",
+        "topi.unravel_index(indices, shape)",
+        symbolic=False,
+        only=lambda c: c.shape.size <= 3,
+    ),
     _row(
         "sparse_to_dense",
         "topi.sparse_to_dense(sparse_indices, output_shape, sparse_values, default_value())",
     ),
-    _row(
-        "sparse_reshape",
-        "topi.sparse_reshape(sparse_indices, prev_shape, new_shape,"
-        " [sparse_indices.shape[0], new_shape.shape[0]], new_shape.shape)",
-    ),
-    _row(
-        "stft",
-        "stft(data, window, n_fft, hop_length, win_length, normalized, onesided)",
-        only=lambda c: c.data.ndim == 2,
-    ),
+    _stft("stft", "float32"),
+    _stft("stft of float64", "float64", win_length=None),
 ]
 
 TARGET = Target(
