@@ -1,6 +1,6 @@
 """The calls of an operator that a check ranges over."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import product
 from typing import Any
@@ -106,6 +106,16 @@ class Domain:
     def scope(self) -> str:
         pinned = [f"{name} pinned" for name in self.pins]
         return "; ".join([self.rank_scope(), *self.limits(), *pinned])
+
+    def scope_of(self, accepted: Sequence[Structure]) -> str:
+        """The scope, less the ranks for which no list was long enough, as with two pads each."""
+        reached = max((rank for each in accepted for rank in each.ranks), default=0)
+        allowed = max((each.spec.ranks[-1] for each in self.signature.inputs), default=0)
+        has_lists = any(isinstance(x, tuple) for each in accepted for _, x in each.attributes)
+        if not has_lists or reached >= min(allowed, self.max_rank):
+            return self.scope()
+        narrower = f"rank <= {reached}; lists of <= {self.max_rank} entries"
+        return self.scope().replace(self.rank_scope(), narrower, 1)
 
     def rank_scope(self) -> str:
         lowest = {each.name: each.spec.ranks[0] for each in self.signature.inputs}

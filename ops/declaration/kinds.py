@@ -56,6 +56,9 @@ class Kind:
         """State the requirements on a parsed value, and return it as the rule sees it."""
         return value
 
+    def confirm(self, value: Any, name: str, site: Site) -> None:
+        """Refuse a value that the rule has accepted, but that no proof would cover."""
+
     def map_numbers(self, value: Any, name: str, change: Change) -> Any:
         """The parsed value with `change(its name, number)` in place of each of its numbers."""
         return value
@@ -102,6 +105,10 @@ class Either(Kind):
 
     def resolve(self, value: Any, name: str, site: Site) -> Any:
         return None if value is None else self.kind_of(value).resolve(value, name, site)
+
+    def confirm(self, value: Any, name: str, site: Site) -> None:
+        if value is not None:
+            self.kind_of(value).confirm(value, name, site)
 
     def map_numbers(self, value: Any, name: str, change: Change) -> Any:
         return None if value is None else self.kind_of(value).map_numbers(value, name, change)

@@ -18,6 +18,8 @@ Kernel = TypeVar("Kernel")
 Floats = Literal["exact", "rounded", "summed"]
 PLAIN = "plain"
 """The name of the schedule that leaves the loops as they are written."""
+_CHECKS = {"satisfiable", "well-formed", "in-bounds", "covered", "no-overflow", "schedule", "fuzz"}
+"""Every operator has checks of these names, so no law can."""
 
 declared: dict[str, list["Operator"]] = {}
 """Every operator that has been declared, by name, the latest last."""
@@ -119,8 +121,11 @@ class Operator:
         types = [type_of(tensor) for tensor in inputs]
         self.signature.check_dtypes([each.dtype for each in types])
         hidden = hidden or any(is_hidden(tensor.shape) for tensor in inputs)
-        resolved = self.signature.resolve([each.rank for each in types], attrs, hidden)
+        site = self.signature.site([each.rank for each in types], attrs, hidden)
+        resolved = self.signature.resolve(site)
         result = self.rule(*inputs, **resolved)
+        for name, attribute in self.signature.attributes.items():
+            attribute.kind.confirm(attrs[name], name, site)
         for output in as_outputs(result):
             if not isinstance(output, Tensor):
                 raise TypeError(f"the rule of {self.name} returned {output!r}, which is no Tensor")
@@ -135,6 +140,11 @@ class Operator:
     def _add_law(
         self, name: str, also: Sequence["Operator"], on_values: bool
     ) -> Callable[[Function], Function]:
+        if not isinstance(name, str):
+            raise TypeError('a law needs a name: `.law("keeps every element")`')
+        if name in _CHECKS:
+            raise ValueError(f"a law cannot be named {name!r}, which is a check of every operator")
+
         def add(function: Function) -> Function:
             for each in (self, *also):
                 if any(law.name == name for law in each.laws):

@@ -17,6 +17,7 @@ from ...codegen import Value
 from ...shapes import DType, ShapeError, Size, require
 from ...shapes.dtypes import ANY, DTypes, dtype_names
 from ...shapes.limits import MAX_RANK
+from ...shapes.rules.recording import note_dtype
 from .kinds import Change, Either, Kind, Site
 from .numeric import Integer, Integers, Real
 from .structural import FLAG, Choice, DTypeOf
@@ -144,19 +145,20 @@ class Signature:
         return found
 
     def check_dtypes(self, dtypes: Sequence[DType]) -> None:
+        """A refusal counts as reading them, so that the prover goes on to other dtypes."""
         slots = self.slots(len(dtypes))
         for slot, dtype in zip(slots, dtypes, strict=True):
             if dtype not in slot.spec.dtypes:
                 allowed = dtype_names(slot.spec.dtypes)
-                raise ShapeError(f"{slot.name} must be one of {allowed}, not {dtype}")
+                raise ShapeError(f"{slot.name} must be one of {allowed}, not {note_dtype(dtype)}")
             if dtype != dtypes[slot.leader]:
-                wanted = f"{slots[slot.leader].name}, {dtypes[slot.leader]}"
-                raise ShapeError(f"{slot.name} must have the dtype of {wanted}, not {dtype}")
+                wanted = f"{slots[slot.leader].name}, {note_dtype(dtypes[slot.leader])}"
+                raise ShapeError(
+                    f"{slot.name} must have the dtype of {wanted}, not {note_dtype(dtype)}"
+                )
 
-    def resolve(
-        self, ranks: Sequence[int], attrs: Mapping[str, Any], hidden: bool = False
-    ) -> dict[str, Any]:
-        """State the signature's own requirements. Returns the attributes as the rule sees them."""
+    def site(self, ranks: Sequence[int], attrs: Mapping[str, Any], hidden: bool = False) -> Site:
+        """State the requirements on the inputs' ranks. Returns what attributes may depend on."""
         slots = self.slots(len(ranks))
         for slot, rank in zip(slots, ranks, strict=True):
             if not slot.spec.takes_any_rank:
@@ -164,9 +166,12 @@ class Signature:
                 message = f"{name} must have rank {_describe_ranks(slot.spec)}, not {{rank}}"
                 require(rank in slot.spec.ranks, message, rank=rank)
         named = {slot.name: rank for slot, rank in zip(slots, ranks, strict=True)}
-        site = Site(named, attrs, hidden=hidden)
+        return Site(named, attrs, hidden=hidden)
+
+    def resolve(self, site: Site) -> dict[str, Any]:
+        """State the requirements on the attributes. Returns them as the rule sees them."""
         kinds = ((name, self.attributes[name].kind) for name in self.settling_order())
-        return {name: kind.resolve(attrs[name], name, site) for name, kind in kinds}
+        return {name: kind.resolve(site.attrs[name], name, site) for name, kind in kinds}
 
     def describe(self) -> list[tuple[str, str]]:
         """Each input and attribute, with what it may be."""

@@ -10,6 +10,7 @@ import numpy as np
 from ...shapes import ANY, ShapeError, require
 from ...shapes.dtypes import DTypes, as_dtype, dtype_names
 from ...shapes.rules.axes import Hidden
+from ...shapes.rules.statements import refuse
 from .kinds import Kind, Pick, Site, as_list
 from .numeric import parse_integer
 
@@ -68,12 +69,17 @@ class Enumerated(Kind):
     """An integer that sets a rank, a number of outputs or a position in a shape."""
 
     options: Callable[[Site], Sequence[int]]
-    """Those to prove: all that the rule can accept, unless `cut` says otherwise."""
+    """Those to prove. Any other is refused, unless there is a `cut`."""
     cut: str | None = None
     """How `options` is cut short, as a template for `{bound}`. It joins the scope of the proofs."""
 
     def parse(self, value: Any) -> Any:
         return parse_plain(value)
+
+    def confirm(self, value: Any, name: str, site: Site) -> None:
+        if self.cut is None and value not in (options := list(self.options(site))):
+            message = f"{name} must be one of {{options}}, not {{value}}"
+            refuse(message, options=options, value=value)
 
     def structures(self, site: Site) -> Iterable[Any]:
         options = list(self.options(site))

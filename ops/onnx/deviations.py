@@ -49,7 +49,8 @@ def _is_off_signature(call: Call) -> bool:
     signature = call.operator.signature
     try:
         with Recording().active():
-            signature.resolve([each.ndim for each in call.arrays], signature.parse(call.attrs))
+            ranks = [each.ndim for each in call.arrays]
+            signature.resolve(signature.site(ranks, signature.parse(call.attrs)))
     except ShapeError:
         return True
     return False

@@ -6,7 +6,9 @@ which refuse everything else. If it still runs, the proof of that one axis holds
 This module is trusted code.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from gc import get_referents
+from types import FunctionType, ModuleType
 from typing import Any, NoReturn, TypeVar, cast
 
 from ..symbolic.nodes import symbol
@@ -78,7 +80,20 @@ def _lift(
 ) -> tuple[Entry, ...]:
     padding = (None if fill is None else Size(fill),) * rank
     rows = [(padding + reveal(shape))[len(reveal(shape)) :] for shape in shapes]
-    return hide_like([rule(*entries) for entries in zip(*rows, strict=True)], *shapes)
+    before = _memory(rule) if any(map(is_hidden, shapes)) else None
+    found = [rule(*entries) for entries in zip(*rows, strict=True)]
+    if before is not None and [*map(id, before)] != [*map(id, _memory(rule))]:
+        raise RankNeeded  # it carries something from one axis to the next, such as a product
+    return hide_like(found, *shapes)
+
+
+def _memory(holder: object, depth: int = 3) -> list[object]:
+    """The objects that a function holds on to, and those that they hold."""
+    if isinstance(holder, Iterator):
+        return [object()]  # its place cannot be seen, so it counts as changed
+    is_open = depth > 0 and not isinstance(holder, type | ModuleType)
+    parts = holder.__closure__ or () if isinstance(holder, FunctionType) else get_referents(holder)
+    return [holder, *(x for part in parts if is_open for x in _memory(part, depth - 1))]
 
 
 def marks(shape: Sizes, axes: int | Sequence[int]) -> tuple[Condition, ...]:

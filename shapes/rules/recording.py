@@ -9,6 +9,7 @@ from typing import Any
 
 from ..dtypes import DType
 from ..errors import ShapeError
+from ..symbolic import nodes
 from ..symbolic.nodes import AtMost, Expr, is_expression, substitute, symbol
 
 
@@ -51,6 +52,12 @@ class Unknown:
     def conditions(self) -> list[Expr]:
         upper = [] if self.high is None else [AtMost(self.symbol, self.high)]
         return [AtMost(self.low, self.symbol), *upper]
+
+    @property
+    def if_possible(self) -> Expr:
+        """What may be assumed before the range is known to hold any size."""
+        inside = nodes.All(*self.conditions)
+        return inside if self.high is None else nodes.Any(nodes.Less(self.high, self.low), inside)
 
     def map(self, change: Callable[[Expr], Expr]) -> "Unknown":
         high = None if self.high is None else change(self.high)

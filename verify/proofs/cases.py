@@ -7,6 +7,8 @@ from itertools import product
 
 from ...codegen import ir
 from ...ops.calls import Call, Structure, size_names
+from ...ops.declaration.kinds import Either
+from ...ops.declaration.numeric import Integer
 from ...ops.tracing import Trace, all_traces
 from ...shapes import DType
 from ...shapes.limits import INT64_MAX, INT64_MIN
@@ -16,6 +18,7 @@ from ...shapes.symbolic.nodes import (
     Equal,
     Expr,
     Max,
+    Unequal,
     is_expression,
     memoised,
     names_in,
@@ -109,13 +112,22 @@ class Case:
 
     @cached_property
     def limits(self) -> tuple[Expr, ...]:
-        """The limit itself, which `ops.run` enforces."""
-        return (*self.single_limits, *map(_whole_limit, self.extents))
+        """The limit itself, which `ops.run` enforces, and all else that makes numbers a call."""
+        return (*self.single_limits, *map(_whole_limit, self.extents), *self._no_codes())
 
     def call(self, model: Model) -> Call:
         reals = {name: self.pinned.get(name, 1.0) for name in self.trace.numbers}
         numbers = reals | {each.name: model.get(each.name, 0) for each in self.symbols}
         return self.trace.structure.call(self.trace.operator.signature, numbers)
+
+    def _no_codes(self) -> Iterator[Expr]:
+        """A number that is a code belongs to another structure."""
+        for name, value in self.trace.structure.attributes:
+            kind = self.trace.operator.signature.attributes[name].kind
+            kind = kind.kind_of(value) if isinstance(kind, Either) else kind
+            if isinstance(kind, Integer):
+                numbers = filter(is_expression, value if isinstance(value, tuple) else [value])
+                yield from (Unequal(each, code) for each in numbers for code in kind.codes)
 
 
 @memoised

@@ -1,6 +1,6 @@
 """The goals of a law: what it states, and what the operators that it applies require."""
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from functools import partial
 from typing import Any
 
@@ -23,11 +23,11 @@ def law_goals(law: Law, case: Case) -> Iterator[Goal]:
         # Each `decide` past the given answers was answered yes, so its no is still to come.
         taken = (*answers, *[True] * (len(recording.decisions) - len(answers)))
         waiting += [(*taken[:position], False) for position in range(len(answers), len(taken))]
-        ranges = (condition for each in recording.unknowns for condition in each.conditions)
-        given = (*case.facts, *recording.decisions, *ranges)
+        given = (*case.facts, *recording.decisions, *(x.if_possible for x in recording.unknowns))
         for requirement in recording.requirements:
             yield Goal(requirement.condition, given, partial(_refused, requirement))
             given = (*given, requirement.condition)
+        given = (*given, *(x for each in recording.unknowns for x in each.conditions))
         yield from (Goal(claim, given, partial(_broken, case, claim)) for claim in claims)
 
 
@@ -50,8 +50,14 @@ def _conditions(stated: Any) -> Iterator[Expr]:
     elif stated is None:
         raise TypeError("a law must return a condition, or several")
     else:
-        for each in reveal(stated):
+        for each in _with_returned(stated) if isinstance(stated, Generator) else reveal(stated):
             yield from _conditions(each)
+
+
+def _with_returned(generator: Generator[Any, None, Any]) -> Iterator[Any]:
+    """A law that yields may also end in `return condition`, which a loop over it would drop."""
+    if (last := (yield from generator)) is not None:
+        yield last
 
 
 def _refused(requirement: Requirement, model: Model) -> Fault:

@@ -18,15 +18,16 @@ from .walk import Access, Point, Use
 def well_formed(case: Case) -> Iterator[Goal]:
     recording, sizes = case.trace.recording, case.trace.output_sizes
     ends = [*recording.decisions, *case.ranges, *sizes.values()]
+    # A range that holds a size says that its ends are in order, which is among the goals.
+    ranges = [each.if_possible for each in recording.unknowns]
     for position, expression in enumerate([*case.requirements, *ends]):
         for division, reached in nodes.divisions(expression):
             stated = min(position, recording.divisions.get(division, position))
-            given = (*case.premises, *case.requirements[:stated], *case.ranges)
+            given = (*case.premises, *case.requirements[:stated], *ranges)
             yield replace(_divisor_goal("the rule", division, reached, given), has_outputs=False)
     for unknown in recording.unknowns:
         if unknown.high is not None:
-            others = (each for each in case.ranges if each not in unknown.conditions)
-            given = (*case.premises, *case.requirements, *others)
+            given = (*case.premises, *case.requirements, *ranges)
             fault = Fault(f"no size lies in the range {unknown}")
             yield Goal(AtMost(unknown.low, unknown.high), given, lambda _, fault=fault: fault)  # type: ignore[misc]
     for name, size in sizes.items():

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from ...ops import Operator
-from ...ops.calls import Call
+from ...ops.calls import Call, Structure
 from ...ops.tracing import trace_for
 from ...reports.records import Status
 from ...shapes.rules.axes import RankNeeded
@@ -172,7 +172,17 @@ def prove(domain: Domain, names: Sequence[str], at: Call | None = None) -> list[
 
 
 def _prove_all(domain: Domain, goals: Mapping[str, Goals]) -> dict[str, Proof]:
-    proofs = _run(cases(domain), goals, domain.scope())
+    seen: list[Structure] = []
+
+    def noted(case: Case) -> Case:
+        seen.append(case.trace.structure)
+        return case
+
+    proofs = _run(map(noted, cases(domain)), goals, domain.scope())
+    for proof in [each for each in proofs.values() if each.status == "proved"]:
+        proof.scope = domain.scope_of(seen)
+        if proof.name not in OBLIGATIONS and not proof.counts["goals"]:
+            proof.settle("unknown", "the law states no condition for any call in this scope")
     # Any rank is claimed only on top of the bounded proof, which also checks the lifting.
     proved = {name: goals[name] for name, each in proofs.items() if each.status == "proved"}
     proved.pop("schedule", None)

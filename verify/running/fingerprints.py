@@ -30,6 +30,7 @@ _READERS = {
     "__import__",
     "load",
     "loadtxt",
+    "genfromtxt",
     "fromfile",
     "memmap",
 }

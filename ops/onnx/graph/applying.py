@@ -174,7 +174,7 @@ def _run(
             raise ShapeError(f"the input {slot.name} is required")
         ranks.append(slot.spec.ranks[0] if given is None else len(given.shape or ()))
     with recording.active():
-        resolved = signature.resolve(ranks, signature.parse(attrs))
+        resolved = signature.resolve(signature.site(ranks, signature.parse(attrs)))
         result = operator.rule(*(each and _as_tensor(each) for each in tensors), **resolved)
     return as_outputs(result), resolved
 

@@ -10,7 +10,9 @@ from ...declaration.tensor import Tensor
 from .declaring import ONE, Matrix, Positive, Shape, rule
 
 FLOAT32, INT32, INT64 = np.dtype("float32"), np.dtype("int32"), np.dtype("int64")
-Bound = Annotated[int, Enumerated(lambda site: range(-site.rank() - 1, site.rank() + 2))]
+Bound = Annotated[
+    int, Enumerated(lambda site: range(-site.rank() - 1, site.rank() + 2), "bounds <= rank + 1")
+]
 
 
 @rule("Shape")

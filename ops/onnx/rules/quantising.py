@@ -18,7 +18,9 @@ from .linear import matmul
 from .windows import AutoPad, Pads, Steps, convolution
 
 # It is ignored where one scale serves the whole tensor, and may then be out of range.
-LaxAxis = Annotated[int, Enumerated(lambda site: range(-site.rank(), max(site.rank(), 2)))]
+LaxAxis = Annotated[
+    int, Enumerated(lambda site: range(-site.rank(), max(site.rank(), 2)), "axis in range, 0 or 1")
+]
 
 
 def _require_scales(x: Tensor, scale: Tensor, zero: Tensor | None, axis: int, block: Size) -> None:

@@ -1,0 +1,151 @@
+"""Operators that a careless prover would call proved, or would refute without cause."""
+
+from itertools import count
+from typing import Annotated
+
+import pytest
+
+from shapeproof import ops, verify
+from shapeproof.ops import Enumerated, Input, Integer, Integers, Tensor, operator
+from shapeproof.shapes import FLOAT, ShapeError, Size, Sizes, per_axis, require, unknown
+
+Vector = Annotated[Tensor, Input(rank=1)]
+
+
+def check(declared, name):
+    return verify.check_operator(declared, checks=[name])[name]
+
+
+def copying():
+    @operator
+    def copied(x: Tensor):
+        return x.like(x.shape)
+
+    return copied
+
+
+def test_a_dtype_that_an_inner_rule_refuses_does_not_hide_the_others():
+    @operator
+    def shortened(x: Annotated[Tensor, Input(FLOAT, rank=1)]):
+        return x.like([x.shape[0] - 1])
+
+    @operator
+    def maybe_shortened(x: Vector, *, shorten: bool):
+        return shortened(x) if shorten else x
+
+    found = check(maybe_shortened, "well-formed")
+    assert (found.status, found.counterexample.shapes) == ("refuted", [[0]])
+
+
+@pytest.mark.parametrize("name", verify.check_names(copying()))
+def test_a_law_cannot_hide_behind_the_name_of_another_check(name):
+    with pytest.raises(ValueError, match="a law cannot be named"):
+        copying().law(name)
+
+
+def test_a_law_without_a_name_is_not_dropped():
+    with pytest.raises(TypeError, match="a law needs a name"):
+        copying().law(lambda out, x: False)
+
+
+def test_what_a_law_returns_after_yielding_is_part_of_it():
+    @(copied := copying()).law("both")
+    def _(out, x):
+        yield out.rank == x.rank
+        return out.rank == 0
+
+    assert check(copied, "both").status == "refuted"
+
+
+def test_a_law_that_states_nothing_is_not_proved():
+    (copied := copying()).law("nothing")(lambda out, x: [size > 0 for size in out.shape[9:]])
+    assert check(copied, "nothing").status == "unknown"
+
+
+def test_two_empty_ranges_do_not_vouch_for_each_other():
+    @operator
+    def two_counts(x: Vector):
+        return x.like([unknown("rows", 1, x.shape[0]), unknown("columns", 1, x.shape[0])])
+
+    assert check(two_counts, "well-formed").counterexample.shapes == [[0]]
+
+
+def test_a_range_does_not_vouch_for_the_requirement_that_it_rests_on():
+    @operator
+    def distinct(x: Vector):
+        require(x.shape[0] >= 1, "x must not be empty")
+        return x.like([unknown("count", 1, x.shape[0])])
+
+    @operator
+    def same(x: Vector):
+        return x
+
+    same.law("bounds the count")(lambda out, x: distinct(x).shape[0] <= out.shape[0])
+    assert check(distinct, "well-formed").status == "proved"
+    assert check(same, "bounds the count").counterexample.shapes == [[0]]
+
+
+def test_a_value_that_was_not_enumerated_is_refused():
+    @operator
+    def cut(x: Tensor, *, keep: Annotated[int, Enumerated(lambda site: range(site.rank()))]):
+        return x.like([size - (keep < 0) for size in x.shape[keep:]])
+
+    assert check(cut, "well-formed").status == "proved"
+    with pytest.raises(ShapeError, match=r"keep must be one of \[0, 1\], not -1"):
+        ops.infer(cut, "int8[2, 0]", keep=-1)
+
+
+def test_a_number_is_never_taken_for_a_code():
+    @operator
+    def pooled(x: Vector, *, window: Annotated[Size, Integer(low=0, codes=[0])]):
+        return x.like([1 if isinstance(window, int) else x.shape[0] // window])
+
+    assert check(pooled, "well-formed").status == "proved"
+
+
+@pytest.mark.parametrize(
+    ("kind", "scope"),
+    [
+        (Integers(low=0), "rank <= 2; lists of <= 4 entries"),
+        (Integers(low=0, lengths=lambda site: [2 * site.rank()]), "rank <= 4"),
+    ],
+)
+def test_the_scope_leaves_out_ranks_that_no_list_was_long_enough_for(kind, scope):
+    @operator
+    def padded(x: Tensor, *, pads: Annotated[Sizes, kind]):
+        require(len(pads) == 2 * x.rank, "each axis needs two pads")
+        return x.like([n + pads[2 * at] + pads[2 * at + 1] for at, n in enumerate(x.shape)])
+
+    assert check(padded, "well-formed").scope == scope
+
+
+def by_a_variable(shape):
+    seen = 0
+
+    def on_axis(size):
+        nonlocal seen
+        seen += 1
+        return size - (seen > 4)
+
+    return per_axis(on_axis, shape)
+
+
+def by_a_list(shape):
+    sizes = []
+    per_axis(sizes.append, shape)
+    return [4 - len(sizes)]
+
+
+def by_an_iterator(shape):
+    axes = count()
+    return per_axis(lambda size: size - (next(axes) >= 4), shape)
+
+
+@pytest.mark.parametrize("counting_axes", [by_a_variable, by_a_list, by_an_iterator])
+def test_a_rule_that_remembers_other_axes_is_not_proved_for_any_rank(counting_axes):
+    @operator
+    def wrong_at_rank_five(x: Tensor):
+        return x.like(counting_axes(x.shape))
+
+    found = check(wrong_at_rank_five, "well-formed")
+    assert (found.status, found.scope) == ("proved", "rank <= 4")
