@@ -4,10 +4,12 @@ from typing import Annotated
 
 import pytest
 
-from shapeproof import verify
+from shapeproof import ops, verify
 from shapeproof.codegen import as_index, checked_index, compute, loop, when
 from shapeproof.ops import Indices, Input, Integer, Tensor, operator
 from shapeproof.shapes import NUMERIC, Size, per_axis, require, select
+from shapeproof.verify.domain import Domain
+from shapeproof.verify.proofs.prover import prove
 
 Vector = Annotated[Tensor, Input(rank=1)]
 Positive = Annotated[Size, Integer(low=1)]
@@ -259,3 +261,8 @@ def test_a_view_that_is_too_short_covers_nothing():
 
     longer.compute(lambda out, data: out.view(*data.flat.shape).assign(data.flat))
     assert check(longer, "covered").status == "refuted"
+
+
+def test_a_guard_may_divide_by_what_an_earlier_one_checked():
+    (proof,) = prove(Domain(ops.get("strided_set"), max_rank=2), ["schedule"])
+    assert proof.status == "proved"

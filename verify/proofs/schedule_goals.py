@@ -78,8 +78,11 @@ def _same_action(original: Placed, move: Move, copy: Placed, arguments: set[str]
         return
     terms = _Terms(site, is_sum=ir.addend(action) is not None)
     pairs = [*zip(ir.terms_of(wanted), ir.terms_of(action), strict=False)]
-    for (first, _), (second, _) in zip(gates, site.gates, strict=True):
-        yield from terms.same(first, second, site.space.known)
+    for position, ((first, _), (second, _)) in enumerate(zip(gates, site.gates, strict=True)):
+        # A gate is evaluated only past the earlier ones.
+        later = {fact for gate in site.gates[position:] for fact in learnt(*gate)}
+        earlier = (fact for fact in site.guarded if fact not in later)
+        yield from terms.same(first, second, (*earlier, *site.space.known))
     if _outline(wanted) != _outline(action):
         yield never(known, "a statement is not the one that the compute has")
     elif isinstance(wanted, ir.Store) and isinstance(action, ir.Store):
