@@ -118,3 +118,7 @@ def test_laws_and_references_are_not_mutated():
 def test_a_rule_that_refuses_a_rare_structure_is_caught():
     found = fate(ops.get("gather_nd"), "`left >= 1` to `left >= 2`", ["fuzz"], "default")
     assert found == ("killed", "fuzz")
+
+
+def test_code_that_ran_only_on_import_is_not_mutated():
+    assert not any("declared.compute" in each.text for each in survey(ops.get("add")))

@@ -1,6 +1,9 @@
 """`verify-ops mutate [OP or GLOB ...]`."""
 
 from contextlib import closing
+from typing import Annotated
+
+import typer
 
 from .common import (
     DEFAULT_OUT,
@@ -14,7 +17,12 @@ from .common import (
     finish,
     gather,
     require_writable,
+    say,
 )
+
+Most = Annotated[
+    int, typer.Option(metavar="N", min=1, help="If there are more mutants, the seed draws N.")
+]
 
 
 def mutate(
@@ -24,6 +32,7 @@ def mutate(
     seed: Seed = 0,
     jobs: Jobs = None,
     out: Out = DEFAULT_OUT,
+    most: Most = 1400,
 ) -> None:
     """Plant small mistakes in rules and kernels, and report which check catches each.
 
@@ -37,8 +46,10 @@ def mutate(
 
     run = Run(select(patterns or [], module), module, profile.value, seed)
     require_writable(out)
-    with closing(run.mutants(jobs or usable_cores())) as running:
+    with closing(run.mutants(jobs or usable_cores(), most)) as running:
         found, is_complete = gather(running, None, "Mutating")
+    if run.possible > most:
+        say(f"A random {most:,} of {run.possible:,} changes were tried; --most tries more.")
     mutants = Mutants(sorted(found, key=lambda each: (each.operator, each.location, each.change)))
     originals = [run.originals[name] for name in run.operators if name in run.originals]
     finish(Report(originals, seed, profile.value, versions(), is_complete, mutants), out)

@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache
+from pathlib import Path
+from random import Random
 from types import CodeType, FunctionType
 from typing import Any
 
@@ -29,6 +31,10 @@ class Change:
     serial: int
     text: str
     location: str
+
+    def lot(self, seed: int) -> float:
+        """Its place in a seed's random order, which other changes to the source do not move."""
+        return Random(f"{seed} {Path(self.file).name} {self.owner} {self.text}").random()
 
     def swaps(self, operator: Operator) -> list[tuple[Any, str, Any]]:
         """Each object that the change touches, with the attribute and its new value."""

@@ -42,11 +42,13 @@ class Run:
         self.operators = {each.name: each for each in operators}
         self.settings = module, profile, seed
         self.originals: dict[str, OperatorResult] = {}
+        self.possible = 0
+        """The number of changes from which the sample was drawn."""
         self._users: defaultdict[Change, dict[str, Reach]] = defaultdict(dict)
         self._fates: defaultdict[Change, dict[str, Fate]] = defaultdict(dict)
 
-    def mutants(self, workers: int) -> Generator[Mutant, None, None]:
-        """Each mutant that builds, as soon as its fate is known."""
+    def mutants(self, workers: int, most: int) -> Generator[Mutant, None, None]:
+        """Each mutant that builds, out of at most that many, as soon as its fate is known."""
         surveys = [Job(name, *self.settings) for name in self.operators]
         with closing(run_jobs(run_survey, surveys, workers)) as surveyed:
             for job, changes in surveyed:
@@ -54,6 +56,10 @@ class Run:
                     self.originals[job.operator] = lost(job.operator)
                 for change, reach in (changes or {}).items():
                     self._users[change][job.operator] = reach
+        self.possible = len(self._users)
+        drawn = sorted(self._users, key=lambda each: (each.lot(self.settings[-1]), each.location))
+        for change in drawn[most:]:
+            del self._users[change]
         batch = 1
         while jobs := self._jobs(batch):
             with closing(run_jobs(run_hunts, jobs, workers)) as running:

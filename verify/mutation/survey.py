@@ -82,10 +82,20 @@ def _edits_at(places: set[_Place]) -> Iterator[tuple[str, int, list[_Place]]]:
     for file in sorted(spans):
         ordered = sorted(spans[file], key=lambda each: (*each[:2], each[2][1]))
         for serial, edit in enumerate(source(file).edits):
-            node = edit.old
-            start, end = (node.lineno, node.col_offset), (node.end_lineno, node.end_col_offset)
-            if inside := [place for low, high, place in ordered if start <= low and high <= end]:
+            # That a lambda ran does not mean that the code around it did, since the import.
+            lambdas = [each for each in ast.walk(edit.old) if isinstance(each, ast.Lambda)]
+            inside = [
+                place
+                for *span, place in ordered
+                if _holds(edit.old, *span) and not any(_holds(each, *span) for each in lambdas)
+            ]
+            if inside:
                 yield file, serial, inside
+
+
+def _holds(node: ast.expr | ast.stmt, start: Any, end: Any) -> bool:
+    ends = (node.lineno, node.col_offset), (node.end_lineno, node.end_col_offset)
+    return bool(ends[0] <= start and end <= ends[1])
 
 
 def _recorded(home: str | None, action: Callable[..., object], *arguments: Any) -> set[_Place]:

@@ -60,3 +60,9 @@ def test_shared_code_is_mutated_once_and_killed_by_any_of_its_users(cli, project
 def test_an_unknown_operator_is_bad_input(cli):
     done = cli("mutate", "tiel")
     assert (done.status, "did you mean 'tile'" in done.err) == (2, True)
+
+
+def test_past_the_limit_a_sample_is_tried_and_said_to_be_one(cli, project):
+    done = cli("mutate", "--module", "mine.py", "--jobs", 1, "--profile", "quick", "--most", 2)
+    assert 1 <= project.report()["mutants"]["total"] <= 2
+    assert "A random 2 of" in done.out
