@@ -100,9 +100,10 @@ def _(*bounds: Array) -> Size:
         steps = (stop.cast("float64") - start.cast("float64")) / step.cast("float64")
         return as_index(arithmetic.ceil(steps).cast("uint64"))
     # The distance between two integers of any one dtype fits uint64.
-    span, stride = stop.cast("uint64") - start.cast("uint64"), step.cast("uint64")
-    count = where(step > 0, (span - 1) / stride, (-span - 1) / -stride) + 1
-    return as_index(where(where(step > 0, start < stop, stop < start), count, 0))
+    rises, stride = step > 0, step.cast("uint64")
+    low, high = where(rises, start, stop), where(rises, stop, start)
+    count = (high.cast("uint64") - low.cast("uint64") - 1) / where(rises, stride, -stride) + 1
+    return as_index(where(low < high, count, 0))
 
 
 @arange.compute

@@ -72,10 +72,10 @@ class Generator:
     def level(self, pick: Choices) -> Call:
         """Any structure, with all sizes alike. That meets most requirements, whatever the rule."""
         call, size = self._tamed(self._draw(pick, wide=pick.one_in(2))), pick([1, 1, 2])
-        structure, numbers = call.split(self.signature)
+        (structure, numbers), usual = call.split(self.signature), pick([size, size, 0])
         for name, number in numbers.items():
             if type(number) is int and name not in self._pinned:
-                numbers[name] = size if ".shape[" in name else pick([size, size, number])
+                numbers[name] = size if ".shape[" in name else pick([usual, usual, usual, number])
         return structure.call(self.signature, numbers)
 
     def near_miss(self, call: Call, pick: Choices) -> Call:

@@ -64,11 +64,12 @@ class Campaign:
         """Each starts from what the earlier ones have shown."""
         yield self._drawn()
         if self.profile.is_directed:
+            yield self._level_calls()
             yield self._every_dtype()
             most = self.profile.cases // 5
             yield map(self._fill, boundaries(self.generator, self._valid[:40], self._pick, most))
             yield self._requirements_both_ways()
-            yield self._level_calls()
+            yield self._bad_values_beside_empty_axes()
             yield self._long_axes()
             yield self._past_float32()
         yield self._making_up_for_discards()
@@ -110,6 +111,15 @@ class Campaign:
             for call in filter(self.generator.is_small, dict.fromkeys(calls)):
                 example = fill(self.domain.operator, call, pick, "distinct")
                 yield replace(example, is_about_validity=True)
+
+    def _bad_values_beside_empty_axes(self) -> Iterator[Example]:
+        """An empty output reads no position, but a bad one must still be refused."""
+        operator, pick = self.domain.operator, Choices(f"{self._seed} empty")
+        slots = self.domain.signature.inputs
+        if self._valid and self.trial.is_own and any(each.spec.positions for each in slots):
+            for _ in range(self.profile.cases // 2):
+                if call := self.generator.refit(pick(self._valid), pick, "empty"):
+                    yield replace(fill(operator, call, pick, "wild"), is_about_validity=True)
 
     def _long_axes(self) -> Iterator[Example]:
         """Vector bodies and their tails. An optimised build is dear, so each gets several cases."""

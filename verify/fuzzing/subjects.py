@@ -84,7 +84,10 @@ class Compiled(Subject):
         except KernelFault as error:
             raise Fault("memory fault", str(error)) from None
         except ShapeError as error:
-            if error.requirement is None:
+            # Where the kernel works out a size itself, the reference's shows that it is no limit.
+            if error.requirement is None and not (
+                run.expected and "sizing" in run.operator.statements
+            ):
                 raise Unsupported(str(error)) from None  # a limit on sizes, not a requirement
             raise
         except (Unsupported, MemoryError):

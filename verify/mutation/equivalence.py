@@ -63,6 +63,9 @@ def _are_alike(original: Trace, mutant: Trace) -> bool:
         goal = Goal(claim, known, lambda _: Fault(""))
         return decide(goal, case, patient=False).status == "proved"
 
+    decisions = All(*original.recording.decisions, *mutant.recording.decisions)
+    if decisions.args and shows(negate(decisions), case.premises):
+        return True  # no call takes both ways
     one, other = map(_accepted, (original, mutant))
     if one != other and not (
         _implies(one, other, given, shows) and _implies(other, one, given, shows)

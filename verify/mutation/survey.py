@@ -54,7 +54,7 @@ def survey(operator: Operator) -> dict[Change, Reach]:
     reads_values = any("values" in code.co_names for code, _ in in_rule)
     untraced |= in_rule if reads_values else in_rule - traced.keys()
 
-    found = dict.fromkeys(signature_changes(operator), Reach(is_traced=not reads_values))
+    found = dict.fromkeys(signature_changes(operator), Reach())
     for file, serial, places in _edits_at({*traced, *untraced}):
         witnesses = dict.fromkeys(max((traced[each] for each in places), key=len))
         names = {getattr(x, "attr", None) for x in ast.walk(source(file).edits[serial].old)}

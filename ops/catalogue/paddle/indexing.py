@@ -167,7 +167,7 @@ def bincount(
     if x.values is None:
         length = unknown("bins", maximum(minlength, minimum(x.shape[0], 1)))
     else:
-        for position in np.flatnonzero(x.values < 0)[:1]:
+        for position in np.flatnonzero(x.values < 0):
             refuse(_NEGATIVE, value=x.values[position], at=[position])
         length = maximum(minlength, int(x.values.max(initial=-1)) + 1)
     return Tensor([length], dtype, lod=x.lod)

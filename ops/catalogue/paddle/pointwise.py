@@ -89,7 +89,9 @@ bce_loss.law("shapes agree")(shapes_agree)
 
 @bce_loss.values
 def _(generator: np.random.Generator, input: Data, label: Data) -> list[Data]:
-    chances = np.clip(generator.uniform(-0.2, 1.2, input.shape), 0, 1)
+    """Now and then one end is left open, so that some inputs lie just outside."""
+    low, high = generator.choice([(0, 1)] * 8 + [(-1, 1), (0, 2)])
+    chances = np.clip(generator.uniform(-0.2, 1.2, input.shape), low, high)
     return [np.asarray(chances, input.dtype), label]
 
 
