@@ -133,7 +133,9 @@ DEVIATIONS = [
         "a tensor is empty",
         _is_empty,
     ),
-    Deviation("Concat", "accepts", "a tensor is empty", _is_empty),
+    Deviation(
+        "Concat GatherND GlobalAveragePool GlobalMaxPool", "accepts", "a tensor is empty", _is_empty
+    ),
     Deviation(
         "BlackmanWindow HammingWindow HannWindow LayerNormalization ReduceMax ReduceMin "
         "MatMul Multinomial RMSNormalization",
@@ -198,6 +200,29 @@ DEVIATIONS = [
         "errs",
         "a mode that copies is given a negative pad",
         lambda call: call["mode"] != "constant" and min(call["pads"] or [0]) < 0,
+    ),
+    Deviation(
+        "Attention",
+        "accepts",
+        "the ranks differ, or the mask is longer than the keys",
+        lambda call: (
+            len({len(call.shape(position)) for position in range(3)}) > 1
+            or call.shape(3)[-1] > call.shape(1)[-2] + sum(call.shape(4)[2:3])
+        ),
+    ),
+    Deviation(
+        "DFT",
+        "accepts",
+        "a one-sided transform has the wrong kind of input",
+        lambda call: call["onesided"] and call.shape()[-1] != 1 + call["inverse"],
+    ),
+    Deviation(
+        "Reshape",
+        "refuses",
+        "-1 stands beside a copied size of 0",
+        lambda call: (
+            -1 in call["shape"] and (0, 0) in zip(call["shape"], call.shape(), strict=False)
+        ),
     ),
     Deviation("Einsum", "refuses", "the ellipses differ in length", _has_uneven_ellipses),
     Deviation(

@@ -1,6 +1,6 @@
 """The reference of every ONNX rule: its one-node model, run by onnxruntime.
 
-ONNX's own evaluator stands in for operators that are newer than onnxruntime. Only the shapes and
+ONNX's own evaluator stands in for operators that onnxruntime does not have. Only the shapes and
 dtypes of the answer mean anything.
 """
 
@@ -21,6 +21,7 @@ from .schemas import PREFIX, TEXT, dtypes_of, schema_of, tensor_formals
 from .single import one_node_model
 
 _SIZED_BY_VALUES = {"Compress", "NonMaxSuppression", "NonZero", "Unique"}
+_WITHOUT_KERNELS = {"SwiGLU", "Swish"}
 _USUAL = tuple(map(np.dtype, ("float32", "int64", "uint8")))
 # The newest opsets at which onnxruntime has kernels for these.
 _OPSETS = {"Upsample": 9, "Scatter": 10, "Attention": 24}
@@ -62,7 +63,7 @@ def _answer(call: Call) -> list[Data]:
     known = (
         {each.name.lower() for each in schema.inputs} | set(schema.attributes) if schema else set()
     )
-    if schema is None or not known >= call.attrs.keys():
+    if schema is None or op_type in _WITHOUT_KERNELS or not known >= call.attrs.keys():
         return list(run(call.arrays, evaluate_model, None))
     with suppress(NotImplementedError):
         return list(run(call.arrays))
