@@ -40,6 +40,8 @@ class Driver(Subject):
         serials = count()
 
         def allocate(shape: Any, dtype: Any) -> Data:
+            if min(shape, default=0) < 0:  # NumPy would read -1 as "all that there is"
+                raise ValueError(f"cannot allocate the shape {list(shape)}")
             name = f"out[{next(serials)}]"
             return run.memory.allocate(name, tuple(map(int, shape)), np.dtype(dtype))
 

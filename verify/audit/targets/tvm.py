@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .. import ACCEPTED, CRASH, MEMORY_FAULT, WRONG_VALUE, Case, Convention, Route, Row, Target
+from .. import CRASH, MEMORY_FAULT, WRONG_VALUE, Case, Convention, Route, Row, Target
 from .shorthand import accepted, is_valid
 
 Pair = tuple[Route, Route]
@@ -178,12 +178,13 @@ ROWS = [
         attrs={"slice_mode": "end"},
         only=lambda c: c.axes is not None,
     ),
+    # At a higher rank, or with symbolic sizes, one build takes seconds.
     _row(
         "strided_set",
         "topi.strided_set(data, v, begin, end, strides)",
         index_dtypes=["int32"],
         symbolic=False,
-        max_rank=2,
+        max_rank=1,
         effort=2,
     ),
     _row(
