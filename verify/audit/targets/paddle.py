@@ -17,6 +17,7 @@ ALIKE = [EAGER, STATIC, UNKNOWN]
 """For an operator with one input, or one that refuses -1 beside a fixed size."""
 
 SLICE_SCATTER = "paddle.slice_scatter(x, assign, *bounds(starts, ends, axes, strides))"
+MATMUL = "kept(paddle.matmul(x, y, trans_x, trans_y))"
 FLOATS, INTEGERS = ["float32", "float64"], ["int32", "int64"]
 
 
@@ -40,10 +41,10 @@ EXACT_REMAINDER = Convention(
     _is_inexact,
     "the remainder is exact, as NumPy's, where x - floor(x / y) * y rounds",
 )
-UNUSED_VALUES = Convention(
+NOTHING_TO_DO = Convention(
     ACCEPTED,
-    lambda c: c.by_values and c.x.size == 0 and c.named.get("op") in ("floor_divide", "remainder"),
-    "a divisor is checked only where it is used",
+    lambda c: not all(each.size for each in c.inputs),
+    "given an empty input it returns nothing, or zeros, before it checks the rest",
 )
 
 
@@ -72,6 +73,23 @@ def _binary(family: str, op: str, *conventions: Convention, dtypes: Any = None) 
 def _broadcast(case: Case) -> bool:
     pairs = zip(case.x.shape[::-1], case.y.shape[::-1], strict=False)
     return all(left == right or 1 in (left, right) for left, right in pairs)
+
+
+def _is_well_conditioned(case: Case) -> bool:
+    """In a large or singular system, the order of the operations decides the result."""
+    if not is_valid(case):
+        return True
+    return case.x.shape[-1] <= 6 and bool(np.diagonal(case.x, 0, -2, -1).all())
+
+
+def _is_plain(case: Case) -> bool:
+    """For a row that leaves invalid calls and empty tensors to another."""
+    return is_valid(case) and all(each.size for each in case.inputs)
+
+
+def _stretches_x(case: Case) -> bool:
+    shapes = (np.delete(each.shape, case.axis) for each in (case.x, case.index))
+    return all(left == right or 1 in (left, right) for left, right in zip(*shapes, strict=True))
 
 
 def _is_in_range(case: Case) -> bool:
@@ -103,17 +121,42 @@ ROWS = [
     ),
     # Paddle 3's `divide` converts integers to floats.
     *(_binary("paddle.elementwise", op, dtypes=FLOATS) for op in ("divide", "pow")),
-    _binary("paddle.elementwise", "floor_divide", UNUSED_VALUES, dtypes=INTEGERS),
-    _binary("paddle.elementwise", "remainder", UNUSED_VALUES, EXACT_REMAINDER),
+    replace(
+        _binary("paddle.elementwise", "floor_divide", NOTHING_TO_DO),
+        only=lambda c: c.x.dtype.kind == "i",
+    ),
+    _binary("paddle.elementwise", "remainder", NOTHING_TO_DO, EXACT_REMAINDER),
     Row(
         "paddle.compare_all",
         "paddle.equal_all",
         "kept(paddle.equal_all(x, y))",
         conventions=[accepted("the rank of x", "tensors of different ranks are unequal")],
     ),
-    Row("paddle.dot", "paddle.dot", "paddle.dot(x, y).unsqueeze(-1)", routes=ALIKE),
     Row(
-        "paddle.matmul", "paddle.matmul", "kept(paddle.matmul(x, y, trans_x, trans_y))", effort=1.5
+        "paddle.dot",
+        "paddle.dot",
+        "paddle.dot(x, y).unsqueeze(-1)",
+        routes=ALIKE,
+        conventions=[NOTHING_TO_DO],
+    ),
+    Row(
+        "paddle.matmul",
+        "paddle.matmul",
+        MATMUL,
+        dtypes=FLOATS,
+        effort=1.5,
+        conventions=[NOTHING_TO_DO],
+    ),
+    # Integers can corrupt the heap, which would show as faults among the other calls.
+    Row(
+        "paddle.matmul",
+        "paddle.matmul of integers",
+        MATMUL,
+        dtypes=INTEGERS,
+        routes=[EAGER],
+        only=_is_plain,
+        attrs={"trans_x": False, "trans_y": False},
+        effort=0.5,
     ),
     Row(
         "paddle.huber_loss",
@@ -124,12 +167,13 @@ ROWS = [
         "paddle.triangular_solve",
         "paddle.linalg.triangular_solve",
         "paddle.linalg.triangular_solve(x, y, upper, transpose, unitriangular)",
+        only=_is_well_conditioned,
     ),
     Row(
         "paddle.index_sample",
         "paddle.index_sample",
         "paddle.index_sample(x, index)",
-        conventions=[_deferred("rows as x does")],
+        conventions=[NOTHING_TO_DO, _deferred("rows as x does")],
     ),
     Row(
         "paddle.cross",
@@ -162,12 +206,18 @@ ROWS = [
         "paddle.dist",
         "kept(paddle.dist(x, y, p))",
         conventions=[
-            accepted("may be empty", "empty tensors are at distance 0"),
+            NOTHING_TO_DO,
             _deferred("broadcast"),
         ],
     ),
     Row("paddle.gather_nd", "paddle.gather_nd", "paddle.gather_nd(x, index)"),
-    Row("paddle.gather_tree", "gather_tree", "functional.gather_tree(ids, parents)", routes=ALIKE),
+    Row(
+        "paddle.gather_tree",
+        "gather_tree",
+        "functional.gather_tree(ids, parents)",
+        routes=ALIKE,
+        conventions=[NOTHING_TO_DO],
+    ),
     Row("paddle.mv", "paddle.mv", "paddle.mv(x, vec)", routes=ALIKE),
     Row(
         "cinn.mul",
@@ -185,6 +235,9 @@ ROWS = [
         "kept(paddle.matmul(a, b, trans_a, trans_b))",
         attrs={"alpha": 1.0},
         effort=0.3,
+        dtypes=FLOATS,
+        only=_is_plain,
+        routes=[EAGER, STATIC],
     ),
     Row(
         "cinn.mul_base",
@@ -192,6 +245,8 @@ ROWS = [
         "paddle.matmul(a, b, transpose_y=True)",
         only=lambda c: c.a.ndim == c.b.ndim == 2,
         effort=0.3,
+        dtypes=FLOATS,
+        conventions=[NOTHING_TO_DO],
     ),
     Row(
         "cinn.reshape",
@@ -200,7 +255,9 @@ ROWS = [
         routes=ALIKE,
         conventions=LITERAL_ZERO,
     ),
-    Row("cinn.concat", "paddle.concat", "paddle.concat(tensors, axis)"),
+    Row(
+        "cinn.concat", "paddle.concat", "paddle.concat(tensors, axis)", conventions=[NOTHING_TO_DO]
+    ),
     Row(
         "cinn.reverse",
         "paddle.flip",
@@ -208,21 +265,14 @@ ROWS = [
         routes=ALIKE,
         conventions=[accepted("an axis twice", "an axis that is named twice is flipped once")],
     ),
-    Row(
-        "cinn.transpose",
-        "paddle.transpose",
-        "paddle.transpose(x, axis)",
-        routes=ALIKE,
-        conventions=[
-            accepted("must name each", "an empty permutation changes nothing", lambda c: not c.axis)
-        ],
-    ),
+    Row("cinn.transpose", "paddle.transpose", "paddle.transpose(x, axis)", routes=ALIKE),
     Row(
         "cinn.split",
         "paddle.split",
         "paddle.split(x, sections(num_or_sections), axis)",
         routes=ALIKE,
         only=lambda c: -c.x.ndim <= c.axis < c.x.ndim or min(c.num_or_sections, default=1) > 0,
+        conventions=[NOTHING_TO_DO],
     ),
     Row(
         "cinn.slice",
@@ -261,7 +311,12 @@ ROWS = [
         "paddle.take_along_axis",
         "paddle.take_along_axis(x, index, axis)",
         only=lambda c: c.index.ndim == c.x.ndim,
-        conventions=[NEGATIVE_INDEX, _deferred("must broadcast")],
+        conventions=[
+            NOTHING_TO_DO,
+            NEGATIVE_INDEX,
+            _deferred("must broadcast"),
+            accepted("must broadcast", "x is broadcast to the index too", _stretches_x),
+        ],
     ),
     Row(
         "cinn.gather",
@@ -275,13 +330,13 @@ ROWS = [
         "paddle.scatter",
         "paddle.scatter(x, index, updates)",
         attrs={"axis": 0},
-        conventions=[NEGATIVE_INDEX, SPARE_UPDATES],
+        conventions=[NOTHING_TO_DO, NEGATIVE_INDEX, SPARE_UPDATES],
     ),
     Row(
         "cinn.scatter_add",
         "paddle.index_add",
         "paddle.index_add(x, index, axis, updates)",
-        conventions=[NEGATIVE_INDEX, SPARE_UPDATES],
+        conventions=[NOTHING_TO_DO, NEGATIVE_INDEX, SPARE_UPDATES],
     ),
 ]
 

@@ -92,6 +92,13 @@ NO_COPIES = accepted(
     "a count of 0 gives an empty tensor, as in NumPy",
     lambda c: min(_counts(c)) == 0,
 )
+SIZE_FROM_THE_END = Convention(
+    WRONG_VALUE,
+    lambda c: (
+        c.slice_mode == "size" and any(b < 0 <= b + n for b, n in zip(c.begin, c.end, strict=False))
+    ),
+    "the count is added to a negative begin before the size is, as in TVM's test reference",
+)
 ONE_AXIS = accepted("must differ", "nothing requires the sequence and batch axes to differ")
 FEWER_INDICES = accepted(
     "must have the sizes of",
@@ -170,7 +177,11 @@ ROWS = [
     _row("expand_dims", "topi.expand_dims(data, axis, num_newaxis)"),
     _row("expand_dims", None, "R.expand_dims(data, axis)", attrs={"num_newaxis": 1}),
     _row("squeeze", "topi.squeeze(data, axis)", "R.squeeze(data, axis)", conventions=[KEEPS_AXIS]),
-    _row("strided_slice", "topi.strided_slice(data, begin, end, strides, axes, slice_mode, False)"),
+    _row(
+        "strided_slice",
+        "topi.strided_slice(data, begin, end, strides, axes, slice_mode, False)",
+        conventions=[SIZE_FROM_THE_END],
+    ),
     _row(
         "strided_slice",
         None,
@@ -373,11 +384,13 @@ ROWS = [
         conventions=SCANS,
     ),
     # The time that TVM takes to simplify grows steeply with the length of the shape.
+    # The result is always int32.
     _row(
         "unravel_index",
         "topi.unravel_index(indices, shape)",
         symbolic=False,
         only=lambda c: c.shape.size <= 3,
+        index_dtypes=["int32"],
     ),
     _row(
         "sparse_to_dense",
