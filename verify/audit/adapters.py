@@ -126,6 +126,8 @@ class Target:
     index_dtypes: Sequence[object] | None = None
     conventions: Sequence[Convention] = ()
     """Those of every row."""
+    preload: Sequence[str] = ()
+    """Modules that the framework imports on first use, which every new sandbox would do again."""
     internal_error: str = ""
     """A regular expression for the exceptions that are no clean refusal, and count as crashes."""
 

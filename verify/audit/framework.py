@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from importlib import import_module
 from itertools import count
 from typing import Any
 
@@ -75,6 +76,8 @@ class Driver(Subject):
 class Framework(Sandbox):
     def __init__(self, target: Target, row: Row, operator: Operator) -> None:
         super().__init__(self._answer)
+        for module in target.preload:
+            import_module(module)
         routes = target.routes_of(row)
         every = dict.fromkeys([*routes, *(each.kernel for each in routes if each.kernel)])
         self.drivers = {route: Driver(target, row, operator, route) for route in every}

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -29,7 +29,6 @@ from .framework import Framework, Inferred, shown
 from .questions import Question
 from .standalone import has_negative_size, mismatch, types_of
 
-NEGATIVE = "negative size"
 _SIDES = (Placement("end"), Placement("start"))
 
 
@@ -93,13 +92,16 @@ class Judge:
             answer = Outcome(runs[0])
             yield Failure(route, question, UNWRITTEN, UNWRITTEN, str(fault), answer, fault.marked)
             return
-        answer, inputs = Outcome(runs[0]), question.example.arrays
-        for index, name in enumerate(output_names(len(runs[0]))):
-            got, again = (outputs[index] for outputs in runs)
-            if got.shape != again.shape or differs(got, again, "rounded", inputs).any():
-                problem = f"{name} depends on memory that is outside the inputs, or was never set"
-                yield Failure(route, question, MEMORY_FAULT, MEMORY_FAULT, problem, answer)
-            elif question.outputs is not None:
+        answer, inputs = Outcome(runs[1]), question.example.arrays
+        # Alignment can change the order of a sum, so a third run differs in the poison alone.
+        if _vary(*runs, inputs) and _vary(
+            runs[1], self._unguarded(route, question).outputs, inputs
+        ):
+            problem = "the result depends on memory that is outside the inputs, or was never set"
+            yield Failure(route, question, MEMORY_FAULT, MEMORY_FAULT, problem, answer)
+            return
+        for index, (name, got) in enumerate(zip(output_names(len(runs[1])), runs[1], strict=True)):
+            if question.outputs is not None:
                 wanted = question.outputs[index]
                 if (wrong := differs(got, wanted, self.floats, inputs)).any():
                     draft = Failure(route, question, WRONG_VALUE, "", "", answer, output=index)
@@ -118,7 +120,8 @@ class Judge:
             yield self._broken(route, question, answer, answer.fault)
         elif inferred is not None and has_negative_size(inferred):
             problem = f"inference gives {answer}, and no size can be negative"
-            symptom = NEGATIVE + f" {_requirement(question)}" * (question.types is None)
+            is_valid = question.types is not None
+            symptom = "wrong size" if is_valid else f"negative size {_requirement(question)}"
             yield Failure(route, question, DISAGREES, symptom, problem, answer)
         elif inferred is not None or answer.refusal is not None:
             self.answered[route] += inferred is not None and question.types is not None
@@ -133,7 +136,7 @@ class Judge:
         if is_like_ours and (kernel is None or kernel.share < route.share):
             return
         if kernel is not None:
-            ran = self.framework.ask(kernel, question.example, Placement("end", only=""))
+            ran = self._unguarded(kernel, question)
             actual = types_of(ran.outputs)
             is_off = ran.fault or (actual and (is_invalid or mismatch(actual, question.types)))
             if is_off and kernel.share < route.share and kernel in self.routes:
@@ -153,12 +156,15 @@ class Judge:
             problem = f"inference refuses a call for which the kernel gives {shown(actual)}"
             yield Failure(route, question, DISAGREES, "refused", problem, answer)
 
+    def _unguarded(self, route: Route, question: Question) -> Outcome:
+        return self.framework.ask(route, question.example, Placement("end", only=""))
+
     def _broken(self, route: Route, question: Question, answer: Outcome, fault: Fault) -> Failure:
         kind, problem = fault.kind if fault.kind in KINDS else MEMORY_FAULT, fault.problem
         if route.infers:
             problem = problem.replace("the kernel", "inference", 1)
         elif kind == CRASH and "SIGSEGV" in problem:
-            unguarded = self.framework.ask(route, question.example, Placement("end", only=""))
+            unguarded = self._unguarded(route, question)
             if unguarded.fault is None or unguarded.fault.kind != CRASH:
                 kind, problem = MEMORY_FAULT, "the kernel reads or writes outside its buffers"
         if question.types is None:
@@ -181,6 +187,11 @@ class Judge:
                 self.reasons[convention.reason] = None
                 excused = excused | mask
         return excused
+
+
+def _vary(first: list[Data], second: list[Data] | None, inputs: Sequence[Data]) -> bool:
+    pairs = zip(first, second or [], strict=False)
+    return any(x.shape != y.shape or differs(x, y, "rounded", inputs).any() for x, y in pairs)
 
 
 def _must_refuse(route: Route, question: Question) -> bool:

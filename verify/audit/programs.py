@@ -27,7 +27,7 @@ def program(
     roots = "\n".join([*defined, *(route.driver for route in routes), uses])
     statements = [each for path in (target.code, *more) for each in _statements(path)]
     kept = _needed(statements, _names_used(ast.parse(roots)))
-    imports = dict.fromkeys(text for node, text in kept if isinstance(node, _IMPORTS))
+    imports = dict.fromkeys(ast.unparse(node) for node, _ in kept if isinstance(node, _IMPORTS))
     others = [text for node, text in kept if not isinstance(node, _IMPORTS)]
     return "\n\n\n".join(["\n".join(imports), *others, *defined]) + "\n"
 

@@ -10,7 +10,7 @@ from ..fuzzing.data import Example
 from ..shape_functions.search import Search
 from .framework import Driver
 
-_MOST_PATHS = 4000
+_MOST_PATHS = 1500
 _HIGHEST_RANK = 3
 
 

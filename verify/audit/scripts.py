@@ -13,7 +13,8 @@ from ..counterexamples import array_source, source
 from ..fuzzing.comparison import tolerance
 from . import standalone
 from .adapters import ACCEPTED, CRASH, DISAGREES, HANG, MEMORY_FAULT, UNWRITTEN, Route, Row, Target
-from .judging import NEGATIVE, Failure
+from .framework import Inferred
+from .judging import Failure
 from .programs import call_name, program
 
 _TIME_LIMIT = """\
@@ -77,9 +78,9 @@ def _has_buffers(route: Route) -> bool:
 
 
 def _inference_checks(target: Target, row: Row, _: Operator, failure: Failure) -> list[str]:
-    kernel = failure.route.kernel
+    kernel, answer = failure.route.kernel, failure.answer
     steps = [f"inferred = {_attempt(target, row, failure.route, failure, 'inputs')}"]
-    if failure.symptom.startswith(NEGATIVE):
+    if isinstance(answer, Inferred) and standalone.has_negative_size(answer.types or []):
         return [*steps, "must_be_possible(inferred)"]
     if failure.kind != DISAGREES:
         return steps + ["must_refuse(inferred)"] * (failure.kind == ACCEPTED)

@@ -48,14 +48,17 @@ class Triage:
             if looked_into[key, failure.kind] <= (1 if is_dear else _SAMPLES):
                 plain = self._plainest(failure)
                 faults[self._key(plain)].append(plain)
+        ordered = {key: sorted(shown, key=_order) for key, shown in faults.items()}
+        return {key: shown for key, shown in ordered.items() if not self._is_covered(key, ordered)}
+
+    def _is_covered(self, key: Key, faults: dict[Key, list[Failure]]) -> bool:
+        first = faults[key][0]
         # Where nothing is rounded, a NaN in the wrong place is a wrong value like any other.
-        is_exact, sorts = self._judge.floats == "exact", {key[:2] for key in faults}
-        return {
-            key: sorted(shown, key=_order)
-            for key, shown in faults.items()
-            if not any(_repeats(key, other, shown[0].question.types is None) for other in faults)
-            and not (is_exact and _is_special(key, shown[0]) and (key[0], WRONG_VALUE) in sorts)
-        }
+        is_special = self._judge.floats == "exact" and _is_special(key, first)
+        if is_special and any(other[:2] == (key[0], WRONG_VALUE) for other in faults):
+            return True
+        as_grave = (x for x in faults if KINDS.index(faults[x][0].kind) <= KINDS.index(first.kind))
+        return any(_repeats(key, other, first.question.types is None) for other in as_grave)
 
     def minimised(self, failure: Failure) -> Failure:
         best, traits = failure, self._traits(failure.question.example.call)
@@ -73,7 +76,8 @@ class Triage:
             is_cheap = example.call == best.question.example.call and failure.kind != HANG
             steps -= share if is_cheap else 1
             found = self._again(failure, example)
-            best = found if found and found.kind == failure.kind else best
+            if found and found.kind == failure.kind and not self._on_like_route(found):
+                best = found
             return best is found
 
         Shrinker(self._generator, failure.question.example, fails).shrink()
@@ -115,10 +119,13 @@ class Triage:
         tries = (self._again(failure, each) for each in self._plainer(example))
         if found := next(filter(None, tries), None):
             return self._plainest(found)
-        if like := failure.route.like:
-            is_there = like in self._judge.routes
-            found = self._again(replace(failure, route=like), example) if is_there else None
+        found = self._on_like_route(failure)
         return self._plainest(found) if found else failure
+
+    def _on_like_route(self, failure: Failure) -> Failure | None:
+        if (like := failure.route.like) is None or like not in self._judge.routes:
+            return None
+        return self._again(replace(failure, route=like), failure.question.example)
 
     def _plainer(self, example: Example) -> Iterator[Example]:
         call, traits = example.call, self._traits(example.call)

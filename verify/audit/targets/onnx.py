@@ -1,5 +1,6 @@
 """ONNX's inference and onnxruntime's symbolic tool, against onnxruntime's CPU kernels."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,11 +10,21 @@ from .. import Case, Route, Row, Target
 RUNTIME = Route("onnxruntime", refuses="nothing")
 INFERENCE = Route("onnx inference", infers=True, kernel=RUNTIME, refuses="nothing")
 TOOL = Route(
-    "symbolic tool", infers=True, kernel=RUNTIME, like=INFERENCE, refuses="nothing", share=0.6
+    "symbolic tool",
+    infers=True,
+    kernel=RUNTIME,
+    like=INFERENCE,
+    only=lambda c: not c.refusal,
+    share=0.7,
 )
-SYMBOLS = Route(
-    "symbolic tool on symbols", infers=True, kernel=RUNTIME, like=TOOL, refuses="nothing", share=0.4
+SYMBOLS = replace(TOOL, name="symbolic tool on symbols", like=TOOL, share=0.5)
+
+NEGATIVE_CONSTANT = Convention(
+    DISAGREES,
+    lambda c: "negative" in c.problem and "must be >=" in (c.refusal or ""),
+    "inference is no checker of models, so it passes on a constant that is out of range",
 )
+POSITIVE_K = Convention(DISAGREES, lambda c: c.k == 0, "the specification asks for a positive k")
 
 FLOAT32 = ["float32"]
 WINDOW = "strides pads dilations auto_pad"
@@ -22,7 +33,7 @@ WINDOW = "strides pads dilations auto_pad"
 def rule(
     op_types: str, operands: str, attributes: str = "", more: str = "", **details: Any
 ) -> list[Row]:
-    """Rows for our `onnx.*` rules. They know no values, and take their reference from the runtime."""
+    """Rows for our `onnx.*` rules, whose reference is the runtime itself."""
     keywords = [f"{name}={name}" for name in attributes.split()]
     arguments = ", ".join(filter(None, [operands, *keywords, more]))
     details = {"dtypes": FLOAT32, "effort": 0.5, "uses_reference": False} | details
@@ -40,12 +51,21 @@ def values(op: str, op_type: str, arguments: str = "a, b", **details: Any) -> Ro
     )
 
 
-def has_one_padding(case: Case) -> bool:
-    """The specification forbids `pads` together with `auto_pad`."""
-    return case.pads is None or case.auto_pad == "NOTSET"
+def is_plain_window(case: Case) -> bool:
+    """`pads` may not go with `auto_pad`; SAME_LOWER has SAME_UPPER's sizes; huge windows are slow."""
+    lists = (each for each in case.named.values() if isinstance(each, list))
+    is_small = all(abs(number) < 1000 for each in lists for number in each)
+    modes = ("NOTSET",) if case.pads is not None else ("NOTSET", "VALID", "SAME_UPPER")
+    return is_small and case.auto_pad in modes
 
 
-WINDOWED: dict[str, Any] = {"only": has_one_padding, "effort": 2}
+def has_equal_ellipses(case: Case) -> bool:
+    """The specification asks that each stands for the same number of axes."""
+    terms = zip(case.equation.partition("->")[0].split(","), case.tensors, strict=False)
+    return len({each.ndim - len(term) for term, each in terms if "..." in term}) <= 1
+
+
+WINDOWED: dict[str, Any] = {"only": is_plain_window, "effort": 1.5}
 
 ROWS = [
     *rule("Add Mul Pow Equal Less", "a, b", effort=0.3),
@@ -71,9 +91,9 @@ ROWS = [
         only=lambda c: (c.split is None) != (c.num_outputs is None),
         effort=2,
     ),
-    *rule("Slice", "data, starts, ends, axes, steps", effort=2),
-    *rule("Pad", "data, pads, None, axes", "mode", effort=2),
-    *rule("CenterCropPad", "x, shape", "axes"),
+    *rule("Slice", "data, starts, ends, axes, steps", effort=1),
+    *rule("Pad", "data, pads, None, axes", "mode", effort=1),
+    *rule("CenterCropPad", "x, shape", "axes", only=lambda c: c.axes != []),
     *rule("DepthToSpace SpaceToDepth", "x", "blocksize"),
     *rule("Trilu", "x, diagonal"),
     *rule("ReverseSequence", "x, sequence_lens", "batch_axis time_axis"),
@@ -87,7 +107,7 @@ ROWS = [
     *rule("ScatterElements", "data, indices, updates", "axis"),
     *rule("ScatterND", "data, indices, updates"),
     *rule("OneHot", "indices, depth, values", "axis"),
-    *rule("TopK", "x, [k]", "axis", "outputs=2"),
+    *rule("TopK", "x, [k]", "axis", "outputs=2", conventions=[POSITIVE_K]),
     *rule("NonZero", "x", effort=0.3),
     *rule("Compress", "x, condition", "axis"),
     *rule("Unique", "x", "axis", "outputs=4"),
@@ -95,7 +115,6 @@ ROWS = [
         "ReduceSum ReduceMean ReduceMax ReduceProd ReduceL2 ReduceLogSumExp",
         "data, axes",
         "keepdims noop_with_empty_axes",
-        family="Reduce",
     ),
     *rule("ArgMax ArgMin", "data", "axis keepdims", family="ArgMax"),
     *rule("Softmax LogSoftmax Hardmax LpNormalization", "x", "axis", effort=0.3),
@@ -103,7 +122,7 @@ ROWS = [
     *rule("MatMul", "a, b", effort=1),
     *rule("Gemm", "a, b, c", "transA transB"),
     *rule("Det", "x"),
-    *rule("Einsum", "*tensors", "equation", effort=1),
+    *rule("Einsum", "*tensors", "equation", effort=1, only=has_equal_ellipses),
     *rule("Conv", "x, w, bias", f"{WINDOW} kernel_shape group", **WINDOWED),
     *rule("ConvTranspose", "x, w, bias", f"{WINDOW} output_padding output_shape group", **WINDOWED),
     *rule("AveragePool LpPool", "x", f"{WINDOW} kernel_shape ceil_mode", family="Pool", **WINDOWED),
@@ -141,4 +160,5 @@ TARGET = Target(
     [RUNTIME, INFERENCE, TOOL, SYMBOLS],
     ROWS,
     index_dtypes=["int64"],
+    conventions=[NEGATIVE_CONSTANT],
 )

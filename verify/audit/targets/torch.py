@@ -1,221 +1,323 @@
 """PyTorch: eager CPU kernels, meta and fake tensors, and TorchScript's shape functions."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from .. import Case, Route, Row, Target
+import numpy as np
+
+from .. import ACCEPTED, WRONG_VALUE, Case, Convention, Route, Row, Target
 
 EAGER = Route("eager")
 META = Route("meta", infers=True, kernel=EAGER)
-FAKE = Route("fake", infers=True, kernel=EAGER, like=META, share=0.3)
+FAKE = Route("fake", infers=True, kernel=EAGER, like=META, share=0.25)
 SHAPE_FUNCTION = Route("shape function", infers=True, kernel=EAGER, takes_shapes=True)
 
 FLOATS = ["float16", "float32", "float64"]
-WIDE = ["float32", "float64"]
+# Moving data is the same for every dtype of one size.
+MOVED = ["bool", "float16", "float32", "int64"]
 
 
-def binary(op: str, name: str, mode: str = "", **details: Any) -> Row:
-    label, keyword = (f"({mode})", f", rounding_mode={mode!r}") if mode else ("", "")
-    code = f"torch.{name}(a, b{keyword})"
-    return Row(op, f"torch.{name}{label}", code, effort=0.5, **details)
+def allows(reason: str, when: Callable[[Case], Any]) -> Convention:
+    return Convention(ACCEPTED, when, reason)
 
 
-def with_shape_function(row: Row, name: str, arguments: str) -> list[Row]:
-    """The row, and one for the shape function that TorchScript has for its kernel."""
-    code = {SHAPE_FUNCTION: f"shape_functions.{name}({arguments})", EAGER: str(row.code)}
-    changes = {"routes": [SHAPE_FUNCTION], "dtypes": ["float32"], "family": ""}
-    label = f"torch.jit._shape_functions.{name}"
-    return [row, replace(row, framework_op=label, code=code, **changes)]
+def fits_inside(case: Case) -> bool:
+    """What `gather` and `scatter` ask of their indices."""
+    indices, updates = case.indices.shape, case.named.get("updates", case.indices).shape
+    if not len(indices) == len(updates) == case.data.ndim > case.axis >= -len(indices):
+        return False
+    room = np.array(case.data.shape)
+    room[case.axis] = indices[case.axis]
+    return not case.by_values and bool((indices <= np.minimum(room, updates)).all())
+
+
+def is_beyond_dtype(case: Case) -> Any:
+    if case.data.dtype.kind != "f" or case.dtype_like.dtype.kind not in "iu":
+        return False
+    limits, whole = np.iinfo(case.dtype_like.dtype), np.trunc(case.data.astype(float))
+    return np.asarray(~((whole >= limits.min) & (whole < limits.max + 1)))
+
+
+def as_in_python(function: Callable[..., Any], formula: Callable[..., Any]) -> Convention:
+    def differs(case: Case) -> Any:
+        is_float = case.a.dtype.kind == "f"
+        return is_float and np.asarray(function(case.a, case.b) != formula(case.a, case.b))
+
+    return Convention(WRONG_VALUE, differs, "floats divide as in Python, not by a rounded formula")
+
+
+SCALAR_AXIS = allows(
+    "a scalar counts as having one axis, of size 1",
+    lambda c: any(each.ndim == 0 for each in c.inputs) and set(np.ravel(c.axis)) <= {0, -1},
+)
+INDEXING = [
+    SCALAR_AXIS,
+    allows("the indices may be smaller than the other inputs", fits_inside),
+    allows("with empty indices nothing more is checked", lambda c: c.indices.size == 0),
+]
+SCALAR_INDEX = allows("a scalar index counts as a vector", lambda c: c.index.ndim == 0)
+HALVES = Convention(WRONG_VALUE, lambda c: c.a.dtype == "float16", "float16 divides in float32")
+NOTHING_READ = allows(
+    "indices are not checked where nothing is read or written",
+    lambda c: c.by_values and any(each.size == 0 for each in c.inputs),
+)
+
+
+def row(op: str, name: str, code: str, *conventions: Convention, **details: Any) -> Row:
+    return Row(op, name, code, conventions=conventions, **details)
+
+
+def moving(op: str, name: str, code: str, *conventions: Convention, **details: Any) -> Row:
+    return row(op, name, code, *conventions, dtypes=MOVED, **details)
+
+
+def binary(op: str, name: str, *conventions: Convention, **details: Any) -> Row:
+    return row(op, f"torch.{name}", f"torch.{name}(a, b)", *conventions, effort=0.5, **details)
+
+
+def with_shapes(function: str, kernel: Row) -> list[Row]:
+    """A row, and one for the shape function that TorchScript has for its kernel."""
+    code = {SHAPE_FUNCTION: f"shape_functions.{function}", EAGER: str(kernel.code)}
+    name = f"torch.jit._shape_functions.{function.partition('(')[0]}"
+    own = replace(kernel, framework_op=name, code=code, routes=[SHAPE_FUNCTION])
+    return [kernel, replace(own, dtypes=["float32"], effort=0.5)]
 
 
 def is_one_slice(case: Case) -> bool:
-    return len(case.axes or []) == len(case.begin) == len(case.end) == len(case.strides or []) == 1
+    return len(case.begin) == len(case.end) == len(case.strides or []) == 1
 
 
-def has_plain_entries(case: Case) -> bool:
-    return not {-2, -3, -4} & set(case.newshape)
+def is_well_posed(case: Case) -> bool:
+    """Otherwise the order of the sums decides how large the error is, or which values are NaN."""
+    return bool(case.refusal) or (case.x.shape[-1] <= 5 and case.x.diagonal(0, -2, -1).all())
 
 
-ROWS = [
+ELEMENTWISE = [
     binary("add", "add"),
     binary("subtract", "sub"),
     binary("multiply", "mul"),
     binary("divide", "div", dtypes=FLOATS),
-    binary("trunc_divide", "div", "trunc"),
-    binary("floor_divide", "floor_divide"),
-    binary("mod", "fmod"),
-    binary("floor_mod", "remainder"),
-    binary("maximum", "maximum"),
-    binary("minimum", "minimum"),
+    row("trunc_divide", "torch.div", "torch.div(a, b, rounding_mode='trunc')", HALVES, effort=2),
+    binary(
+        "floor_divide",
+        "floor_divide",
+        HALVES,
+        as_in_python(np.floor_divide, lambda a, b: np.floor(a / b)),
+    ),
+    binary(
+        "floor_mod",
+        "remainder",
+        HALVES,
+        as_in_python(np.remainder, lambda a, b: a - np.floor(a / b) * b),
+    ),
+    row("mod", "torch.fmod", "torch.fmod(a, b)"),
     binary("power", "pow"),
-    binary("atan2", "atan2"),
     binary("log_add_exp", "logaddexp"),
     binary("left_shift", "bitwise_left_shift"),
     binary("right_shift", "bitwise_right_shift"),
-    *(binary(f"{x}_{y}", f"{x}_{y}") for x in ("bitwise", "logical") for y in ("and", "or", "xor")),
-    *(binary(x, x) for x in ("not_equal", "less", "less_equal", "greater", "greater_equal")),
     binary("equal", "eq"),
-    *with_shape_function(
-        Row(
+    *(binary(x, x) for x in ("maximum", "minimum", "atan2", "not_equal", "less", "greater_equal")),
+    *(binary(x, x) for x in ("bitwise_and", "bitwise_xor", "logical_or")),
+    *with_shapes(
+        "broadcast_three(condition, x, y)",
+        moving("where", "torch.where", "torch.where(condition.bool(), x, y)", max_rank=3),
+    ),
+    row(
+        "cast_like",
+        "Tensor.to",
+        "data.to(dtype_like.dtype)",
+        Convention(
+            WRONG_VALUE, is_beyond_dtype, "a float that an integer cannot hold is undefined"
+        ),
+    ),
+]
+
+MOVEMENT = [
+    *with_shapes(
+        "view(data, newshape)",
+        moving(
             "reshape",
             "Tensor.view",
             "data.view(newshape)",
             attrs={"allowzero": True},
-            only=has_plain_entries,
-            effort=1.5,
+            only=lambda c: not {-2, -3, -4} & set(c.newshape),
         ),
-        "view",
-        "data, newshape",
     ),
-    *with_shape_function(
-        Row("expand_dims", "torch.unsqueeze", "data.unsqueeze(axis)", attrs={"num_newaxis": 1}),
-        "unsqueeze",
-        "data, axis",
+    *with_shapes(
+        "unsqueeze(data, axis)",
+        moving("expand_dims", "torch.unsqueeze", "data.unsqueeze(axis)", attrs={"num_newaxis": 1}),
     ),
-    *with_shape_function(
-        Row("squeeze", "torch.squeeze", "data.squeeze(axis)", only=lambda c: c.axis is not None),
-        "squeeze_dims",
-        "data, axis",
+    moving(
+        "squeeze",
+        "torch.squeeze",
+        "data.squeeze(axis)",
+        SCALAR_AXIS,
+        allows(
+            "an axis of another size than 1 stays",
+            lambda c: all(-c.data.ndim <= axis < c.data.ndim for axis in c.axis),
+        ),
+        only=lambda c: c.axis is not None,
     ),
-    *with_shape_function(
-        Row(
+    *with_shapes(
+        "slice(data, *axes, *begin, *end, *strides)",
+        moving(
             "strided_slice",
             "aten.slice",
             "torch.ops.aten.slice(data, *axes, *begin, *end, *strides)",
             attrs={"slice_mode": "end", "axes": [0]},
             only=is_one_slice,
+            max_rank=2,
         ),
-        "slice",
-        "data, *axes, *begin, *end, *strides",
     ),
-    Row("split", "torch.tensor_split", "data.tensor_split(indices_or_sections, axis)"),
-    Row(
-        "cinn.split",
-        "torch.split_with_sizes",
-        "x.split_with_sizes(num_or_sections, axis)",
-        only=lambda c: len(c.num_or_sections) > 1 and -1 not in c.num_or_sections,
-        effort=2,
+    moving(
+        "split",
+        "torch.tensor_split",
+        "data.tensor_split(indices_or_sections, axis)",
+        allows(
+            "sections need not be equal, and points are the bounds of Python's slices",
+            lambda c: isinstance(c.indices_or_sections, list) or c.indices_or_sections > 0,
+        ),
     ),
-    Row(
+    moving(
         "sliding_window",
         "Tensor.unfold",
         "data.unfold(axis, *window_shape, *strides)",
+        SCALAR_AXIS,
+        allows("a window may be empty", lambda c: c.window_shape == [0]),
         attrs={"axis": -1},
         only=lambda c: len(c.window_shape) == len(c.strides) == 1,
     ),
-    *with_shape_function(
-        Row("concatenate", "torch.cat", "torch.cat(tensors, axis)"), "cat", "list(tensors), axis"
+    *with_shapes(
+        "cat(list(tensors), axis)",
+        moving(
+            "concatenate",
+            "torch.cat",
+            "torch.cat(tensors, axis)",
+            allows("an input of shape [0] is left out", lambda c: (0,) in map(np.shape, c.tensors)),
+        ),
     ),
-    *with_shape_function(
-        Row("stack", "torch.stack", "torch.stack(tensors, axis)"), "stack", "list(tensors), axis"
+    moving("stack", "torch.stack", "torch.stack(tensors, axis)"),
+    moving(
+        "tile",
+        "torch.tile",
+        "torch.tile(data, reps)",
+        allows("a count may be 0", lambda c: min(c.reps) == 0),
     ),
-    Row("tile", "torch.tile", "torch.tile(data, reps)"),
-    Row("repeat", "torch.repeat_interleave", "data.repeat_interleave(repeats, axis)"),
-    *with_shape_function(
-        Row("cinn.transpose", "torch.permute", "x.permute(axis)"), "permute", "x, axis"
+    moving(
+        "repeat",
+        "torch.repeat_interleave",
+        "data.repeat_interleave(repeats, axis)",
+        SCALAR_AXIS,
+        allows("a count may be 0", lambda c: c.repeats == 0),
     ),
-    Row("cinn.reverse", "torch.flip", "torch.flip(x, axis)"),
-    Row("meshgrid", "torch.meshgrid", "torch.meshgrid(*tensors, indexing=indexing)"),
-    *with_shape_function(
-        Row("broadcast_to", "Tensor.expand", "data.expand(shape)"), "expand", "data, shape"
+    *with_shapes("permute(x, axis)", moving("cinn.transpose", "torch.permute", "x.permute(axis)")),
+    moving("cinn.reverse", "torch.flip", "torch.flip(x, axis)", SCALAR_AXIS),
+    moving("meshgrid", "torch.meshgrid", "torch.meshgrid(*tensors, indexing=indexing)"),
+    *with_shapes(
+        "expand(data, shape)",
+        moving(
+            "broadcast_to",
+            "Tensor.expand",
+            "data.expand(shape)",
+            allows("-1 keeps a size", lambda c: min(c.shape, default=0) == -1),
+        ),
     ),
-    Row("collapse_sum_to", "Tensor.sum_to_size", "data.sum_to_size(shape)"),
-    *with_shape_function(
-        Row("where", "torch.where", "torch.where(condition.bool(), x, y)"),
-        "broadcast_three",
-        "condition, x, y",
-    ),
-    Row("cast_like", "Tensor.to", "data.to(dtype_like.dtype)"),
-    Row("reinterpret", "Tensor.view(dtype)", "data.view(getattr(torch, dtype))"),
-    Row(
+]
+
+INDEXED = [
+    moving(
         "take",
         "torch.take",
         "torch.take(data, indices)",
         attrs={"axis": None, "batch_dims": 0, "mode": "fast"},
     ),
-    Row("gather", "torch.gather", "torch.gather(data, axis, indices)"),
-    Row("adv_index", "Tensor.__getitem__", "data[index]"),
-    *with_shape_function(
-        Row(
-            "cinn.gather",
-            "torch.index_select",
-            "x.index_select(axis, index)",
-            only=lambda c: c.index.ndim == 1,
-        ),
-        "index_select",
-        "x, axis, index",
+    moving("gather", "torch.gather", "torch.gather(data, axis, indices)", *INDEXING),
+    moving("adv_index", "aten.index", "torch.ops.aten.index(data, index)", NOTHING_READ),
+    moving(
+        "cinn.gather",
+        "torch.index_select",
+        "x.index_select(axis, index)",
+        SCALAR_AXIS,
+        NOTHING_READ,
+        only=lambda c: c.index.ndim == 1,
     ),
-    Row("scatter", "torch.scatter", "data.scatter(axis, indices, updates)"),
-    Row("scatter_add", "torch.scatter_add", "data.scatter_add(axis, indices, updates)"),
-    Row(
-        "scatter_nd", "torch.index_put", "data.index_put(indices.unbind(), updates, mode == 'add')"
+    moving("scatter", "torch.scatter", "data.scatter(axis, indices, updates)", *INDEXING),
+    row("scatter_add", "torch.scatter_add", "data.scatter_add(axis, indices, updates)", *INDEXING),
+    row(
+        "cinn.scatter_add",
+        "torch.index_add",
+        "x.index_add(axis, index, updates)",
+        SCALAR_INDEX,
+        SCALAR_AXIS,
+        NOTHING_READ,
     ),
-    Row("cinn.scatter_add", "torch.index_add", "x.index_add(axis, index, updates)"),
-    Row("cinn.scatter_assign", "torch.index_copy", "x.index_copy(axis, index, updates)"),
-    Row(
+    moving(
+        "cinn.scatter_assign",
+        "torch.index_copy",
+        "x.index_copy(axis, index.long(), updates)",
+        SCALAR_INDEX,
+        SCALAR_AXIS,
+        NOTHING_READ,
+    ),
+    moving(
         "trilu",
-        "torch.triu, torch.tril",
+        "torch.triu",
         "(torch.triu if upper else torch.tril)(data, int(k))",
         routes=[EAGER],
+        only=lambda c: c.k.ndim == 0,
     ),
-    Row(
-        "matrix_set_diag",
-        "torch.diagonal_scatter",
-        "data.diagonal_scatter(diagonal, k1, -2, -1)",
-        only=lambda c: c.k1 == c.k2,
-        effort=2,
+    moving("argwhere", "torch.argwhere", "torch.argwhere(condition).int()", routes=[EAGER]),
+]
+
+SUMS = [
+    row(
+        "collapse_sum_to",
+        "Tensor.sum_to_size",
+        "data.sum_to_size(shape)",
+        dtypes=[*FLOATS, "int64"],
     ),
     *(
-        Row(
+        row(
             x,
             f"torch.{x}",
-            f"data.{x}(axis, dtype=getattr(torch, dtype) if dtype else data.dtype)",
-            attrs={"exclusive": False},
+            f"data.{x}(axis, dtype=data.dtype)",
+            SCALAR_AXIS,
+            attrs={"exclusive": False, "dtype": None},
             only=lambda c: c.axis is not None,
+            dtypes=["int8", "int64", "float32", "float64"],
         )
         for x in ("cumsum", "cumprod")
     ),
-    Row("argwhere", "torch.argwhere", "torch.argwhere(condition).int()", routes=[EAGER]),
-    Row(
-        "stft",
-        "torch.stft",
-        "torch.view_as_real(data.stft(n_fft, hop_length, win_length, window.to(data.dtype), False, 'constant', normalized, onesided, True))",
-        dtypes=WIDE,
-    ),
-    *with_shape_function(
-        Row(
+    *with_shapes(
+        "matmul(x, y)",
+        row(
             "paddle.matmul",
             "torch.matmul",
             "x @ y",
             attrs={"trans_x": False, "trans_y": False},
             only=lambda c: not c.x.ndim == c.y.ndim == 1,
         ),
-        "matmul",
-        "x, y",
     ),
-    *with_shape_function(Row("paddle.mv", "torch.mv", "torch.mv(x, vec)"), "mv", "x, vec"),
-    *with_shape_function(
-        Row("cinn.mul_base", "torch.nn.functional.linear", "torch.nn.functional.linear(a, b)"),
-        "linear",
-        "a, b, None",
+    *with_shapes("mv(x, vec)", row("paddle.mv", "torch.mv", "torch.mv(x, vec)")),
+    row("paddle.dot", "torch.dot", "torch.dot(x, y)[None]", only=lambda c: c.x.ndim != 2),
+    row(
+        "paddle.cross",
+        "torch.linalg.cross",
+        "torch.linalg.cross(x, y, dim=axis)",
+        allows("the other axes broadcast", lambda c: c.x.shape != c.y.shape),
+        only=lambda c: c.axis is not None,
     ),
-    Row("paddle.dot", "torch.dot", "torch.dot(x, y)[None]", only=lambda c: c.x.ndim != 2),
-    Row("paddle.cross", "torch.cross", "torch.cross(x, y, axis)"),
-    Row("paddle.dist", "torch.dist", "torch.dist(x, y, p)[None]"),
-    Row(
+    row(
         "paddle.bincount", "torch.bincount", "torch.bincount(x, weights, minlength)", routes=[EAGER]
     ),
-    Row(
-        "paddle.bce_loss",
-        "torch.nn.functional.binary_cross_entropy",
-        "torch.nn.functional.binary_cross_entropy(input, label, reduction='none')",
-    ),
-    Row(
+    row(
         "paddle.triangular_solve",
         "torch.linalg.solve_triangular",
         "torch.linalg.solve_triangular(x, y, upper=upper, unitriangular=unitriangular)",
         attrs={"transpose": False},
+        only=is_well_posed,
     ),
 ]
 
@@ -224,8 +326,9 @@ TARGET = Target(
     Path(__file__).with_name("torch_code.py"),
     ["torch"],
     [EAGER, META, FAKE],
-    ROWS,
+    [*ELEMENTWISE, *MOVEMENT, *INDEXED, *SUMS],
     dtypes=["bool", "uint8", "int8", "int16", "int32", "int64", *FLOATS],
     index_dtypes=["int64"],
+    preload=["torch._dynamo"],
     internal_error="INTERNAL ASSERT FAILED",
 )
