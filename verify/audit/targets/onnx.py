@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from .. import Case, Route, Row, Target
+from .. import DISAGREES, Case, Convention, Route, Row, Target
 
 # ONNX leaves it to whoever makes a model to make a valid one, so nothing need be refused.
 RUNTIME = Route("onnxruntime", refuses="nothing")
@@ -52,7 +52,7 @@ def values(op: str, op_type: str, arguments: str = "a, b", **details: Any) -> Ro
 
 
 def is_plain_window(case: Case) -> bool:
-    """`pads` may not go with `auto_pad`; SAME_LOWER has SAME_UPPER's sizes; huge windows are slow."""
+    """`pads` excludes `auto_pad`, the SAME modes have one size, and a huge window is just slow."""
     lists = (each for each in case.named.values() if isinstance(each, list))
     is_small = all(abs(number) < 1000 for each in lists for number in each)
     modes = ("NOTSET",) if case.pads is not None else ("NOTSET", "VALID", "SAME_UPPER")
