@@ -55,6 +55,8 @@ class Judge:
         """Those of the conventions that have excused something."""
         self.answered: Counter[Route] = Counter()
         """The valid calls that each route has not refused."""
+        self._results: dict[tuple[Route, Question], Outcome] = {}
+        """What each kernel gave, since several inferences are compared with it."""
         self.routes = target.routes_of(row)
         self._conventions = [*row.conventions, *target.conventions]
 
@@ -68,6 +70,8 @@ class Judge:
         runs = []
         for side in _SIDES:
             answer = self.framework.ask(route, question.example, side)
+            if answer.fault is None:
+                self._results[route, question] = answer
             if answer.fault is not None:
                 yield self._broken(route, question, answer, answer.fault)
             if answer.fault is not None or answer.outputs is None:
@@ -136,7 +140,7 @@ class Judge:
         if is_like_ours and (kernel is None or kernel.share < route.share):
             return
         if kernel is not None:
-            ran = self._unguarded(kernel, question)
+            ran = self._results.get((kernel, question)) or self._unguarded(kernel, question)
             actual = types_of(ran.outputs)
             is_off = ran.fault or (actual and (is_invalid or mismatch(actual, question.types)))
             if is_off and kernel.share < route.share and kernel in self.routes:

@@ -29,7 +29,7 @@ _WRAPPING = re.compile(r"^refuses: (\w+Error: )?| \(\S+:\d+\)$")
 """What stands around the message of a refusal: the exception's type, and its place."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Question:
     example: Example
     case: Case

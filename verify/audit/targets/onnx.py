@@ -65,7 +65,7 @@ def has_equal_ellipses(case: Case) -> bool:
     return len({each.ndim - len(term) for term, each in terms if "..." in term}) <= 1
 
 
-WINDOWED: dict[str, Any] = {"only": is_plain_window, "effort": 1.5}
+WINDOWED: dict[str, Any] = {"only": is_plain_window, "effort": 1}
 
 ROWS = [
     *rule("Add Mul Pow Equal Less", "a, b", effort=0.3),
@@ -76,7 +76,7 @@ ROWS = [
     *rule("PRelu", "x, slope"),
     *rule("Clip", "x, low, high"),
     *rule("Cast", "x", more="to=code(to)", effort=0.3),
-    *rule("Reshape", "data, shape", "allowzero", effort=2),
+    *rule("Reshape", "data, shape", "allowzero", effort=1.5),
     *rule("Flatten", "x", "axis"),
     *rule("Squeeze Unsqueeze", "data, axes"),
     *rule("Transpose", "data", "perm"),
@@ -89,7 +89,7 @@ ROWS = [
         "axis num_outputs",
         "outputs=len(split or []) or num_outputs",
         only=lambda c: (c.split is None) != (c.num_outputs is None),
-        effort=2,
+        effort=1.5,
     ),
     *rule("Slice", "data, starts, ends, axes, steps", effort=1),
     *rule("Pad", "data, pads, None, axes", "mode", effort=1),
@@ -120,7 +120,7 @@ ROWS = [
     *rule("Softmax LogSoftmax Hardmax LpNormalization", "x", "axis", effort=0.3),
     *rule("CumSum", "x, axis", effort=0.3),
     *rule("MatMul", "a, b", effort=1),
-    *rule("Gemm", "a, b, c", "transA transB"),
+    *rule("Gemm", "a, b, c", "transA transB", only=lambda c: c.a.ndim != 1),
     *rule("Det", "x"),
     *rule("Einsum", "*tensors", "equation", effort=1, only=has_equal_ellipses),
     *rule("Conv", "x, w, bias", f"{WINDOW} kernel_shape group", **WINDOWED),
@@ -132,7 +132,7 @@ ROWS = [
     *rule("MaxUnpool", "x, indices, output_shape", "kernel_shape strides pads"),
     *rule("GlobalAveragePool GlobalMaxPool", "x", effort=0.3, family="GlobalPool"),
     *rule("Col2Im", "x, image_shape, block_shape", "strides pads dilations"),
-    *rule("Resize", "x, None, scales, sizes", "axes keep_aspect_ratio_policy", effort=2),
+    *rule("Resize", "x, None, scales, sizes", "axes keep_aspect_ratio_policy", effort=1.5),
     *rule("GridSample", "x, grid"),
     *rule("InstanceNormalization", "x, scale, bias"),
     *rule("LayerNormalization", "x, scale, bias", "axis", "outputs=3"),
