@@ -1,0 +1,48 @@
+import ast
+from importlib.util import find_spec
+
+import pytest
+
+from shapeproof.reports import read_report
+from shapeproof.verify.audit.programs import program
+from shapeproof.verify.audit.questions import domain_of
+from shapeproof.verify.audit.targets import target_named
+from shapeproof.verify.modules import select
+from shapeproof.verify.settings import PROFILES
+
+
+def needs(module):
+    return pytest.mark.skipif(find_spec(module) is None, reason=f"{module} is not installed")
+
+
+@pytest.mark.parametrize(
+    ("name", "prefix", "fewest"),
+    [("torch", "", 50), pytest.param("onnx", "onnx.", 60, marks=needs("onnx"))],
+)
+def test_every_row_fits_its_operator(name, prefix, fewest):
+    target = target_named(name)
+    assert sum(each.startswith(prefix) for each in target.operators) >= fewest
+    for row in target.rows:
+        (operator,) = select([row.op])
+        domain_of(target, row, operator, PROFILES["quick"])
+        ast.parse(program(target, row, operator, target.routes_of(row)))
+
+
+@pytest.mark.parametrize(
+    ("name", "operator", "start"),
+    [
+        pytest.param(
+            "torch",
+            "paddle.matmul",
+            "torch.jit._shape_functions.matmul:shape-function:unchecked",
+            marks=needs("torch"),
+        ),
+        pytest.param(
+            "onnx", "onnx.Split", "Split:onnx-inference:negative-size", marks=needs("onnxruntime")
+        ),
+    ],
+)
+def test_a_real_fault_is_found(audit, tmp_path, name, operator, start):
+    done = audit(tmp_path, name, operator)
+    assert done.returncode == 1, done.stdout + done.stderr
+    assert any(each.id.startswith(start) for each in read_report(tmp_path).findings)
