@@ -65,6 +65,14 @@ def has_equal_ellipses(case: Case) -> bool:
     return len({each.ndim - len(term) for term, each in terms if "..." in term}) <= 1
 
 
+def is_plain_resize(case: Case) -> bool:
+    """Scales exclude a policy, and the tool prints one that is not exact with too few digits."""
+    policies = ("stretch",) if case.scales else ("stretch", "not_larger")
+    is_exact = all((2 * each).is_integer() for each in case.scales or [])
+    is_filled = case.x.size > 0 or case.axes is None
+    return is_exact and is_filled and case.keep_aspect_ratio_policy in policies
+
+
 WINDOWED: dict[str, Any] = {"only": is_plain_window, "effort": 1}
 
 ROWS = [
@@ -132,7 +140,13 @@ ROWS = [
     *rule("MaxUnpool", "x, indices, output_shape", "kernel_shape strides pads"),
     *rule("GlobalAveragePool GlobalMaxPool", "x", effort=0.3, family="GlobalPool"),
     *rule("Col2Im", "x, image_shape, block_shape", "strides pads dilations"),
-    *rule("Resize", "x, None, scales, sizes", "axes keep_aspect_ratio_policy", effort=1.5),
+    *rule(
+        "Resize",
+        "x, None, scales, sizes",
+        "axes keep_aspect_ratio_policy",
+        only=is_plain_resize,
+        effort=1,
+    ),
     *rule("GridSample", "x, grid"),
     *rule("InstanceNormalization", "x, scale, bias"),
     *rule("LayerNormalization", "x, scale, bias", "axis", "outputs=3"),
