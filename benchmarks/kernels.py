@@ -1,7 +1,7 @@
 """Our kernels beside NumPy's, PyTorch's and TVM's, as Markdown: python benchmarks/kernels.py [WORD]
 
 It needs the `torch`, `tvm` and `blas` extras, and Linux. With a word, it runs only the rows that
-contain it, on one core.
+contain it, on one core; with `latency`, only the table of calls and builds.
 """
 
 import json
@@ -145,11 +145,13 @@ def contestants(row: Row) -> dict[str, Callable[[], Any]]:
     return found
 
 
-def milliseconds(functions: dict[str, Callable[[], Any]], cores: int = 1) -> dict[str, float]:
+def milliseconds(
+    functions: dict[str, Callable[[], Any]], cores: int = 1, rounds: int = ROUNDS
+) -> dict[str, float]:
     """Medians over interleaved rounds: of CPU time on one core, and of the clock on more."""
     clock = time.process_time if cores == 1 else time.perf_counter
     samples: dict[str, list[float]] = {name: [] for name in functions}
-    for _ in range(ROUNDS):
+    for _ in range(rounds):
         for name, function in functions.items():
             time.sleep(0.03 * (cores > 1))  # the last one's threads may still be spinning
             function()
@@ -270,7 +272,8 @@ def show_latency() -> None:
                 "checked": partial(build, traced(row), True),
                 "optimised": partial(build, traced(row), False),
                 "TVM": partial(tvm.compile, tvm_function(row, is_symbolic=True), target=TARGET),
-            }
+            },
+            rounds=2,
         )
         show(row.title, *times.values(), times["TVM"] / times["checked"])
 

@@ -224,8 +224,8 @@ class Program:
     buffers: tuple[Buffer, ...]
     body: Block
     teams: tuple[Team, ...] = ()
-    tiled_for: frozenset[DType] = frozenset()
-    """The dtypes whose item sizes have shaped its schedule."""
+    tiled_for: frozenset[tuple[DType, int]] = frozenset()
+    """Each dtype that has shaped its schedule, with the item size up to which all do so alike."""
 
     def with_role(self, role: Role) -> list[Buffer]:
         return [buffer for buffer in self.buffers if buffer.role == role]

@@ -268,7 +268,7 @@ def _split_reduction(schedule: Schedule, outermost: Expr, innermost: Expr) -> No
     (store,) = (x for x in rewriting.actions(schedule.find(innermost).body) if ir.addend(x))
     assert isinstance(store, ir.Store)
     # Two vectors, so that an addition need not wait for the one before it.
-    turn, lane = schedule.split(innermost, min(2 * schedule.lanes(store.buffer.dtype), 32))
+    turn, lane = schedule.split(innermost, 2 * schedule.lanes(store.buffer.dtype, most=16))
     schedule.accumulate(turn if outermost == innermost else outermost, [lane])
     schedule.vectorise(lane)
     schedule.separate_tails(lane, [lane])
@@ -291,7 +291,7 @@ def _transpose(schedule: Schedule, nest: list[Expr], across: Expr) -> None:
     """Squares that are turned in registers, along a few rows of the input at a time."""
     (store,) = rewriting.actions(schedule.body)
     assert isinstance(store, ir.Store)
-    side = min(schedule.lanes(store.buffer.dtype), 16)
+    side = schedule.lanes(store.buffer.dtype, most=16)
     block, inside = schedule.split(across, _TRANSPOSED_BLOCK)
     (square, row), (strip, lane) = schedule.split(inside, side), schedule.split(nest[-1], side)
     others, lines = (each for each in nest[:-1] if each != across), [row, lane]

@@ -36,7 +36,7 @@ class _Shared:
     program: ir.Program
     defined: set[str]
     teams: list[ir.Team] = field(default_factory=list)
-    tiled_for: set[DType] = field(default_factory=set)
+    tiled_for: set[tuple[DType, int]] = field(default_factory=set)
     serials: Iterator[int] = field(default_factory=count)
 
 
@@ -95,7 +95,7 @@ class Schedule:
 
         return compiler.vector_bytes()
 
-    def lanes(self, of: str | DType) -> int:
+    def lanes(self, of: str | DType, most: int = 64) -> int:
         """How many elements of the tensor of this name, or of this dtype, fit a vector register.
 
         The prover then goes through every item size that the tensor can have.
@@ -104,8 +104,8 @@ class Schedule:
         if isinstance(of, str) and of not in dtypes:
             raise ScheduleError(f"there is no tensor {of!r}; the tensors are {', '.join(dtypes)}")
         dtype = dtypes[of] if isinstance(of, str) else of
-        self._shared.tiled_for.add(dtype)
-        return self.vector_bytes // dtype.itemsize
+        self._shared.tiled_for.add((dtype, self.vector_bytes // most))
+        return min(self.vector_bytes // dtype.itemsize, most)
 
     def is_argument(self, name: str) -> bool:
         """Whether a symbol has one value throughout a call."""

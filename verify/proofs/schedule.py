@@ -7,6 +7,7 @@ once, with no case in sight, so that all cases and operators share the work.
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import product
 
 from ...codegen import ir
 from ...codegen.rewriting import free_names, parts
@@ -43,7 +44,7 @@ class ScheduleGoals:
     def __init__(self) -> None:
         self.shown: dict[Query, None] = {}
         self.calls_blas = False
-        self._tiled_for: set[DType] = set()
+        self._tiled_for: set[tuple[DType, int]] = set()
         # These come from caches, and are dear to hash. An entry keeps its key's id from reuse.
         self._programs: dict[int, tuple[ir.Program, list[Goal]]] = {}
         self._groups: dict[tuple[int, _Facts], tuple[Goals, list[Goal]]] = {}
@@ -57,7 +58,7 @@ class ScheduleGoals:
         for each in waiting:
             trace, self._tiled_for = each.trace, set()
             yield each
-            for structure in _wider(trace, self._tiled_for - trace.recording.dtypes_read):
+            for structure in _wider(trace, self._tiled_for):
                 if structure not in seen:
                     seen.add(structure)
                     wider = Trace(trace.operator, structure, tuple(trace.answers))
@@ -101,14 +102,15 @@ class ScheduleGoals:
         return self._groups[key][1]
 
 
-def _wider(trace: Trace, dtypes: set[DType]) -> Iterator[Structure]:
+def _wider(trace: Trace, tiled_for: set[tuple[DType, int]]) -> Iterator[Structure]:
     present = trace.structure.dtypes
-    for position, slot in enumerate(trace.slots):
-        if slot.leader == position and present[position] in dtypes:
+    for (position, slot), (own, alike) in product(enumerate(trace.slots), tiled_for):
+        is_enumerated = own in trace.recording.dtypes_read
+        if slot.leader == position and present[position] == own and not is_enumerated:
             for size, dtype in {each.itemsize: each for each in slot.spec.dtypes}.items():
                 pairs = zip(trace.slots, present, strict=True)
                 changed = tuple(dtype if each.leader == position else old for each, old in pairs)
-                if size > present[position].itemsize:
+                if size > max(own.itemsize, alike):
                     yield replace(trace.structure, dtypes=changed)
 
 
