@@ -156,9 +156,12 @@ class Emitter:
             f"end{label}:",
         ]
 
-    def leave(self, status: Register) -> None:
-        self.line(f"ret {status}")
-        self.scopes[-1].lines.append(f"unreached{next(self._serial)}:")
+    def leave_unless(self, test: Register, status: Callable[[], Register]) -> None:
+        """Return from the function, with what `status` emits, unless a test holds."""
+        label = next(self._serial)
+        leaving = self._region(lambda: self.line(f"ret {status()}"))
+        self.line(f"br {test}, label %stay{label}, label %leave{label}")
+        self.scopes[-1].lines += [f"leave{label}:", *leaving, f"stay{label}:"]
 
     def _region(self, fill: Callable[[], None]) -> list[str]:
         self.scopes.append(Scope())

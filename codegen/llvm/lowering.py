@@ -21,6 +21,8 @@ from . import blas, primitives, streaming, threads, vectors
 from .emitter import ARGUMENTS, REPORT, TASK, Emitter, Register, Scope, integer
 from .indices import Indices, flatten
 
+_ALWAYS = Register("i1", "true")
+
 
 @dataclass(frozen=True)
 class Lowered:
@@ -60,16 +62,19 @@ class Lowering:
         declared = passed.replace("ptr ", "ptr noalias ")
         # Nothing else orders streaming stores before what another thread does next.
         fence = ["  fence seq_cst"] * (streaming.THRESHOLD.name in self.indices.arguments)
+        loads = []
+        for position, parameter in enumerate(parameters):
+            loads.append(f"  %word{position} = getelementptr i64, {ARGUMENTS}, i64 {position}")
+            loads.append(f"  {parameter.name} = load {parameter.type}, ptr %word{position}")
         lines = []
         for name, body in self.functions.items():
-            lines.append(f"define internal i64 @{name}.body({ARGUMENTS}, {declared}) noinline {{")
-            lines += [*body, *fence, "  ret i64 0", "}", ""]
-            lines.append(f"define i64 @{name}({ARGUMENTS}, {REPORT}, {TASK}) {{")
-            for position, parameter in enumerate(parameters):
-                lines.append(f"  %word{position} = getelementptr i64, {ARGUMENTS}, i64 {position}")
-                lines.append(f"  {parameter.name} = load {parameter.type}, ptr %word{position}")
-            lines.append(f"  %status = call i64 @{name}.body({ARGUMENTS}, {passed})")
-            lines += ["  ret i64 %status", "}", ""]
+            rest = [*body, *fence, "  ret i64 0", "}"]
+            if not self.checked:
+                # Only a parameter can promise the optimiser that no two buffers overlap.
+                inner = f"i64 @{name}.body({ARGUMENTS}, "
+                lines += [f"define internal {inner}{declared}) noinline {{", *rest]
+                rest = [f"  %status = call {inner}{passed})", "  ret i64 %status", "}"]
+            lines += [f"define i64 @{name}({ARGUMENTS}, {REPORT}, {TASK}) {{", *loads, *rest]
         buffers, sizes, reals = map(tuple, groups)
         text = "\n".join([*lines, *self.code.declarations])
         return Lowered(text, buffers, sizes, reals, tuple(self.exits))
@@ -132,7 +137,8 @@ class Lowering:
 
     def plain_loop(self, loop: ir.Loop) -> None:
         def body(index: Register) -> None:
-            self.code.scopes[-1].known[loop.variable] = index
+            ends = (nodes.AtMost(0, loop.variable), nodes.Less(loop.variable, loop.extent))
+            self.code.scopes[-1].known |= {loop.variable: index, **dict.fromkeys(ends, _ALWAYS)}
             self.block(loop.body)
 
         # An empty tensor can have one huge axis, which must not be counted through for nothing.
@@ -155,18 +161,21 @@ class Lowering:
             self.code.branch(self.indices.lower(condition), body)
 
     def guard(self, guard: ir.Guard) -> None:
-        def stop() -> None:
+        def stop() -> Register:
             for position, term in enumerate(ir.terms_of(guard)[1:]):
                 word = self.code.element("i64", REPORT, integer(position))
                 self.code.store(self.value(term), word)
             self.exits.append(guard)
-            self.code.leave(integer(len(self.exits)))
+            return integer(len(self.exits))
 
-        self.code.branch(self.test(guard.condition), lambda: None, stop)
+        self.code.leave_unless(self.test(guard.condition), stop)
 
     def address(self, buffer: ir.Buffer, coordinates: tuple[Expr, ...], verb: str) -> Register:
-        if self.checked and (coordinates or buffer.storage):
-            self.guard(_bounds_test(buffer, coordinates, verb))
+        if self.checked:
+            # What a loop's own test has just shown would only make the build slower.
+            needed = nodes.conjuncts(nodes.All(*ir.bounds_conditions(buffer, coordinates)))
+            if untested := [x for x in needed if (self.code.find(x) or (0, None))[1] != _ALWAYS]:
+                self.guard(_bounds_test(nodes.All(*untested), buffer, coordinates, verb))
         kind, known = self.type_of(buffer.dtype), self.code.scopes[0].known
         if buffer.name not in known and buffer.role == "local":
             known[buffer.name] = self.code.slot(kind, int(prod(buffer.storage or buffer.shape)))
@@ -251,12 +260,14 @@ def _may_act(block: ir.Block, varying: frozenset[str]) -> Expr:
     return nodes.Any(*found)
 
 
-def _bounds_test(buffer: ir.Buffer, coordinates: tuple[Expr, ...], verb: str) -> ir.Guard:
+def _bounds_test(
+    condition: Expr, buffer: ir.Buffer, coordinates: tuple[Expr, ...], verb: str
+) -> ir.Guard:
     details = (("at", coordinates), ("shape", buffer.shape), ("storage", buffer.storage or ()))
     name = buffer.name.replace("{", "{{").replace("}", "}}")
     viewed = "" if buffer.storage is None else ", a view of {storage}"
     return ir.Guard(
-        ir.Test(nodes.All(*ir.bounds_conditions(buffer, coordinates))),
+        ir.Test(condition),
         f"the kernel {verb} {name}{{at}}, outside its shape {{shape}}{viewed}",
         tuple((key, tuple(map(ir.Index, sizes))) for key, sizes in details),
         is_requirement=False,

@@ -107,7 +107,7 @@ def lower(lowering: "Lowering", loop: ir.Loop) -> None:
     count = lowering.indices.lower(multiply(*(Max(each.extent, 0) for each in nest)))
     operands = (function, ARGUMENTS, REPORT, integer(8 * words), integer(0), count)
     status = code.call("i64", lowering.routine("threads.team"), *operands)
-    code.branch(code.binary("icmp ne", status, integer(0)), lambda: code.leave(status))
+    code.leave_unless(code.binary("icmp eq", status, integer(0)), lambda: status)
 
 
 @cache
