@@ -1,4 +1,4 @@
-"""Stores that go past the cache, for a large output that the kernel never reads.
+"""Stores that go past the cache, for a large output that the kernel never reads; and prefetches.
 
 An ordinary store first fetches the line that it is about to overwrite. A streaming one does not,
 which saves a third of the traffic of a copy, but only if it fills a whole aligned line.
@@ -7,16 +7,17 @@ which saves a third of the traffic of a copy, but only if it fills a whole align
 from functools import partial
 from typing import TYPE_CHECKING
 
-from ...shapes.symbolic.nodes import FALSE, All, AtMost, Expr, Min, symbol
+from ...shapes.symbolic.nodes import FALSE, All, AtMost, Expr, Min, names_in, symbol
 from ...shapes.symbolic.polynomials import multiply, scale
 from .. import ir
-from ..rewriting import actions, is_contiguous, names_defined, names_used
+from ..rewriting import actions, is_contiguous, names_defined, names_used, reads
 from .emitter import Emitter, Register, integer
 
 if TYPE_CHECKING:
     from .lowering import Lowering
 
 LINE = 64
+READ_AHEAD = 64 * LINE
 THRESHOLD = symbol("streamed.bytes")
 """The argument that says from what size on an output is streamed."""
 _CHUNK, _SHORTEST_ROW = 16 * LINE, 16 * LINE
@@ -72,6 +73,12 @@ def _past_line(code: Emitter, pointer: Register) -> Register:
     return code.binary("and", code.convert("ptrtoint", pointer, "i64"), integer(LINE - 1))
 
 
+def _is_strided(load: ir.Load, loop: ir.Loop) -> bool:
+    moves = any(loop.variable.name in names_in(each) for each in load.coordinates[-1:])
+    is_known = names_used(load).isdisjoint(names_defined(loop.body))
+    return moves and is_known and not is_contiguous(load.coordinates, loop.variable)
+
+
 def lower(lowering: "Lowering", loop: ir.Loop, store: ir.Store) -> None:
     """The loop in runs: up to the first line, whole lines by way of the stack, and the rest.
 
@@ -79,7 +86,9 @@ def lower(lowering: "Lowering", loop: ir.Loop, store: ir.Store) -> None:
     """
     code, size = lowering.code, store.buffer.dtype.itemsize
     kind, extent = lowering.type_of(store.buffer.dtype), lowering.indices.lower(loop.extent)
-    staging, per_line = code.slot(kind, _CHUNK // size), integer(LINE // size)
+    strided = [each for each in reads(loop.body) if _is_strided(each, loop)]
+    chunk = _CHUNK // 4 if strided else _CHUNK
+    staging, per_line = code.slot(kind, chunk // size), integer(LINE // size)
     # In a short row, the lines at its ends would cost more than streaming the others saves.
     is_long = AtMost(Min(THRESHOLD, _SHORTEST_ROW // size), loop.extent)
     streams = lowering.indices.lower(All(is_streamed(lowering, store.buffer), is_long))
@@ -103,14 +112,26 @@ def lower(lowering: "Lowering", loop: ir.Loop, store: ir.Store) -> None:
         source, target = (code.element(line, each, index) for each in (staging, pointer))
         _store_line(code, code.load(line, source), target)
 
+    def fetch_strided(start: Register) -> None:
+        """A strided read is scalar, so it looks too few lines ahead to keep the memory busy."""
+
+        def fetch(load: ir.Load, index: Register) -> None:
+            step = code.binary("mul", index, integer(LINE // 2 // size))
+            code.scopes[-1].known[loop.variable] = code.binary("add", start, step)
+            prefetch(code, lowering.address(load.buffer, load.coordinates, "reads"), READ_AHEAD)
+
+        for load in strided:
+            code.loop(integer(2 * chunk // LINE), partial(fetch, load), is_scalar=True)
+
     def run(start: Register) -> Register:
         pointer, left = code.element(kind, row, start), code.binary("sub", extent, start)
         past = code.binary("udiv", _past_line(code, pointer), integer(size))
         is_aligned = code.binary("icmp eq", past, integer(0))
         is_staged = code.binary("and", is_aligned, code.binary("icmp sge", left, per_line))
         is_staged = code.binary("and", streams, is_staged)
-        lines = code.binary("udiv", least(left, integer(_CHUNK // size)), per_line)
+        lines = code.binary("udiv", least(left, integer(chunk // size)), per_line)
         edge = code.select(streams, least(left, code.binary("sub", per_line, past)), left)
+        code.branch(is_staged, partial(fetch_strided, start))
         count = code.select(is_staged, code.binary("mul", lines, per_line), edge)
         code.loop(count, partial(turn, start, code.select(is_staged, staging, pointer)))
         code.loop(code.select(is_staged, lines, integer(0)), partial(flush, pointer), True)

@@ -19,7 +19,7 @@ from .primitives import SUFFIXES
 if TYPE_CHECKING:
     from .lowering import Lowering
 
-_MOST_LANES, _READ_AHEAD = 64, 4096
+_MOST_LANES = 64
 _INSTRUCTIONS = {"add": "add", "subtract": "sub", "multiply": "mul"}
 
 
@@ -240,7 +240,7 @@ class _Lanes:
         pointer = self.lowering.address(buffer, coordinates, "reads")
         if self.flags and buffer.role == "input":  # a sum does little but wait for its terms
             for line in range(0, self.count * buffer.dtype.itemsize, streaming.LINE):
-                streaming.prefetch(self.code, pointer, _READ_AHEAD + line)
+                streaming.prefetch(self.code, pointer, streaming.READ_AHEAD + line)
         mask = None if self._has_every_lane(buffer, coordinates) else self.mask
         return _load(self.code, kind, pointer, mask)
 

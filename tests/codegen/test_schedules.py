@@ -40,6 +40,7 @@ def assert_agrees(name, *inputs, schedule=None, **attrs):
         ("add", [(1, 1), (5, 701)], {}),
         ("transpose", [(37, 1100)], {}),
         ("transpose", [(32, 48)], {}),
+        ("strided_slice", [(3, 701)], {"begin": [0, 3], "end": [3, 701], "strides": [1, 2]}),
         ("tile", [(3, 301)], {"reps": [2, 3]}),
         ("concatenate", [(3, 301), (3, 0), (3, 17)], {"axis": 1}),
         ("collapse_sum_to", [(7, 2100)], {"shape": [1, 2100]}),
