@@ -21,7 +21,7 @@ def sample(questions: list[Question], route: Route, seed: int) -> list[Question]
         return left
     features = {at: set(_features(x)) for at, x in enumerate(left) if x.types is not None}
     seen: Counter[Hashable] = Counter()
-    varied = []
+    varied: list[int] = []
     while features and len(varied) < min(count // 2, _MOST_VARIED):
         varied.append(max(features, key=lambda at: sum(0.25 ** seen[x] for x in features[at])))
         seen.update(features.pop(varied[-1]))

@@ -100,8 +100,8 @@ def _is_in_range(case: Case) -> bool:
 def _has_spare_updates(case: Case) -> bool:
     if case.index.ndim != 1 or not -case.x.ndim <= case.axis < case.x.ndim == case.updates.ndim:
         return False
-    others = (np.delete(each.shape, case.axis) for each in (case.x, case.updates))
-    return np.array_equal(*others) and case.updates.shape[case.axis] > len(case.index)
+    ours, theirs = (np.delete(each.shape, case.axis) for each in (case.x, case.updates))
+    return np.array_equal(ours, theirs) and case.updates.shape[case.axis] > len(case.index)
 
 
 NEGATIVE_INDEX = accepted("out of range", "a negative index counts from the end", _is_in_range)

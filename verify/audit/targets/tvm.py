@@ -41,14 +41,15 @@ def _row(
     code = dict.fromkeys(TOPI + SYMBOLIC_TOPI * symbolic, topi) if topi else {}
     code |= dict.fromkeys(RELAX + SYMBOLIC_RELAX * symbolic, relax) if relax else {}
     name = str(topi or relax).partition("(")[0].rpartition(".")[2]
-    return Row(op, name, code, **{"effort": 0.5, "max_rank": 3} | more)
+    usual: dict[str, Any] = {"effort": 0.5, "max_rank": 3}
+    return Row(op, name, code, **usual | more)
 
 
 def _binary(op: str, **more: Any) -> Row:
     """These share the code that broadcasts, so only `add` is compiled in all four ways."""
     routes = None if op == "add" else [*TOPI, *RELAX, SYMBOLIC_TOPI[1], SYMBOLIC_RELAX[1]]
-    more = {"family": "broadcasting", "effort": 0.4, "max_rank": 2, "routes": routes} | more
-    return _row(op, f"topi.{op}(a, b)", f"R.{op}(a, b)", **more)
+    usual: dict[str, Any] = {"family": "broadcasting", "effort": 0.4, "max_rank": 2}
+    return _row(op, f"topi.{op}(a, b)", f"R.{op}(a, b)", routes=routes, **usual | more)
 
 
 def _undefined(when: Callable[[Case], Any], reason: str) -> list[Convention]:
