@@ -4,13 +4,16 @@ import ctypes
 import os
 import time
 from dataclasses import replace
+from itertools import count
 
 import numpy as np
 import pytest
 
-from shapeproof import verify
+from shapeproof import ops, verify
+from shapeproof.ops.calls import Call
 from shapeproof.shapes import ShapeError
 from shapeproof.verify.fuzzing import campaign
+from shapeproof.verify.fuzzing.subjects import Function
 from shapeproof.verify.settings import PROFILES
 
 SMALL = replace(PROFILES["default"], has_large_case=False)
@@ -187,3 +190,31 @@ def test_a_failure_that_does_not_come_back_is_unknown(tmp_path):
 def test_bad_options_are_named(options, message):
     with pytest.raises(ShapeError, match=message):
         verify.check_kernel("tile", tile, **options)
+
+
+def test_a_fault_at_one_pair_of_values_is_found_and_cut_down_to_it():
+    def power(base, exponent):
+        is_wrong = (base == 1) & np.isnan(exponent)
+        return np.where(is_wrong, exponent, np.float_power(base, exponent))
+
+    found = refutation("power", power, "wrong value", dtypes=["float64"], max_rank=1, seed=1)
+    assert found.shapes == [[], []] and found.inputs[0] == 1 and np.isnan(found.inputs[1])
+
+
+def test_a_fault_past_the_first_block_of_a_sum():
+    def first_block(left, right):
+        if left.ndim != 2 or left.shape[1:] != right.shape[1:]:
+            raise ValueError("the inner sizes differ")
+        return left[:, :256] @ right[:, :256].T
+
+    found = refutation("cinn.mul_base", first_block, "wrong value", dtypes=["int32"])
+    assert found.shapes == [[1, 257], [1, 257]]
+
+
+def test_a_kernel_may_take_for_ever_over_an_output_that_is_too_large(monkeypatch):
+    monkeypatch.setattr(campaign.Trial, "seconds", 0.1)
+    arange, bounds = ops.get("arange"), [np.array(each) for each in (1, -(2**63), -1)]
+    call = Call(((),) * 3, tuple(each.dtype for each in bounds), (("dtype", "int64"),))
+    with campaign.Trial(arange, Function(lambda *_, dtype: sum(1 for _ in count()))) as trial:
+        verdict = trial.judge(campaign.Example(call, tuple(bounds)))
+    assert (verdict.validity, verdict.fault) == ("discarded", None)

@@ -118,6 +118,27 @@ class Generator:
             return fitted if fitted and self._accepts(fitted, is_full) else None
         return call
 
+    def stretched(
+        self, call: Call, sizes: Sequence[Expr], least: int, pick: Choices
+    ) -> Call | None:
+        """A valid call of the same structure and no empty tensor, in which `sizes` are long."""
+        if (trace := self.trace(call)) is None:
+            return None
+        wanted = [each.condition for each in trace.recording.requirements]
+        wanted += [AtMost(1, size) for shape in _known_shapes(trace) for size in shape]
+        found = self.fit(call, trace, [*wanted, *(AtMost(least, size) for size in sizes)], pick)
+        return found if found and self._accepts(found, is_full=True) else None
+
+    def with_an_extreme(self, call: Call, pick: Choices) -> Call | None:
+        """The call with a number of an attribute at an end of int64, if it is then valid."""
+        structure, numbers = call.split(self.signature)
+        free = self.signature.numbers(call.attrs).keys() - self._pinned.keys()
+        if not (names := sorted(name for name in free if type(numbers[name]) is int)):
+            return None
+        numbers[pick(names)] = pick([INT64_MAX, INT64_MAX, INT64_MIN])
+        changed = structure.call(self.signature, numbers)
+        return changed if self._accepts(changed, is_full=True) else None
+
     def fit(self, call: Call, trace: Trace, wanted: Sequence[Expr], pick: Choices) -> Call | None:
         """The call with its numbers moved to meet conditions on the symbols of its trace."""
         structure, numbers = call.split(self.signature)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import chain
+from itertools import accumulate, chain
 
 from ...ops.calls import Call
 from ...shapes.symbolic.nodes import AtMost
@@ -11,7 +11,7 @@ from ..settings import Profile
 from .boundaries import boundaries, breaking
 from .calls import Aim, Generator
 from .choices import Choices, drawn
-from .data import LARGE, Example, Style, fill
+from .data import LARGE, PAIRED, Example, Style, fill
 from .outcomes import Fault, Verdict
 from .schedules import builds, most_scheduled, reaching, schedule_names
 from .shrinking import Shrinker
@@ -29,18 +29,19 @@ class Campaign:
         self.generator, self.tally = Generator(domain), Tally()
         self._seed = f"{domain.operator.name} {seed}"
         self._pick = Choices(self._seed)
+        self._is_foreign = trial.subject is not None and not isinstance(trial.subject, Compiled)
         self._valid: list[Call] = []
         """Some calls that were valid, to start the directed ones from."""
 
     def failures(self) -> Iterator[tuple[Example, Fault]]:
         """Each example that fails, as it was drawn."""
         for example, verdict in chain.from_iterable(map(self.trial.judge_all, self._stages())):
-            if verdict.fault and verdict.fault.kind == "hang" and _is_large(example):
+            if verdict.fault and verdict.fault.kind == "hang" and _is_large(example, verdict):
                 verdict = Verdict()  # a slow kernel is no wrong one
             self.tally.add(example, verdict)
             if verdict.fault is not None:
                 yield example, verdict.fault
-            elif verdict.validity == "valid" and len(self._valid) < 200:
+            elif verdict.validity == "valid" and (len(self._valid) < 200 or self._is_foreign):
                 self._valid.append(example.call)
 
     def minimised(self, example: Example, fault: Fault) -> tuple[Example, Verdict] | None:
@@ -71,7 +72,13 @@ class Campaign:
             yield self._requirements_both_ways()
             yield self._bad_values_beside_empty_axes()
             yield self._long_axes()
-            yield self._past_float32()
+            # Our own kernels have proofs for most of these, and would need builds for the rest.
+            if self._is_foreign:
+                yield from (self._every_dtype() for _ in range(self.profile.cases // 50))
+                yield self._extreme_attributes()
+                yield self._very_long_axes()
+                yield self._paired_values()
+                yield self._past_float32()
         yield self._making_up_for_discards()
 
     def _drawn(self) -> Iterator[Example]:
@@ -138,10 +145,36 @@ class Campaign:
                 for example in map(self._fill, dict.fromkeys(filter(None, [first, *others]))):
                     yield from builds(example, name) if is_compiled else [example]
 
+    def _extreme_attributes(self) -> Iterator[Example]:
+        calls = [self.generator.with_an_extreme(call, self._pick) for call in self._valid]
+        return map(self._fill, filter(None, calls))
+
+    def _very_long_axes(self) -> Iterator[Example]:
+        """Past a block of 256 or 512, on each axis of some calls of low rank."""
+        for call in self._of_low_rank()[: self.profile.cases // 50]:
+            for size in self.generator.sizes_of(call):
+                if found := self.generator.stretched(call, [size], PAIRED, self._pick):
+                    yield self._fill(found, "distinct")
+
+    def _paired_values(self) -> Iterator[Example]:
+        """For each dtype, if the last axes of all the inputs can be long at once."""
+        firsts = {call.dtypes: call for call in reversed(self._of_low_rank())}
+        for call in firsts.values() if self.domain.operator.floats != "summed" else ():
+            sizes = self.generator.sizes_of(call)
+            lasts = [sizes[end - 1] for end in accumulate(map(len, call.shapes))]
+            if not (found := self.generator.stretched(call, lasts, PAIRED, self._pick)):
+                break
+            yield self._fill(found, "paired")
+
+    def _of_low_rank(self) -> list[Call]:
+        """The valid calls that have no scalar input, those with the fewest axes first."""
+        calls = (each for each in self._valid if each.shapes and all(each.shapes))
+        return sorted(dict.fromkeys(calls), key=lambda call: sum(map(len, call.shapes)))
+
     def _past_float32(self) -> Iterator[Example]:
-        """One axis that a float32 cannot count along. For our own kernels the proofs cover it."""
-        operator, subject = self.domain.operator, self.trial.subject
-        if subject is None or isinstance(subject, Compiled) or not self.profile.has_large_case:
+        """One axis that a float32 cannot count along."""
+        operator = self.domain.operator
+        if not self.profile.has_large_case:
             return
         if operator.floats == "summed" or "values" in operator.statements:
             return
@@ -163,8 +196,8 @@ class Campaign:
             yield self._fill(self.generator.mixed(self._pick))
 
 
-def _is_large(example: Example) -> bool:
-    return any(each.size > LARGE for each in example.arrays)
+def _is_large(example: Example, verdict: Verdict) -> bool:
+    return any(each.size > LARGE for each in (*example.arrays, *(verdict.wanted or ())))
 
 
 def _cost(call: Call) -> tuple[bool, int]:

@@ -13,11 +13,13 @@ from ...ops.declaration.operator import invoke
 from ...shapes import DType
 from .choices import Choices
 
-Style = Literal["distinct", "extreme", "few", "wild"]
-"""`wild` data is extreme, and takes no care that positions are in range."""
+Style = Literal["distinct", "extreme", "few", "wild", "paired"]
+"""`wild` data is extreme, and takes no care that positions are in range. `paired` data has each
+special value of one input against each of the next, along last axes of `PAIRED` elements."""
 
 _STYLES: tuple[Style, ...] = (*("distinct", "extreme", "few") * 2, "distinct", "extreme", "wild")
 LARGE = 1 << 16
+PAIRED = 23 * 23
 PERIOD = 251
 """A `LARGE` input repeats this many elements, so that a counterexample can be written down."""
 
@@ -47,6 +49,10 @@ def fill(operator: Operator, call: Call, pick: Choices, style: Style | None = No
             flat = _positions(generator, count, dtype, style, pick([min(sizes), pick(sizes)]))
         elif operator.floats == "summed" and (dtype.kind == "f" or _has_floats(call)):
             flat = _summable(generator, count, dtype, style == "extreme" and _is_precise(call))
+        elif style == "paired" and dtype.kind != "b" and shape:
+            special = _specials(dtype)
+            turns = np.arange(count) % shape[-1] // len(special) ** (len(arrays) % 2)
+            flat = special[turns % len(special)]
         else:
             flat = _elements(generator, count, dtype, style, first)
         arrays.append(repeated(flat, shape))
@@ -111,6 +117,15 @@ def _has_floats(call: Call) -> bool:
 
 def _is_precise(call: Call) -> bool:
     return "float16" not in _dtype_names(call)
+
+
+@cache
+def _specials(dtype: DType) -> Data:
+    """The extremes, and where powers, shifts and conversions change their behaviour."""
+    bits = 8 * dtype.itemsize
+    wide = [2.0**31, 2.0**63] * (bits > 16)
+    more = [1, 2, -2, 0.5, -0.5, *wide] if dtype.kind == "f" else [2, bits - 1, bits]
+    return np.append(_extremes(dtype), np.array(more, dtype))
 
 
 @cache

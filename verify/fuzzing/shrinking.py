@@ -1,6 +1,6 @@
 """Making a failing example small. A step is kept if the same kind of fault is still there."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from itertools import islice
 from typing import Any
@@ -15,7 +15,7 @@ from .data import LARGE, Example, Style, fill, repeated
 
 Fails = Callable[[Example], bool]
 _STYLES: tuple[Style, ...] = ("distinct", "extreme", "few", "wild")
-_MOST_TRIALS = 1500
+_MOST_TRIALS, _LONGEST_SLICED = 1500, 32
 
 
 class Shrinker:
@@ -33,8 +33,25 @@ class Shrinker:
         return self.best
 
     def _descend(self) -> None:
-        while any(map(self._try_call, self._neighbours(self.best.call))):
+        while any(map(self._try_call, self._neighbours(self.best.call))) or any(
+            map(self._try, self._without_a_slice())
+        ):
             pass
+
+    def _without_a_slice(self) -> Iterator[Example]:
+        """The elements that show a fault may lie anywhere, and must stay lined up."""
+        best, shapes = self.best, self.best.call.shapes
+        for size in sorted({x for shape in shapes for x in shape if 1 < x <= _LONGEST_SLICED}):
+            axes = [(p, a) for p, x in enumerate(shapes) for a in range(len(x)) if x[a] == size]
+            for group in dict.fromkeys([tuple(axes), *((each,) for each in axes)]):
+                for index in range(size):
+                    arrays = list(best.arrays)
+                    for position, axis in group:
+                        arrays[position] = np.delete(arrays[position], index, axis)
+                    call = replace(best.call, shapes=tuple(each.shape for each in arrays))
+                    if self._generator.refusal(call) != self._generator.refusal(best.call):
+                        break
+                    yield replace(best, call=call, arrays=tuple(arrays))
 
     def _weight(self, call: Call) -> tuple[int, ...]:
         numbers = [abs(x) + (x < 0) for x in _integers(list(call.attrs.values()))]
@@ -43,8 +60,11 @@ class Shrinker:
         return parts, sum(map(extent, call.shapes)), sum(sizes) + sum(numbers), len(str(call.attrs))
 
     def _try_call(self, call: Call) -> bool:
-        if call in self._tried or self._weight(call) >= self._weight(self.best.call):
+        if self._weight(call) >= self._weight(self.best.call):
             return False
+        if call in self._tried:  # with other data, so the present data may still do
+            is_tiny = all(x.size <= 1 for x in self.best.arrays) and self._generator.is_small(call)
+            return is_tiny and self._try_data(call, self._cut_down(call))
         self._tried.add(call)
         is_large = max(map(extent, self.best.call.shapes), default=0) > LARGE
         if not is_large and not self._generator.is_small(call):
@@ -55,6 +75,9 @@ class Shrinker:
             for style in _STYLES[: 2 + 2 * self._is_rare]
         )
         options = [*self._cut_down(call), *islice(fresh, 0 if is_large else None)]
+        return self._try_data(call, options)
+
+    def _try_data(self, call: Call, options: Iterable[tuple[Data, ...]]) -> bool:
         return any(self._try(replace(self.best, call=call, arrays=each)) for each in options)
 
     @property
@@ -76,7 +99,7 @@ class Shrinker:
             yield tuple(
                 repeated(x[: extent(s)], s) for x, s in zip(flats, call.shapes, strict=False)
             )
-            if all(1 < each.size <= LARGE for each in flats[:1]):
+            if 1 < max((each.size for each in flats), default=0) <= LARGE:
                 pairs = zip(flats, call.shapes, strict=False)
                 yield tuple(repeated(x[-extent(shape) :], shape) for x, shape in pairs)
 

@@ -93,25 +93,26 @@ class Trial:
             problem = "the rule refuses a call that the reference accepts"
             raise Fault("valid call refused", problem)
         if blind is None or exact is None or reference.refusal is not None:
-            return self._judge_invalid(
-                example, verdict, is_known=exact is None, by_values=bool(blind)
-            )
+            return self._judge_invalid(example, verdict, blind, is_known=exact is None)
         for stated in (blind, exact) if reference.outputs is not None else ():
             compare_types(stated, reference.outputs or [], "reference")
         return None if example.is_about_validity else self._judge_valid(example, verdict, exact)
 
     def _judge_invalid(
-        self, example: Example, verdict: Verdict, is_known: bool, by_values: bool
+        self, example: Example, verdict: Verdict, blind: Inference | None, is_known: bool
     ) -> None:
-        """`is_known` if the rule refuses; `by_values` if it accepts the shapes."""
+        """`is_known` if the rule refuses; `blind` is its answer if it accepts the shapes."""
         is_compiled = isinstance(self.subject, Compiled)
         if not (is_known or is_compiled or self._may_refuse_values):
             raise Fault(
                 "invalid call accepted", "the rule accepts a call that the reference refuses"
             )
-        if self.subject and (self.subject.validates or (is_compiled and by_values)):
+        if self.subject and (self.subject.validates or (is_compiled and blind)):
             kernel = verdict.kernel = self._ask(self.seconds, example, [], _SIDES[0])
             if kernel.fault is not None:
+                is_unbounded = blind and any(each.high is None for each in blind.unknowns)
+                if kernel.fault.kind == "hang" and is_unbounded and verdict.failed is None:
+                    return  # what was refused may be only the size of the output
                 raise kernel.fault
             if kernel.outputs is not None:
                 refuser = "rule" if is_known else "reference"
