@@ -127,6 +127,7 @@ def _ranges(kind: Any) -> Iterator[tuple[str, int, int, Any]]:
                 kinds = (*kind.kinds[:at], changed, *kind.kinds[at + 1 :])
                 yield end, old, new, replace(kind, kinds=kinds)
     elif isinstance(kind, Integer):
-        for end, old in (("low", kind.low), ("high", kind.high)):
-            for new in () if old is None else (old - 1, old + 1):
-                yield f"{end} end", old, new, replace(kind, **{end: new})  # type: ignore[arg-type, misc]
+        for name in ("low", "high"):
+            if (limit := getattr(kind, name)) is not None:
+                for moved in (limit - 1, limit + 1):
+                    yield f"{name} end", limit, moved, replace(kind, **{name: moved})

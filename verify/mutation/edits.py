@@ -125,14 +125,14 @@ def _variants(node: Any) -> Iterator[Any]:
             yield from (_filled(each, left, right) for each in ("-(-_0 // _1)", "_0 // _1 + 1"))
         case ast.BinOp(op=op) | ast.BoolOp(op=op) if type(op) in _OPERATORS:
             yield _with(node, op=_OPERATORS[type(op)]())
-            if isinstance(op, ast.Mod):
+            if isinstance(node, ast.BinOp) and isinstance(op, ast.Mod):
                 yield node.left
             if isinstance(op, ast.Add | ast.Sub | ast.Mult) and not _has_a_number(node):
                 yield _filled("_0 + 1", node)
         case ast.Compare(ops=ops):
-            for at, op in enumerate(ops):
-                if type(op) in _OPERATORS:
-                    yield _with(node, ops=_put(ops, at, _OPERATORS[type(op)]()))
+            for at, kind in enumerate(map(type, ops)):
+                if kind in _OPERATORS:
+                    yield _with(node, ops=_put(ops, at, _OPERATORS[kind]()))
         case ast.UnaryOp(ast.Not() | ast.Invert() | ast.USub(), operand) if _number(node) is None:
             yield operand
         case ast.IfExp(_, body, otherwise):

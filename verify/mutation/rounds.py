@@ -6,6 +6,7 @@ from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import partial
 from inspect import getsourcefile
+from itertools import zip_longest
 from typing import cast
 
 from ...ops import Operator
@@ -18,10 +19,11 @@ from ..modules import find
 from ..settings import profile_named
 from ..workers import run_jobs
 from .changes import Change
-from .killing import Fate, Hunt
+from .killing import NOT_BUILT, Fate, Hunt
 from .survey import Reach, survey
 
 _SECONDS_A_SURVEY = 60.0
+_PRECEDENCE = ("killed", "not built", "survived", "equivalent")
 
 
 @dataclass(frozen=True)
@@ -64,15 +66,9 @@ class Run:
         while jobs := self._jobs(batch):
             with closing(run_jobs(run_hunts, jobs, workers)) as running:
                 for job, result in running:
-                    original, fates = result or (lost(job.operator), [])
-                    self.originals[job.operator] = original
-                    for at, (change, _) in enumerate(job.changes):
-                        if change in self._users and fates:
-                            self._fates[change][job.operator] = fates[at]
-                        elif change in self._users:
-                            del self._users[change][job.operator]
-                    for change, _ in job.changes:
-                        if change in self._users and (mutant := self._concluded(change)):
+                    self.originals[job.operator], fates = result or (lost(job.operator), [])
+                    for (change, _), fate in zip_longest(job.changes, fates):
+                        if change in self._users and (mutant := self._note(change, job, fate)):
                             yield mutant
             batch *= 3
 
@@ -89,20 +85,22 @@ class Run:
         longest = sorted(todo, key=lambda name: -len(todo[name]))
         return [Job(x, *self.settings, tuple(todo[x]), self.originals.get(x)) for x in longest]
 
-    def _concluded(self, change: Change) -> Mutant | None:
-        fates = self._fates[change]
-        by_outcome = {fate.outcome: name for name, fate in reversed(fates.items())}
-        is_open = len(fates) < len(self._users[change])
-        if is_open and by_outcome.keys().isdisjoint(("killed", "not built")):
+    def _note(self, change: Change, job: Job, fate: Fate | None) -> Mutant | None:
+        """Record what one operator made of a change. Returns the mutant, if that settles it."""
+        users, fates = self._users[change], self._fates[change]
+        if fate is None:
+            del users[job.operator]
+        else:
+            fates[job.operator] = fate
+        is_final = fate is not None and fate.outcome in _PRECEDENCE[:2]
+        if not is_final and len(fates) < len(users):
             return None
         del self._users[change]
-        for outcome in ("killed", "not built", "survived", "equivalent"):
-            if outcome in by_outcome:
-                name = by_outcome[outcome]
-                if outcome == "not built":
-                    return None
-                return Mutant(name, change.text, change.location, *fates[name])  # type: ignore[arg-type]
-        return None
+        name = min(fates, key=lambda each: _PRECEDENCE.index(fates[each].outcome), default="")
+        outcome, killer = fates.get(name, NOT_BUILT)
+        if outcome == "not built":
+            return None
+        return Mutant(name, change.text, change.location, outcome, killer)
 
 
 def run_survey(job: Job) -> dict[Change, Reach] | None:

@@ -56,7 +56,8 @@ def survey(operator: Operator) -> dict[Change, Reach]:
 
     found = dict.fromkeys(signature_changes(operator), Reach())
     for file, serial, places in _edits_at({*traced, *untraced}):
-        witnesses = dict.fromkeys(max((traced[each] for each in places), key=len))
+        busiest = max(places, key=lambda place: len(traced[place]))
+        witnesses = dict.fromkeys(traced[busiest])
         names = {getattr(x, "attr", None) for x in ast.walk(source(file).edits[serial].old)}
         is_traced = untraced.isdisjoint(places) and (
             in_rule.isdisjoint(places) or names.isdisjoint(_UNTRACED)
