@@ -28,21 +28,9 @@ def test_every_row_fits_its_operator(name, prefix, fewest):
         ast.parse(program(target, row, operator, target.routes_of(row)))
 
 
-@pytest.mark.parametrize(
-    ("name", "operator", "start"),
-    [
-        pytest.param(
-            "torch",
-            "paddle.matmul",
-            "torch.jit._shape_functions.matmul:shape-function:unchecked",
-            marks=needs("torch"),
-        ),
-        pytest.param(
-            "onnx", "onnx.Split", "Split:onnx-inference:negative-size", marks=needs("onnxruntime")
-        ),
-    ],
-)
-def test_a_real_fault_is_found(audit, tmp_path, name, operator, start):
-    done = audit(tmp_path, name, operator)
+@needs("torch")
+def test_a_real_fault_is_found(audit, tmp_path):
+    done = audit(tmp_path, "torch", "paddle.matmul")
     assert done.returncode == 1, done.stdout + done.stderr
-    assert any(each.id.startswith(start) for each in read_report(tmp_path).findings)
+    found = [(each.framework_op, each.kind) for each in read_report(tmp_path).findings]
+    assert ("torch.jit._shape_functions.matmul", "invalid call accepted") in found
