@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -98,7 +99,7 @@ class Judge:
             return
         answer, inputs = Outcome(runs[1]), question.example.arrays
         # Alignment can change the order of a sum, so a third run differs in the poison alone.
-        if _vary(*runs, inputs) and _vary(
+        if _vary(runs[0], runs[1], inputs) and _vary(
             runs[1], self._unguarded(route, question).outputs, inputs
         ):
             problem = "the result depends on memory that is outside the inputs, or was never set"
@@ -225,7 +226,7 @@ def _requirement(question: Question) -> str:
 
 
 def _by_symptom(got: Data, wanted: Data, wrong: Data) -> Iterator[tuple[str, Data]]:
-    sorts = {
+    sorts: dict[str, Any] = {
         "needless nan": np.isnan(got),
         "lost nan": np.isnan(wanted),
         "needless infinity": np.isinf(got),

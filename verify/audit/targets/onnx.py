@@ -36,19 +36,14 @@ def rule(
     """Rows for our `onnx.*` rules, whose reference is the runtime itself."""
     keywords = [f"{name}={name}" for name in attributes.split()]
     arguments = ", ".join(filter(None, [operands, *keywords, more]))
-    details = {"dtypes": FLOAT32, "effort": 0.5, "uses_reference": False} | details
+    details = {"dtypes": FLOAT32, "effort": 0.5, "uses_reference": False, **details}
     return [Row(f"onnx.{x}", x, f"node({x!r}, {arguments})", **details) for x in op_types.split()]
 
 
 def values(op: str, op_type: str, arguments: str = "a, b", **details: Any) -> Row:
     """A row for one of our own operators, whose reference gives the values."""
-    return Row(
-        op,
-        op_type,
-        f"node({op_type!r}, {arguments})",
-        routes=[RUNTIME],
-        **{"effort": 0.5} | details,
-    )
+    code = f"node({op_type!r}, {arguments})"
+    return Row(op, op_type, code, routes=[RUNTIME], **details)
 
 
 def is_plain_window(case: Case) -> bool:

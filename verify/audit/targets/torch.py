@@ -59,6 +59,12 @@ INDEXING = [
 ]
 SCALAR_INDEX = allows("a scalar index counts as a vector", lambda c: c.index.ndim == 0)
 HALVES = Convention(WRONG_VALUE, lambda c: c.a.dtype == "float16", "float16 divides in float32")
+NO_WEIGHTS = [
+    Convention(
+        kind, lambda c: c.x.shape == (0,), "an empty input gives zeros, whatever the weights"
+    )
+    for kind in (ACCEPTED, WRONG_VALUE)
+]
 NOTHING_READ = allows(
     "indices are not checked where nothing is read or written",
     lambda c: c.by_values and any(each.size == 0 for each in c.inputs),
@@ -310,7 +316,11 @@ SUMS = [
         only=lambda c: c.axis is not None,
     ),
     row(
-        "paddle.bincount", "torch.bincount", "torch.bincount(x, weights, minlength)", routes=[EAGER]
+        "paddle.bincount",
+        "torch.bincount",
+        "torch.bincount(x, weights, minlength)",
+        *NO_WEIGHTS,
+        routes=[EAGER],
     ),
     row(
         "paddle.triangular_solve",
