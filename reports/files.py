@@ -18,7 +18,10 @@ def write_together(texts: Mapping[Path, str]) -> None:
         for path, partial in partials.items():
             path.parent.mkdir(parents=True, exist_ok=True)
             cleanup.callback(partial.unlink, missing_ok=True)
-            partial.write_text(texts[path], encoding="utf-8")
+            try:
+                partial.write_text(texts[path], encoding="utf-8")
+            except OSError as error:  # a full disk names no file
+                raise OSError(error.errno, error.strerror, str(path)) from None
         for path, partial in partials.items():
             partial.replace(path)
 

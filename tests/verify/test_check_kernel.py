@@ -218,3 +218,18 @@ def test_a_kernel_may_take_for_ever_over_an_output_that_is_too_large(monkeypatch
     with campaign.Trial(arange, Function(lambda *_, dtype: sum(1 for _ in count()))) as trial:
         verdict = trial.judge(campaign.Example(call, tuple(bounds)))
     assert (verdict.validity, verdict.fault) == ("discarded", None)
+
+
+@pytest.mark.parametrize("style", ["distinct", "extreme", "wild"])
+@pytest.mark.parametrize(("reach", "is_wrong"), [(64, False), (32, True)])
+def test_a_long_solve_may_sum_in_any_order_but_not_drop_terms(style, reach, is_wrong):
+    def solve(x, y, **_):
+        band = np.triu(np.tril(x, -1), -reach).astype("float64")
+        return np.linalg.solve(band + np.eye(len(x)), y).astype(y.dtype)
+
+    solver = ops.get("paddle.triangular_solve")
+    attrs = solver.signature.parse({"upper": False, "unitriangular": True})
+    call = Call(((64, 64), (64, 2)), (np.dtype("float32"),) * 2, tuple(attrs.items()))
+    with campaign.Trial(solver, Function(solve)) as trial:
+        verdict = trial.judge(campaign.fill(solver, call, campaign.Choices("solve"), style))
+    assert (verdict.fault is not None) == is_wrong

@@ -18,6 +18,7 @@ Style = Literal["distinct", "extreme", "few", "wild", "paired"]
 special value of one input against each of the next, along last axes of `PAIRED` elements."""
 
 _STYLES: tuple[Style, ...] = (*("distinct", "extreme", "few") * 2, "distinct", "extreme", "wild")
+_LONGEST_RAW = 6
 LARGE = 1 << 16
 PAIRED = 23 * 23
 PERIOD = 251
@@ -57,7 +58,9 @@ def fill(operator: Operator, call: Call, pick: Choices, style: Style | None = No
             flat = _elements(generator, count, dtype, style, first)
         arrays.append(repeated(flat, shape))
         first += count
-    if (mend := operator.statements.get("values")) and style != "wild":
+    # A long sum may need its mending to stay well conditioned. Short ones show the refusals.
+    is_raw = style == "wild" and (operator.floats != "summed" or max(sizes) <= _LONGEST_RAW)
+    if (mend := operator.statements.get("values")) and not is_raw:
         try:
             with np.errstate(all="ignore"):
                 mended = invoke(mend, [generator, *arrays], call.plain_attrs)

@@ -175,7 +175,9 @@ def _(out: Tensor, x: Tensor, y: Tensor) -> Iterator[Condition]:
 @triangular_solve.values
 def _(generator: np.random.Generator, x: Data, y: Data) -> list[Data]:
     pivots = generator.choice([1, -1, 2, -2, 4], x.shape).astype(x.dtype)
-    return [np.where(np.eye(x.shape[-1]), pivots, x) if x.size else x, y]
+    # Larger entries would magnify the rounding row by row, beyond any tolerance.
+    damped = x / 2 ** x.shape[-1].bit_length()
+    return [np.where(np.eye(x.shape[-1]), pivots, damped) if x.size else x, y]
 
 
 @triangular_solve.reference
