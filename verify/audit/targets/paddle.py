@@ -229,6 +229,7 @@ ROWS = [
         routes=[EAGER],
         dtypes=FLOATS,
     ),
+    # Batches of different ranks are left to `paddle.matmul`, which is the same operator.
     Row(
         "cinn.matmul",
         "paddle.matmul",
@@ -236,7 +237,7 @@ ROWS = [
         attrs={"alpha": 1.0},
         effort=0.3,
         dtypes=FLOATS,
-        only=_is_plain,
+        only=lambda c: _is_plain(c) and (c.a.ndim == c.b.ndim or min(c.a.ndim, c.b.ndim) < 3),
         routes=[EAGER, STATIC],
     ),
     Row(

@@ -370,12 +370,14 @@ ROWS = [
         "topi.matrix_set_diag(data, diagonal, (k1, k2),"
         " alignment(super_diag_right_align, sub_diag_right_align))",
     ),
+    # With three symbolic sizes, one build can take longer than a hang.
     _row(
         "cumsum",
         "topi.cumsum(data, axis, dtype, exclusive)",
         "R.cumsum(data, axis, dtype, exclusive)",
         family="scan",
         conventions=SCANS,
+        max_rank=2,
     ),
     _row(
         "cumprod",
@@ -383,6 +385,7 @@ ROWS = [
         "R.cumprod(data, axis, dtype, exclusive)",
         family="scan",
         conventions=SCANS,
+        max_rank=2,
     ),
     # The time that TVM takes to simplify grows steeply with the length of the shape.
     # The result is always int32.
