@@ -55,7 +55,7 @@ class Triage:
         first = faults[key][0]
         # Where nothing is rounded, a NaN in the wrong place is a wrong value like any other.
         is_special = self._judge.floats == "exact" and _is_special(key, first)
-        if is_special and any(other[:2] == (key[0], WRONG_VALUE) for other in faults):
+        if is_special and any(x[:2] == (key[0], WRONG_VALUE) and x[2] <= key[2] for x in faults):
             return True
         as_grave = (x for x in faults if KINDS.index(faults[x][0].kind) <= KINDS.index(first.kind))
         return any(_repeats(key, other, first.question.types is None) for other in as_grave)
