@@ -43,7 +43,8 @@ def fill(operator: Operator, call: Call, pick: Choices, style: Style | None = No
     slots = operator.signature.slots(len(call.shapes))
     data = [x for slot, x in zip(slots, call.shapes, strict=True) if not slot.spec.positions]
     sizes = [size for shape in data or call.shapes for size in shape] or [4]
-    arrays, first = [], 1
+    arrays: list[Data] = []
+    first = 1
     for slot, shape, dtype in zip(slots, call.shapes, call.dtypes, strict=True):
         count = prod(shape) if prod(shape) <= LARGE else PERIOD
         if slot.spec.positions and dtype.kind in "iu":

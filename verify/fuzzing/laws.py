@@ -23,7 +23,7 @@ class LawTrial(Trial):
         return self.judge(example)
 
     def _judge_invalid(
-        self, example: Example, verdict: Verdict, is_known: bool, by_values: bool
+        self, example: Example, verdict: Verdict, blind: Inference | None, is_known: bool
     ) -> None:
         verdict.validity = "invalid"
 
