@@ -7,11 +7,11 @@ PARTS := shapes codegen ops verify reports
 verify: .venv/installed
 	$(BIN)/verify-ops $(ARGS)
 
-test: .venv/installed
+test: .venv/installed-dev
 	$(BIN)/pytest --numprocesses auto --dist worksteal $(ARGS)
 
 # mypy needs the name `shapeproof` on disk, which only the installed package has.
-lint: .venv/installed
+lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	mkdir -p build/typing && ln -sfn ../.. build/typing/shapeproof
@@ -20,5 +20,9 @@ lint: .venv/installed
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable '.[blas]'
+	touch $@
+
+.venv/installed-dev: .venv/installed
 	$(BIN)/pip install --quiet --editable '.[dev]'
 	touch $@
