@@ -224,6 +224,16 @@ DEVIATIONS = [
             -1 in call["shape"] and (0, 0) in zip(call["shape"], call.shape(), strict=False)
         ),
     ),
+    Deviation(
+        "Attention",
+        "accepts",
+        "it has no kernel for the dtypes, and runs a definition that checks little",
+        lambda call: (
+            call.arrays[0].dtype == "float64"
+            or call.arrays[0].dtype != call.arrays[2].dtype
+            or call.arrays[3].dtype not in ("bool", call.arrays[0].dtype)
+        ),
+    ),
     Deviation("Einsum", "refuses", "the ellipses differ in length", _has_uneven_ellipses),
     Deviation(
         "GatherND",

@@ -1,7 +1,7 @@
 """One call of an ONNX operator, as a model of one node."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import onnx
@@ -91,7 +91,7 @@ def _as_input(name: str, value: Any) -> Data:
 
 
 def _as_attribute(formal: onnx.defs.OpSchema.Attribute, value: Any) -> onnx.AttributeProto:
-    kind: Any = formal.type.value
+    kind: Any = int(cast(int, formal.type))
     if kind == onnx.AttributeProto.INT:
         value = code_of(np.dtype(value)) if isinstance(value, str) else int(value)
     return helper.make_attribute(formal.name, value, attr_type=kind)

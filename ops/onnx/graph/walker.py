@@ -329,7 +329,7 @@ def _defaults(schema: defs.OpSchema) -> dict[str, Any]:
 def _attribute_types(schema: defs.OpSchema) -> tuple[dict[str, int], frozenset[str]]:
     formals = schema.attributes.items()
     required = frozenset(name for name, each in formals if each.required)
-    return {name: each.type.value for name, each in formals}, required
+    return {name: int(cast(int, each.type)) for name, each in formals}, required
 
 
 def _check(node: Node, schema: defs.OpSchema, attributes: list[onnx.AttributeProto]) -> None:
