@@ -109,6 +109,12 @@ SPARE_UPDATES = accepted(
     "must be equal", "updates beyond the last index are ignored", _has_spare_updates
 )
 
+AXIS_TWICE = accepted("an axis twice", "nothing requires the axes to be distinct")
+CLAMPED_AXES = [
+    accepted(words, "its Python wrapper clamps each axis to the rank")
+    for words in ("each entry of axes", "the length of starts")
+]
+
 ROWS = [
     *(
         _binary("paddle.compare", op)
@@ -199,7 +205,7 @@ ROWS = [
         "paddle.bincount",
         "paddle.bincount",
         "paddle.bincount(x, weights, minlength)",
-        conventions=[_deferred("minlength")],
+        conventions=[NOTHING_TO_DO, _deferred("minlength")],
     ),
     Row(
         "paddle.dist",
@@ -264,7 +270,7 @@ ROWS = [
         "paddle.flip",
         "paddle.flip(x, axis)",
         routes=ALIKE,
-        conventions=[accepted("an axis twice", "an axis that is named twice is flipped once")],
+        conventions=[AXIS_TWICE],
     ),
     Row("cinn.transpose", "paddle.transpose", "paddle.transpose(x, axis)", routes=ALIKE),
     Row(
@@ -281,6 +287,7 @@ ROWS = [
         "paddle.strided_slice(x, *bounds(starts, ends, axes, strides))",
         attrs={"decrease_axis": []},
         routes=ALIKE,
+        conventions=[AXIS_TWICE],
     ),
     Row(
         "cinn.slice",
@@ -288,6 +295,7 @@ ROWS = [
         "paddle.slice(x, *bounds(starts, ends, axes, strides)[:3])",
         attrs={"decrease_axis": [], "strides": []},
         routes=ALIKE,
+        conventions=[AXIS_TWICE, *CLAMPED_AXES],
     ),
     Row(
         "cinn.slice_assign",
