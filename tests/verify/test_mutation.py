@@ -122,3 +122,8 @@ def test_a_rule_that_refuses_a_rare_structure_is_caught():
 
 def test_code_that_ran_only_on_import_is_not_mutated():
     assert not any("declared.compute" in each.text for each in survey(ops.get("add")))
+
+
+def test_a_difference_past_the_enumerated_structures_is_no_equivalence():
+    found = fate(ops.get("split"), "`require_few_outputs(count)` dropped", ["well-formed"])
+    assert found == ("survived", "")

@@ -24,6 +24,8 @@ Given = tuple[Expr, ...]
 
 def is_equivalent(domain: Domain, swaps: list[tuple[Any, str, Any]]) -> bool:
     operator = domain.operator
+    if any(each.kind.limit(domain.max_rank) for each in operator.signature.attributes.values()):
+        return False  # the mutant may differ past where such an attribute is cut short
     for first in _structures(operator, domain.max_rank):
         found = [first]
         for structure in found:
