@@ -109,6 +109,11 @@ SPARE_UPDATES = accepted(
     "must be equal", "updates beyond the last index are ignored", _has_spare_updates
 )
 
+LOOSE_INDEX = accepted(
+    "index must have rank",
+    "the index may be a scalar or a column",
+    lambda c: c.index.shape[1:] in ((), (1,)),
+)
 AXIS_TWICE = accepted("an axis twice", "nothing requires the axes to be distinct")
 CLAMPED_AXES = [
     accepted(words, "its Python wrapper clamps each axis to the rank")
@@ -339,13 +344,19 @@ ROWS = [
         "paddle.scatter",
         "paddle.scatter(x, index, updates)",
         attrs={"axis": 0},
-        conventions=[NOTHING_TO_DO, NEGATIVE_INDEX, SPARE_UPDATES],
+        conventions=[
+            NOTHING_TO_DO,
+            NEGATIVE_INDEX,
+            SPARE_UPDATES,
+            LOOSE_INDEX,
+            _deferred("must be equal"),
+        ],
     ),
     Row(
         "cinn.scatter_add",
         "paddle.index_add",
         "paddle.index_add(x, index, axis, updates)",
-        conventions=[NOTHING_TO_DO, NEGATIVE_INDEX, SPARE_UPDATES],
+        conventions=[NOTHING_TO_DO, NEGATIVE_INDEX, SPARE_UPDATES, _deferred("must be equal")],
     ),
 ]
 

@@ -108,10 +108,10 @@ def symbolic_graph(call: Any, inputs: Any, attrs: Any) -> Any:
 
 
 def run_relax(module: Any, inputs: Any, allocate: Any) -> Any:
-    @tvm.register_global_func("vm.builtin.alloc_tensor", override=True)
     def guarded(_storage: Any, _offset: int, shape: Any, dtype: Any, *_: Any) -> Any:
         return tvm.runtime.from_dlpack(allocate(shape, str(dtype)))
 
+    tvm.register_global_func("vm.builtin.alloc_tensor", guarded, override=True)
     machine = relax.VirtualMachine(build(module), tvm.cpu())
     return [x.numpy() for x in listed(machine["main"](*map(tvm.runtime.from_dlpack, inputs)))]
 
