@@ -9,10 +9,8 @@ from rich.text import Text
 
 from . import summary
 from .records import Mutants, OperatorResult, Report
-from .summary import Failure, explain
+from .summary import Failure
 from .text import counted, one_line
-
-__all__ = ["explain", "show_failures", "show_report"]
 
 _STYLES = {"passed": "green", "refuted": "bold red", "unknown": "yellow"}
 _NUMBERS = ("proved", "cases", "findings", "mutants", "killed", "equivalent", "survived")
@@ -32,10 +30,6 @@ def show_report(report: Report, console: Console) -> None:
     ending = "" if report.complete else "; interrupted, so incomplete"
     verdict = f"{_totals(report)} (profile {report.profile}, seed {report.seed}){ending}"
     console.print(Text(f"\n{one_line(verdict)}"), soft_wrap=True)
-
-
-def show_failures(result: OperatorResult, console: Console) -> None:
-    _show_each(console, summary.of_checks(result, result.checks))
 
 
 def _row(report: Report, result: OperatorResult) -> dict[str, str]:

@@ -54,8 +54,8 @@ def audit(
     from ..audit.jobs import Job, run_job
     from ..audit.reporting import merged
     from ..audit.targets import installed_versions, target_named
-    from ..jobs import versions
-    from ..workers import run_jobs, usable_cores
+    from ..running.jobs import versions
+    from ..running.workers import run_jobs, usable_cores
 
     target = target_named(name := name.strip())
     chosen = _chosen(patterns or ["*"], target.operators)

@@ -39,10 +39,10 @@ def mutate(
     The exit status is that of the operators as they are. Survivors are listed, and do not set it.
     """
     from ...reports import Mutants, Report
-    from ..jobs import versions
     from ..modules import select
     from ..mutation.rounds import Run
-    from ..workers import usable_cores
+    from ..running.jobs import versions
+    from ..running.workers import usable_cores
 
     run = Run(select(patterns or [], module), module, profile.value, seed)
     require_writable(out)

@@ -14,10 +14,10 @@ from ...reports import Mutant, OperatorResult
 from ..checks import check_operator
 from ..fuzzing.outcomes import Fault
 from ..fuzzing.sandbox import Sandbox
-from ..jobs import lost
 from ..modules import find
+from ..running.jobs import lost
+from ..running.workers import run_jobs
 from ..settings import profile_named
-from ..workers import run_jobs
 from .changes import Change
 from .killing import NOT_BUILT, Fate, Hunt
 from .survey import Reach, survey

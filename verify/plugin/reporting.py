@@ -42,7 +42,7 @@ class Reporter:
     def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
         if not self._deliveries:
             return  # the last reports are worth more than empty ones
-        from ..jobs import versions
+        from ..running.jobs import versions
 
         is_cut = session.shouldfail or exitstatus == pytest.ExitCode.INTERRUPTED
         seed, profile = self._options.seed, self._options.profile

@@ -7,11 +7,11 @@ from contextlib import contextmanager
 from functools import partial
 
 from ...reports import OperatorResult
-from ..jobs import Job
-from ..workers import finished
+from .jobs import Job
 from .remote import run_remotely
 from .rounds import Runner
 from .shipping import pack
+from .workers import finished
 
 _PATIENCE_SECONDS = 20
 

@@ -15,7 +15,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ...reports import OperatorResult
-from ..jobs import Job, run_job
+from .jobs import Job, run_job
 from .shipping import Parcel, moved
 
 _local = threading.local()

@@ -11,9 +11,9 @@ from ...codegen.llvm.objects import cache_folder
 from ...reports import OperatorResult, as_json
 from ...reports.files import read_record, write_json
 from ..blame import is_installed
-from ..jobs import Job, versions
 from ..modules import find
 from .fingerprints import fingerprint, toolkit_digest
+from .jobs import Job, versions
 
 FORMAT = 1
 

@@ -8,7 +8,7 @@ from itertools import count
 from time import monotonic
 
 from ...reports import Check, Coverage, OperatorResult, Seen
-from ..jobs import Job, lost
+from .jobs import Job, lost
 from .results import ResultCache
 
 Runner = Callable[[Sequence[Job]], Generator[tuple[Job, OperatorResult | None], None, None]]
