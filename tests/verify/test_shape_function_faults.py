@@ -258,7 +258,7 @@ def test_a_mistake_is_refuted_at_its_smallest(name, mistake, pins, kind, smalles
 )
 def test_the_correction_is_proved(name, max_rank, pins):
     result = check_shape_fn(name, partial(FUNCTIONS[name], None), attrs=pins, max_rank=max_rank)
-    assert (result.status, result.reason, result.counterexample) == ("proved", "", None)
+    assert (result.status, result.counterexample) == ("proved", None), result.reason
     assert result.scope.startswith(f"rank <= {max_rank}")
 
 

@@ -241,3 +241,24 @@ def test_the_shape_functions_of_pytorch():
     flags = {"trans_x": False, "trans_y": False}
     found = check_shape_fn("paddle.matmul", matmul, attrs=flags).counterexample
     assert (found.kind, max(map(len, found.shapes))) == ("accepts an invalid call", 3)
+
+
+def test_an_assert_that_pytest_rewrote_is_followed(pytester):
+    """With a conftest that does not apply, pytest builds its hook for comparisons on first use."""
+    files = {
+        "elsewhere/conftest": "",
+        "elsewhere/test_other": "def test_other(): pass",
+        "test_repeat": """
+            from shapeproof import verify
+
+            def repeat(shape, repeats, axis):
+                assert repeats >= 1
+                return [shape[0] * repeats, *shape[1:]]
+
+            def test_repeat():
+                found = verify.check_shape_fn("repeat", repeat, attrs={"axis": 0}, max_rank=1)
+                assert found.status == "proved", found.reason
+        """,
+    }
+    pytester.makepyfile(**files)
+    pytester.runpytest_subprocess().assert_outcomes(passed=2)

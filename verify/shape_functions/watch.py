@@ -14,7 +14,8 @@ from .bytecode import Step, steps_of
 
 MOST_STEPS = 200_000
 _STANDARD = (sysconfig.get_path("stdlib"), "<frozen ")
-_LIBRARIES = ("numpy", "_pytest", "shapeproof")
+# pytest rewrites `assert` into calls of its hooks, which take another way on their first use.
+_LIBRARIES = ("numpy", "_pytest", "pluggy", "shapeproof")
 
 
 class Lost(BaseException):
