@@ -93,7 +93,7 @@ def _address(name: str) -> int:
     try:
         from scipy.linalg import cython_blas
     except ImportError:
-        raise ImportError("a BLAS call needs SciPy: install shapeproof[blas]") from None
+        raise ImportError("a BLAS call needs SciPy: pip install scipy") from None
     capsule, api = cython_blas.__pyx_capi__[name], ctypes.pythonapi
     name_of = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(("PyCapsule_GetName", api))
     prototype = ctypes.PYFUNCTYPE(ctypes.c_int64, ctypes.py_object, ctypes.c_char_p)

@@ -3,9 +3,7 @@
 from importlib.util import find_spec
 
 if find_spec("onnx") is None:
-    raise ModuleNotFoundError(
-        "ONNX needs the onnx package: pip install 'shapeproof[onnx]'", name="onnx"
-    )
+    raise ModuleNotFoundError("ONNX needs the onnx package: pip install onnx", name="onnx")
 
 from . import rules
 from .graph.values import Gap
