@@ -292,7 +292,7 @@ def test_own(call):
 """
     pytester.makeconftest(
         "from hypothesis import settings\n"
-        "settings.register_profile('odd', max_examples=2, deadline=None, print_blob=True)"
+        "settings.register_profile('odd', max_examples=2, deadline=None, derandomize=False)"
     )
     run("-k", "fuzz", "--shapeproof-out=plain", test_x=GOOD + own)
     flags = ["--hypothesis-profile=odd", "--hypothesis-seed=3", "--hypothesis-show-statistics"]
