@@ -43,6 +43,7 @@ def test_a_run_is_cached_until_a_helper_changes_and_its_failure_replays(project,
     assert (result["name"], result["status"], result["cached"]) == ("halve", "passed", False)
     assert {each["kind"] for each in result["checks"]} == {"proof", "fuzz"}
     assert sorted(os.listdir()) == ["helpers.py", "mine.py", "reports"]
+    assert Path(os.environ["SHAPEPROOF_CACHE_DIR"], "hypothesis").is_dir()
 
     assert "cached" in run("--module", "mine.py", *QUICK).stdout
     assert project.report()["operators"] == [result | {"cached": True}]
