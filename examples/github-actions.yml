@@ -1,4 +1,5 @@
-# Save as .github/workflows/operators.yml, in a project whose requirements include shapeproof.
+# Save as .github/workflows/operators.yml, in a project whose requirements.txt names
+# shapeproof by its repository (`shapeproof @ git+URL`), or by the path of a wheel or a clone.
 name: operators
 on:
   push:
@@ -22,7 +23,7 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.12"
-      - run: pip install -r requirements.txt
+      - run: python -m pip install -r requirements.txt
       - run: pytest --shapeproof-profile="$PROFILE" --shapeproof-seed="$SEED" --shapeproof-out=build/operators
       - if: ${{ !cancelled() && hashFiles('build/operators/report.md') != '' }}
         run: cat build/operators/report.md >> "$GITHUB_STEP_SUMMARY"
