@@ -2,24 +2,21 @@
 
 from .documents import as_json, from_json
 from .files import read_report, write_model_report, write_report
+from .models import Constraint, ModelReport, ModelTensor, Unknown
 from .records import (
     Check,
-    Constraint,
     Convention,
     Counterexample,
     Coverage,
     Description,
     Finding,
     Marked,
-    ModelReport,
-    ModelTensor,
     Mutant,
     Mutants,
     OperatorResult,
     Report,
     Seen,
     Status,
-    Unknown,
 )
 
 __all__ = [

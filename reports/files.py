@@ -7,8 +7,10 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+from . import models, records
 from .documents import Record, as_json, from_json
-from .records import FORMAT, ModelReport, Report
+from .models import ModelReport
+from .records import Report
 
 
 def write_together(texts: Mapping[Path, str]) -> None:
@@ -16,6 +18,7 @@ def write_together(texts: Mapping[Path, str]) -> None:
     partials = {path: path.with_name(f".{path.name}.{os.getpid()}") for path in texts}
     with ExitStack() as cleanup:
         for path, partial in partials.items():
+            require_replaceable(path)
             path.parent.mkdir(parents=True, exist_ok=True)
             cleanup.callback(partial.unlink, missing_ok=True)
             try:
@@ -26,6 +29,12 @@ def write_together(texts: Mapping[Path, str]) -> None:
             partial.replace(path)
 
 
+def require_replaceable(path: Path) -> None:
+    """Renaming a file onto a device or a pipe, such as /dev/null, would destroy that."""
+    if path.exists() and not path.is_file():
+        raise OSError(f"cannot write {path}: it is not a regular file")
+
+
 def write_whole(path: Path, text: str) -> None:
     write_together({path: text})
 
@@ -34,14 +43,14 @@ def write_json(path: Path, document: Any) -> None:
     write_whole(path, _json_text(document))
 
 
-def read_record(record: type[Record], path: Path, version: int = FORMAT) -> Record:
+def read_record(record: type[Record], path: Path, version: int) -> Record:
     """The record in a JSON file whose `"format"` is `version`. A damaged one is a ValueError."""
     try:
         document = json.loads(path.read_bytes())
     except (ValueError, RecursionError) as error:
         raise ValueError(f"{path} is not JSON: {error}") from None
     found = document.get("format") if isinstance(document, dict) else None
-    if found != version:
+    if type(found) is not int or found != version:
         stated = "no format number" if found is None else f"format {found!r}"
         raise ValueError(f"{path} has {stated}, and this version reads format {version}")
     try:
@@ -53,25 +62,28 @@ def read_record(record: type[Record], path: Path, version: int = FORMAT) -> Reco
 def read_report(path: Path | str) -> Report:
     """The report in a `report.json`, or in the folder that holds one."""
     path = Path(path)
-    return read_record(Report, path / "report.json" if path.is_dir() else path)
+    return read_record(Report, path / "report.json" if path.is_dir() else path, records.FORMAT)
 
 
 def write_report(report: Report, folder: Path | str) -> None:
     """Write `report.json`, `report.html`, `report.md` and `junit.xml`."""
-    _write_forms(report, folder, "report.json", "report.html", "report.md", "junit.xml")
+    names = "report.json", "report.html", "report.md", "junit.xml"
+    _write_forms(report, records.FORMAT, folder, *names)
 
 
 def write_model_report(record: ModelReport, folder: Path | str) -> None:
     """Write `model.json` and `model.html`."""
-    _write_forms(record, folder, "model.json", "model.html")
+    _write_forms(record, models.FORMAT, folder, "model.json", "model.html")
 
 
-def _write_forms(record: Report | ModelReport, folder: Path | str, data: str, *pages: str) -> None:
+def _write_forms(
+    record: Report | ModelReport, version: int, folder: Path | str, data: str, *pages: str
+) -> None:
     from .pages import render  # Jinja is not needed to make or to read records
 
     # Only a mutation run has the key "mutants", and only an audit "findings".
     entries = {key: value for key, value in as_json(record).items() if value is not None}
-    texts = {data: _json_text({"format": FORMAT, **entries})}
+    texts = {data: _json_text({"format": version, **entries})}
     texts |= {page: render(page, record) for page in pages}
     write_together({Path(folder, name): text for name, text in texts.items()})
 

@@ -44,7 +44,8 @@ def _cases(report: Report) -> Iterator[Case]:
 def _of_check(check: Check) -> tuple[str, str]:
     if check.status in _OUTCOMES:
         return _OUTCOMES[check.status], explain(check)
-    parts = (check.scope, counted(check.cases, "case"), check.reason)
+    unit = "case" if check.kind == "fuzz" else "structure"
+    parts = (check.scope, counted(check.cases, unit), check.reason)
     return "", f"{check.status}: {'; '.join(filter(None, parts))}"
 
 

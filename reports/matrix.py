@@ -1,11 +1,15 @@
-"""The matrix of operators by checks. Each obligation has a column; the rest share two."""
+"""The matrix of operators by checks.
+
+Each obligation has a column, and the other checks share two. An audit has one for each route.
+"""
 
 from dataclasses import dataclass
 
 from . import summary
 from .records import Check, OperatorResult, Report
+from .text import counted
 
-_SHARED = {
+_MEANINGS = summary.OBLIGATIONS | {
     "laws": "the operator's laws, and any other proof",
     "fuzz": "the kernel, run on generated calls",
 }
@@ -20,23 +24,29 @@ class Cell:
 
 
 def columns(report: Report) -> dict[str, str]:
-    """The columns that some check falls in, each with its meaning."""
-    used = {_column(check) for result in report.operators for check in result.checks}
-    return {name: text for name, text in (summary.OBLIGATIONS | _SHARED).items() if name in used}
+    """The columns that some check falls in, each with its meaning, which a route lacks."""
+    used = {_column(report, check): "" for result in report.operators for check in result.checks}
+    known = {name: text for name, text in _MEANINGS.items() if name in used}
+    return known | {name: "" for name in used if name not in known}
 
 
-def cell(result: OperatorResult, column: str) -> Cell | None:
-    checks = [each for each in result.checks if _column(each) == column]
+def cell(report: Report, result: OperatorResult, column: str) -> Cell | None:
+    checks = [each for each in result.checks if _column(report, each) == column]
     if not checks:
         return None
     status = summary.worst(each.status for each in checks)
+    if status == "refuted" and summary.standing(report, result) == "accepted":
+        status = "accepted"
     if status == "proved":
         return Cell(status, summary.narrowest_scope(checks), checks)
-    is_fuzzed = status == "passed" and column == "fuzz"
-    return Cell(status, f"{summary.fuzz_cases([result]):,} cases" if is_fuzzed else status, checks)
+    cases = sum(each.cases for each in checks if each.kind == "fuzz")
+    return Cell(status, counted(cases, "case") if status == "passed" and cases else status, checks)
 
 
-def _column(check: Check) -> str:
+def _column(report: Report, check: Check) -> str:
+    _, has_route, route = check.name.rpartition(", ")  # as in "torch.tile, meta"
+    if report.target and has_route:
+        return route
     if check.kind == "fuzz":
         return "fuzz"
     return check.name if check.name in summary.OBLIGATIONS else "laws"

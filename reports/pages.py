@@ -10,8 +10,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from . import junit, matrix, summary
+from .models import ModelReport, ends_first
 from .pictures import picture
-from .records import Finding, ModelReport, Report
+from .records import Finding, Report
 from .text import code_block, code_span, counted, visible
 
 
@@ -45,6 +46,7 @@ def _environment(escape: Callable[[Any], Any]) -> Environment:
     environment.filters.update(
         code_block=lambda text: Markup(code_block(text)),
         counted=counted,
+        ends_first=ends_first,
         shell_word=shlex.quote,
         visible=visible,
     )

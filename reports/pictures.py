@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import prod
 
 from .records import Marked
 
@@ -32,10 +31,11 @@ class Picture:
 
 def picture(marked: Marked) -> Picture:
     shape, positions = marked.shape, {tuple(each) for each in marked.positions}
-    if any(len(each) != len(shape) for each in positions):
-        # An overrun of a foreign kernel is known only as an offset into the buffer.
-        shape, positions = [prod(shape)], {each for each in positions if len(each) == 1}
     leads = sorted({each[:-2] for each in positions})[:_MOST_GRIDS]
+    if leads and all(shape) and not any(_exists(lead, shape) for lead in leads):
+        # Every mark is beyond the tensor, so its nearest part is drawn too.
+        nearest = (min(max(at, 0), size - 1) for at, size in zip(leads[0], shape, strict=False))
+        leads = sorted([*leads, tuple(nearest)])
     grids = [_grid(marked.tensor, shape, lead, positions) for lead in leads]
     drawn = sum(cells.count("marked") for grid in grids for _, cells in grid.rows)
     return Picture(grids, len(positions) - drawn)
@@ -48,7 +48,7 @@ def _grid(
     marks = sorted((0, 0, *each)[-2:] for each in positions if each[:-2] == lead)
     rows = _ticks(height, [row for row, _ in marks])
     columns = _ticks(width, [column for _, column in marks])
-    exists = all(0 <= index < size for index, size in zip(lead, shape, strict=False))
+    exists = _exists(lead, shape)
 
     def cell(row: Tick, column: Tick) -> str:
         if row is None or column is None:
@@ -62,9 +62,13 @@ def _grid(
     return Grid(f"{name}[{index or '()'}]", columns, cells)
 
 
+def _exists(lead: tuple[int, ...], shape: Sequence[int]) -> bool:
+    return all(0 <= index < size for index, size in zip(lead, shape, strict=False))
+
+
 def _ticks(size: int, marks: list[int]) -> list[Tick]:
     """The whole axis if it is short; otherwise its ends, and the first marks' surroundings."""
-    whole = range(min(0, *marks), max(size - 1, *marks) + 1)
+    whole = range(min([0, *marks]), max([size - 1, *marks]) + 1)
     if whole.stop - whole.start <= _MOST_TICKS:
         return list(whole)
     wanted = [0, max(size - 1, 0), *(mark + step for mark in marks for step in (0, -1, 1)), 1]

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Literal
 
 Status = Literal["proved", "passed", "refuted", "unknown", "skipped"]
 FORMAT = 1
-"""The version of `report.json` and `model.json`."""
+"""The version of `report.json`."""
 
 
 @dataclass(frozen=True)
@@ -234,54 +234,6 @@ class Report:
         """An operator's checks, less the refuted ones if findings stand for those."""
         has_findings = bool(self.findings_of(result.name))
         return [each for each in result.checks if not (has_findings and each.status == "refuted")]
-
-
-@dataclass(frozen=True)
-class ModelTensor:
-    name: str
-    dtype: str
-    shape: list[str] | None
-    """A formula for each size, or None if the rank is not known."""
-    node: str = ""
-    """The name of the node that makes it; empty for an input or a weight."""
-    op_type: str = ""
-    role: Literal["input", "output", "weight", "inner"] = "inner"
-
-
-@dataclass(frozen=True)
-class Constraint:
-    """A condition on the model's input sizes, and the nodes that need it."""
-
-    condition: str
-    nodes: list[str]
-
-
-@dataclass(frozen=True)
-class Unknown:
-    """A symbol or a tensor that the input sizes do not settle."""
-
-    name: str
-    kind: str
-    """Why not, such as "value-dependent" or "unsupported"."""
-    node: str
-    bounds: str = ""
-    """What is known of it, such as `0 <= u0 <= N`."""
-    reason: str = ""
-
-
-@dataclass(frozen=True)
-class ModelReport:
-    """The inferred shapes of a whole model."""
-
-    name: str
-    tensors: list[ModelTensor]
-    constraints: list[Constraint] = field(default_factory=list)
-    unknowns: list[Unknown] = field(default_factory=list)
-    aliases: dict[str, str] = field(default_factory=dict)
-    """For each name used in formulas in place of one that is no identifier, the model's own."""
-    bindings: dict[str, int] = field(default_factory=dict)
-    """The sizes that were given for symbols."""
-    versions: dict[str, str] = field(default_factory=dict)
 
 
 def overall(statuses: Iterable[Status]) -> Status:

@@ -4,17 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from .records import (
-    Check,
-    Counterexample,
-    Finding,
-    ModelTensor,
-    Mutant,
-    Mutants,
-    OperatorResult,
-    Report,
-    overall,
-)
+from .records import Check, Finding, Mutant, Mutants, OperatorResult, Report, overall
 from .text import counted, visible
 
 OBLIGATIONS = {
@@ -54,7 +44,10 @@ def problem(failed: Check | Finding) -> str:
 
 def explain(failed: Check | Finding) -> str:
     """A finding, or why a check is refuted, unknown or skipped, as plain text."""
-    labelled = _labelled(failed.counterexample) if failed.counterexample else {}
+    labelled: dict[str, str | None] = {}
+    if found := failed.counterexample:
+        labelled = {"call": found.call, **answers(failed)}
+        labelled |= {"reproduce": found.reproducer, "replay": found.replay}
     if isinstance(failed, Finding):
         labelled |= {"script": failed.reproducer, "id": failed.id}
     lines = [
@@ -63,6 +56,14 @@ def explain(failed: Check | Finding) -> str:
         if text
     ]
     return visible("\n".join([problem(failed), *lines]))
+
+
+def answers(failed: Check | Finding) -> dict[str, str | None]:
+    """What each statement said of the counterexample. In an audit it may be no kernel that ran."""
+    if (found := failed.counterexample) is None:
+        return {}
+    tested = "framework" if isinstance(failed, Finding) else "kernel"
+    return {"rule": found.rule, tested: found.kernel, "reference": found.reference}
 
 
 def failures(report: Report) -> list[Failure]:
@@ -89,8 +90,11 @@ def of_checks(result: OperatorResult, checks: Iterable[Check]) -> Iterator[Failu
 
 def of_finding(finding: Finding) -> Failure:
     status = "accepted" if finding.accepted else "refuted"
-    place = ", ".join(filter(None, (finding.framework_op, finding.route)))
-    return Failure(status, finding.op, finding.kind, place, finding)
+    # It is the framework's operator that is at fault, and not ours.
+    theirs = finding.framework_op or finding.op
+    ours = "" if theirs == finding.op else f"as {finding.op}"
+    place = ", ".join(filter(None, (finding.route, ours)))
+    return Failure(status, theirs, finding.kind, place, finding)
 
 
 def standing(report: Report, result: OperatorResult) -> str:
@@ -154,8 +158,12 @@ def mutants_by_operator(mutants: Mutants) -> dict[str, Mutants]:
     return {name: Mutants(items) for name, items in grouped.items()}
 
 
-def ends_first(tensors: Iterable[ModelTensor]) -> list[ModelTensor]:
-    return sorted(tensors, key=lambda x: ("input", "output", "inner", "weight").index(x.role))
+def conventions(report: Report) -> list[tuple[list[str], str]]:
+    """Each reason once, after the operators that it is given for."""
+    grouped: dict[str, list[str]] = {}
+    for each in report.conventions:
+        grouped.setdefault(each.reason, []).append(each.op)
+    return [(names, reason) for reason, names in grouped.items()]
 
 
 def proofs(results: Iterable[OperatorResult]) -> list[Check]:
@@ -170,10 +178,12 @@ def fuzz_cases(results: Iterable[OperatorResult]) -> int:
 
 def narrowest_scope(checks: Iterable[Check]) -> str:
     """The ranks for which all of the checks that are proved hold."""
-    scopes = {each.scope.partition(";")[0] for each in checks if each.status == "proved"}
-    return min(scopes, key=lambda each: (each == "any rank", len(each), each), default="")
+    scopes = [_ranks(each.scope) for each in checks if each.status == "proved"]
+    narrowest = min(scopes, key=lambda x: (x == ["any rank"], len(x[0]), x), default=[])
+    return "; ".join(narrowest)
 
 
-def _labelled(found: Counterexample) -> dict[str, str | None]:
-    said = {"rule": found.rule, "kernel": found.kernel, "reference": found.reference}
-    return {"call": found.call, **said, "reproduce": found.reproducer, "replay": found.replay}
+def _ranks(scope: str) -> list[str]:
+    """An input whose least rank is above the bound has a clause of its own."""
+    bound, *others = scope.split("; ")
+    return [bound, *(each for each in others if " of rank " in each)]

@@ -19,9 +19,9 @@ _NUMBERS = ("proved", "cases", "findings", "mutants", "killed", "equivalent", "s
 def show_report(report: Report, console: Console) -> None:
     """The verdict comes last, where it stays on the screen."""
     _show_table(console, [_row(report, result) for result in report.operators])
-    conventions = [f"{each.op}: {each.reason}" for each in report.conventions]
+    conventions = [f"{', '.join(names)}: {reason}" for names, reason in summary.conventions(report)]
     _show_list(console, "Conventions, which are not findings", conventions)
-    accepted = [f"{x.op}: {x.kind} ({x.id})" for x in report.findings or [] if x.accepted]
+    accepted = [f"{x.id}: {x.kind}" for x in report.findings or [] if x.accepted]
     _show_list(console, "Accepted by the baseline", accepted)
     _show_list(console, "Fixed, so the baseline can drop them", report.fixed)
     if report.mutants is not None:

@@ -60,8 +60,8 @@ def array_source(array: Data) -> str:
     shape, dtype = list(array.shape), array.dtype.name
     if array.size == 0:
         return f"np.zeros({shape}, {dtype!r})"
-    if array.size > LARGE:
-        return f"np.resize({array_source(_pattern(array))}, {shape})"
+    if (pattern := _pattern(array)).size < array.size:
+        return f"np.resize({array_source(pattern)}, {shape})"
     return f"np.array({source(array.tolist())}, {dtype!r})"
 
 

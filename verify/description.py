@@ -49,9 +49,10 @@ def typical_trace(operator: Operator) -> Trace | None:
     return None
 
 
-def _richness(trace: Trace) -> tuple[int, int, bool]:
+def _richness(trace: Trace) -> tuple[int, int, bool, bool]:
     is_usual = all(each.name in ("float32", "int64") for each in trace.structure.dtypes)
-    return sum(trace.structure.ranks), len(trace.numbers), is_usual
+    is_plain = not any(isinstance(x, int) and x < 0 for _, x in trace.structure.attributes)
+    return sum(trace.structure.ranks), len(trace.numbers), is_plain, is_usual
 
 
 def _shown(value: object) -> str:

@@ -4,7 +4,7 @@ import importlib
 import importlib.util
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path
@@ -18,26 +18,33 @@ from ..shapes import ShapeError
 from .blame import blame
 
 _OURS = f"{ops.__name__}."
+_FILE_HINTS = {
+    ".py": "; give a file of operators with --module",
+    ".onnx": "; give a model to `verify-ops infer`",
+    ".json": "; give a replay file to `verify-ops replay`",
+}
 
 
 def select(patterns: Sequence[str], module: str | None = None) -> list[Operator]:
     """The operators that names or globs match: those of `module`, or else of the catalogue."""
-    own = {each.name: each for each in operators_of(load(module))} if module else {}
-    if module and not own:
+    own = _by_name(module)
+    if module is not None and not own:
         raise ShapeError(f"{module} declares no operator")
-    found: dict[str, Operator] = {}
-    for pattern in [each.strip() for each in patterns] or ["*"]:
-        known = list(own) or _built_in(pattern)
-        matches = [name for name in known if name == pattern or fnmatchcase(name, pattern)]
-        if not matches:
-            raise ShapeError(f"unknown operator {pattern!r}{suggestion(pattern, known)}")
-        found |= {name: own.get(name) or ops.get(name) for name in matches}
-    return list(found.values())
+    names = (x for each in patterns or ["*"] for x in matching(each, own or _built_in(each)))
+    return [own.get(name) or ops.get(name) for name in dict.fromkeys(names)]
+
+
+def matching(pattern: str, known: Collection[str], where: str = "") -> list[str]:
+    """The names of operators that a name or a glob matches. There must be one."""
+    pattern = pattern.strip()
+    if matches := [name for name in known if name == pattern or fnmatchcase(name, pattern)]:
+        return matches
+    hint = _FILE_HINTS.get(Path(pattern).suffix.lower()) or suggestion(pattern, known)
+    raise ShapeError(f"unknown operator {pattern!r}{where}{hint}")
 
 
 def find(name: str, module: str | None = None) -> Operator:
-    own = {each.name: each for each in operators_of(load(module))} if module else {}
-    return own.get(name) or ops.get(name)
+    return _by_name(module).get(name.strip()) or ops.get(name.strip())
 
 
 def operators_of(module: ModuleType) -> list[Operator]:
@@ -56,14 +63,21 @@ def origin(operator: Operator) -> str | None:
 
 
 def load(module: str) -> ModuleType:
+    if not module.strip():  # as from a shell variable that is not set
+        raise ShapeError("cannot load a module whose name is empty")
     path = Path(module).expanduser()
     is_file = path.is_file() or path.suffix == ".py" or os.sep in module
     if is_file and not (path.is_file() or (path := path / "__init__.py").is_file()):
-        raise ShapeError(f"cannot load {module}: there is no such file")
+        cause = "the folder has no __init__.py" if path.parent.is_dir() else "there is no such file"
+        raise ShapeError(f"cannot load {module}: {cause}")
     try:
         return _load_file(path.resolve()) if is_file else _import(module, Path.cwd())
     except (Exception, SystemExit) as error:
         raise ShapeError(f"cannot load {module}: {blame(error)}") from None
+
+
+def _by_name(module: str | None) -> dict[str, Operator]:
+    return {} if module is None else {each.name: each for each in operators_of(load(module))}
 
 
 @cache
@@ -97,6 +111,6 @@ def _import(name: str, root: Path) -> ModuleType:
 
 
 def _built_in(pattern: str) -> list[str]:
-    if not pattern.lower().startswith("onnx"):
+    if not pattern.strip().lower().startswith("onnx"):
         return ops.names()
     return list(importlib.import_module(f"{_OURS}onnx").names())

@@ -1,6 +1,6 @@
 """Running the checks again at one call, given in Python or by a replay file."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,24 +11,23 @@ import numpy as np
 
 from ..ops import Data, Operator
 from ..ops.calls import Call
+from ..ops.declaration.signature import suggestion
 from ..reports import as_json
 from ..reports.files import read_record, write_json
 from ..reports.records import Check, Counterexample, OperatorResult
 from ..reports.summary import explain
 from ..shapes import ShapeError, parse_type
-from ..shapes.dtypes import as_dtype
 from .checks import check_names, is_fuzzed, plain_example, proof_check, subject_of_check, trial_for
 from .counterexamples import from_trial
 from .domain import Domain
-from .fuzzing.calls import extent
 from .fuzzing.data import Example
 from .fuzzing.schedules import builds, schedule_names
 from .fuzzing.subjects import Compiled, Subject
 from .modules import find
 from .proofs.prover import prove
+from .stored import arrays_of, call_of
 
 FORMAT = 1
-_MOST_ELEMENTS = 1 << 26
 
 
 @dataclass(frozen=True)
@@ -59,33 +58,23 @@ def replay(operator: str | Operator, /, *inputs: Any, **attrs: Any) -> None:
     given = [parse_type(each) if isinstance(each, str) else np.asarray(each) for each in inputs]
     if not all(isinstance(x, int) or x.is_Integer for each in given for x in each.shape):
         raise ShapeError("the sizes of a call to replay must be numbers")
-    call = _call(operator, [each.shape for each in given], [each.dtype for each in given], attrs)
+    call = call_of(operator, [x.shape for x in given], [x.dtype for x in given], attrs)
     arrays = [each for each in given if isinstance(each, np.ndarray)]
+    arrays_given = len(arrays) == len(given)
     names = [x for x in check_names(operator) if subject_of_check(operator, x) is operator]
-    checks = check_at(operator, names, call, arrays if len(arrays) == len(given) else None)
+    checks = [_check_at(operator, x, call, arrays if arrays_given else None) for x in names]
     if failed := [each for each in checks if each.status in ("refuted", "unknown")]:
         raise AssertionError("\n\n".join(f"{each.name}: {explain(each)}" for each in failed))
-
-
-def check_at(
-    operator: Operator, names: Iterable[str], call: Call, arrays: Sequence[Data] | None
-) -> list[Check]:
-    """The named checks, at this call alone. Without arrays, fuzzing makes up plain ones."""
-    checks = []
-    for name in names:
-        if is_fuzzed(operator, name):
-            checks.append(_fuzz_at(operator, name, call, arrays))
-        else:
-            checks.append(proof_check(operator, prove(Domain(operator), [name], call)[0]))
-    return checks
 
 
 def check_again(operator: Operator, name: str, stored: Counterexample) -> Check:
     """One check, at the call of an earlier counterexample."""
     if name not in check_names(operator):
-        raise ShapeError(f"{operator.name} has no check {name!r}")
-    call = _call(subject_of_check(operator, name), stored.shapes, stored.dtypes, stored.attrs)
-    return check_at(operator, [name], call, _arrays(stored))[0]
+        hint = suggestion(name, check_names(operator))
+        raise ShapeError(f"{operator.name} has no check {name!r}{hint}")
+    call = call_of(subject_of_check(operator, name), stored.shapes, stored.dtypes, stored.attrs)
+    arrays = None if stored.values is None else arrays_of(call, stored.values)
+    return _check_at(operator, name, call, arrays)
 
 
 def with_replay_files(result: OperatorResult, module: str | None, folder: Path) -> OperatorResult:
@@ -105,6 +94,13 @@ def read_replay(path: Path) -> Replay:
     return read_record(Replay, path, FORMAT)
 
 
+def _check_at(operator: Operator, name: str, call: Call, arrays: Sequence[Data] | None) -> Check:
+    """Without arrays, fuzzing makes up plain ones."""
+    if is_fuzzed(operator, name):
+        return _fuzz_at(operator, name, call, arrays)
+    return proof_check(operator, prove(Domain(operator), [name], call)[0])
+
+
 def _fuzz_at(operator: Operator, name: str, call: Call, arrays: Sequence[Data] | None) -> Check:
     with trial_for(operator, name) as trial:
         example = (
@@ -121,23 +117,3 @@ def _fuzz_at(operator: Operator, name: str, call: Call, arrays: Sequence[Data] |
     if verdict.validity == "discarded":
         return Check("fuzz", name, "skipped", "one call", "the call is too large, or passed over")
     return Check("fuzz", name, "passed", "one call", trial.left_out, 1)
-
-
-def _call(operator: Operator, shapes: Iterable[Any], dtypes: Iterable[Any], attrs: Any) -> Call:
-    parsed = tuple(operator.signature.parse(attrs).items())
-    call = Call(tuple(tuple(map(int, x)) for x in shapes), tuple(map(as_dtype, dtypes)), parsed)
-    if len(call.shapes) != len(call.dtypes) or any(x < 0 for shape in call.shapes for x in shape):
-        raise ShapeError("each input needs a dtype, and sizes that are >= 0")
-    if not all(isinstance(x, int | float) for x in operator.signature.numbers(call.attrs).values()):
-        raise ShapeError("the attributes of a call to replay must be numbers, not symbols")
-    operator.signature.check_dtypes(call.dtypes)
-    return call
-
-
-def _arrays(stored: Counterexample) -> list[Data] | None:
-    if stored.values is not None and any(extent(x) > _MOST_ELEMENTS for x in stored.shapes):
-        raise ShapeError(f"an input with values may have at most {_MOST_ELEMENTS} elements")
-    try:
-        return stored.inputs
-    except (ValueError, TypeError, OverflowError) as error:
-        raise ShapeError(f"the stored values do not fit the inputs: {error}") from None

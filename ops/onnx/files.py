@@ -41,6 +41,8 @@ def write_model(model: onnx.ModelProto, path: Path, weights: Path | None) -> Non
 
 @contextmanager
 def _replacing(path: Path) -> Iterator[Path]:
+    if path.exists() and not path.is_file():  # renaming would destroy a device or a pipe
+        raise ShapeError(f"cannot write {path}: it is not a regular file")
     path.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=path.parent) as folder:
         yield Path(folder) / path.name

@@ -74,6 +74,12 @@ def _refuted(name):
     return _passing(name, checks=[*_passing(name).checks[:-1], check])
 
 
+def _audited(name, status):
+    routes = {"eager": "passed", "meta": status}
+    checks = [Check("fuzz", f"{name}, {x}", end, "rank <= 4", cases=9) for x, end in routes.items()]
+    return OperatorResult(name, checks)
+
+
 @pytest.fixture(scope="session")
 def samples():
     passing = Report([_passing("flip"), _passing("take", cached=True)], 7, "quick", {"z3": "5.5"})
@@ -97,11 +103,11 @@ def samples():
     known = Finding("roll", "hang", "scripts/b.py", "roll-hang", problem="no end", accepted=True)
     audit = replace(
         passing,
-        operators=[_passing("flip"), _refuted("roll"), _refuted("tile")],
+        operators=[_audited("flip", "passed"), *(_audited(x, "refuted") for x in ("roll", "tile"))],
         target="torch",
         findings=[new, known],
         fixed=["flip-crash"],
-        conventions=[reports.Convention("flip", "it wraps negative axes")],
+        conventions=[reports.Convention(x, "it wraps negative axes") for x in ("flip", "roll")],
     )
     everything = replace(audit, operators=failing.operators, mutants=mutants, complete=False)
     return {
@@ -126,8 +132,8 @@ def models():
             ModelTensor("hits", "int64", ["2", "u0"], "find", "NonZero"),
             ModelTensor("scores", "float32", None, "last", "Custom", "output"),
         ],
-        [reports.Constraint("H % 8 == 0", ["split", "merge"])],
-        [reports.Unknown("u0", "value-dependent", "find", "0 <= u0 <= batch_size*H")],
+        [reports.Constraint("H % 8 == 0", "split")],
+        [reports.Unknown("u0", "values", "find", "0 <= u0 <= batch_size*H")],
         {"batch_size": "batch size"},
         {"W": 3},
         {"onnx": "1.24"},

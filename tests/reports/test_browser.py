@@ -117,9 +117,13 @@ def test_an_operator_opens_to_its_details(visit):
 
 def test_an_audit_and_a_mutation_run(visit, written):
     page = visit("audit")
-    assert page.texts("#failures summary") == ["✕ refuted tile crash Tile, meta"]
-    assert page.texts("#accepted summary") == ["! accepted roll hang"]
-    assert page.texts("#fixed li, #conventions td") == ["flip-crash", "it wraps negative axes"]
+    assert page.texts("#failures summary") == ["✕ refuted Tile crash meta, as tile"]
+    assert page.texts("#accepted summary") == ["! accepted roll hang no end"]
+    assert page.texts("#fixed li") == ["flip-crash"]
+    assert page.texts("#conventions td") == ["it wraps negative axes", "flip, roll"]
+    assert page.texts(".sides h4") == ["Rule", "Framework", "Reference"]
+    assert page.texts(".matrix > thead th") == ["Operator", "eager", "meta"]
+    assert page.texts("[data-text=roll] > tr > td") == ["● passed, 9 cases", "! accepted"]
     link = page["#failures a"].get_property("pathname")
     assert unquote(link) == str(written["audit"] / "scripts/a #1.py")
     page = visit("mutation")
@@ -130,8 +134,8 @@ def test_an_audit_and_a_mutation_run(visit, written):
 
 def test_the_model_page_can_be_searched(visit):
     page = visit("model")
-    assert page.texts("#constraints td") == ["H % 8 == 0", "split and 1 more"]
-    assert page.texts("#unknowns td") == ["value-dependent", "0 <= u0 <= batch_size*H", "find"]
+    assert page.texts("#constraints td") == ["H % 8 == 0", "split"]
+    assert page.texts("#unknowns td") == ["values", "0 <= u0 <= batch_size*H", "find"]
     page["[type=search]"].send_keys("maxpool // 4")
     assert page.texts("[data-tag]") == ["pooled float32[batch size, (H + 3) // 4] MaxPool pool1"]
 

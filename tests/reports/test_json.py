@@ -2,6 +2,7 @@ import dataclasses
 import errno
 import json
 import math
+import os
 from importlib.resources import files
 from pathlib import Path
 
@@ -91,6 +92,15 @@ def test_a_report_of_format_1_always_opens(tmp_path):
     assert read_report(tmp_path) == report
 
 
+def test_a_model_report_of_format_1_always_opens():
+    """Never edit or regenerate the stored file."""
+    document = load(STORED.with_name("model_format_1.json"))
+    validate(document, "model")
+    model = from_json(reports.ModelReport, document)
+    assert model.constraints == [reports.Constraint("H % 8 == 0", "split")]
+    assert (model.tensors[0].shape, model.unknowns[0].cause) == (["batch size", "H"], "values")
+
+
 def test_numbers_that_json_lacks_come_back_as_numbers():
     values = [math.nan, -math.inf, -0.0, complex(math.nan, -1), "nan", True, 1, 1.0]
     found = Counterexample("f", [], [], {"a": values, "b": math.nan}, "", "", [values])
@@ -143,6 +153,13 @@ def test_a_file_that_is_no_report(content, message, tmp_path):
     (tmp_path / "report.json").write_bytes(content)
     with pytest.raises(ValueError, match=message):
         read_report(tmp_path)
+
+
+def test_a_pipe_or_a_device_is_never_replaced(samples, tmp_path):
+    os.mkfifo(tmp_path / "junit.xml")
+    with pytest.raises(OSError, match=r"junit\.xml: it is not a regular file"):
+        reports.write_report(samples["passing"], tmp_path)
+    assert [path.is_fifo() for path in tmp_path.iterdir()] == [True]
 
 
 def test_a_damaged_number_is_named():

@@ -56,14 +56,26 @@ def test_every_obligation_is_explained():
         ("failing", ["unknown pad: no-overflow", "Z3 could not decide"]),
         ("interrupted", ["(profile quick, seed 7); interrupted, so incomplete"]),
         ("mutation", ["flip 2 1 0 1", "1 in-bounds", "flip: `min` to `max` (mine.py:9)"]),
-        ("audit", ["refuted tile: crash (Tile, meta)", "script: scripts/a #1.py", "flip-crash"]),
-        ("audit", ["roll accepted", "roll: hang (roll-hang)", "flip: it wraps negative axes"]),
+        ("audit", ["refuted Tile: crash (meta, as tile)", "script: scripts/a #1.py", "flip-crash"]),
+        ("audit", ["roll accepted", "roll-hang: hang", "flip, roll: it wraps negative axes"]),
     ],
 )
 def test_the_terminal(name, lines, samples):
     found = [" ".join(line.split()) for line in shown(samples[name]).splitlines()]
     for line in lines:
         assert any(each.startswith(line) or each.endswith(line) for each in found), line
+
+
+@pytest.mark.parametrize(
+    ("scopes", "expected"),
+    [
+        (["any rank", "rank <= 10", "rank <= 4; up to 3 inputs"], "rank <= 4"),
+        (["rank <= 4", "rank <= 3; x of rank 5; op pinned"], "rank <= 3; x of rank 5"),
+    ],
+)
+def test_the_scope_of_several_proofs(scopes, expected):
+    checks = [reports.Check("proof", "a", "proved", each) for each in scopes]
+    assert summary.narrowest_scope(checks) == expected
 
 
 def test_one_cause_is_shown_once(samples):
@@ -84,7 +96,7 @@ def test_the_whole_catalogue_takes_a_line_an_operator(samples):
 def test_text_stays_text_in_the_terminal(samples, awkward_as_shown):
     text = shown(samples["awkward"])
     assert text.replace("\n", "").isprintable()
-    assert f"refuted tile{awkward_as_shown}\\n# i: crash" in text
+    assert f"refuted Tile{awkward_as_shown}\\n# i: crash" in text
 
 
 def test_a_reproducer_means_the_same_once_it_is_visible():
@@ -124,7 +136,7 @@ def test_text_stays_text_in_markdown(written, awkward_as_shown):
     tokens = markdown_tokens((written["awkward"] / "report.md").read_text("utf-8"))
     assert {x.type for x in tokens if "@g" in x.content} == {"code_inline", "fence"}
     assert not {x.type for x in tokens} & {"html_block", "html_inline", "link_open", "em_open"}
-    assert f"tile{awkward_as_shown}\\n# i" in [x.content for x in tokens]
+    assert f"Tile{awkward_as_shown}\\n# i" in [x.content for x in tokens]
 
 
 @pytest.mark.parametrize("text", ["`", "``a`", " a ", "a\\", "<b>", "a ` b"])
@@ -140,7 +152,7 @@ def test_markdown_fits_a_comment_whatever_failed(samples, tmp_path):
         findings=[reports.Finding(*[long] * 7, accepted=each) for each in (True, False)] * 40,
         mutants=reports.Mutants([reports.Mutant(long, long, long, "survived")] * 40),
         fixed=[long] * 40,
-        conventions=[reports.Convention(long, long)] * 40,
+        conventions=[reports.Convention(long, f"{long}{x}") for x in range(40)],
     )
     reports.write_report(report, tmp_path)
     text = (tmp_path / "report.md").read_text("utf-8")

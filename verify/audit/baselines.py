@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ... import ops
 from ...ops import Operator
-from ...ops.calls import Call
 from ...reports.files import read_record, write_json
-from ...reports.records import Counterexample, Finding
-from ..fuzzing.calls import extent
-from ..fuzzing.data import LARGE, Example
+from ...reports.records import Finding
+from ...shapes import ShapeError
+from ..fuzzing.data import Example
+from ..stored import arrays_of, call_of
 
 FORMAT = 1
 
@@ -33,20 +34,8 @@ class Known:
         return cls(finding.id, finding.op, call.shapes, call.dtypes, call.attrs, call.values)
 
     def example(self, operator: Operator) -> Example:
-        try:
-            return self._example(operator)
-        except (ValueError, TypeError, OverflowError) as error:
-            raise ValueError(f"the baseline's entry {self.id} is damaged: {error}") from None
-
-    def _example(self, operator: Operator) -> Example:
-        if any(extent(shape) > 16 * LARGE for shape in self.shapes):
-            raise ValueError(f"an input may have at most {16 * LARGE} elements")
-        record = Counterexample(self.op, self.shapes, self.dtypes, self.attrs, "", "", self.values)
-        arrays = tuple(record.inputs or ())
-        shapes, dtypes = tuple(x.shape for x in arrays), tuple(x.dtype for x in arrays)
-        operator.signature.check_dtypes(dtypes)
-        attrs = operator.signature.parse(self.attrs)
-        return Example(Call(shapes, dtypes, tuple(attrs.items())), arrays)
+        call = call_of(operator, self.shapes, self.dtypes, self.attrs)
+        return Example(call, arrays_of(call, self.values))
 
 
 @dataclass(frozen=True)
@@ -59,6 +48,11 @@ def read_baseline(path: Path, target: str) -> list[Known]:
     baseline = read_record(Baseline, path, FORMAT)
     if baseline.target != target:
         raise ValueError(f"{path} is a baseline for {baseline.target!r}, not for {target!r}")
+    for each in baseline.findings:
+        try:
+            each.example(ops.get(each.op))
+        except ShapeError as error:
+            raise ValueError(f"{path}: the entry {each.id} is damaged: {error}") from None
     return baseline.findings
 
 

@@ -4,6 +4,7 @@ import os
 import signal
 import sys
 from collections.abc import Callable
+from difflib import get_close_matches
 from functools import wraps
 from typing import Any
 
@@ -11,7 +12,7 @@ import typer
 
 from .audit import audit
 from .check import check
-from .common import BAD_INPUT, complain
+from .console import BAD_INPUT, complain
 from .infer import infer
 from .look import list_operators, show
 from .mutate import mutate
@@ -39,10 +40,20 @@ def main() -> None:
     )
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
+        # The last would win, and the operators of the others would pass unchecked.
+        if sum(each.partition("=")[0] == "--module" for each in arguments) > 1:
+            raise ValueError("give --module once; one module can import the operators of others")
         app(arguments, prog_name=f"verify-ops {name or ''}".strip())
     except (ValueError, OSError, ModuleNotFoundError) as error:
-        complain(error)
+        named = [] if name else [each for each in arguments if repr(each) in str(error)]
+        complain(error, _command_meant(named))
         sys.exit(BAD_INPUT)
+
+
+def _command_meant(words: list[str]) -> str:
+    """A command that is misspelt, or does not come first, is taken for an operator."""
+    near = [x for word in words for x in get_close_matches(word.lower(), _COMMANDS, 1, 0.8)]
+    return f" (for the command, start with `verify-ops {near[0]}`)" if near else ""
 
 
 def _tidy(command: Callable[..., None]) -> Callable[..., None]:

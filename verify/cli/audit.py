@@ -1,24 +1,13 @@
 """`verify-ops audit TARGET [OP or GLOB ...]`."""
 
 from contextlib import closing
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from .common import (
-    DEFAULT_OUT,
-    DEFAULT_PROFILE,
-    Effort,
-    Jobs,
-    Out,
-    Patterns,
-    Seed,
-    finish,
-    gather,
-    require_writable,
-)
+from .console import finish, gather, require_writable
+from .options import DEFAULT_OUT, DEFAULT_PROFILE, Effort, Jobs, Out, Patterns, Seed
 
 Name = Annotated[
     str, typer.Argument(metavar="TARGET", help="tvm, paddle, torch, onnx, or a package's own.")
@@ -49,17 +38,21 @@ def audit(
     from dataclasses import replace
 
     from ...reports import Report
-    from ...reports.files import write_together
+    from ...reports.files import require_replaceable, write_together
     from ..audit import baselines
     from ..audit.jobs import Job, run_job
     from ..audit.reporting import merged
     from ..audit.targets import installed_versions, target_named
+    from ..modules import matching
     from ..running.jobs import versions
     from ..running.workers import run_jobs, usable_cores
 
     target = target_named(name := name.strip())
-    chosen = _chosen(patterns or ["*"], target.operators)
+    matches = (matching(each, target.operators, f" in {name}") for each in patterns or ["*"])
+    chosen = {operator for each in matches for operator in each}
     packages = installed_versions(target) | versions()
+    if write_baseline:
+        require_replaceable(write_baseline)
     # A baseline that is written again keeps the findings of the operators that are left out.
     previous = baseline or (write_baseline if write_baseline and write_baseline.exists() else None)
     known = baselines.read_baseline(previous, target.name) if previous else []
@@ -83,16 +76,3 @@ def audit(
             report, findings=[replace(x, accepted=True) for x in report.findings or []]
         )
     finish(report, out)
-
-
-def _chosen(patterns: list[str], operators: list[str]) -> set[str]:
-    from ...ops.declaration.signature import suggestion
-
-    chosen = set()
-    for pattern in map(str.strip, patterns):
-        if not (matches := {each for each in operators if fnmatchcase(each, pattern)}):
-            raise ValueError(
-                f"the target has no operator {pattern!r}{suggestion(pattern, operators)}"
-            )
-        chosen |= matches
-    return chosen

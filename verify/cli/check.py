@@ -7,19 +7,8 @@ from typing import Annotated
 
 import typer
 
-from .common import (
-    DEFAULT_OUT,
-    DEFAULT_PROFILE,
-    Effort,
-    Jobs,
-    Module,
-    Out,
-    Patterns,
-    Seed,
-    finish,
-    gather,
-    require_writable,
-)
+from .console import finish, gather, require_writable
+from .options import DEFAULT_OUT, DEFAULT_PROFILE, Effort, Jobs, Module, Out, Patterns, Seed
 
 EmitSmt = Annotated[
     Path | None, typer.Option(metavar="DIR", help="Write the proofs' queries there, as SMT-LIB.")
@@ -33,6 +22,19 @@ Scheduler = Annotated[
 NoCache = Annotated[bool, typer.Option("--no-cache", help="Check again what has not changed.")]
 
 
+def _show_version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib.metadata import version
+
+        print(f"shapeproof {version('shapeproof')}")
+        raise typer.Exit
+
+
+Version = Annotated[
+    bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+]
+
+
 def check(
     patterns: Patterns = None,
     module: Module = None,
@@ -44,6 +46,7 @@ def check(
     emit_smt: EmitSmt = None,
     time: Time = None,
     scheduler: Scheduler = None,
+    version: Version = False,
 ) -> None:
     """Prove operators' shape rules, and fuzz their kernels.
 

@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from .common import Module, require_writable, say
+from .console import require_writable, say
+from .options import Module
 
 Target = Annotated[str, typer.Argument(metavar="OP or MODEL")]
 Types = Annotated[
@@ -33,13 +34,15 @@ def infer(
     """Infer the symbolic shapes of an operator's outputs, or of every tensor in an ONNX model."""
     from ... import ops
     from ..modules import find, load
-    from .values import parse_attributes, parse_bindings
+    from .values import parse_attributes, parse_bindings, split_types
 
     bindings, path = parse_bindings(bind or []), Path(target).expanduser()
-    is_model = path.suffix.lower() == ".onnx" or path.is_file() or len(path.parts) > 1
-    if is_model and not (types or attrs):
+    is_path = path.suffix.lower() == ".onnx" or len(path.parts) > 1
+    if is_path or (path.is_file() and not (types or attrs)):
         from .model import show_model
 
+        if types or attrs:
+            raise ValueError("types and --attr are for an operator; give a model sizes with --bind")
         if module is not None:
             load(module)
         if out is not None:
@@ -49,11 +52,15 @@ def infer(
         raise ValueError("-o and --out are for a model, not for an operator")
     operator = find(target, module)
     given = parse_attributes(operator.signature, attrs or [])
-    result = ops.infer(operator, *types or [], **given).bind(bindings)
+    general = ops.infer(operator, *split_types(types or []), **given)
+    result = general.bind(bindings)
     for each in result.outputs:
         say(str(each))
     for unknown in result.unknowns:
         say(f"where {unknown}")
     for requirement in result.requires:
         say(f"requires {requirement}")
+    for name, size in bindings.items():
+        if general.bind({name: size}) == general.bind({}):
+            say(f"ignored {name}: no size depends on it")
     return None

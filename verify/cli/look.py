@@ -6,7 +6,8 @@ from typing import Annotated
 
 import typer
 
-from .common import Module, Patterns, say
+from .console import say
+from .options import Module, Patterns
 
 
 def list_operators(patterns: Patterns = None, module: Module = None) -> None:

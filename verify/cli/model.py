@@ -5,15 +5,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ...reports import write_model_report
-from ...reports.records import Constraint, ModelReport, ModelTensor, Unknown
+from ...reports.models import Constraint, ModelReport, ModelTensor, Role, Unknown
 from ...reports.text import counted
 from ...shapes import ShapeError
-from .common import say
+from .console import say
 
 if TYPE_CHECKING:
     from ...ops.onnx import ModelInference
-
-_KINDS = {"values": "value-dependent"}
 
 
 def show_model(path: Path, output: Path | None, bindings: dict[str, int], out: Path | None) -> None:
@@ -66,41 +64,29 @@ def _show(inference: "ModelInference") -> None:
 
 
 def _report(name: str, inference: "ModelInference", bindings: dict[str, int]) -> ModelReport:
-    graph, inputs, outputs = inference.model.graph, inference.inputs, inference.outputs
-    makers = {output: node for node in graph.node for output in node.output}
-    tensors = []
-    for value, found in inference.types.items():
-        node = makers.get(value)
-        tensors.append(
-            ModelTensor(
-                value,
-                found.dtype.name if found else "",
-                list(map(str, found.shape)) if found else None,
-                node.name if node else "",
-                node.op_type if node else "",
-                "input"
-                if value in inputs
-                else "output"
-                if value in outputs
-                else "inner"
-                if node
-                else "weight",
-            )
+    makers = {output: node for node in inference.model.graph.node for output in node.output}
+    roles: dict[str, Role] = dict.fromkeys(makers, "inner")
+    roles |= dict.fromkeys(inference.outputs, "output")
+    roles |= dict.fromkeys(inference.inputs, "input")
+    tensors = [
+        ModelTensor(
+            value,
+            found.dtype.name if found else "",
+            list(map(str, found.shape)) if found else None,
+            makers[value].name if value in makers else "",
+            makers[value].op_type if value in makers else "",
+            roles.get(value, "weight"),
         )
+        for value, found in inference.types.items()
+    ]
     unknowns = [
-        Unknown(
-            str(gap.symbol or "a rank"),
-            _KINDS.get(gap.cause, gap.cause),
-            gap.node,
-            gap.bounds,
-            gap.reason,
-        )
+        Unknown(str(gap.symbol or "a rank"), gap.cause, gap.node, gap.bounds, gap.reason)
         for gap in inference.unknowns
     ]
     return ModelReport(
         name,
         tensors,
-        [Constraint(str(each), [each.origin]) for each in inference.requires],
+        [Constraint(str(each), each.origin) for each in inference.requires],
         unknowns,
         {alias: original for original, alias in inference.aliases.items()},
         bindings,

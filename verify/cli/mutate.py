@@ -5,20 +5,8 @@ from typing import Annotated
 
 import typer
 
-from .common import (
-    DEFAULT_OUT,
-    DEFAULT_PROFILE,
-    Effort,
-    Jobs,
-    Module,
-    Out,
-    Patterns,
-    Seed,
-    finish,
-    gather,
-    require_writable,
-    say,
-)
+from .console import finish, gather, require_writable, say
+from .options import DEFAULT_OUT, DEFAULT_PROFILE, Effort, Jobs, Module, Out, Patterns, Seed
 
 Most = Annotated[
     int, typer.Option(metavar="N", min=1, help="If there are more mutants, the seed draws N.")

@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from .common import Module, exit_with, say
+from .console import exit_with, say
+from .options import Module
 
 
 def replay(file: Annotated[Path, typer.Argument(metavar="FILE")], module: Module = None) -> None:
@@ -17,7 +18,11 @@ def replay(file: Annotated[Path, typer.Argument(metavar="FILE")], module: Module
 
     stored = read_replay(file)
     try:
-        operator = find(stored.operator, module or stored.module)
+        operator = find(stored.operator, stored.module if module is None else module)
+    except ShapeError as error:
+        hint = "" if module else "; say where the operator is with --module"
+        raise ShapeError(f"{file}: {error}{hint}") from None
+    try:
         check = check_again(operator, stored.check, stored.counterexample)
     except ShapeError as error:
         raise error.within(str(file)) from None

@@ -1,10 +1,12 @@
-"""Attributes, bindings and durations, as people type them on a command line."""
+"""Types, attributes, bindings and durations, as people type them on a command line."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
+from ...ops.declaration.kinds import Kind
 from ...ops.declaration.signature import Signature
 from ...shapes import ShapeError
 from ...shapes.symbolic.parser import parse_size, parse_sizes
@@ -14,27 +16,39 @@ _BRACKETED = re.compile(r"\[(.*)\]|\((.*)\)", re.DOTALL)
 _PERIOD = re.compile(r"(\d*\.?\d+)([a-z]*)")
 _UNITS = {1: "s sec second", 60: "m min minute", 3600: "h hr hour", 86400: "d day"}
 _SECONDS = {name: length for length, names in _UNITS.items() for name in names.split()}
-_QUOTED = re.compile(r"""(['"])(.*)\1""", re.DOTALL)
+_QUOTED = re.compile(r"""(['"])([^'"]*)\1""")
+_SPACED = re.compile(r"-?\w+(\s+(?!if\b)-?\w+)+")
+# What a word processor or a web page makes of `-`, `*` and quotes.
+_TYPESET = str.maketrans("\u2212\u2013\u00d7\u2018\u2019\u201c\u201d", "--*''\"\"")
+
+
+def split_types(words: Sequence[str]) -> list[str]:
+    """The shell cuts a type that is not quoted at each space, so they are cut again at `]`."""
+    pieces = re.split(r"""(?<=\])['",\s]*""", " ".join(words).translate(_TYPESET))
+    types = [each.strip(" '\"") for each in pieces if each]
+    if stray := next((each for each in types if re.match(r"\w+\s*=", each)), None):
+        raise ShapeError(f"{stray!r} is no type; write --attr before an attribute")
+    return types
 
 
 def parse_attributes(signature: Signature, entries: Sequence[str]) -> dict[str, Any]:
     """Each `name=text`, read in the first way that suits the attribute's kind."""
     found: dict[str, Any] = {}
-    for name, text in map(_assignment, entries):
-        readings = list(_readings(text))
-        found[name] = readings[0]  # if none suits, the signature says why
-        for reading in readings if name in signature.attributes else ():
-            with suppress(ShapeError):
-                signature.attributes[name].kind.parse(reading)
-                found[name] = reading
-                break
+    for name, text in _assignments(entries).items():
+        readings = _readings(text)
+        if name in signature.attributes:
+            suits = partial(_suits, signature.attributes[name].kind)
+            # If none suits, the signature says why: of a list, if it takes lists.
+            lists = [each for each in readings if isinstance(each, list) and suits([])]
+            readings = [*filter(suits, readings), *lists, *readings]
+        found[name] = readings[0]
     return found
 
 
 def parse_bindings(entries: Sequence[str]) -> dict[str, int]:
     parts = (part for entry in entries for part in entry.split(",") if part.strip())
     found = {}
-    for name, text in map(_assignment, parts):
+    for name, text in _assignments(parts).items():
         try:
             found[name] = int(text)
         except ValueError:
@@ -56,24 +70,40 @@ def parse_duration(text: str) -> float:
     return sum(float(count) * (unit or 0) for (count, _), unit in zip(parts, units, strict=True))
 
 
-def _assignment(entry: str) -> tuple[str, str]:
-    name, sign, text = entry.partition("=")
-    if not sign or not name.strip():
-        raise ShapeError(f"expected NAME=VALUE, not {entry!r}")
-    return name.strip(), text.strip()
+def _assignments(entries: Iterable[str]) -> dict[str, str]:
+    found: dict[str, str] = {}
+    for entry in entries:
+        name, sign, text = (each.strip() for each in entry.partition("="))
+        if not sign or not name:
+            raise ShapeError(f"expected NAME=VALUE, not {entry!r}")
+        if found.setdefault(name, text := text.translate(_TYPESET)) != text:
+            raise ShapeError(f"{name} is given twice: as {found[name]!r}, and as {text!r}")
+    return found
 
 
-def _readings(text: str) -> Iterator[Any]:
+def _suits(kind: Kind, value: Any) -> bool:
+    try:
+        kind.parse(value)
+    except ShapeError:
+        return False
+    return True
+
+
+def _readings(text: str) -> list[Any]:
+    if quoted := _QUOTED.fullmatch(text):
+        return [quoted[2], *_readings(quoted[2].strip())]
     bracketed = _BRACKETED.fullmatch(text)
     inner = (bracketed[1] or bracketed[2] or "" if bracketed else text).strip().removesuffix(",")
+    if _SPACED.fullmatch(inner):  # `[0 -1]` is how NumPy prints a list, and no subtraction
+        inner = ",".join(inner.split())
     lists: list[list[Any]] = [[_scalar(each) for each in inner.split(",")] if inner else []]
     with suppress(ShapeError):
         lists.append(list(parse_sizes(inner)))
     scalars = [_scalar(text), text]
     with suppress(ShapeError):
         scalars.append(parse_size(text))
-    is_list = bracketed or "," in text or not text
-    yield from [*lists, *scalars] if is_list else [*scalars, *lists]
+    is_list = bracketed or "," in inner or text.endswith(",") or not text
+    return [*lists, *scalars] if is_list else [*scalars, *lists]
 
 
 def _scalar(text: str) -> Any:

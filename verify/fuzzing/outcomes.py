@@ -43,7 +43,9 @@ class Outcome:
             return ", ".join(map(_shown, self.outputs))
         if self.refusal is not None:
             return f"refuses: {self.refusal}"
-        return "passes over this call" if self.fault is None else self.fault.kind
+        if self.fault is None:
+            return "passes over this call"
+        return self.fault.problem if self.fault.kind == "error" else self.fault.kind
 
 
 @dataclass

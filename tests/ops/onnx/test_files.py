@@ -153,6 +153,13 @@ def test_no_weights_are_overwritten(external, tmp_path, target):
     assert {path: path.read_bytes() for path in tmp_path.glob("*/*")} == before
 
 
+def test_a_pipe_or_a_device_is_never_replaced(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    with pytest.raises(ShapeError, match="not a regular file"):
+        infer_model(UNET).save(pipe)
+    assert pipe.is_fifo()
+
+
 def test_a_failed_write_leaves_the_input_whole(external, monkeypatch):
     def fill_the_disk(path, content):
         with path.open("wb") as file:

@@ -80,7 +80,7 @@ def check_baseline(audit, folder, known):
     """It accepts the known, tries their calls again, and tells of the fixed."""
     baseline, new = json.loads(known.read_text()), "reverse:kernel:memory-fault"
     rare = {"id": "tile:kernel:wrong-value", "op": "tile", "attrs": {"reps": [1]}}
-    rare |= {"shapes": [[977]], "dtypes": ["int8"], "values": [[1]]}
+    rare |= {"shapes": [[977]], "dtypes": ["int8"], "values": [[1] * 977]}
     baseline["findings"] = [*(each for each in baseline["findings"] if each["id"] != new), rare]
     known.write_text(json.dumps(baseline))
     again = audit(folder, "mock", "maximum", "rev*", "tile", "--baseline", known, "--seed", 5)
@@ -108,7 +108,7 @@ def test_a_missing_framework_is_one_line(audit, tmp_path):
     [
         (["broken"], "mock_target:ROWS is no audit.Target"),
         (["moc"], "unknown target 'moc'; did you mean 'mock'"),
-        (["mock", ["tiles"]], "the target has no operator 'tiles'; did you mean 'tile'"),
+        (["mock", ["tiles"]], "unknown operator 'tiles' in mock; did you mean 'tile'"),
     ],
 )
 def test_bad_usage(monkeypatch, arguments, message):

@@ -2,7 +2,6 @@ import json
 
 import pytest
 
-from shapeproof import ops
 from shapeproof.verify.audit.baselines import read_baseline
 
 ENTRY = {"id": "a", "op": "reverse", "shapes": [[2]], "dtypes": ["float32"], "attrs": {"axis": 0}}
@@ -25,12 +24,14 @@ def test_format_1_is_read_however_it_is_saved(tmp_path, encoding):
         ({"target": "tvm"}, "is a baseline for 'tvm', not for 'mock'"),
         ({"findings": ["a"]}, "is damaged"),
         ({"findings": [ENTRY | {"attrs": {}}]}, "damaged: the attribute 'axis' is required"),
-        ({"findings": [ENTRY | {"dtypes": ["real"]}]}, "damaged: data type 'real'"),
-        ({"findings": [ENTRY | {"shapes": [[10**12]]}]}, "damaged: an input may have at most"),
+        ({"findings": [ENTRY | {"dtypes": ["real"]}]}, "damaged: unknown dtype 'real'"),
+        ({"findings": [ENTRY | {"shapes": [[10**12]]}]}, "damaged: an input with values may"),
+        ({"findings": [ENTRY | {"op": "revers"}]}, "did you mean 'reverse'"),
+        ({"findings": [ENTRY | {"values": [[1, None]]}]}, r"entry a .* values\[0\]\[1\] is null"),
     ],
 )
 def test_a_damaged_baseline_is_refused(tmp_path, changes, message):
     path = tmp_path / "known.json"
     path.write_text(json.dumps(BASELINE | changes))
     with pytest.raises(ValueError, match=message):
-        read_baseline(path, "mock")[0].example(ops.get("reverse"))
+        read_baseline(path, "mock")

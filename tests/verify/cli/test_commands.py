@@ -3,10 +3,15 @@
 import json
 import subprocess
 import sys
+from importlib.metadata import version
+from pathlib import Path
 
 import pytest
 
 from shapeproof.verify.cli.values import parse_duration
+
+SHAPES = ["0,-1", "[0,-1]", "(0, -1)", " 0 , -1 ", "[0, -1,]", "N,-1", "[ 0 -1]", "N -1", '"0, -1"']
+SHAPES += ["0,\u22121", "\u201c[0, \u20131]\u201d"]
 
 
 def test_list(cli):
@@ -23,8 +28,8 @@ def test_show(cli):
     assert "define " not in shown and "define " in cli("show", "tile", "--llvm").out
 
 
-@pytest.mark.parametrize("shape", ["0,-1", "[0,-1]", "(0, -1)", " 0 , -1 ", "[0, -1,]", "N,-1"])
-@pytest.mark.parametrize("declared", ["float32[N,3,H,W]", " F32 [ N, 3, H, W ] "])
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("declared", ["float32[N,3,H,W]", " F32 [ N, 3, H, W ] ", "'f32[N,3,H,W]'"])
 def test_infer_takes_what_people_type(cli, declared, shape):
     done = cli("infer", "reshape", declared, "--attr", f"newshape={shape}", "--bind", "N=2")
     assert (done.status, done.out) == (0, "float32[2, 3*H*W]\n")
@@ -43,6 +48,9 @@ def test_infer_takes_what_people_type(cli, declared, shape):
         ("split i8[5] --attr indices_or_sections=[2]", "int8[2]\nint8[3]\n"),
         ("cumsum i8[2,3] --attr axis=null --attr exclusive=True", "int8[6]\n"),
         ("cumsum i8[2,3] --attr axis=-1 --attr exclusive=true", "int8[2, 3]\n"),
+        ("add i8[N, 1] i8[3]", "int8[N, 3]\n"),
+        ("tile i8[N\u00d72] --attr reps=1", "int8[2*N]\n"),
+        ("tile i8[N] --attr reps=1 --bind n=3", "int8[N]\nignored n: no size depends on it\n"),
         ("cast i8[] --attr dtype='Float32'", "float32[]\n"),
     ],
 )
@@ -64,6 +72,20 @@ def test_infer(cli, arguments, shown):
         ("infer tile float33[2] --attr reps=2", "unknown dtype 'float33'"),
         ("infer tile f32[9**9**9**9] --attr reps=2", "from 0 to 64"),
         ("infer tile f32[N] --attr reps=2 --bind N=x", "needs an integer"),
+        ("infer tile f32[N] --attr reps=2 --bind N=1,N=2", "N is given twice"),
+        ("infer tile f32[N] --attr reps=2 --attr reps=3", "reps is given twice"),
+        ("infer tile f32[N] --attr reps=9**9**9", "from 0 to 64"),
+        ("infer tile f32[N] reps=2", "write --attr before"),
+        ("infer net.onnx f32[N]", "give a model sizes with --bind"),
+        ("empty.py", "with --module"),
+        ("lst", "start with `verify-ops list`"),
+        ("--jobs 1 mutate tile", "start with `verify-ops mutate`"),
+        ("--module=", "name is empty"),
+        ("--module empty.py --module=broken.py", "give --module once"),
+        ("--module ./", "the folder has no __init__.py"),
+        ("tile --out empty.py", "a file has that name"),
+        ("replay moved.json", "no such file; say where the operator is with --module"),
+        ("replay null.json", "null.json: values[0][0] is null, which is no float32"),
         ("--module absent.py", "no such file"),
         ("--module absent", "No module named 'absent'"),
         ("--module broken.py", "SyntaxError"),
@@ -79,7 +101,13 @@ def test_infer(cli, arguments, shown):
     ],
 )
 def test_bad_input_gives_one_line(cli, tmp_path, arguments, message):
+    stored = json.loads(Path(__file__).with_name("replay_format_1.json").read_text())
+    call = stored["counterexample"] | {"attrs": {"reps": [1]}, "values": [[None]]}
     files = {
+        "moved.json": json.dumps(stored),
+        "null.json": json.dumps(
+            {"format": 1, "operator": "tile", "check": "fuzz", "counterexample": call}
+        ),
         "broken.py": "def (",
         "failing.py": "\n1 / 0",
         "leaving.py": "raise SystemExit(0)",
@@ -98,6 +126,15 @@ def test_bad_input_gives_one_line(cli, tmp_path, arguments, message):
 def test_bad_usage(cli, arguments):
     done = cli(*arguments.split())
     assert done.status == 2 and "Error" in done.err
+
+
+def test_arithmetic_in_a_list_is_not_cut_at_its_spaces(cli):
+    for text, size in {"5 - 2": 3, "[5 - 2]": 3, "1 if N > 0 else 1": 1}.items():
+        assert cli("infer", "tile", "i8[1]", "--attr", f"reps={text}").out == f"int8[{size}]\n"
+
+
+def test_version(cli):
+    assert cli("--version").out == f"shapeproof {version('shapeproof')}\n"
 
 
 def test_durations():

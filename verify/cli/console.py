@@ -1,15 +1,12 @@
-"""What the commands share: options, the progress bar, and how a run ends."""
+"""What the commands print: text, complaints, the progress bar, and the end of a run."""
 
 import sys
 from collections.abc import Iterable
-from enum import StrEnum
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import TYPE_CHECKING, Annotated, NoReturn, TypeVar
+from typing import TYPE_CHECKING, NoReturn, TypeVar
 
 import typer
-
-from ..settings import PROFILES
 
 if TYPE_CHECKING:
     from ...reports import Report, Status
@@ -17,24 +14,7 @@ if TYPE_CHECKING:
 Item = TypeVar("Item")
 
 BAD_INPUT = 2
-DEFAULT_OUT = Path("reports/latest")
 _EXITS = {"refuted": 1, "unknown": 3}
-
-ProfileName = StrEnum("ProfileName", list(PROFILES))  # type: ignore[misc]
-DEFAULT_PROFILE = ProfileName("default")
-Patterns = Annotated[
-    list[str] | None, typer.Argument(metavar="[OP or GLOB]...", help="By default, all of them.")
-]
-Module = Annotated[
-    str | None,
-    typer.Option(metavar="FILE_OR_NAME", help="Take the operators of this Python module."),
-]
-Effort = Annotated[ProfileName, typer.Option(case_sensitive=False, help="How hard to look.")]
-Seed = Annotated[int, typer.Option(metavar="N", help="The seed for fuzzing.")]
-Jobs = Annotated[
-    int | None, typer.Option(metavar="N", min=1, help="Worker processes. By default, one a core.")
-]
-Out = Annotated[Path, typer.Option(metavar="DIR", help="The folder for the reports.")]
 
 
 def say(text: str) -> None:
@@ -44,12 +24,12 @@ def say(text: str) -> None:
     print(visible(text))
 
 
-def complain(error: Exception) -> None:
+def complain(error: Exception, hint: str = "") -> None:
     from ...reports.text import one_line
 
     is_about_a_file = isinstance(error, OSError) and error.filename is not None
     text = f"{error.filename}: {error.strerror}" if is_about_a_file else str(error)  # type: ignore[attr-defined]
-    print(f"verify-ops: {one_line(text)}", file=sys.stderr)
+    print(f"verify-ops: {one_line(text)}{hint}", file=sys.stderr)
 
 
 def require_writable(folder: Path) -> None:
@@ -58,7 +38,8 @@ def require_writable(folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         TemporaryFile(dir=folder).close()
     except OSError as error:
-        raise OSError(f"cannot write to the folder {folder}: {error.strerror}") from None
+        reason = "a file has that name" if folder.is_file() else error.strerror
+        raise OSError(f"cannot write to the folder {folder}: {reason}") from None
 
 
 def gather(items: Iterable[Item], total: int | None, label: str) -> tuple[list[Item], bool]:
