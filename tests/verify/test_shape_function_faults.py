@@ -241,14 +241,14 @@ def test_a_mistake_is_refuted_at_its_smallest(name, mistake, pins, kind, smalles
         ("where", 2, {}),
         ("reshape", 2, {"allowzero": False}),
         ("reshape", 3, {"newshape": [-4, 2, 2, -1, 5]}),
-        ("strided_slice", 1, END),
+        ("strided_slice", 1, {}),
         ("strided_slice", 2, SIZE | {"strides": None}),
         ("strided_slice", 1, {"axes": [-1], "strides": [-2]}),
         ("split", 3, {}),
         ("layout_transform", 1, {}),
         ("layout_transform", 3, {"src_layout": "NC", "dst_layout": "NC4c"}),
         ("gather", 3, {}),
-        ("stack", 2, {}),
+        ("stack", 3, {}),
         ("cumsum", 3, {}),
         ("paddle.matmul", 3, {}),
         ("paddle.compare", 2, {"op": "equal"}),
@@ -260,6 +260,37 @@ def test_the_correction_is_proved(name, max_rank, pins):
     result = check_shape_fn(name, partial(FUNCTIONS[name], None), attrs=pins, max_rank=max_rank)
     assert (result.status, result.counterexample) == ("proved", None), result.reason
     assert result.scope.startswith(f"rank <= {max_rank}")
+
+
+def paddle_reshape(x, shape):
+    """The -1 stays in the product, so Paddle divides two negative numbers."""
+    out = [size or x[at] for at, size in enumerate(shape)]
+    assert shape.count(-1) <= 1 and min(shape, default=0) >= -1
+    capacity = prod(out)
+    if -1 in shape:
+        out[shape.index(-1)] = inferred = -prod(x) // capacity
+        assert inferred * capacity == -prod(x)
+    else:
+        assert capacity == prod(x)
+    return out
+
+
+def test_a_division_that_is_spelt_otherwise_than_in_the_rule_is_proved():
+    result = check_shape_fn("cinn.reshape", paddle_reshape)
+    assert (result.status, result.reason) == ("proved", "")
+
+
+@pytest.mark.parametrize("mistake", ["sorts the axes alone", "cuts the lists short"])
+def test_axes_in_any_order_and_lists_of_any_length_are_both_tried(mistake):
+    def faulty(data, begin, end, axes, **rest):
+        if axes and mistake == "sorts the axes alone":
+            axes = sorted(axes)
+        elif axes and len(axes) > 1:
+            begin = begin[: len(axes)]
+        return strided_slice(None, data, begin, end, axes=axes, **rest)
+
+    found = check_shape_fn("strided_slice", faulty, attrs={"strides": None, "slice_mode": "end"})
+    assert len(found.counterexample.attrs["axes"]) == 2
 
 
 def test_a_garbage_collection_is_no_part_of_the_function():

@@ -81,6 +81,15 @@ def check(body):
         "sum(k for _ in range(n)) if n < 5 else n * k",
         "[0, k, 2 * k][n] if n < 3 else n * k",
         "import colorsys\nn * k",
+        "(-n * k * k) // -k + (n * k) % k",
+        "n * k + len({n, k, 1}) - len(set([1, k, n]))",
+        "n * k + len({(x, 1) for x in (n, k)}) - 1 - (n != k)",
+        "rest = set([n, 1]) - {1}\n(rest.pop() if rest else 1) * k",
+        "both = set([n, k])\nmax(both) * sorted(both)[0] * (n in both)",
+        "out = np.zeros((1,), 'int64')\nout[0] = n\nout[-1] *= k\nreturn out\n0",
+        "out = np.array(data)\nother = out.copy()\nout[0] = 0\nother.tolist()[0] * k",
+        "a = np.ones(2, int)\nview = a[1:]\na[1] = 0\na += 1\nn * k * int(view.sum())",
+        "np.prod([n, k])",
     ],
 )
 def test_ordinary_python_is_proved(body):
@@ -100,6 +109,11 @@ def test_ordinary_python_is_proved(body):
         ("n * k * n // n", 0, 1),
         ("n * k + {1000003: 1}.get(n, 0)", RARE, 1),
         ("n * k + len({n, k}) - 2", 1, 1),
+        ("n * k + 2 - len({n, 7 * RARE + 0 * len(data)})", 7 * RARE, 1),
+        ("n * k + 2 - len(set([(k,), (7 * RARE,)]))", 0, 7 * RARE),
+        ("n * k + int(np.prod([k, 4]) == 0)", 0, 2**62),
+        ("out = np.array([k])\nout[0] += 1\nn * k + int(out[0] < 0)", 0, 2**63 - 1),
+        ("out = np.zeros(1, int)\nout[0] = k + 1\nn * k", 0, 2**63 - 1),
         ("math.ceil(n / 1) * k", 2**53 + 1, 1),
         ("n * k if n % 2 else int(n / 2) * 2 * k", 2**54 + 2, 1),
         ("int(np.float32(n)) * k", 2**24 + 1, 1),
@@ -114,7 +128,7 @@ def test_ordinary_python_is_proved(body):
 def test_a_fault_is_found_at_its_smallest(body, size, repeats):
     found = check(body).counterexample
     assert found.shapes[0][0] + found.attrs["repeats"] <= size + repeats
-    with pytest.raises((AssertionError, ZeroDivisionError)):
+    with np.errstate(over="ignore"), pytest.raises((AssertionError, ArithmeticError)):
         exec(found.reproducer, {"fn": as_repeat(body)})
 
 
@@ -136,7 +150,10 @@ def test_a_fault_is_found_at_its_smallest(body, size, repeats):
         ("n * k + operator.is_(n, 7 * RARE)", "`is_`"),
         ("n * k + (sys.getsizeof(n) > 99)", "getsizeof"),
         ("lru_cache(lambda x: x)(n) * k", "in a set"),
-        ("n * k + (n + k > 5 * RARE and np.prod([k, 4]) == 0 and k % 7 == 2)", "int64"),
+        ("n * k + (np.prod([k + 1]) == 0)", "int64"),
+        ("n * k + 0 * list(set([n, k]))[0]", "the order of a set"),
+        ("n * k + len({n} - {7 * RARE}) - 1", "in a set"),
+        ("out = np.array(data)\nn * k + (out == 7 * RARE).sum()", "a NumPy call"),
         ("while n == 2:\n    pass\nn * k", "did not return"),
         (
             "while n == 2:\n  try:\n    while True: pass\n  except:\n    pass\nn * k",
@@ -153,6 +170,14 @@ def test_what_cannot_be_followed_is_unknown(body, reason, monkeypatch):
     assert result.status == "unknown"
     assert reason in result.reason
     assert sys.gettrace() is tracer
+
+
+def test_an_unknown_says_how_far_the_proof_got():
+    def cast(data, dtype):
+        return [sum(1 for _ in range(size)) for size in data] if len(data) == 3 else data
+
+    found = check_shape_fn("cast", cast, attrs={"dtype": "int8"})
+    assert found.reason.endswith("at ranks [3]; it is proved with max_rank=2")
 
 
 def test_the_functions_globals_are_left_as_they_were():
@@ -206,6 +231,7 @@ def test_the_scope_gives_every_bound():
     assert check_shape_fn("tile", print, max_rank=2).scope == "rank <= 2; lists of <= 3 entries"
     result = check_shape_fn("stack", max, attrs={"axis": 0})
     assert result.scope == "rank <= 3; <= 3 variadic inputs; axis pinned"
+    assert "; lists as long as axes, unless" in check_shape_fn("strided_slice", print).scope
 
 
 def test_a_shape_that_depends_on_values_is_skipped():

@@ -3,8 +3,9 @@
 They are not told of `is`, nor of what becomes of their digits in a text.
 """
 
+import builtins
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from types import FrameType, ModuleType, SimpleNamespace
 from typing import Any
 
@@ -66,6 +67,8 @@ class Execution(Path):
     def hash(self, number: Expr) -> int:
         """In `size in table` the keys are at hand. Elsewhere any later key could equal the size."""
         visit = self.visits[-1] if self.visits else None
+        if visit and self._is_only_counted(visit):
+            return 0  # our `len` compares the members anew
         if visit and visit.history[-1].name == "CONTAINS_OP":
             table = next(operands(visit.frame, visit.history), None)
             is_table = type(table) in (set, frozenset, dict)
@@ -73,6 +76,29 @@ class Execution(Path):
                 keys = sorted(key for key in table or () if type(key) is int)
                 return next((hash(key) for key in keys if self.decide(Equal(number, key))), 0)
         return hash(self.plain(number, "a size in a set or as a key"))
+
+    def is_calling(self, names: Iterable[str]) -> bool:
+        """Whether the instruction that is running calls one of these built-in functions."""
+        visit = self.visits[-1] if self.visits else None
+        return visit is not None and any(_calls(visit.frame, visit.history[-1], x) for x in names)
+
+    def _is_only_counted(self, visit: Visit) -> bool:
+        """Whether the instruction that is running builds the set in `len({...})`."""
+        step = visit.history[-1]
+        if step.name not in ("BUILD_SET", "SET_ADD"):
+            return False
+        sets = (
+            x for x in reversed(visit.history) if x.name == "BUILD_SET" and x.encloses(step.span)
+        )
+        display = next(sets, None)
+        # Up to Python 3.11 a comprehension has a frame of its own.
+        owner = self.visits[-2] if visit.frame.f_code.co_name == "<setcomp>" else visit
+        return display is not None and any(
+            each.span == display.span != each.following.span
+            and _calls(owner.frame, each.following, "len")
+            for each in owner.steps.values()
+            if each.following
+        )
 
     def observe(self, visit: Visit, event: str, value: Any) -> None:
         if self._replaced:
@@ -129,6 +155,13 @@ class Execution(Path):
 
 
 _MODULO = 6  # the argument of BINARY_OP for `%`
+
+
+def _calls(frame: FrameType, step: Step, name: str) -> bool:
+    """Whether a step calls the built-in function of that name, on one argument and no key."""
+    if step.name != "CALL" or step.argument != 1 or step.callee is None:
+        return False
+    return step.callee.loads_callee and loaded(frame, step.callee) is getattr(builtins, name)
 
 
 def _only_shows(frame: FrameType, step: Step) -> bool:

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ...shapes import Condition, Size
-from ...shapes.limits import MAX_EXPONENT
+from ...shapes.limits import INT64_MIN, MAX_EXPONENT
 from ..proofs.cases import fits_int64
 from .watch import Lost
 
@@ -55,10 +55,16 @@ def decide(condition: Condition) -> bool:
     return current().decide(condition.expression)
 
 
+def fits(size: Size) -> bool:
+    """Whether it fits int64. Mostly the limit says so, and then the path need not fork."""
+    condition = fits_int64(size.expression)
+    return current().implies(condition) or current().decide(condition)
+
+
 def integer(size: Size, is_int64: bool = False) -> Any:
-    """A size as the function sees it. NumPy's integers are followed only where they cannot wrap."""
-    if is_int64 and not current().implies(fits_int64(size.expression)):
-        current().lose("cannot follow NumPy arithmetic that may leave int64")
+    """A size as the function sees it. NumPy's integers wrap."""
+    if is_int64 and not fits(size):
+        size = (size - INT64_MIN) % 2**64 + INT64_MIN
     if isinstance(size.value, int):
         return np.int64(size.value) if is_int64 else size.value
     return Symbolic(size, is_int64)
@@ -131,7 +137,8 @@ def _arithmetic(
             return _on_plain_values(native, left, right)
         is_int64 = np.int64 in (left.__class__, right.__class__)
         if is_int64:
-            integer(one, True), integer(other, True)
+            if not (fits(one) and fits(other)):
+                raise OverflowError("Python int too large to convert to C long")
             if native in (operator.floordiv, operator.mod) and decide(other == 0):
                 return np.int64(0)
         result = model(one, other)

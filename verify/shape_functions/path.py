@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from ...shapes import evaluate
 from ...shapes.symbolic.nodes import TRUE, All, AtMost, Equal, Expr, names_in, negate
 from ...shapes.symbolic.solver import connected
+from .divisions import in_lowest_terms
 from .rule import Rule
 from .solving import Solver, shows
 from .watch import Watch
@@ -41,6 +42,7 @@ class Path(Watch):
 
     def decide(self, condition: Expr, is_turn: bool = True) -> bool:
         """Take the branch that the model takes."""
+        condition = in_lowest_terms(condition)
         if not condition.args:
             return condition is TRUE
         answer = bool(evaluate(condition, self.start.model))
@@ -68,7 +70,7 @@ class Path(Watch):
         return next(each for each in options if self.decide(Equal(number, each), is_turn=False))
 
     def implies(self, claim: Expr) -> bool:
-        return shows(claim, self.given, self.rule.any_call)
+        return shows(in_lowest_terms(claim), self.given, self.rule.any_call)
 
     def alternatives(self, solver: Solver) -> Iterator[Start | None]:
         """A start for each branch not taken, or None where Z3 cannot tell whether there is one."""

@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import product
 from typing import Any
 
-from ...ops import Integer, Kind, Operator, Real
+from ...ops import Integer, Integers, Kind, Operator, Real, Site
 from ...ops.calls import Call, Structure
 from ...ops.declaration.kinds import Either
 from ...ops.declaration.layouts import LayoutOf
@@ -41,27 +41,51 @@ class Explored(Domain):
         lists = [f"lists of <= {self.max_rank} entries"] * any(
             "list" in x.describe() for x in kinds
         )
+        leaders = dict.fromkeys(self._followers.values())
+        lists += [f"lists as long as {x}, unless that is 0, 1, ... or one axis" for x in leaders]
         floats = ["sample floats"] * any(isinstance(each, Real) for each in kinds)
         factors = f"factors from {sorted(FACTORS)}"
         limits = [each.replace("any factors", f"sample {factors}") for each in self.limits()]
         pinned = [f"{name} pinned" for name in self.pins]
         return "; ".join([f"rank <= {self.max_rank - 1}", *lists, *limits, *floats, *pinned])
 
-    def rules(self) -> Iterator["Rule"]:
-        for structure in self._smallest_first():
+    def rules(self) -> Iterator[tuple[int, "Rule"]]:
+        """Each with the lowest `max_rank` that a caller of `check_shape_fn` would reach it by."""
+        for level, structure in self._smallest_first():
             options = [self._values(name, value) for name, value in structure.attributes]
             for values in product(*options):
                 attributes = tuple(zip(self.signature.attributes, values, strict=True))
-                yield Rule(self._well_typed(replace(structure, attributes=attributes)))
+                yield level, Rule(self._well_typed(replace(structure, attributes=attributes)))
 
-    def _smallest_first(self) -> Iterator[Structure]:
+    def _smallest_first(self) -> Iterator[tuple[int, Structure]]:
         seen = set()
         for bound in range(1, self.max_rank + 1):
             for structure in replace(self, max_rank=bound).structures(wide=True):
                 if structure not in seen:
-                    yield structure
+                    yield bound - 1, structure
                 if bound < self.max_rank:
                     seen.add(structure)
+
+    @cached_property
+    def _followers(self) -> dict[str, str]:
+        """The lists that have an entry for each of some axes, with the name of those axes."""
+        free = {
+            name: x.kind for name, x in self.signature.attributes.items() if name not in self.pins
+        }
+        kinds = ((name, each) for name, kind in free.items() for each in _members(kind))
+        return {
+            name: x.follows for name, x in kinds if isinstance(x, Integers) and x.follows in free
+        }
+
+    def _attributes(self, site: Site, names: list[str]) -> Iterator[Mapping[str, Any]]:
+        """Each list of axes with each set of other lengths would make millions of structures."""
+        for name, leader in self._followers.items():
+            axes, value = site.attrs.get(leader) or (), site.attrs.get(name)
+            if name in site.attrs and len(axes) > 1 and axes != tuple(range(len(axes))):
+                is_default = value == self.signature.attributes[name].default
+                if not is_default and len(value or ()) != len(axes):
+                    return iter(())
+        return super()._attributes(site, names)
 
     def _values(self, name: str, template: Any) -> list[Any]:
         """An attribute as the function gets it: only integers in a list or alone stay symbols."""

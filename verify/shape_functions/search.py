@@ -7,6 +7,7 @@ from ...shapes import Size, evaluate
 from ...shapes.symbolic.nodes import FALSE, All, Equal, Expr, negate
 from ..domain import Domain
 from ..proofs.cases import Case
+from .divisions import in_lowest_terms
 from .execution import Execution
 from .integers import Symbolic, size_of
 from .path import Start
@@ -38,12 +39,13 @@ class Search:
         """The first thing that could not be followed or decided."""
         self.skip_reason = ""
         self._prober = Prober(function)
-        self._probed = self._undecided = 0
+        self._level = self._probed = self._undecided = 0
 
     def faults(self) -> Iterator[ShapeFault]:
         """One fault for each cause, each at its smallest in the first structure that has it."""
         causes = set()
-        for rule in self.domain.rules():
+        for level, rule in self.domain.rules():
+            self._level = level
             if any(trace.recording.unknowns for trace in rule.traces):
                 self.skip_reason = "the output's shape depends on values, which the function lacks"
                 return
@@ -91,6 +93,7 @@ class Search:
     def _note(self, doubt: str, rule: Rule) -> None:
         if not self.doubt:
             self.doubt = f"{doubt}, at ranks {list(rule.structure.ranks)}"
+            self.doubt += f"; it is proved with max_rank={self._level - 1}" * (self._level > 1)
             self.max_paths = min(self.max_paths, self.paths + _ALL_PATHS_AFTER_A_DOUBT)
 
     def _replays(self, path: Execution) -> bool:
@@ -123,19 +126,21 @@ def _claims(path: Execution) -> Iterator[tuple[Expr, tuple[Expr, ...], Case]]:
     """What must hold for a path to agree with the rule, with what may be assumed."""
     rule = path.rule
     for case in rule.valid_calls:
-        given = (*path.given, *case.trace.recording.decisions)
+        given = (*path.given, *map(in_lowest_terms, case.trace.recording.decisions))
+        requirements = list(map(in_lowest_terms, case.requirements))
         if path.refusal is not None:
             # One requirement at a time first: those queries are small, and other paths share them.
-            if not any(is_excluded(each, given) for each in case.requirements):
-                yield negate(All(*case.requirements)), given, case
+            if not any(is_excluded(each, given) for each in requirements):
+                yield negate(All(*requirements)), given, case
             continue
-        for requirement in case.requirements:
+        for requirement in requirements:
             yield requirement, given, rule.any_call
             given = (*given, requirement)
-        yield _agreement(path.result, case), given, case
+        yield in_lowest_terms(_agreement(path.result, case)), given, case
     for trace in rule.traces:
         if trace.refusal is not None and path.refusal is None:
-            yield negate(All(*trace.recording.decisions)), path.given, rule.any_call
+            decisions = map(in_lowest_terms, trace.recording.decisions)
+            yield negate(All(*decisions)), path.given, rule.any_call
 
 
 def _agreement(result: Any, case: Case) -> Expr:

@@ -1,13 +1,13 @@
-"""The questions to Z3. Two authors rarely spell a division alike, so it gets a hint about that."""
+"""The questions to Z3."""
 
-from collections.abc import Iterator, Sequence
-from itertools import combinations
+from collections.abc import Sequence
 
 from ...shapes.symbolic import nodes
-from ...shapes.symbolic.nodes import All, Any, Equal, Expr, Unequal, memoised, names_in, negate
+from ...shapes.symbolic.nodes import Expr, memoised, names_in, negate
 from ...shapes.symbolic.solver import BUDGET, QUICK_BUDGET, Answer, connected, solve
 from ..proofs.cases import Case, Fault, Goal
 from ..proofs.solving import Decision, decide, find_model
+from .divisions import congruences
 
 
 class Solver:
@@ -37,7 +37,7 @@ class Solver:
         self._hard.add(tuple(conditions))
         if self.is_spent:
             return answer
-        hinted = [*conditions, *_congruences(conditions)]
+        hinted = [*conditions, *congruences(conditions)]
         if (answer := solve(hinted, BUDGET // 10)).verdict != "unknown":
             return answer
         model = find_model(conditions)
@@ -68,14 +68,6 @@ def _goal(claim: Expr, given: tuple[Expr, ...]) -> Goal:
 @memoised
 def _readily(conditions: tuple[Expr, ...]) -> Answer:
     answer = solve(conditions, QUICK_BUDGET)
-    if answer.verdict == "unknown" and (hints := list(_congruences(conditions))):
+    if answer.verdict == "unknown" and (hints := list(congruences(conditions))):
         return solve([*conditions, *hints], BUDGET // 10)
     return answer
-
-
-def _congruences(conditions: Sequence[Expr]) -> Iterator[Expr]:
-    """Equal operands give equal results. Z3 sees only `q * b + r`, from which that is hard."""
-    found = (each.args for condition in conditions for each, _ in nodes.divisions(condition))
-    for one, other in combinations(dict.fromkeys(found), 2):
-        same = (Equal(each(*one), each(*other)) for each in (nodes.FloorDiv, nodes.Mod))
-        yield Any(*map(Unequal, one, other), All(*same))

@@ -1,6 +1,6 @@
 """Stand-ins for built-in functions that would need a plain value, or would fork without need.
 
-On plain values each is the real one. Every path is replayed with the real ones.
+On plain values each acts as the real one. Every path is replayed with the real ones.
 """
 
 import operator
@@ -12,6 +12,8 @@ from typing import Any
 import numpy as np
 
 from ...shapes import Size, maximum, minimum, product, python_slice, select
+from ..proofs.cases import fits_int64
+from .containers import Set, Vector, holds_symbolic
 from .integers import Symbolic, current, decide, integer, size_of, unwatched
 
 
@@ -148,16 +150,53 @@ def _exact(native: Any, *arguments: Any, **options: Any) -> Any:
 
 
 def _numpy_product(values: Any, *rest: Any, **options: Any) -> Any:
-    is_int64 = not rest and options in ({}, {"dtype": int}, {"dtype": np.int64}, {"dtype": "int64"})
-    if not (is_int64 and type(values) in (list, tuple) and _is_followed(*values)):
+    is_int64 = not rest and options.keys() <= {"dtype"} and all(map(_is_int64, options.values()))
+    entries = values.tolist() if type(values) is Vector else values
+    if not (is_int64 and type(entries) in (list, tuple) and _is_followed(*entries)):
         return np.prod(values, *rest, **options)
-    return unwatched(
-        lambda: integer(product(_size(integer(_size(x), True)) for x in values), True)
-    )()
+    return unwatched(lambda: integer(product(map(_as_int64, entries)), True))()
+
+
+def _as_int64(value: Any) -> Size:
+    """NumPy would choose another dtype for a list with a larger number in it."""
+    if not current().implies(fits_int64(_size(value).expression)):
+        current().lose("cannot follow a number that may leave int64 into NumPy")
+    return _size(value)
+
+
+def _numpy_array(native: Any, values: Any, *rest: Any, **options: Any) -> Any:
+    dtypes = [*rest, *options.values()]
+    is_int64 = options.keys() <= {"dtype"} and len(dtypes) <= 1 and all(map(_is_int64, dtypes))
+    if not (is_int64 and type(values) in (list, tuple) and _is_followed(*values)):
+        return native(values, *rest, **options)
+    vector = Vector(np.zeros(len(values), np.int64))
+    for position, value in enumerate(values):
+        vector[position] = value if dtypes else integer(unwatched(_as_int64)(value))
+    return vector
+
+
+def _is_int64(dtype: Any) -> bool:
+    return dtype in (int, np.int64, "int64")
+
+
+def _numpy_filled(native: Any, *arguments: Any, **options: Any) -> Any:
+    array = native(*arguments, **options)
+    return Vector(array) if array.ndim == 1 and array.dtype == np.int64 else array
+
+
+def _set(*arguments: Any) -> Any:
+    members = [list(each) for each in arguments]
+    return Set(*members) if holds_symbolic(members) else set(*members)
+
+
+def _len(value: Any) -> Any:
+    if type(value) is set and holds_symbolic(value):
+        return len(Set(value))  # see `Execution.hash`
+    return value.length() if type(value) is _Range else len(value)
 
 
 def _type(value: Any, *rest: Any) -> Any:
-    return value.__class__ if type(value) in (Symbolic, _Range) else type(value, *rest)
+    return value.__class__ if type(value) in (Symbolic, _Range, Set, Vector) else type(value, *rest)
 
 
 def _by_identity(native: Any, *values: Any) -> Any:
@@ -171,13 +210,16 @@ _STAND_INS: dict[int, Callable[..., Any]] = {
     id(operator.index): partial(_exact, operator.index),
     id(min): partial(_extremum, min, minimum),
     id(max): partial(_extremum, max, maximum),
-    id(len): lambda value: value.length() if type(value) is _Range else len(value),
+    id(len): _len,
+    id(set): _set,
     id(map): lambda function, *rest: map(stand_in(function) or function, *rest),
     id(range): _range,
     id(slice): _slice,
     id(type): _type,
     **{id(each): partial(_by_identity, each) for each in (id, operator.is_, operator.is_not)},
     id(np.prod): _numpy_product,
+    **{id(each): partial(_numpy_array, each) for each in (np.array, np.asarray)},
+    **{id(each): partial(_numpy_filled, each) for each in (np.zeros, np.ones, np.empty)},
 }
 
 

@@ -9,6 +9,8 @@ from functools import cache
 from types import FrameType
 from typing import Any, NoReturn
 
+import numpy as np
+
 from ..blame import shortened
 from .bytecode import Step, steps_of
 
@@ -69,7 +71,8 @@ class Watch:
         sys._getframe().f_trace_opcodes = True  # Python 3.12 wants this before `settrace`
         sys.settrace(self._enter)
         try:
-            self.result = _as_lists(function(*shapes, **attrs))
+            with np.errstate(over="ignore"):  # the calls that make an int64 wrap are our own
+                self.result = _as_lists(function(*shapes, **attrs))
         except (MemoryError, RecursionError) as error:
             self.note_doubt(f"the function ran into {type(error).__name__}")
         except Exception as error:
