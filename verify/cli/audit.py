@@ -1,12 +1,13 @@
 """`verify-ops audit TARGET [OP or GLOB ...]`."""
 
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from .console import finish, gather, require_writable
+from .console import finish, gather, require_writable, saving
 from .options import DEFAULT_OUT, DEFAULT_PROFILE, Effort, Jobs, Out, Patterns, Seed
 
 Name = Annotated[
@@ -35,8 +36,6 @@ def audit(
     Exit status: 0 no new finding, 1 a new finding, 2 bad usage or input, 3 no new finding but
     something is unknown.
     """
-    from dataclasses import replace
-
     from ...reports import Report
     from ...reports.files import require_replaceable, write_together
     from ..audit import baselines
@@ -67,12 +66,12 @@ def audit(
         done, is_complete = gather(running, len(todo), f"Auditing {name}")
     empty = Report([], seed, profile.value, packages, is_complete, target=target.name)
     report, scripts = merged(empty, target, {job.row: result for job, result in done}, known)
-    write_together({out / path: text for path, text in scripts.items()})
-    if write_baseline:
-        kept = {each.id: each for each in known if each.id not in report.fixed}
-        new = map(baselines.Known.of, report.new_findings)
-        baselines.write_baseline(write_baseline, target.name, [*kept.values(), *new])
-        report = replace(
-            report, findings=[replace(x, accepted=True) for x in report.findings or []]
-        )
+    with saving(report):
+        write_together({out / path: text for path, text in scripts.items()})
+        if write_baseline:
+            kept = {each.id: each for each in known if each.id not in report.fixed}
+            new = map(baselines.Known.of, report.new_findings)
+            baselines.write_baseline(write_baseline, target.name, [*kept.values(), *new])
+            accepted = [replace(each, accepted=True) for each in report.findings or []]
+            report = replace(report, findings=accepted)
     finish(report, out)

@@ -1,13 +1,14 @@
 """`verify-ops [OP or GLOB ...]`."""
 
 from contextlib import closing, nullcontext
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from .console import finish, gather, require_writable
+from .console import finish, gather, require_writable, saving
 from .options import DEFAULT_OUT, DEFAULT_PROFILE, Effort, Jobs, Module, Out, Patterns, Seed
 
 EmitSmt = Annotated[
@@ -76,5 +77,6 @@ def check(
         rounds = Rounds(todo, runner, cache)
         with closing(rounds.run(seconds)) as running:
             _, is_complete = gather(running, None if seconds else len(todo), "Verifying")
-    results = [with_replay_files(each, module, out / "replay") for each in rounds.results]
-    finish(Report(results, seed, profile.value, versions(), is_complete), out)
+    with saving(report := Report(rounds.results, seed, profile.value, versions(), is_complete)):
+        results = [with_replay_files(each, module, out / "replay") for each in report.operators]
+    finish(replace(report, operators=results), out)

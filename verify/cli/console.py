@@ -1,7 +1,9 @@
 """What the commands print: text, complaints, the progress bar, and the end of a run."""
 
+import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import TYPE_CHECKING, NoReturn, TypeVar
@@ -21,7 +23,7 @@ def say(text: str) -> None:
     """Print text that may hold users' own, in which no character may act on the terminal."""
     from ...reports.text import visible
 
-    print(visible(text))
+    _write(f"{visible(text)}\n")
 
 
 def complain(error: Exception, hint: str = "") -> None:
@@ -61,18 +63,42 @@ def gather(items: Iterable[Item], total: int | None, label: str) -> tuple[list[I
 
 def finish(report: "Report", out: Path) -> NoReturn:
     """Show and write a report, and exit with its status."""
-    from rich.console import Console
-
     from ...reports import write_report
-    from ...reports.terminal import show_report
 
-    try:
+    with saving(report):
         write_report(report, out)
-    finally:
-        show_report(report, Console())
+    _show(report)
     say(f"Reports are in {out}")
     exit_with(report.status)
 
 
+@contextmanager
+def saving(report: "Report") -> Iterator[None]:
+    """If a run's files cannot be written, what it found is still shown."""
+    try:
+        yield
+    except OSError:
+        _show(report)
+        raise
+
+
 def exit_with(status: "Status") -> NoReturn:
     raise typer.Exit(_EXITS.get(status, 0))
+
+
+def _show(report: "Report") -> None:
+    from rich.console import Console
+
+    from ...reports.terminal import show_report
+
+    with (console := Console()).capture() as captured:
+        show_report(report, console)
+    _write(captured.get())
+
+
+def _write(text: str) -> None:
+    """A reader that leaves early, as `head` does, changes neither the files nor the status."""
+    try:
+        print(text, end="", flush=True)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -69,6 +69,23 @@ def test_a_replay_file_of_format_1_opens(project, run):
     )
 
 
+def test_a_counterexample_is_shown_even_if_its_file_cannot_be_written(project, run):
+    project.count_with("size // 2 + 1")
+    project.write("replay", "a file, where the folder would go")
+    done = run("--module", "mine.py", "--out", ".", *QUICK)
+    assert done.returncode == 2 and "the kernel reads data[0]" in done.stdout
+    assert "replay: File exists" in done.stderr
+
+
+def test_a_reader_that_leaves_early_does_not_change_the_status(project, command):
+    reader, writer = os.pipe()
+    os.close(reader)
+    arguments = [*command, "--module", "mine.py", *QUICK]
+    done = subprocess.run(arguments, stdout=writer, stderr=subprocess.PIPE)
+    os.close(writer)
+    assert (done.returncode, done.stderr, project.report()["status"]) == (0, b"", "passed")
+
+
 def test_a_worker_that_dies_costs_only_its_own_operator(project, run):
     project.write(
         "deadly.py",
