@@ -50,7 +50,7 @@ def read_record(record: type[Record], path: Path, version: int) -> Record:
     except (ValueError, RecursionError) as error:
         raise ValueError(f"{path} is not JSON: {error}") from None
     found = document.get("format") if isinstance(document, dict) else None
-    if type(found) is not int or found != version:
+    if found != version:
         stated = "no format number" if found is None else f"format {found!r}"
         raise ValueError(f"{path} has {stated}, and this version reads format {version}")
     try:

@@ -44,7 +44,7 @@ def matching(pattern: str, known: Collection[str], where: str = "") -> list[str]
 
 
 def find(name: str, module: str | None = None) -> Operator:
-    return _by_name(module).get(name.strip()) or ops.get(name.strip())
+    return _by_name(module).get(name) or ops.get(name)
 
 
 def operators_of(module: ModuleType) -> list[Operator]:

@@ -60,9 +60,9 @@ def replay(operator: str | Operator, /, *inputs: Any, **attrs: Any) -> None:
         raise ShapeError("the sizes of a call to replay must be numbers")
     call = call_of(operator, [x.shape for x in given], [x.dtype for x in given], attrs)
     arrays = [each for each in given if isinstance(each, np.ndarray)]
-    arrays_given = len(arrays) == len(given)
+    known = arrays if len(arrays) == len(given) else None
     names = [x for x in check_names(operator) if subject_of_check(operator, x) is operator]
-    checks = [_check_at(operator, x, call, arrays if arrays_given else None) for x in names]
+    checks = [_check_at(operator, name, call, known) for name in names]
     if failed := [each for each in checks if each.status in ("refuted", "unknown")]:
         raise AssertionError("\n\n".join(f"{each.name}: {explain(each)}" for each in failed))
 

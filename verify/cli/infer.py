@@ -50,7 +50,7 @@ def infer(
         return show_model(path, output, bindings, out)
     if output or out:
         raise ValueError("-o and --out are for a model, not for an operator")
-    operator = find(target, module)
+    operator = find(target.strip(), module)
     given = parse_attributes(operator.signature, attrs or [])
     general = ops.infer(operator, *split_types(types or []), **given)
     result = general.bind(bindings)

@@ -33,7 +33,7 @@ def show(
     from ..description import describe, typical_trace
     from ..modules import find
 
-    operator = find(name, module)
+    operator = find(name.strip(), module)
     found = describe(operator)
     say(f"{operator.name} ({found.location})\n\n{found.summary}".strip())
     _section("Signature", (f"{name}: {text}" for name, text in found.signature.items()))
