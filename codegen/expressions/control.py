@@ -24,6 +24,8 @@ class Builder:
     taken: set[str]
     buffers: list[ir.Buffer] = field(default_factory=list)
     statements: list[ir.Statement] = field(default_factory=list)
+    locals: set[str] = field(default_factory=set)
+    """The names of those that are in scope."""
 
     def name(self, hint: str) -> str:
         name = next(name for serial in count() if (name := f"{hint}{serial}") not in self.taken)
@@ -36,11 +38,12 @@ class Builder:
     @contextmanager
     def block(self) -> Iterator[list[ir.Statement]]:
         """Collect what is emitted meanwhile, for the caller to place."""
-        outer, self.statements = self.statements, []
+        outer = self.statements, self.locals
+        self.statements, self.locals = [], set(self.locals)
         try:
             yield self.statements
         finally:
-            self.statements = outer
+            self.statements, self.locals = outer
 
 
 _builder: ContextVar[Builder | None] = ContextVar("builder", default=None)
@@ -180,14 +183,21 @@ class Local:
         first = as_value(initial).term
         self._buffer = ir.Buffer(builder().name("v"), first.dtype, (), "local")
         builder().emit(ir.Store(self._buffer, (), first))
+        builder().locals.add(self._buffer.name)
 
     @property
     def value(self) -> Value:
-        return hold(Value(ir.Load(self._buffer, ())))
+        return hold(Value(ir.Load(self._in_scope(), ())))
 
     @value.setter
     def value(self, value: ValueLike) -> None:
-        store(self._buffer, (), value)
+        store(self._in_scope(), (), value)
+
+    def _in_scope(self) -> ir.Buffer:
+        """A schedule counts on each turn of a loop to have its own of the locals made in it."""
+        if self._buffer.name not in builder().locals:
+            raise RuntimeError("a Local is used outside the loop or branch that made it")
+        return self._buffer
 
 
 def store(buffer: ir.Buffer, coordinates: tuple[Any, ...], value: ValueLike) -> None:

@@ -122,7 +122,7 @@ class Lowering:
     def loop(self, loop: ir.Loop) -> None:
         if loop.kind == "parallel":
             threads.lower(self, loop)
-        elif self.checked:
+        elif self.checked or (loop.kind == "unrolled" and ir.most_turns(loop.extent) is None):
             self.plain_loop(loop)
         elif loop.kind == "blas" and (product := blas.as_product(loop)):
             blas.lower(self, product, otherwise=lambda: self.plain_loop(loop))

@@ -161,6 +161,8 @@ class Schedule:
             )
             if before != after and any(self._orders[each] is Order.FIXED for each in before):
                 raise ScheduleError(f"cannot reorder {before}: a turn may need an earlier one")
+            if any(x.kind == "parallel" and x is not y for x, y in zip(nest, new, strict=True)):
+                raise ScheduleError(f"cannot reorder {list(loops)}: threads must stay outermost")
             for position, each in enumerate(new):
                 if names_in(each.extent) & {x.variable.name for x in new[position:]}:
                     raise ScheduleError(f"{each.variable} must stay inside what sets its extent")
@@ -326,9 +328,9 @@ class Schedule:
         extents = (names_in(x.extent) for x in _nest(old, loops) if x.variable in loops)
         if not all(map(self.is_argument, free_names((old,)).union(*extents))):
             return False
-        # The turns are free, so a local that they write is their own. Any other is from outside.
+        # The turns are free, so a scalar that they write is their own. Any other is from outside.
         used = {(x.buffer, is_write) for x, is_write in accesses((old,))}
-        return all((buffer, True) in used for buffer, _ in used if buffer.role == "local")
+        return all((x, True) in used and not x.shape for x, _ in used if x.role == "local")
 
     def vectorise(self, loop: Expr) -> None:
         """Run the turns of an innermost loop in vector instructions.
@@ -529,6 +531,8 @@ def _inside(outer: ir.Loop, loop: Expr) -> ir.Loop:
 def _require_outside(block: ir.Block, loop: ir.Loop, verb: str) -> None:
     if inner := sorted(free_names(block) & names_defined((loop,))):
         raise ScheduleError(f"cannot {verb} outside {loop.variable}: it depends on {inner[0]}")
+    if any(isinstance(x, ir.Loop) and x.kind == "parallel" for x in ir.statements((loop,))):
+        raise ScheduleError(f"cannot {verb} outside {loop.variable}: threads share no buffer")
 
 
 def _most_turns(loop: Expr, extent: Expr) -> int:

@@ -17,7 +17,7 @@ from ...codegen import Value
 from ...shapes import DType, ShapeError, Size, require
 from ...shapes.dtypes import ANY, DTypes, dtype_names
 from ...shapes.limits import MAX_RANK
-from ...shapes.rules.recording import note_dtype
+from ...shapes.rules.recording import note_accepted, note_dtype
 from .kinds import Change, Either, Kind, Site
 from .numeric import Integer, Integers, Real
 from .structural import FLAG, Choice, DTypeOf
@@ -147,7 +147,8 @@ class Signature:
     def check_dtypes(self, dtypes: Sequence[DType]) -> None:
         """A refusal counts as reading them, so that the prover goes on to other dtypes."""
         slots = self.slots(len(dtypes))
-        for slot, dtype in zip(slots, dtypes, strict=True):
+        for position, (slot, dtype) in enumerate(zip(slots, dtypes, strict=True)):
+            note_accepted(dtype, slot.spec.dtypes if slot.leader == position else ())
             if dtype not in slot.spec.dtypes:
                 allowed = dtype_names(slot.spec.dtypes)
                 raise ShapeError(f"{slot.name} must be one of {allowed}, not {note_dtype(dtype)}")

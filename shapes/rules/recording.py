@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from itertools import count
 from typing import Any
 
-from ..dtypes import DType
+from ..dtypes import DType, DTypes
 from ..errors import ShapeError
 from ..symbolic import nodes
 from ..symbolic.nodes import AtMost, Expr, is_expression, substitute, symbol
@@ -84,6 +84,8 @@ class Recording:
     """Each division, with the number of requirements that were stated before it."""
     dtypes_read: set[DType] = field(default_factory=set)
     """The dtypes that the operator's own code looked at. For any other it acts alike."""
+    dtypes_accepted: set[tuple[DType, DTypes]] = field(default_factory=set)
+    """Each dtype that a signature took, with all that it would take; none, if it had to match."""
 
     def fresh(self, hint: str) -> Expr:
         names = (f"{hint}_{serial}" if serial else hint for serial in count())
@@ -116,6 +118,11 @@ def note_dtype(dtype: DType) -> DType:
     if recording := current():
         recording.dtypes_read.add(dtype)
     return dtype
+
+
+def note_accepted(dtype: DType, allowed: DTypes) -> None:
+    if recording := current():
+        recording.dtypes_accepted.add((dtype, allowed))
 
 
 def _bound(detail: Any, values: Mapping[str, Expr]) -> Any:

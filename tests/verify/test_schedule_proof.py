@@ -3,14 +3,15 @@
 from dataclasses import replace
 from typing import Annotated
 
+import numpy as np
 import pytest
 
-from shapeproof import verify
-from shapeproof.codegen import checked_index, compute, ir, reduce_sum
+from shapeproof import ops, verify
+from shapeproof.codegen import Local, checked_index, compute, ir, loop, loops, reduce_sum
 from shapeproof.codegen.rewriting import Rewrite
 from shapeproof.codegen.schedules import reindexings
 from shapeproof.ops import Indices, Input, Tensor, operator
-from shapeproof.shapes import SIGNED, Size
+from shapeproof.shapes import SIGNED, Size, require
 from shapeproof.shapes.symbolic.nodes import FloorDiv, Min, number, symbol
 
 Vector = Annotated[Tensor, Input(SIGNED, rank=1)]
@@ -222,3 +223,131 @@ def test_it_is_not_proved_of_a_compute_that_is_out_of_bounds():
 def test_a_schedule_that_is_refused_is_not_proved():
     found = check(copying(lambda schedule, loop: schedule.unroll(loop)))
     assert found.status == "unknown" and "split it first" in found.reason
+
+
+def test_a_copy_of_an_unrolled_loop_with_no_fixed_length_still_runs():
+    def recipe(schedule, loop):
+        size = schedule.extent(loop)
+        schedule.specialise(loop, size == 4, knowing=[(size, 4)])
+        schedule.unroll(loop)
+
+    data = np.arange(1234, 1241)
+    assert check(copying(recipe)).status == "proved"
+    assert np.array_equal(ops.run(copying(recipe), data), data)
+
+
+def in_four_columns(recipe):
+    @operator
+    def spread(data: Vector, row: Vector):
+        require(row.shape[0] == 4, "the row must have four elements")
+        return data.like([data.shape[0], 4])
+
+    @spread.compute
+    def _(out, data, row):
+        with loops([data.shape[0], 4]) as (i, j):
+            total = Local(row[j].cast(data.dtype))
+            with loop(3):
+                total.value += data[i]
+            total.value += 1
+            out[i, j] = total.value
+
+    spread.schedule("own")(lambda schedule: recipe(schedule, *schedule.loops[:2]))
+    return spread
+
+
+def packed_for_other_threads(schedule, rows, columns):
+    schedule.pack("row", before=rows, over=[columns])
+    fill, work = schedule.body
+    schedule.body = (fill, replace(work, kind="parallel"))
+
+
+def shared_inside_a_loop(schedule, rows, columns):
+    (outer,) = schedule.body
+    schedule.body = (replace(outer, body=(replace(*outer.body, kind="parallel"),)),)
+
+
+def distributed_with_one_scalar(schedule, rows, columns):
+    (outer,) = schedule.body
+    (inner,) = outer.body
+    parts = (replace(inner, body=inner.body[:1]), replace(inner, body=inner.body[1:]))
+    schedule.body = (replace(outer, body=parts),)
+
+
+def out_of_order(schedule, rows, columns):
+    (outer,) = schedule.body
+    (inner,) = outer.body
+    start, adding, *rest = inner.body
+    schedule.body = (replace(outer, body=(replace(inner, body=(start, *rest, adding)),)),)
+
+
+@pytest.mark.parametrize(
+    ("recipe", "problem"),
+    [
+        (packed_for_other_threads, "row.packed.0 is used by another thread"),
+        (shared_inside_a_loop, "a thread cannot see i0"),
+        (distributed_with_one_scalar, "v0 is used outside the loop that made it"),
+        (out_of_order, "two statements have changed places"),
+    ],
+)
+def test_a_value_that_does_not_reach_its_use(recipe, problem):
+    assert problem in refutation(in_four_columns(recipe))[1]
+
+
+@pytest.mark.parametrize(
+    "recipe", [lambda s, i, j: s.parallel(i, j), lambda s, i, j: s.distribute(j)]
+)
+def test_a_local_may_be_distributed_or_belong_to_a_thread(recipe):
+    assert check(in_four_columns(recipe)).status == "proved"
+
+
+def test_a_total_that_is_read_before_its_partial_sums_are_in():
+    declared = summing(lambda *parts: parts)
+    recipe = declared.schedules["own"]
+
+    def late(schedule):
+        recipe(schedule)
+        *start, merge, hold, store = schedule.body
+        schedule.body = (*start, hold, store, merge)
+
+    declared.schedules["own"] = late
+    assert "v0 is used before sums.0 is added to it" in refutation(declared)[1]
+
+
+@pytest.mark.parametrize(
+    "afterwards",
+    [
+        lambda schedule, task, rows, columns: schedule.pack("row", before=task, over=[columns]),
+        lambda schedule, task, rows, columns: schedule.reorder(columns, task, rows),
+    ],
+)
+def test_nothing_that_threads_need_can_be_put_outside_them(afterwards):
+    def recipe(schedule, rows, columns):
+        schedule.parallel(rows)
+        afterwards(schedule, schedule.loops[0], rows, columns)
+
+    found = check(in_four_columns(recipe))
+    assert (
+        found.status == "unknown" and "ScheduleError" in found.reason and "threads" in found.reason
+    )
+
+
+def test_loops_that_hand_on_a_buffer_are_not_shared():
+    @operator
+    def counts(data: Vector):
+        return data.like([4])
+
+    @counts.compute
+    def _(out, data):
+        with loop(4) as i:
+            total = Local(i)
+            with loop(data.shape[0]):
+                total.value += 1
+            total.value += 1
+            out[i] = total.value.cast(data.dtype)
+
+    @counts.schedule("own")
+    def _(schedule):
+        schedule.within(rows := schedule.loops[0], lambda part: part.distribute(rows))
+        schedule.parallel(rows)
+
+    assert "cannot share" in check(counts).reason

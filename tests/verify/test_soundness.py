@@ -1,15 +1,18 @@
 """Operators that a careless prover would call proved, or would refute without cause."""
 
 from itertools import count
+from operator import setitem
 from typing import Annotated
 
 import pytest
 
 from shapeproof import ops, verify
+from shapeproof.codegen import Array, Local, loop, loops, when
 from shapeproof.ops import Enumerated, Input, Integer, Integers, Tensor, operator
 from shapeproof.shapes import FLOAT, ShapeError, Size, Sizes, per_axis, require, unknown
 
 Vector = Annotated[Tensor, Input(rank=1)]
+Matrix = Annotated[Tensor, Input(FLOAT, rank=2)]
 
 
 def check(declared, name):
@@ -149,3 +152,72 @@ def test_a_rule_that_remembers_other_axes_is_not_proved_for_any_rank(counting_ax
 
     found = check(wrong_at_rank_five, "well-formed")
     assert (found.status, found.scope) == ("proved", "rank <= 4")
+
+
+@pytest.mark.parametrize(
+    "write", [Array.accumulate, lambda out, at, x: setitem(out, at, out[at] + x)]
+)
+@pytest.mark.parametrize("is_cleared", [False, True])
+def test_adding_to_an_element_does_not_cover_it(write, is_cleared):
+    @operator
+    def row_sums(x: Matrix):
+        return x.like(x.shape[:1])
+
+    @row_sums.compute
+    def _(out, x):
+        with when(is_cleared | (x.shape[1] == 0)):
+            out.fill(lambda _: 0)
+        with loops(x.shape) as at:
+            write(out, at[:1], x[at])
+
+    found = check(row_sums, "covered")
+    assert found.status == ("proved" if is_cleared else "refuted")
+    assert is_cleared or "never initialises out[0]" in found.counterexample.problem
+
+
+def test_an_element_that_is_made_from_another_is_covered():
+    @operator
+    def running_sums(x: Annotated[Tensor, Input(FLOAT, rank=1)]):
+        return x.like([x.shape[0] + 1])
+
+    @running_sums.compute
+    def _(out, x):
+        out[0] = 0
+        with loop(x.shape[0]) as i:
+            out[i + 1] = out[i] + x[i]
+
+    assert check(running_sums, "covered").status == "proved"
+
+
+def test_a_law_is_not_proved_for_dtypes_that_an_operator_in_it_refuses():
+    @operator
+    def halves_only(x: Annotated[Tensor, Input(FLOAT[:1])]):
+        return x
+
+    @operator
+    def first(x: Annotated[Tensor, Input(FLOAT)], y: Annotated[Tensor, Input(FLOAT)]):
+        return x
+
+    first.law("fewer")(lambda out, x, y: halves_only(x).rank == out.rank)
+    first.law("equal")(lambda out, x, y: ops.get("add")(x, y.like([])).rank == out.rank)
+    assert check(first, "fewer").counterexample.dtypes[0] != "float16"
+    assert len(set(check(first, "equal").counterexample.dtypes)) == 2
+
+
+def test_a_local_cannot_pass_from_turn_to_turn_unseen():
+    """It would look like each turn's own, and threads would share the loop."""
+
+    @operator
+    def running_sums(x: Annotated[Tensor, Input(FLOAT, rank=1)]):
+        return x
+
+    @running_sums.compute
+    def _(out, x):
+        with loop(x.shape[0]) as i:
+            with when(i == 0):
+                total = Local(x[i] * 0)
+            total.value = total.value + x[i]
+            out[i] = total.value
+
+    found = check(running_sums, "schedule")
+    assert found.status == "unknown" and "outside the loop or branch that made it" in found.reason

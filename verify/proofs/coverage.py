@@ -24,12 +24,38 @@ _BY_VALUES = "a counter or tensor values place the writes, so this is left to po
 def covered(case: Case) -> Iterator[Goal]:
     for program, points in zip(case.trace.programs, case.points, strict=True):
         writes = [each for each in points if isinstance(each, Access) and each.verb == "writes"]
+        pairs = list(zip(writes, _are_updates(program), strict=True))
         for output in program.with_role("output"):
-            stores = [each for each in writes if each.buffer.name == output.name]
-            yield _goal(case, output.name, tuple(map(case.resolved, output.shape)), stores)
+            own = [
+                (each, is_update) for each, is_update in pairs if each.buffer.name == output.name
+            ]
+            stores = [each for each, is_update in own if not is_update]
+            verb = "writes" if len(stores) == len(own) else "initialises"
+            yield _goal(case, output.name, tuple(map(case.resolved, output.shape)), stores, verb)
 
 
-def _goal(case: Case, name: str, shape: tuple[Expr, ...], stores: list[Access]) -> Goal:
+def _are_updates(program: ir.Program) -> Iterator[bool]:
+    """For each store, whether it needs the element's old value, as `out[i] += x` does."""
+    held: dict[ir.Term, set[ir.Term]] = {}
+
+    def needs(term: ir.Term) -> set[ir.Term]:
+        match term:
+            case ir.Apply(_, operands):
+                return set().union(*map(needs, operands))
+            case ir.Choose(condition, chosen, otherwise):
+                return needs(condition) | (needs(chosen) & needs(otherwise))
+            case ir.Load(buffer) if buffer.role == "output":
+                return {term}
+        return held.get(term, set()) if isinstance(term, ir.Named) else set()
+
+    for each in ir.statements(program.body):
+        if isinstance(each, ir.Hold):
+            held[each.temporary] = needs(each.value)
+        elif isinstance(each, ir.Store):
+            yield ir.Load(each.buffer, each.coordinates) in needs(each.value)
+
+
+def _goal(case: Case, name: str, shape: tuple[Expr, ...], stores: list[Access], verb: str) -> Goal:
     placed = [each for each in stores if not _follows_values(each)]
     # Two stores may share out one axis between them, and yet leave corners of a higher rank.
     usable = placed[:1] if case.hidden else placed
@@ -51,7 +77,7 @@ def _goal(case: Case, name: str, shape: tuple[Expr, ...], stores: list[Access]) 
     by_values = len(placed) < len(stores) or any(
         _tested(case, store, branch) is None for store in stores for branch in store.place.branches
     )
-    explain = partial(_unwritten, case, name, shape, elements, stores)
+    explain = partial(_unwritten, case, name, shape, elements, stores, verb)
     return Goal(claim, (*case.facts, *inside), explain, _BY_VALUES if by_values else "")
 
 
@@ -131,6 +157,7 @@ def _unwritten(
     shape: tuple[Expr, ...],
     elements: Mapping[tuple[Expr, ...], tuple[Expr, ...]],
     stores: list[Access],
+    verb: str,
     model: Model,
 ) -> Fault | None:
     """The element that no iteration at all writes at these sizes, if there is one."""
@@ -147,7 +174,7 @@ def _unwritten(
             verdicts = {solve([substitute(x, numbers) for x in hit]).verdict for hit in hits}
             position = _position(offset, sizes)
             if verdicts <= {"unsat"} and position is not None:
-                problem = f"the kernel never writes {name}{position}, within its shape {sizes}"
+                problem = f"the kernel never {verb} {name}{position}, within its shape {sizes}"
                 return Fault(problem, (name, sizes, position))
     return None
 

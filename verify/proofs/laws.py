@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...ops.declaration.operator import Law, invoke
-from ...shapes import Condition, Requirement, ShapeError
+from ...shapes import Condition, DType, Requirement, ShapeError
 from ...shapes.rules.axes import reveal
 from ...shapes.rules.recording import Recording
 from ...shapes.symbolic.evaluate import holds
@@ -20,6 +20,7 @@ def law_goals(law: Law, case: Case) -> Iterator[Goal]:
     while waiting:
         answers = waiting.pop()
         recording, claims = _state(law, case, answers)
+        case.trace.recording.dtypes_read.update(_may_be_refused(case, recording))
         # Each `decide` past the given answers was answered yes, so its no is still to come.
         taken = (*answers, *[True] * (len(recording.decisions) - len(answers)))
         waiting += [(*taken[:position], False) for position in range(len(answers), len(taken))]
@@ -42,6 +43,18 @@ def _state(law: Law, case: Case, answers: tuple[bool, ...]) -> tuple[Recording, 
     except ShapeError as error:
         recording.requirements.append(Requirement(FALSE, str(error)))
         return recording, []
+
+
+def _may_be_refused(case: Case, recording: Recording) -> Iterator[DType]:
+    """The dtypes that an operator in the law took, though it might refuse others in their place."""
+    slots = enumerate(zip(case.trace.slots, case.trace.structure.dtypes, strict=True))
+    free = [
+        (dtype, slot.spec.dtypes) for position, (slot, dtype) in slots if slot.leader == position
+    ]
+    for dtype, allowed in recording.dtypes_accepted:
+        options = [set(others) for present, others in free if present == dtype]
+        if any(each.difference(allowed) for each in options) if allowed else len(options) > 1:
+            yield dtype
 
 
 def _conditions(stated: Any) -> Iterator[Expr]:

@@ -15,6 +15,7 @@ from ...codegen.rewriting import Rewrite, free_names, replacing
 from ...shapes.symbolic.nodes import memoised, negate
 from .cases import Fault, Goal, Model
 from .obligations import accesses_in_bounds, arithmetic_fits, divisors
+from .schedule_flow import flow
 from .schedule_sites import Placed, Reading, Site
 from .schedule_spaces import (
     Goals,
@@ -62,6 +63,7 @@ def compare(plain: ir.Program, scheduled: ir.Program) -> Iterator[Goals]:
         for load in loads:
             yield _inside(load, "reads", site.known)
         yield _inside(ir.Load(store.buffer, store.coordinates), "writes", site.known)
+    yield tuple(flow(scheduled, after))
 
 
 def _same_action(original: Placed, move: Move, copy: Placed, arguments: set[str]) -> Iterator[Goal]:

@@ -28,6 +28,7 @@ class Site(NamedTuple):
     guarded: Known = ()
     """What the gates, and the ranges of values, say about sizes."""
     aliases: Mapping[str, Alias] = {}
+    loops: tuple[ir.Loop, ...] = ()
 
     @property
     def known(self) -> Known:
@@ -52,6 +53,10 @@ class Reading:
     actions: list[Placed] = field(default_factory=list)
     added: list[tuple[ir.Store, Site]] = field(default_factory=list)
     """The stores that fill and empty the schedule's own buffers."""
+    everything: list[Placed] = field(default_factory=list)
+    """The actions and the added stores, in the order in which they are written."""
+    shared: list[tuple[ir.Loop, Site]] = field(default_factory=list)
+    """The parallel loops."""
     uses: dict[tuple[Expr, Known], None] = field(default_factory=dict)
     goals: list[Goal] = field(default_factory=list)
 
@@ -64,6 +69,7 @@ class Reading:
                     for loop in ir.perfect_nest(statement):
                         inner = self.enter(loop, inner)
                     self.added.append((added.store, inner))
+                    self.everything.append((added.store, inner))
                     site = self.alias(added, block[position + 1 :], site, outer)
                 case ir.Loop():
                     self.block(statement.body, self.enter(statement, site))
@@ -78,14 +84,18 @@ class Reading:
     def enter(self, loop: ir.Loop, site: Site) -> Site:
         self.uses[loop.extent, site.known] = None
         # A vector or an unrolled loop is lowered for this many turns.
-        if loop.kind in ("vector", "unrolled") and (most := ir.most_turns(loop.extent)):
+        most = ir.most_turns(loop.extent) if loop.kind in ("vector", "unrolled") else None
+        if most is not None:
             fault = Fault(f"the loop {loop.variable} can have more than {most} turns")
             self.goals.append(Goal(AtMost(loop.extent, most), site.known, lambda _: fault))
+        if loop.kind == "parallel":
+            self.shared.append((loop, site))
         axes = (*site.space.axes, ir.Axis(loop.variable, loop.extent))
-        return Site(Space(axes, site.space.conditions), *site[1:])
+        return site._replace(space=Space(axes, site.space.conditions), loops=(*site.loops, loop))
 
     def action(self, action: ir.Action, site: Site) -> Site:
         self.actions.append((action, site))
+        self.everything.append((action, site))
         if isinstance(action, ir.Guard):
             return _past(site, action.condition, True)
         if isinstance(action, ir.Bind):
