@@ -6,10 +6,11 @@ from functools import partial
 from itertools import count
 from typing import Any
 
-from ..shapes import Facts, Requirement, ShapeError, TensorType, Unknown, parse_type
+from ..shapes import Requirement, ShapeError, TensorType, Unknown, parse_type
 from ..shapes.rules.recording import Recording
 from ..shapes.symbolic import nodes
 from ..shapes.symbolic.convert import as_expression
+from ..shapes.symbolic.facts import Facts
 from ..shapes.symbolic.nodes import Expr, names_in, substitute
 from .arguments import as_arrays
 from .declaration.operator import Operator, as_outputs

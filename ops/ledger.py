@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass, field, replace
 
-from ..shapes import Facts, Requirement, Unknown
+from ..shapes import Requirement, Unknown
+from ..shapes.symbolic.facts import Facts
 from ..shapes.symbolic.nodes import FALSE, TRUE, AtMost, Expr, Unequal, conjuncts
 
 

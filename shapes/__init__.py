@@ -1,8 +1,10 @@
-"""Symbolic sizes and tensor types on SymPy, and the language in which shape rules are written."""
+"""Symbolic sizes and tensor types on SymPy, and the language in which shape rules are written.
+
+`symbolic` holds the expressions and `rules` the language. Only the names below are public.
+"""
 
 from .dtypes import ANY, BOOL, FLOAT, INTEGER, NUMERIC, SIGNED, UNSIGNED, DType
 from .errors import ShapeError, Undecided
-from .layout import Layout
 from .rules.axes import (
     along,
     broadcast,
@@ -32,7 +34,7 @@ from .rules.size import (
 from .rules.slices import from_end, python_slice
 from .rules.statements import decide, decide_among, every, refuse, require, unknown
 from .symbolic.evaluate import evaluate
-from .symbolic.facts import Facts, simplify
+from .symbolic.facts import simplify
 from .symbolic.parser import parse_condition, parse_size
 from .types import TensorType, parse_type
 
@@ -46,8 +48,6 @@ __all__ = [
     "UNSIGNED",
     "Condition",
     "DType",
-    "Facts",
-    "Layout",
     "Requirement",
     "ShapeError",
     "Size",

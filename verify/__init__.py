@@ -1,6 +1,7 @@
 """Checking operators: proofs, fuzzing, outside kernels and shape functions.
 
-The names load on first use, so that `verify-ops --help` and an idle pytest plugin stay quick.
+Only the names below, and those of `strategies` and `audit`, are public. They load on first use, so
+that `verify-ops --help` and an idle pytest plugin stay quick.
 """
 
 from importlib import import_module

@@ -19,6 +19,8 @@ from .fuzzing.calls import Generator
 from .fuzzing.choices import Choices, Option
 from .fuzzing.data import Example, fill
 
+__all__ = ["Arguments", "calls"]
+
 _ATTEMPTS = 12
 
 

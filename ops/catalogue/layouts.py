@@ -7,18 +7,8 @@ from math import prod
 import numpy as np
 
 from ...codegen import Array, Computed, Value, compute, where
-from ...shapes import (
-    Condition,
-    Layout,
-    Size,
-    Sizes,
-    all_of,
-    ceil_divide,
-    every,
-    implies,
-    require,
-    within,
-)
+from ...shapes import Condition, Size, Sizes, all_of, ceil_divide, every, implies, require, within
+from ...shapes.layout import Layout
 from .. import Data, Tensor, operator, run
 from ..declaration.layouts import SourceLayout, TargetLayout
 from .refusing import expect

@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from ...shapes import Layout, Size, TensorType
+from ...shapes import Size, TensorType
+from ...shapes.layout import Layout
 from ..inference import infer
 from .products import Shape
 

@@ -6,9 +6,9 @@ from itertools import combinations_with_replacement
 from math import prod
 from typing import Annotated, Any, ClassVar, TypeVar
 
-from ...shapes import Layout, ShapeError, Size, require
+from ...shapes import ShapeError, Size, require
 from ...shapes.digits import IndexMap, NamedLayout, Piece
-from ...shapes.layout import Token
+from ...shapes.layout import Layout, Token
 from .kinds import Change, Kind, Pick, Site
 
 Item = TypeVar("Item")

@@ -1,4 +1,8 @@
-"""Symbolic shape inference for ONNX models, and the rules of ONNX's operators."""
+"""Symbolic shape inference for ONNX models, and the rules of ONNX's operators.
+
+`rules` declares those as operators, and `graph` applies them node by node. Only the names below
+are public.
+"""
 
 from importlib.util import find_spec
 
@@ -9,9 +13,8 @@ from . import rules
 from .graph.values import Gap
 from .inference import ModelInference, infer_model
 from .schemas import PREFIX
-from .single import one_node_model
 
-__all__ = ["Gap", "ModelInference", "infer_model", "names", "one_node_model"]
+__all__ = ["Gap", "ModelInference", "infer_model", "names"]
 
 
 def names() -> list[str]:

@@ -150,9 +150,8 @@ DEVIATIONS = [
         lambda call: not call.shape(),
     ),
     Deviation(
-        "DeformConv LRN", "refuses", "the rank is not 4", lambda call: len(call.shape()) != 4
+        "DeformConv LRN", "refuses", "the rank is above 4", lambda call: len(call.shape()) > 4
     ),
-    Deviation("GridSample", "refuses", "the rank is 3", lambda call: len(call.shape()) == 3),
     Deviation("LRN", "refuses", "size is even", lambda call: call["size"] % 2 == 0),
     Deviation(
         f"{_CONVOLUTIONS} {_POOLS}",

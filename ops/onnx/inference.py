@@ -15,13 +15,13 @@ from ...shapes.symbolic.evaluate import holds
 from ...shapes.symbolic.nodes import Expr, names_in, number
 from ..ledger import essential
 from .annotation import annotated
-from .examples import nearest
 from .files import read_model, write_model
 from .graph.protos import Dimension, from_type
 from .graph.state import State
 from .graph.symbols import Symbols
 from .graph.values import Dense, Dim, Gap, Value
 from .graph.walker import Malformed, Place, Walker, opsets_of
+from .nearest import nearest
 
 
 class ModelInference:

@@ -22,6 +22,7 @@ from .single import one_node_model
 
 _SIZED_BY_VALUES = {"Compress", "NonMaxSuppression", "NonZero", "Unique"}
 _WITHOUT_KERNELS = {"SwiGLU", "Swish"}
+_ON_IMAGES_ONLY = {"DeformConv", "GridSample", "LRN"}
 _USUAL = tuple(map(np.dtype, ("float32", "int64", "uint8")))
 # The newest opsets at which onnxruntime has kernels for these.
 _OPSETS = {"Upsample": 9, "Scatter": 10, "Attention": 24}
@@ -54,6 +55,8 @@ def _pass_over(call: Call, misstep: Misstep) -> None:
 
 def _answer(call: Call) -> list[Data]:
     op_type = call.operator.name.removeprefix(PREFIX)
+    if op_type in _ON_IMAGES_ONLY and len(call.shape()) == 3:
+        return [each.squeeze(-1) for each in _answer(_as_image(op_type, call))]
     opset = min(_OPSETS.get(op_type, _newest_opset()), _newest_opset())
     schema = schema_of(op_type, opset)
 
@@ -80,6 +83,19 @@ def _answer(call: Call) -> list[Data]:
     outputs = run([each.astype(dtype) for each, dtype in zip(call.arrays, usual, strict=True)])
     variables = (schema.outputs[min(at, len(schema.outputs) - 1)].type_str for at in count())
     return [each.astype(given[name]) for each, name in zip(outputs, variables, strict=False)]
+
+
+def _as_image(op_type: str, call: Call) -> Call:
+    """A call on one spatial axis as the same on two, of which the second has size 1."""
+    arrays, attrs = [x[..., None] if x.ndim >= 3 else x for x in call.arrays], dict(call.attrs)
+    # A point of the grid, and an offset, have one coordinate for each spatial axis.
+    if op_type == "GridSample":
+        arrays[1] = np.atleast_2d(arrays[1]).swapaxes(-1, -2).repeat(2, -1)
+    elif op_type == "DeformConv":
+        arrays[2] = np.atleast_2d(arrays[2]).repeat(2, 1)
+        for name, neutral in {"strides": 1, "dilations": 1, "pads": 0}.items():
+            attrs[name] = call[name] and [x for each in call[name] for x in (each, neutral)]
+    return Call(call.operator, arrays, attrs)
 
 
 def run_model(model: onnx.ModelProto, arrays: Sequence[Data]) -> list[Data]:

@@ -6,8 +6,9 @@ import pytest
 import sympy
 
 from shapeproof import shapes
-from shapeproof.shapes import Facts, Size, evaluate, parse_condition, parse_size
+from shapeproof.shapes import Size, evaluate, parse_condition, parse_size
 from shapeproof.shapes.symbolic import nodes, polynomials, solver
+from shapeproof.shapes.symbolic.facts import Facts
 
 NAMES = "abc"
 

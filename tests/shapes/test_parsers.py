@@ -5,8 +5,9 @@ import random
 import numpy as np
 import pytest
 
-from shapeproof.shapes import ANY, Layout, ShapeError, TensorType, evaluate, parse_size, parse_type
+from shapeproof.shapes import ANY, ShapeError, TensorType, evaluate, parse_size, parse_type
 from shapeproof.shapes.digits import IndexMap, NamedLayout
+from shapeproof.shapes.layout import Layout
 
 NAMES = ["N", "S", "E", "I", "O", "Q", "pi", "oo", "lambda", "gamma", "min", "batch_size", "größe"]
 

@@ -2,8 +2,9 @@
 
 import pytest
 
-from shapeproof.shapes import Facts, parse_condition, parse_size
+from shapeproof.shapes import parse_condition, parse_size
 from shapeproof.shapes.symbolic import nodes, solver
+from shapeproof.shapes.symbolic.facts import Facts
 
 # Lower-case symbols have any sign; capitals are sizes.
 SIZES = [

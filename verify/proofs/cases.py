@@ -113,14 +113,14 @@ class Case:
     @cached_property
     def limits(self) -> tuple[Expr, ...]:
         """The limit itself, which `ops.run` enforces, and all else that makes numbers a call."""
-        return (*self.single_limits, *map(_whole_limit, self.extents), *self._no_codes())
+        return (*self.single_limits, *map(_whole_limit, self.extents), *self.no_codes())
 
     def call(self, model: Model) -> Call:
         reals = {name: self.pinned.get(name, 1.0) for name in self.trace.numbers}
         numbers = reals | {each.name: model.get(each.name, 0) for each in self.symbols}
         return self.trace.structure.call(self.trace.operator.signature, numbers)
 
-    def _no_codes(self) -> Iterator[Expr]:
+    def no_codes(self) -> Iterator[Expr]:
         """A number that is a code belongs to another structure."""
         for name, value in self.trace.structure.attributes:
             kind = self.trace.operator.signature.attributes[name].kind

@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import product
 from typing import Any
 
-from ...ops import Integer, Integers, Kind, Operator, Real, Site
+from ...ops import Integers, Kind, Operator, Real, Site
 from ...ops.calls import Call, Structure
 from ...ops.declaration.kinds import Either
 from ...ops.declaration.layouts import LayoutOf
@@ -14,7 +14,7 @@ from ...ops.declaration.signature import Slot, plain
 from ...ops.tracing import Trace, all_traces
 from ...shapes import ShapeError
 from ...shapes.limits import INT64_MAX
-from ...shapes.symbolic.nodes import Expr, Unequal, is_expression
+from ...shapes.symbolic.nodes import Expr, is_expression
 from ..domain import Domain
 from ..proofs.cases import Case, Extent
 
@@ -143,7 +143,7 @@ class Rule:
         self.names = [each.name for each in self.any_call.symbols]
         self.sizes = [size.name for shape in self.any_call.shapes for size in shape]
         signs = self.any_call.premises[: len(self.sizes)]
-        self.premises: tuple[Expr, ...] = (*signs, *self._no_codes())
+        self.premises: tuple[Expr, ...] = (*signs, *self.any_call.no_codes())
 
     @cached_property
     def ranges(self) -> tuple[Expr, ...]:
@@ -167,12 +167,3 @@ class Rule:
 
     def call(self, model: Mapping[str, int]) -> Call:
         return self.structure.call(self.operator.signature, {**self.traces[0].numbers, **model})
-
-    def _no_codes(self) -> Iterator[Expr]:
-        """A number that is a code belongs to another structure."""
-        for name, value in self.structure.attributes:
-            kind = self.operator.signature.attributes[name].kind
-            kind = kind.kind_of(value) if isinstance(kind, Either) and value is not None else kind
-            if isinstance(kind, Integer) and kind.codes:
-                for symbol in filter(is_expression, value if type(value) is tuple else [value]):
-                    yield from (Unequal(symbol, code) for code in kind.codes)

@@ -5,7 +5,8 @@ from typing import Annotated
 
 import numpy as np
 
-from ....shapes import Condition, Layout, Size, require, same_sizes
+from ....shapes import Condition, Size, require, same_sizes
+from ....shapes.layout import Layout
 from ... import Axes, Axis, Data, Integers, Tensor, operator, run
 from ...declaration.layouts import SourceLayout, TargetLayout
 from .. import joining, layouts, reordering, reshaping

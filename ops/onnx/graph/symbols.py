@@ -7,7 +7,7 @@ from itertools import count
 
 import onnx
 
-from ....shapes import Facts
+from ....shapes.symbolic.facts import Facts
 from ....shapes.symbolic.nodes import AtMost, Expr, symbol
 from .values import Gap
 

@@ -3,9 +3,8 @@
 from collections import ChainMap, deque
 from collections.abc import Iterable, Mapping, MutableMapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
 from math import prod
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import onnx
 from onnx import AttributeProto, defs
@@ -14,11 +13,11 @@ from ....shapes import ShapeError
 from ....shapes.symbolic.nodes import Expr
 from ...declaration.operator import declared
 from ..rules.declaring import RULES
-from ..schemas import schema_of
 from . import control  # noqa: F401 (it registers its handlers)
 from .applying import apply
+from .definitions import check_node, defaults_of, function_body, schema_for
 from .node import Node
-from .protos import attribute_value, from_sparse, from_type, to_type
+from .protos import attribute_value, from_sparse, from_type
 from .special import HANDLERS, by_rule
 from .state import State
 from .values import Dense, Gap, Value, from_tensor
@@ -191,7 +190,7 @@ class Walker:
         place: Place,
     ) -> Sequence[Value]:
         op_type, domain = proto.op_type, "" if proto.domain == "ai.onnx" else proto.domain
-        schema = None if domain else _schema(op_type, place.opsets.get(""))
+        schema = None if domain else schema_for(op_type, place.opsets.get(""))
         attrs = {each.name: attribute_value(each) for each in attributes}
         count = max((at + 1 for at, name in enumerate(proto.output) if name), default=1)
         node = Node(op_type, label, inputs, attrs, len(proto.output), schema, self, place)
@@ -219,11 +218,11 @@ class Walker:
         proto: onnx.NodeProto,
         attributes: list[onnx.AttributeProto],
     ) -> list[Value]:
-        _check(node, schema, attributes)
+        check_node(node, schema, attributes)
         if node.op_type in HANDLERS or node.op_type in RULES:
-            node.attrs = _defaults(schema) | node.attrs
+            node.attrs = defaults_of(schema) | node.attrs
             return list(HANDLERS.get(node.op_type, by_rule)(node))
-        body = _definition(node, schema, proto)
+        body = function_body(node, schema, proto)
         if body is None:
             return self.unsupported(node, proto.output)
         defaults = [each.default_value for each in schema.attributes.values()]
@@ -304,63 +303,3 @@ def _memo_key(
     if domain := proto.domain:
         texts += [domain, proto.overload]
     return proto.op_type, place.opsets.get(""), outputs, *texts, *inputs
-
-
-def _schema(op_type: str, opset: int | None) -> defs.OpSchema | None:
-    if opset is None:
-        raise ShapeError("the model imports no opset of the default domain")
-    schema = schema_of(op_type, opset)
-    # Before opset 7, broadcasting had rules of its own, which are not supported.
-    return None if schema is None or _has_old_broadcasting(schema) else schema
-
-
-@cache
-def _has_old_broadcasting(schema: defs.OpSchema) -> bool:
-    return "broadcast" in schema.attributes or (schema.name == "PRelu" and schema.since_version < 7)
-
-
-@cache
-def _defaults(schema: defs.OpSchema) -> dict[str, Any]:
-    given = ((name, each.default_value) for name, each in schema.attributes.items())
-    return {name: attribute_value(each) for name, each in given if each.type}
-
-
-@cache
-def _attribute_types(schema: defs.OpSchema) -> tuple[dict[str, int], frozenset[str]]:
-    formals = schema.attributes.items()
-    required = frozenset(name for name, each in formals if each.required)
-    return {name: int(cast(int, each.type)) for name, each in formals}, required
-
-
-def _check(node: Node, schema: defs.OpSchema, attributes: list[onnx.AttributeProto]) -> None:
-    types, required = _attribute_types(schema)
-    for name in required - node.attrs.keys():
-        raise ShapeError(f"the attribute {name!r} is required")
-    for each in attributes:
-        if types.get(each.name, each.type) != each.type:
-            wanted = AttributeProto.AttributeType.Name(types[each.name])
-            raise ShapeError(f"the attribute {each.name!r} must be of type {wanted}")
-    if not schema.min_input <= len(node.inputs) <= schema.max_input:
-        raise ShapeError(f"it cannot have {len(node.inputs)} inputs")
-    if not node.output_count:
-        raise ShapeError("it has no outputs")
-
-
-def _definition(node: Node, schema: Any, proto: onnx.NodeProto) -> onnx.FunctionProto | None:
-    """The body of an operator that ONNX defines as a function."""
-    if schema.has_function:
-        return cast(onnx.FunctionProto, schema.function_body)
-    if not schema.has_context_dependent_function:
-        return None
-    # It is chosen by element types and ranks. Our symbols would mean nothing to it.
-    types = [
-        each and to_type(each, lambda x: x if isinstance(x, int) else "") for each in node.inputs
-    ]
-    encoded = [each.SerializeToString() if each else b"" for each in types]
-    try:
-        body = schema.get_context_dependent_function(proto.SerializeToString(), encoded)
-    except onnx.shape_inference.InferenceError as error:
-        raise ShapeError(str(error)) from None
-    except (ValueError, RuntimeError):
-        return None
-    return onnx.FunctionProto.FromString(body) if body else None

@@ -7,9 +7,10 @@ import onnx
 import pytest
 
 from shapeproof import ops, verify
-from shapeproof.ops.onnx import infer_model, names, one_node_model
+from shapeproof.ops.onnx import infer_model, names
 from shapeproof.ops.onnx.deviations import DEVIATIONS
 from shapeproof.ops.onnx.graph.special import HANDLERS
+from shapeproof.ops.onnx.single import one_node_model
 from shapeproof.shapes import ShapeError, Sizes
 
 # Operator, input shapes, attributes, and the first output's shape or None for a refusal.
@@ -100,7 +101,9 @@ def test_older_opsets(confirmed, opset, body, expected):
     assert str(inference.outputs["y"]) == f"float32[{expected}]"
 
 
-@pytest.mark.parametrize("op_type", ["Expand", "Resize", "Slice", "Squeeze", "STFT"])
+@pytest.mark.parametrize(
+    "op_type", ["Expand", "Resize", "Slice", "Squeeze", "STFT", "DeformConv", "GridSample", "LRN"]
+)
 def test_the_verifier_passes_a_rule(op_type):
     assert verify.check_operator(f"onnx.{op_type}", profile="quick").status == "passed"
 
