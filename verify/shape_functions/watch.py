@@ -108,6 +108,7 @@ class Watch:
             return self._await_import
         if _is_library(frame.f_globals.get("__name__"), frame.f_code.co_filename):
             return None
+        frame.f_trace = self._trace  # Python 3.13 wants this before it reports instructions
         frame.f_trace_opcodes, frame.f_trace_lines = True, False
         self.visits.append(Visit(frame, steps_of(frame.f_code), []))
         self.observe(self.visits[-1], event, value)
