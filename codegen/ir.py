@@ -233,12 +233,13 @@ class Program:
 
 def statements(block: Block) -> Iterator[Statement]:
     """Every statement of a block, nested ones too."""
-    for statement in block:
-        yield statement
-        if isinstance(statement, Loop | If):
-            yield from statements(statement.body)
-        if isinstance(statement, If):
-            yield from statements(statement.otherwise)
+    waiting = list(reversed(block))
+    while waiting:
+        yield (statement := waiting.pop())
+        if isinstance(statement, Loop):
+            waiting += statement.body[::-1]
+        elif isinstance(statement, If):
+            waiting += (*statement.body, *statement.otherwise)[::-1]
 
 
 def terms_of(statement: Statement) -> list[Term]:

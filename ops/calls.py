@@ -6,7 +6,7 @@ from typing import Any
 
 from ..codegen import ir
 from ..shapes import DType
-from ..shapes.symbolic.nodes import symbol
+from ..shapes.symbolic.nodes import memoised, symbol
 from .declaration.signature import Signature, plain
 from .declaration.tensor import Tensor
 
@@ -59,8 +59,9 @@ class Structure:
         return Call(shapes, self.dtypes, tuple(attrs.items()))
 
 
-def size_names(tensor: str, rank: int) -> list[str]:
-    return [f"{tensor}.shape[{axis}]" for axis in range(rank)]
+@memoised
+def size_names(tensor: str, rank: int) -> tuple[str, ...]:
+    return tuple(f"{tensor}.shape[{axis}]" for axis in range(rank))
 
 
 def _placeholder(name: str, number: Any) -> Any:

@@ -27,11 +27,12 @@ _NATIVE = {(dtype.kind, dtype.itemsize): dtype for dtype in ANY}
 def as_dtype(value: object) -> DType:
     """The dtype meant by a name (`float32`, `Float32`, `f32`) or by a NumPy type."""
     found = None
-    if isinstance(value, str):
+    if isinstance(value, np.dtype):
+        found = _NATIVE.get((value.kind, value.itemsize))
+    elif isinstance(value, str):
         found = _SPELLINGS.get(value.strip().lower())
-    elif isinstance(value, np.dtype | type):
-        given = np.dtype(value)
-        found = _NATIVE.get((given.kind, given.itemsize))
+    elif isinstance(value, type):
+        return as_dtype(np.dtype(value))
     if found is None:
         raise ShapeError(f"unknown dtype {str(value)!r}; the dtypes are {dtype_names(ANY)}")
     return found

@@ -5,6 +5,7 @@ import os
 import sysconfig
 import traceback
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -19,8 +20,9 @@ _CATALOGUES = [_OPS / "catalogue", _OPS / "onnx"]
 
 def blame(error: BaseException) -> str:
     """An exception in one line, with the last place that the author's code reached."""
-    frames = [each for each in traceback.extract_tb(error.__traceback__) if is_own(each.filename)]
-    place = f" ({shortened(frames[-1].filename)}:{frames[-1].lineno})" if frames else ""
+    frames = ((x.f_code.co_filename, line) for x, line in traceback.walk_tb(error.__traceback__))
+    own = [(file, line) for file, line in frames if is_own(file)]
+    place = f" ({shortened(own[-1][0])}:{own[-1][1]})" if own else ""
     message = " ".join(str(error).split())[:500]
     return f"{type(error).__name__}{': ' * bool(message)}{message}{place}"
 
@@ -44,6 +46,7 @@ def is_installed(filename: str) -> bool:
     return is_packaged or filename.startswith("<frozen") or path.is_relative_to(_STANDARD_LIBRARY)
 
 
+@cache
 def is_own(filename: str) -> bool:
     parents = Path(filename).parents
     is_catalogue = any(each in parents for each in _CATALOGUES)

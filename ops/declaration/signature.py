@@ -8,6 +8,7 @@ import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
+from functools import cached_property, lru_cache
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
 
@@ -93,7 +94,12 @@ class Signature:
         least = sum(parameter.arity != "optional" for parameter in self.inputs)
         return range(least, len(self.inputs) + (most_variadic if self.is_variadic else 1))
 
-    def slots(self, count: int) -> list[Slot]:
+    @cached_property
+    def slots(self) -> Callable[[int], Sequence[Slot]]:
+        """The inputs of a call that has this many."""
+        return lru_cache(maxsize=16)(self._slots)
+
+    def _slots(self, count: int) -> Sequence[Slot]:
         if count not in self.counts(count + 1):
             wanted = ", ".join(
                 each.name + "..." * (each.arity == "variadic") for each in self.inputs
@@ -111,8 +117,9 @@ class Signature:
                 leader = declared
             suffix = f"[{position - declared}]" if parameter.arity == "variadic" else ""
             slots.append(Slot(parameter.name + suffix, parameter.spec, leader))
-        return slots
+        return tuple(slots)
 
+    @cached_property
     def settling_order(self) -> list[str]:
         """The attributes, each after those on which it may depend."""
         return sorted(self.attributes, key=lambda name: not self.attributes[name].kind.comes_first)
@@ -171,7 +178,7 @@ class Signature:
 
     def resolve(self, site: Site) -> dict[str, Any]:
         """State the requirements on the attributes. Returns them as the rule sees them."""
-        kinds = ((name, self.attributes[name].kind) for name in self.settling_order())
+        kinds = ((name, self.attributes[name].kind) for name in self.settling_order)
         return {name: kind.resolve(site.attrs[name], name, site) for name, kind in kinds}
 
     def describe(self) -> list[tuple[str, str]]:

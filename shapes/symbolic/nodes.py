@@ -10,8 +10,10 @@ to right, so they can guard one. Every node prints as the Python expression that
 import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cmp_to_key, lru_cache
+from threading import RLock
 from typing import Any as Anything
 from typing import ClassVar, TypeAlias, TypeGuard
+from weakref import WeakValueDictionary
 
 import sympy
 from sympy.printing.precedence import PRECEDENCE
@@ -24,8 +26,11 @@ ZERO: Expr = sympy.Integer(0)
 ONE: Expr = sympy.Integer(1)
 
 memoised = lru_cache(maxsize=1 << 15)
+_interned: WeakValueDictionary[object, Expr] = WeakValueDictionary()
+_interning = RLock()
 
 
+@memoised
 def symbol(name: str) -> Expr:
     """The symbol of that name. It carries no assumptions: signs are facts, stated apart."""
     return sympy.Symbol(name)
@@ -41,13 +46,15 @@ def truth(value: bool) -> Expr:
 
 
 class Node(sympy.Expr):  # type: ignore[misc]
-    __slots__ = ()
+    __slots__ = ("__weakref__",)
     is_commutative = True
     is_number = False
+    # Equal nodes are one object. SymPy's own comparison and hash would dominate a proof's time.
+    __eq__, __hash__ = object.__eq__, object.__hash__
 
+    @memoised
     def __new__(cls, *operands: Expr | int) -> Expr:
-        kind: Anything = cls
-        return _build(kind, *(number(each) if isinstance(each, int) else each for each in operands))
+        return cls.fold(*(number(each) if isinstance(each, int) else each for each in operands))
 
     @classmethod
     def fold(cls, *operands: Expr) -> Expr:
@@ -56,12 +63,8 @@ class Node(sympy.Expr):  # type: ignore[misc]
 
     @classmethod
     def inert(cls, *operands: Expr) -> Expr:
-        return sympy.Expr.__new__(cls, *operands)
-
-
-@memoised
-def _build(kind: Anything, *operands: Expr) -> Expr:
-    return kind.fold(*operands)
+        with _interning:
+            return _interned.setdefault((cls, operands), sympy.Expr.__new__(cls, *operands))
 
 
 class Division(Node):

@@ -1,7 +1,7 @@
 """The one bridge to Z3. Conditions become SMT-LIB text, which is also the key of the cache."""
 
 from collections.abc import Iterable, Sequence
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
 import z3
@@ -25,6 +25,7 @@ _OPERATORS = {
 }
 
 Verdict = Literal["sat", "unsat", "unknown"]
+_Found = tuple[Verdict, tuple[int, ...]]
 
 
 class Answer(NamedTuple):
@@ -114,50 +115,63 @@ def _solve(conditions: tuple[Expr, ...], budget: int) -> Answer:
 
 
 @lru_cache(maxsize=1 << 13)
-def _check(text: str, symbols: int, budget: int) -> tuple[Verdict, tuple[int, ...]]:
-    # Most queries are tiny, and share a context. A hard one gets fresh contexts, in which its
-    # cost does not depend on earlier queries, and a few seeds, since nonlinear search is erratic.
-    attempts = [(budget // 10, 0), (budget // 10, 1), (budget // 10, 2), (budget, 3), (budget, 4)]
-    for limit, seed in [(min(budget, QUICK_BUDGET), None), *attempts]:
-        if seed is not None and budget <= QUICK_BUDGET:
-            break
-        context = _shared_context() if seed is None else z3.Context()
-        if (found := _attempt(text, symbols, context, limit, seed or 0))[0] != "unknown":
-            return found
-    return "unknown", ()
+def _check(text: str, symbols: int, budget: int) -> _Found:
+    # Most queries are tiny, and share a solver. A hard one gets fresh ones, in which its cost
+    # does not depend on earlier queries, and a few seeds, since nonlinear search is erratic.
+    found = (_SHARED if budget >= QUICK_BUDGET else _Solver(budget)).check(text, symbols)
+    limits = [budget // 10] * 3 + [budget] * 2 if budget > QUICK_BUDGET else []
+    for seed, limit in enumerate(limits):
+        if found[0] == "unknown":
+            found = _Solver(limit, seed).check(text, symbols)
+    return found
 
 
-def _attempt(
-    text: str, symbols: int, context: Any, limit: int, seed: int
-) -> tuple[Verdict, tuple[int, ...]]:
-    solver = z3.SimpleSolver(ctx=context)
-    solver.set(rlimit=limit, timeout=_BACKSTOP_MILLISECONDS, random_seed=seed)
-    solver.from_string(text)
-    result = solver.check()
-    if result != z3.sat:
-        return "unsat" if result == z3.unsat else "unknown", ()
-    model = solver.model()
-    values = (model.eval(z3.Int(f"x{each}", context), True) for each in range(symbols))
-    return "sat", tuple(value.as_long() for value in values)
+class _Solver:
+    """It takes one query after another, since starting Z3 costs more than most queries do."""
+
+    def __init__(self, limit: int = QUICK_BUDGET, seed: int = 0) -> None:
+        self._options = {"rlimit": limit, "timeout": _BACKSTOP_MILLISECONDS, "random_seed": seed}
+        self._idle: list[Any] = []
+
+    def check(self, text: str, symbols: int) -> _Found:
+        # It is put back only after a clean answer, so nothing of one query reaches the next.
+        solver = self._idle.pop() if self._idle else self._start()
+        solver.push()
+        assertions = z3.parse_smt2_string(text, ctx=solver.ctx)
+        for position in range(len(assertions)):  # `add` takes longer than the check
+            assertion = z3.Z3_ast_vector_get(solver.ctx.ref(), assertions.vector, position)
+            z3.Z3_solver_assert(solver.ctx.ref(), solver.solver, assertion)
+        if (result := solver.check()) == z3.unknown:
+            return "unknown", ()
+        found: _Found = ("sat", _values(solver, symbols)) if result == z3.sat else ("unsat", ())
+        solver.pop()
+        self._idle.append(solver)
+        return found
+
+    def _start(self) -> Any:
+        solver = z3.SimpleSolver(ctx=z3.Context())
+        solver.set(**self._options)
+        return solver
+
+
+def _values(solver: Any, symbols: int) -> tuple[int, ...]:
+    model, names = solver.model(), (z3.Int(f"x{each}", solver.ctx) for each in range(symbols))
+    return tuple(model.eval(each, model_completion=True).as_long() for each in names)
+
+
+_SHARED = _Solver()
 
 
 class Sampler:
     """A quick solver of its own, whose models do not depend on what else the process has solved."""
 
     def __init__(self) -> None:
-        self._context = cache(z3.Context)
-        self._attempt = lru_cache(maxsize=1 << 10)(_attempt)
+        self._check = lru_cache(maxsize=1 << 10)(_Solver().check)
 
     def solve(self, conditions: Sequence[Expr]) -> Answer:
         script = Script(conditions)
-        query = script.text, len(script.names), self._context()
-        verdict, values = self._attempt(*query, QUICK_BUDGET, 0)
+        verdict, values = self._check(script.text, len(script.names))
         return Answer(verdict, dict(zip(script.names, values, strict=False)))
-
-
-@cache
-def _shared_context() -> Any:
-    return z3.Context()
 
 
 def connected(conditions: Iterable[Expr], names: frozenset[str]) -> list[Expr]:

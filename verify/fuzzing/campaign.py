@@ -27,6 +27,7 @@ class Campaign:
     def __init__(self, domain: Domain, trial: Trial, profile: Profile, seed: int) -> None:
         self.domain, self.trial, self.profile = domain, trial, profile
         self.generator, self.tally = Generator(domain), Tally()
+        self._tapes = drawn(domain.operator.name, seed, profile.cases)
         self._seed = f"{domain.operator.name} {seed}"
         self._pick = Choices(self._seed)
         self._is_foreign = trial.subject is not None and not isinstance(trial.subject, Compiled)
@@ -82,7 +83,7 @@ class Campaign:
         yield self._making_up_for_discards()
 
     def _drawn(self) -> Iterator[Example]:
-        for pick in drawn(self._seed, self.profile.cases):
+        for pick in self._tapes:
             yield fill(self.domain.operator, self.generator.mixed(pick), pick)
 
     def _fill(self, call: Call, style: Style | None = None) -> Example:

@@ -32,12 +32,15 @@ class Choices:
 TAPES = strategies.binary(min_size=_TAPE_LENGTH, max_size=_TAPE_LENGTH)
 
 
-def drawn(seed: str, count: int) -> Iterator[Choices]:
+def drawn(name: str, seed: int, count: int) -> Iterator[Choices]:
+    """Drawing is dear, so all operators share the tapes. Each reads them in a code of its own."""
+    code = bytes([0, *Random(name).sample(range(1, 256), 255)])
     for start in range(0, count, _BATCH):
-        yield from map(Choices, _batch(f"{seed} {start}", min(_BATCH, count - start)))
+        tapes = _batch(f"{seed} {start}", min(_BATCH, count - start))
+        yield from (Choices(each.translate(code)) for each in tapes)
 
 
-@lru_cache(maxsize=8)  # each mutant of an operator starts from the same tapes
+@lru_cache(maxsize=16)
 def _batch(seed: str, count: int) -> list[bytes]:
     tapes: list[bytes] = []
 

@@ -1,5 +1,6 @@
 """Running jobs in worker processes. A job and its result are plain data."""
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -70,6 +71,7 @@ def _pool(workers: int) -> Iterator[Executor]:
 
 
 def _start_worker() -> None:
+    gc.set_threshold(100_000)  # most objects live on in caches, so collecting often finds nothing
     threading.Thread(target=_end_with_parent, daemon=True).start()
 
 
