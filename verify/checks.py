@@ -54,7 +54,8 @@ def check_operator(
     for name in set(names).difference(known):
         raise ShapeError(f"{found.name} has no check {name!r}{suggestion(name, known)}")
     domain = Domain(found, effort.max_rank)
-    proofs = prove(domain, [name for name in names if not is_fuzzed(found, name)])
+    proved = [name for name in names if not is_fuzzed(found, name)]
+    proofs = prove(domain, proved, keeps_queries=emit_smt is not None)
     if emit_smt is not None:
         write_queries(found.name, proofs, emit_smt)
     done = {proof.name: proof_check(found, proof) for proof in proofs}

@@ -85,7 +85,7 @@ class Domain:
             for ranks in sorted(product(*options), key=sum):
                 named = {slot.name: rank for slot, rank in zip(slots, ranks, strict=True)}
                 site = Site(named, {}, self.max_rank, wide, hidden)
-                for attrs in self._attributes(site, self.signature.settling_order):
+                for attrs in self._attributes(site, self.signature.settling_order()):
                     ordered = tuple((name, attrs[name]) for name in self.signature.attributes)
                     call = Call(tuple((0,) * rank for rank in ranks), dtypes, ordered)
                     yield call.split(self.signature)[0]

@@ -8,7 +8,6 @@ import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
-from functools import cached_property, lru_cache
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
 
@@ -19,6 +18,7 @@ from ...shapes import DType, ShapeError, Size, require
 from ...shapes.dtypes import ANY, DTypes, dtype_names
 from ...shapes.limits import MAX_RANK
 from ...shapes.rules.recording import note_accepted, note_dtype
+from ...shapes.symbolic.nodes import memoised
 from .kinds import Change, Either, Kind, Site
 from .numeric import Integer, Integers, Real
 from .structural import FLAG, Choice, DTypeOf
@@ -60,7 +60,7 @@ class Attribute:
     default: Any = REQUIRED
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Signature:
     inputs: tuple[Parameter, ...]
     attributes: Mapping[str, Attribute]
@@ -94,12 +94,8 @@ class Signature:
         least = sum(parameter.arity != "optional" for parameter in self.inputs)
         return range(least, len(self.inputs) + (most_variadic if self.is_variadic else 1))
 
-    @cached_property
-    def slots(self) -> Callable[[int], Sequence[Slot]]:
-        """The inputs of a call that has this many."""
-        return lru_cache(maxsize=16)(self._slots)
-
-    def _slots(self, count: int) -> Sequence[Slot]:
+    @memoised
+    def slots(self, count: int) -> Sequence[Slot]:
         if count not in self.counts(count + 1):
             wanted = ", ".join(
                 each.name + "..." * (each.arity == "variadic") for each in self.inputs
@@ -119,7 +115,7 @@ class Signature:
             slots.append(Slot(parameter.name + suffix, parameter.spec, leader))
         return tuple(slots)
 
-    @cached_property
+    @memoised
     def settling_order(self) -> list[str]:
         """The attributes, each after those on which it may depend."""
         return sorted(self.attributes, key=lambda name: not self.attributes[name].kind.comes_first)
@@ -178,7 +174,7 @@ class Signature:
 
     def resolve(self, site: Site) -> dict[str, Any]:
         """State the requirements on the attributes. Returns them as the rule sees them."""
-        kinds = ((name, self.attributes[name].kind) for name in self.settling_order)
+        kinds = ((name, self.attributes[name].kind) for name in self.settling_order())
         return {name: kind.resolve(site.attrs[name], name, site) for name, kind in kinds}
 
     def describe(self) -> list[tuple[str, str]]:

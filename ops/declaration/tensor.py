@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Annotated, Any
 
 from numpy.typing import NDArray
@@ -82,13 +81,13 @@ class Input:
         listed = self.dtypes if isinstance(self.dtypes, list | tuple) else [self.dtypes]
         object.__setattr__(self, "dtypes", tuple(map(as_dtype, listed)))
 
-    @cached_property
+    @property
     def ranks(self) -> range:
         if self.rank is None:
             return range(self.min_rank, self.max_rank + 1)
         return range(self.rank, self.rank + 1)
 
-    @cached_property
+    @property
     def takes_any_rank(self) -> bool:
         return len(self.ranks) > MAX_RANK
 

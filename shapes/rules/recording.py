@@ -10,7 +10,7 @@ from typing import Any
 from ..dtypes import DType, DTypes
 from ..errors import ShapeError
 from ..symbolic import nodes
-from ..symbolic.nodes import AtMost, Expr, is_expression, substitute, symbol
+from ..symbolic.nodes import AtMost, Expr, is_expression, memoised, substitute, symbol
 
 
 @dataclass(frozen=True)
@@ -135,4 +135,8 @@ def _bound(detail: Any, values: Mapping[str, Expr]) -> Any:
 def _shown(detail: Any) -> str:
     if isinstance(detail, list | tuple):
         return f"[{', '.join(map(_shown, detail))}]"
-    return str(detail)
+    detail = getattr(detail, "expression", detail)
+    return _printed(detail) if is_expression(detail) else str(detail)
+
+
+_printed = memoised(str)  # most refusals on symbols are never read, and SymPy prints slowly

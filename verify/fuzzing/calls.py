@@ -211,7 +211,7 @@ class Generator:
             dtypes.append(own if slot.leader == position else dtypes[slot.leader])
             shapes.append(self._shape(slot, shapes, pick, wide))
         attrs: dict[str, Any] = {}
-        for name in self.signature.settling_order:
+        for name in self.signature.settling_order():
             kind, pins = self.signature.attributes[name].kind, self.domain.pins
             attrs[name] = (
                 pins[name] if name in pins else kind.draw(self._site(shapes, attrs, wide), pick)

@@ -26,7 +26,7 @@ def _documents(operator: str, proof: Proof) -> Iterator[str]:
     """Queries that differ only in the names of their symbols are written once."""
     scripts: set[str] = set()
     title = f"{operator}: {proof.name} is {proof.status} ({proof.scope})"
-    for case, queries in proof.queries.items():
+    for case, queries in (proof.queries or {}).items():
         for query in queries:
             denial = [] if query.claim is None else [negate(query.claim)]
             script = Script([*denial, *query.conditions])

@@ -48,11 +48,11 @@ class Proof:
     undecided: int = 0
     is_settled: bool = False
     """Whether no later case can change the status."""
-    queries: dict[str, list[Query]] = field(default_factory=dict)
-    """What the status rests on, under an outline of each case."""
+    queries: dict[str, list[Query]] | None = None
+    """What the status rests on, under an outline of each case, if that is kept."""
 
     def log(self, case: Case) -> list[Query]:
-        return self.queries.setdefault(_outline(case), [])
+        return [] if self.queries is None else self.queries.setdefault(_outline(case), [])
 
     def consider(self, case: Case) -> None:
         self.cases += 1
@@ -130,7 +130,8 @@ class _Schedule(Proof):
                 super().consider(each)
 
     def conclude(self, others: Mapping[str, Proof]) -> None:
-        self.queries["any tensors"] = list(self.own.shown)
+        if self.queries is not None:
+            self.queries["any tensors"] = list(self.own.shown)
         self.counts["goals"] += len(self.own.shown)
         if self.own.calls_blas and self.status == "proved":
             self.reason = "the inside of a BLAS call is skipped"
@@ -153,7 +154,9 @@ def skip_reason(operator: Operator, name: str) -> str:
     return ""
 
 
-def prove(domain: Domain, names: Sequence[str], at: Call | None = None) -> list[Proof]:
+def prove(
+    domain: Domain, names: Sequence[str], at: Call | None = None, keeps_queries: bool = False
+) -> list[Proof]:
     """The named obligations and laws of an operator: for the whole domain, or only `at` a call."""
     operator, found = domain.operator, {}
     wanted: dict[Operator, dict[str, Goals]] = {}
@@ -167,31 +170,32 @@ def prove(domain: Domain, names: Sequence[str], at: Call | None = None) -> list[
             wanted.setdefault(laws[name].subject, {})[name] = partial(law_goals, laws[name])
     for subject, goals in wanted.items():
         own = domain if subject is operator else Domain(subject, domain.max_rank)
-        found |= _prove_all(own, goals) if at is None else _prove_at(subject, goals, at)
+        found |= _prove_at(subject, goals, at) if at else _prove_all(own, goals, keeps_queries)
     return [found[name] for name in names]
 
 
-def _prove_all(domain: Domain, goals: Mapping[str, Goals]) -> dict[str, Proof]:
+def _prove_all(domain: Domain, goals: Mapping[str, Goals], keeps_queries: bool) -> dict[str, Proof]:
     seen: list[Structure] = []
 
     def noted(case: Case) -> Case:
         seen.append(case.trace.structure)
         return case
 
-    proofs = _run(map(noted, cases(domain)), goals, domain.scope())
+    proofs = _run(map(noted, cases(domain)), goals, domain.scope(), keeps_queries)
+    scope = domain.scope_of(seen)
     for proof in [each for each in proofs.values() if each.status == "proved"]:
-        proof.scope = domain.scope_of(seen)
+        proof.scope = scope
         if proof.name not in OBLIGATIONS and not proof.counts["goals"]:
             proof.settle("unknown", "the law states no condition for any call in this scope")
     # Any rank is claimed only on top of the bounded proof, which also checks the lifting.
     proved = {name: goals[name] for name, each in proofs.items() if each.status == "proved"}
     proved.pop("schedule", None)
     if proved and _may_hide_ranks(domain):
-        for name, lifted in _run(cases(domain, hidden=True), proved, ANY_RANK).items():
-            if lifted.status == "proved":
-                proofs[name].scope = ANY_RANK
-                queries = {f"{ANY_RANK}: {case}": log for case, log in lifted.queries.items()}
-                proofs[name].queries = queries | proofs[name].queries
+        lifted = _run(cases(domain, hidden=True), proved, ANY_RANK, keeps_queries)
+        for name in (name for name, each in lifted.items() if each.status == "proved"):
+            queries = {f"{ANY_RANK}: {x}": log for x, log in (lifted[name].queries or {}).items()}
+            proofs[name].scope = ANY_RANK
+            proofs[name].queries = queries | (proofs[name].queries or {})
     return proofs
 
 
@@ -214,7 +218,11 @@ def _may_hide_ranks(domain: Domain) -> bool:
 
 
 def _run(
-    every: Iterable[Case], goals: Mapping[str, Goals], scope: str, needs_a_valid_call: bool = True
+    every: Iterable[Case],
+    goals: Mapping[str, Goals],
+    scope: str,
+    keeps_queries: bool = False,
+    needs_a_valid_call: bool = True,
 ) -> dict[str, Proof]:
     satisfiable = _Satisfiable()
     proofs = {name: Proof(name, each) for name, each in goals.items()}
@@ -223,6 +231,8 @@ def _run(
     if (schedule := _Schedule(is_one_call=not needs_a_valid_call)).name in proofs:
         proofs = {name: Proof(name, OBLIGATIONS[name]) for name in PREMISES} | proofs
         proofs[schedule.name] = schedule
+    for proof in proofs.values() if keeps_queries else ():
+        proof.queries = {}
     has_valid_call = not needs_a_valid_call
     try:
         for case in every:
