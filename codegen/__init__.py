@@ -32,7 +32,8 @@ from .expressions.shorthand import (
 from .expressions.values import Value, constant, where
 from .kernel import KernelFault
 from .schedules import recipes
-from .schedules.schedule import Schedule, ScheduleError
+from .schedules.schedule import Schedule
+from .schedules.trees import ScheduleError
 from .standalone import Function
 
 __all__ = [

@@ -22,7 +22,7 @@ from .counterexamples import from_trial
 from .domain import Domain
 from .fuzzing.data import Example
 from .fuzzing.schedules import builds, schedule_names
-from .fuzzing.subjects import Compiled, Subject
+from .fuzzing.subjects import Subject
 from .modules import find
 from .proofs.prover import prove
 from .stored import arrays_of, call_of
@@ -109,7 +109,7 @@ def _fuzz_at(operator: Operator, name: str, call: Call, arrays: Sequence[Data] |
         if example is None:
             return Check("fuzz", name, "skipped", "one call", "the tensors are too large to make")
         trial.seconds = 6.0
-        schedules = schedule_names(trial.operator) if isinstance(trial.subject, Compiled) else []
+        schedules = schedule_names(trial.operator) if trial.is_compiled else []
         for each in (example, *(x for name in schedules for x in builds(example, name))):
             if (verdict := trial.explain(each)).fault is not None:
                 found = from_trial(trial.operator, each, verdict)

@@ -10,7 +10,8 @@ from ...shapes.symbolic.nodes import Expr, names_in
 from .. import ir, rewriting
 from ..rewriting import accesses, is_contiguous, reads
 from .dependence import Order
-from .schedule import Recipe, Schedule, cut_of
+from .schedule import Recipe, Schedule
+from .trees import cut_of
 
 _MOST_SHARED = 3
 _MOST_STRETCHED = 3

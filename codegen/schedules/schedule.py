@@ -4,7 +4,7 @@ Each refuses to change an order that matters. None is trusted with the loops' bo
 elements that they touch: it leaves a note on each statement, and the prover checks the result.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count, groupby
 from math import prod
@@ -14,19 +14,29 @@ from ...shapes import Condition, DType, Size
 from ...shapes.rules.size import ConditionLike, SizeLike
 from ...shapes.symbolic import nodes
 from ...shapes.symbolic.nodes import FALSE, TRUE, Expr, names_in, negate, symbol
-from ...shapes.symbolic.polynomials import add, multiply, subtract
+from ...shapes.symbolic.polynomials import add, multiply
 from .. import ir, rewriting
-from ..rewriting import Rewrite, accesses, actions, free_names, names_defined, replacing
+from ..rewriting import Rewrite, accesses, actions, free_names, names_defined
 from . import reindexings
 from .dependence import Order, orders
+from .trees import (
+    ScheduleError,
+    changed,
+    cut_of,
+    fixed_turns,
+    is_added,
+    loop_inside,
+    nest_to,
+    reindexed,
+    require_outside,
+    stepped,
+    truths,
+    wrapped,
+)
 
 MOST_UNROLLED = 64
 MOST_LOCAL_BYTES = 1 << 20
 Recipe = Callable[["Schedule"], object]
-
-
-class ScheduleError(Exception):
-    """A transformation cannot be applied to these loops."""
 
 
 @dataclass
@@ -78,7 +88,7 @@ class Schedule:
     def find(self, loop: Expr) -> ir.Loop:
         """The first loop of that name around the compute's own statements."""
         for each in ir.statements(self.body):
-            if isinstance(each, ir.Loop) and each.variable == loop and not _is_added(each):
+            if isinstance(each, ir.Loop) and each.variable == loop and not is_added(each):
                 return each
         raise ScheduleError(f"there is no loop {loop}; the loops are {self.loops}")
 
@@ -122,7 +132,7 @@ class Schedule:
 
         def change(old: ir.Loop) -> ir.Block:
             names = {"k": loop, "n": old.extent, "i": outer, "j": inner, "factor": size}
-            return _reindexed(old.body, reindexings.SPLIT, names, known)
+            return reindexed(old.body, reindexings.SPLIT, names, known)
 
         self._change(loop, change)
         self._orders[outer] = self._orders[inner] = self._orders[loop]
@@ -133,11 +143,11 @@ class Schedule:
         fused = symbol(f"{outer.name}.{inner.name}")
 
         def change(old: ir.Loop) -> ir.Block:
-            second = _nest(old, [outer, inner])[1]
+            second = nest_to(old, [outer, inner])[1]
             if second.variable != inner or outer.name in names_in(second.extent):
                 raise ScheduleError(f"cannot fuse {outer} with {inner}: they form no rectangle")
             names = {"i": outer, "m": old.extent, "j": inner, "n": second.extent, "k": fused}
-            return _reindexed(second.body, reindexings.FUSE, names, {})
+            return reindexed(second.body, reindexings.FUSE, names, {})
 
         self._change(outer, change)
         self._orders[fused] = min(self._orders[outer], self._orders[inner])
@@ -152,7 +162,7 @@ class Schedule:
         def change(old: ir.Loop) -> ir.Block:
             if not has_all(old):
                 return (old,)
-            nest, waiting = _nest(old, loops), iter(loops)
+            nest, waiting = nest_to(old, loops), iter(loops)
             named = {each.variable: each for each in nest}
             new = [named[next(waiting)] if each.variable in loops else each for each in nest]
             before, after = (
@@ -166,7 +176,7 @@ class Schedule:
             for position, each in enumerate(new):
                 if names_in(each.extent) & {x.variable.name for x in new[position:]}:
                     raise ScheduleError(f"{each.variable} must stay inside what sets its extent")
-            return _wrapped(new, nest[-1].body)
+            return wrapped(new, nest[-1].body)
 
         if len(set(loops)) < len(loops):
             raise ScheduleError(f"a loop is named twice in {list(loops)}")
@@ -227,9 +237,9 @@ class Schedule:
         def change(old: ir.Loop) -> ir.Block:
             if names_in(test) & names_defined((old,)):
                 raise ScheduleError(f"`{test}` must not change within the loop {loop}")
-            general, first, second = reindexings.branching(test), _facts(test), _facts(negate(test))
-            chosen = self._part(_reindexed((old,), general, {}, first | simpler), then)
-            other = self._part(_reindexed((old,), general, {}, second, piece=1), otherwise)
+            general, first, second = reindexings.branching(test), truths(test), truths(negate(test))
+            chosen = self._part(reindexed((old,), general, {}, first | simpler), then)
+            other = self._part(reindexed((old,), general, {}, second, piece=1), otherwise)
             return (ir.If(ir.Test(test), chosen, other),)
 
         if test.args:
@@ -246,7 +256,7 @@ class Schedule:
     ) -> None:
         """Specialise a loop for where each of the `inner` loops has all its turns."""
         extents = [self.find(each).extent for each in inner]
-        most = {x: nodes.number(_most_turns(y, x)) for x, y in zip(extents, inner, strict=True)}
+        most = {x: nodes.number(fixed_turns(y, x)) for x, y in zip(extents, inner, strict=True)}
         is_whole = nodes.All(*(nodes.Equal(*each) for each in most.items()))
         self.specialise(loop, Condition(is_whole), whole, tails, most.items())
 
@@ -265,8 +275,8 @@ class Schedule:
             if cut is None:
                 raise ScheduleError(f"`{test}` must have the form `{loop} + offset < bound`")
             names = {"k": loop, "n": old.extent, "i": loop, "cut": cut}
-            first = _reindexed(old.body, reindexings.PARTITION, names, _facts(test))
-            second = _reindexed(old.body, reindexings.PARTITION, names, _facts(negate(test)), 1)
+            first = reindexed(old.body, reindexings.PARTITION, names, truths(test))
+            second = reindexed(old.body, reindexings.PARTITION, names, truths(negate(test)), 1)
             return (*self._part(first, then), *self._part(second, otherwise))
 
         self._change(loop, change)
@@ -305,7 +315,7 @@ class Schedule:
         return True
 
     def _shared_out(self, old: ir.Loop, loops: Sequence[Expr]) -> ir.Statement:
-        nest, team = _nest(old, loops), len(self._shared.teams)
+        nest, team = nest_to(old, loops), len(self._shared.teams)
         extents = {each.variable: each.extent for each in nest if each.variable in loops}
         shares = tuple(symbol(f"share.{each.name}.{team}") for each in extents)
         self._shared.teams.append(ir.Team(shares, (*extents.values(),), self._work((old,))))
@@ -317,15 +327,15 @@ class Schedule:
             (outer, inner), (values[loop],), *_ = reindexings.instance(steps[-1]).pieces[0]
             tasks.append(ir.Loop(*outer, (), "parallel"))
             extents[loop], self._orders[task] = inner.extent, Order.FREE
-        moved = _stepped(values, *steps)
+        moved = stepped(values, *steps)
         own = [replace(x, extent=extents.get(x.variable, moved.expression(x.extent))) for x in nest]
-        return _wrapped([*tasks, *own], moved.block(nest[-1].body))[0]
+        return wrapped([*tasks, *own], moved.block(nest[-1].body))[0]
 
     def _can_share(self, old: ir.Loop, loops: Sequence[Expr]) -> bool:
         """Whether a thread could run these loops of a nest with the kernel's arguments alone."""
         if self._has_buffers or any(self._orders[each] is not Order.FREE for each in loops):
             return False
-        extents = (names_in(x.extent) for x in _nest(old, loops) if x.variable in loops)
+        extents = (names_in(x.extent) for x in nest_to(old, loops) if x.variable in loops)
         if not all(map(self.is_argument, free_names((old,)).union(*extents))):
             return False
         # The turns are free, so a scalar that they write is their own. Any other is from outside.
@@ -343,7 +353,7 @@ class Schedule:
         self._mark(loop, "vector")
 
     def unroll(self, loop: Expr) -> None:
-        if _most_turns(loop, self.find(loop).extent) > MOST_UNROLLED:
+        if fixed_turns(loop, self.find(loop).extent) > MOST_UNROLLED:
             raise ScheduleError(f"cannot unroll {loop}: the limit is {MOST_UNROLLED} turns")
         self._mark(loop, "unrolled")
 
@@ -363,10 +373,10 @@ class Schedule:
             found = {each for each in rewriting.reads((old,)) if each.buffer.name == tensor}
             if len(found) != 1:
                 raise ScheduleError(f"{before} must read the input {tensor} in just one way")
-            (source,), axes = found, [_inside(old, each) for each in over]
+            (source,), axes = found, [loop_inside(old, each) for each in over]
             packed = ir.Load(self._local(f"{tensor}.packed", source.dtype, axes), tuple(over))
-            fill = _wrapped(axes, (ir.Store(packed.buffer, packed.coordinates, source),))
-            _require_outside(fill, old, f"pack {tensor}")
+            fill = wrapped(axes, (ir.Store(packed.buffer, packed.coordinates, source),))
+            require_outside(fill, old, f"pack {tensor}")
             return (*fill, Rewrite(access=lambda x: packed if x == source else x).statement(old))
 
         self._change(before, change)
@@ -384,7 +394,7 @@ class Schedule:
                 raise ScheduleError(f"{before} must have one sum, and not otherwise use its total")
             total, axes = (
                 ir.Load(sums[0].buffer, sums[0].coordinates),
-                [_inside(old, x) for x in over],
+                [loop_inside(old, x) for x in over],
             )
             buffer = self._local("sums", total.dtype, axes)
             part = ir.Load(buffer, tuple(over))
@@ -394,20 +404,20 @@ class Schedule:
             used = rewriting.names_used(total)
             merged = [x if x.variable.name in used else y for x, y in zip(axes, whole, strict=True)]
             value = ir.Apply("add", (total, part), total.dtype)
-            merge = _wrapped(merged, (ir.Store(total.buffer, total.coordinates, value),))
-            _require_outside(merge, old, "accumulate")
+            merge = wrapped(merged, (ir.Store(total.buffer, total.coordinates, value),))
+            require_outside(merge, old, "accumulate")
             work = Rewrite(access=lambda x: part if x == total else x).statement(old)
-            return (*_wrapped(whole, (zero,)), work, *merge)
+            return (*wrapped(whole, (zero,)), work, *merge)
 
         self._change(before, change)
         self._orders |= {x: Order.FREE for x in over if self._orders[x] is Order.SUMMED}
 
     def _change(self, loop: Expr, change: Callable[[ir.Loop], ir.Block]) -> None:
         self.find(loop)
-        self.body = _changed(self.body, loop, lambda x: (x,) if _is_added(x) else change(x))
+        self.body = changed(self.body, loop, lambda x: (x,) if is_added(x) else change(x))
 
     def _mark(self, loop: Expr, kind: ir.Kind) -> None:
-        self.body = _changed(self.body, loop, lambda x: (ir.Loop(loop, x.extent, x.body, kind),))
+        self.body = changed(self.body, loop, lambda x: (ir.Loop(loop, x.extent, x.body, kind),))
 
     def _part(self, body: ir.Block, recipe: Recipe | None) -> ir.Block:
         part = Schedule(body, dict(self._orders), self._shared, self._has_buffers)
@@ -422,7 +432,7 @@ class Schedule:
             raise ScheduleError(f"cannot {verb} {loop}: one turn may touch what another writes")
 
     def _local(self, name: str, dtype: DType, axes: Sequence[ir.Loop]) -> ir.Buffer:
-        shape = [_most_turns(each.variable, each.extent) for each in axes]
+        shape = [fixed_turns(each.variable, each.extent) for each in axes]
         if prod(shape) * dtype.itemsize > MOST_LOCAL_BYTES:
             raise ScheduleError(f"a buffer of {dtype}{shape} passes {MOST_LOCAL_BYTES} bytes")
         self._has_buffers = True
@@ -441,15 +451,6 @@ class Schedule:
         return nodes.ONE if len(found) == 1 else add(*found)
 
 
-def cut_of(condition: Expr, loop: ir.Loop) -> Expr | None:
-    """The first turn on which a condition of the form `variable + offset < bound` fails."""
-    if not isinstance(condition, nodes.Less):
-        return None
-    offset = rewriting.offset_from(condition.args[0], loop.variable)
-    cut = None if offset is None else subtract(condition.args[1], offset)
-    return None if cut is None or names_in(cut) & names_defined((loop,)) else cut
-
-
 def _nothing(_: Schedule) -> None:
     """The recipe for a copy that is left as it is."""
 
@@ -457,86 +458,3 @@ def _nothing(_: Schedule) -> None:
 def _expression(value: Any) -> Expr:
     is_condition = isinstance(value, ConditionLike) or nodes.is_condition(value)
     return Condition(value).expression if is_condition else Size(value).expression
-
-
-def _facts(condition: Expr) -> dict[Expr, Expr]:
-    parts = nodes.conjuncts(condition)
-    return dict.fromkeys(parts, TRUE) | dict.fromkeys(map(negate, parts), FALSE)
-
-
-def _stepped(parts: Mapping[Expr, Expr], *steps: ir.Step) -> Rewrite:
-    return Rewrite(replacing(parts), origin=lambda x: x and ir.Origin(x.position, x.steps + steps))
-
-
-def _reindexed(
-    body: ir.Block,
-    general: ir.Reindexing,
-    arguments: Mapping[str, Expr],
-    known: Mapping[Expr, Expr],
-    piece: int = 0,
-) -> ir.Block:
-    """One piece of a reindexing, around the body of the loops that it stands in for."""
-    step = ir.Step(general, tuple(arguments.items()), piece, tuple(known.items()))
-    instance = reindexings.instance(step)
-    new = instance.pieces[piece]
-    values = dict(zip((each.variable for each in instance.axes), new.forward, strict=True))
-    return _wrapped(new.axes, _stepped(values | dict(known), step).block(body))
-
-
-def _wrapped(loops: Sequence[ir.Loop | ir.Axis], body: ir.Block) -> ir.Block:
-    for each in reversed(loops):
-        kind = each.kind if isinstance(each, ir.Loop) else "serial"
-        body = (ir.Loop(each.variable, each.extent, body, kind),)
-    return body
-
-
-def _changed(block: ir.Block, loop: Expr, change: Callable[[ir.Loop], ir.Block]) -> ir.Block:
-    found: list[ir.Statement] = []
-    for each in block:
-        match each:
-            case ir.Loop(variable) if variable == loop:
-                found += change(each)
-            case ir.Loop(variable, extent, body, kind):
-                found.append(ir.Loop(variable, extent, _changed(body, loop, change), kind))
-            case ir.If(test, body, otherwise):
-                branches = (_changed(branch, loop, change) for branch in (body, otherwise))
-                found.append(ir.If(test, *branches))
-            case _:
-                found.append(each)
-    return tuple(found)
-
-
-def _is_added(loop: ir.Loop) -> bool:
-    """Whether it fills or empties one of the schedule's buffers."""
-    body = ir.perfect_nest(loop)[-1].body
-    return len(body) == 1 and isinstance(body[0], ir.Store) and body[0].origin is None
-
-
-def _nest(outermost: ir.Loop, loops: Sequence[Expr]) -> list[ir.Loop]:
-    """The perfect nest from a loop down to the last of some others."""
-    nest = ir.perfect_nest(outermost)
-    depths = {each.variable: depth for depth, each in enumerate(nest)}
-    if not depths.keys() >= set(loops):
-        raise ScheduleError(f"{list(loops)} must be nested with nothing beside them")
-    return nest[: max(map(depths.__getitem__, loops)) + 1]
-
-
-def _inside(outer: ir.Loop, loop: Expr) -> ir.Loop:
-    for each in ir.statements((outer,)):
-        if isinstance(each, ir.Loop) and each.variable == loop and not _is_added(each):
-            return each
-    raise ScheduleError(f"there is no loop {loop} inside {outer.variable}")
-
-
-def _require_outside(block: ir.Block, loop: ir.Loop, verb: str) -> None:
-    if inner := sorted(free_names(block) & names_defined((loop,))):
-        raise ScheduleError(f"cannot {verb} outside {loop.variable}: it depends on {inner[0]}")
-    if any(isinstance(x, ir.Loop) and x.kind == "parallel" for x in ir.statements((loop,))):
-        raise ScheduleError(f"cannot {verb} outside {loop.variable}: threads share no buffer")
-
-
-def _most_turns(loop: Expr, extent: Expr) -> int:
-    most = ir.most_turns(extent)
-    if most is None:
-        raise ScheduleError(f"{loop} has no fixed number of turns: split it first")
-    return max(most, 1)

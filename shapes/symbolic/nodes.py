@@ -52,7 +52,7 @@ class Node(sympy.Expr):  # type: ignore[misc]
     # Equal nodes are one object. SymPy's own comparison and hash would dominate a proof's time.
     __eq__, __hash__ = object.__eq__, object.__hash__
 
-    @memoised
+    @memoised  # type: ignore[misc]
     def __new__(cls, *operands: Expr | int) -> Expr:
         return cls.fold(*(number(each) if isinstance(each, int) else each for each in operands))
 

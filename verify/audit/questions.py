@@ -65,7 +65,7 @@ class Oracle(Trial):
 
     def __init__(self, domain: Domain, row: Row) -> None:
         super().__init__(domain.operator)
-        self.subject, self.is_own = None, False
+        self.subject, self.is_own, self.is_compiled = None, False, False
         self.domain, self._row = domain, row
         self._asked: list[Question] = []
 

@@ -17,9 +17,8 @@ from .framework import Inferred
 from .judging import Failure
 from .programs import call_name, program
 
-_TIME_LIMIT = """\
-signal.setitimer(signal.ITIMER_PROF, {cpu})  # seconds of CPU time
-signal.alarm({clock})"""
+_FATAL = (CRASH, HANG, MEMORY_FAULT)
+"""The kinds that a script may show by dying."""
 
 
 def script(target: Target, row: Row, operator: Operator, failure: Failure) -> str:
@@ -27,9 +26,10 @@ def script(target: Target, row: Row, operator: Operator, failure: Failure) -> st
     inputs = "".join(f"    {array_source(each)},\n" for each in example.arrays)
     attrs = ", ".join(f"{name!r}: {source(x)}" for name, x in example.call.attributes)
     steps = [f"inputs = [\n{inputs}]", f"attrs = {{{attrs}}}"]
+    if failure.kind in _FATAL:  # a corrupted heap can deadlock, too
+        steps += ["import signal", f"signal.alarm({round(12 * route.seconds + 1)})"]
     if failure.kind == HANG:
-        limit = _TIME_LIMIT.format(cpu=2 * route.seconds, clock=round(12 * route.seconds + 1))
-        steps += ["import signal", limit]
+        steps += [f"signal.setitimer(signal.ITIMER_PROF, {2 * route.seconds})  # CPU seconds"]
     checks = _inference_checks if route.infers else _kernel_checks
     main = "\n".join([*steps, *checks(target, row, operator, failure), 'print("no fault")'])
     routes = [each for each in (route, route.kernel) if each and f"({each.driver}, " in main]
@@ -55,8 +55,7 @@ def shows_fault(text: str, failure: Failure) -> bool:
             return False
     if b"FAULT: " in ended.stderr:
         return ended.returncode != 0
-    may_die = failure.kind in (CRASH, HANG, MEMORY_FAULT)
-    return may_die and (
+    return failure.kind in _FATAL and (
         ended.returncode < 0 or (ended.returncode > 0 and not _raised(ended.stderr))
     )
 

@@ -15,7 +15,6 @@ from .data import LARGE, PAIRED, Example, Style, fill
 from .outcomes import Fault, Verdict
 from .schedules import builds, most_scheduled, reaching, schedule_names
 from .shrinking import Shrinker
-from .subjects import Compiled
 from .tally import Tally
 from .trials import Trial
 
@@ -30,7 +29,7 @@ class Campaign:
         self._tapes = drawn(domain.operator.name, seed, profile.cases)
         self._seed = f"{domain.operator.name} {seed}"
         self._pick = Choices(self._seed)
-        self._is_foreign = trial.subject is not None and not isinstance(trial.subject, Compiled)
+        self._is_foreign = trial.subject is not None and not trial.is_compiled
         self._valid: list[Call] = []
         """Some calls that were valid, to start the directed ones from."""
 
@@ -131,7 +130,7 @@ class Campaign:
 
     def _long_axes(self) -> Iterator[Example]:
         """Vector bodies and their tails. An optimised build is dear, so each gets several cases."""
-        operator, is_compiled = self.domain.operator, isinstance(self.trial.subject, Compiled)
+        operator, is_compiled = self.domain.operator, self.trial.is_compiled
         aims: list[Aim] = ["long", "long", "full", "empty"]
         names = schedule_names(operator) if is_compiled else [None]
         for turn in range(max(self.profile.optimised, len(names))):

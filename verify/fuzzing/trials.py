@@ -35,6 +35,7 @@ class Trial:
     def __init__(self, operator: Operator, subject: Subject | None = None) -> None:
         self.operator, self.subject = operator, subject or subject_of(operator)
         self.is_own = subject is None
+        self.is_compiled = isinstance(self.subject, Compiled)
         self._sandbox = Sandbox(self._serve_any)
         self._is_inside = False
 
@@ -62,7 +63,7 @@ class Trial:
     def judge_all(self, examples: Iterable[Example]) -> Iterator[tuple[Example, Verdict]]:
         """A trip to the sandbox costs more than our own kernels do, so they go in batches."""
         waiting = iter(examples)
-        size = _BATCH if self.subject is None or isinstance(self.subject, Compiled) else 1
+        size = _BATCH if self.subject is None or self.is_compiled else 1
         while batch := list(islice(waiting, size)):
             verdicts = map(self.judge, batch)
             with suppress(Fault):  # one of them took the sandbox with it: each goes alone
@@ -74,7 +75,7 @@ class Trial:
         verdict = self.judge(example)
         if verdict.fault is None or self.subject is None or verdict.rule is None:
             return verdict
-        if verdict.kernel is None and isinstance(self.subject, Compiled):
+        if verdict.kernel is None and self.is_compiled:
             verdict.kernel = self._ask(self.seconds, example, [], _SIDES[0])
         if verdict.fault.kind == "crash" and (overrun := self._overrun(example, verdict)):
             verdict.fault = Fault("memory fault", f"the kernel reads or writes {overrun}")
@@ -102,12 +103,11 @@ class Trial:
         self, example: Example, verdict: Verdict, blind: Inference | None, is_known: bool
     ) -> None:
         """`is_known` if the rule refuses; `blind` is its answer if it accepts the shapes."""
-        is_compiled = isinstance(self.subject, Compiled)
-        if not (is_known or is_compiled or self._may_refuse_values):
+        if not (is_known or self.is_compiled or self._may_refuse_values):
             raise Fault(
                 "invalid call accepted", "the rule accepts a call that the reference refuses"
             )
-        if self.subject and (self.subject.validates or (is_compiled and blind)):
+        if self.subject and (self.subject.validates or (self.is_compiled and blind)):
             kernel = verdict.kernel = self._ask(self.seconds, example, [], _SIDES[0])
             if kernel.fault is not None:
                 is_unbounded = blind and any(each.high is None for each in blind.unknowns)
@@ -116,11 +116,8 @@ class Trial:
                 raise kernel.fault
             if kernel.outputs is not None:
                 refuser = "rule" if is_known else "reference"
-                who = (
-                    "rule and the kernel accept"
-                    if is_compiled and not is_known
-                    else "kernel accepts"
-                )
+                is_both = self.is_compiled and not is_known
+                who = "rule and the kernel accept" if is_both else "kernel accepts"
                 raise Fault("invalid call accepted", f"the {who} a call that the {refuser} refuses")
             if kernel.is_silent:
                 return

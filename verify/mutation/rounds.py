@@ -15,6 +15,7 @@ from ..checks import check_operator
 from ..fuzzing.outcomes import Fault
 from ..fuzzing.sandbox import Sandbox
 from ..modules import find
+from ..running.jobs import Job as Checking
 from ..running.jobs import lost
 from ..running.workers import run_jobs
 from ..settings import profile_named
@@ -27,11 +28,7 @@ _PRECEDENCE = ("killed", "not built", "survived", "equivalent")
 
 
 @dataclass(frozen=True)
-class Job:
-    operator: str
-    module: str | None
-    profile: str
-    seed: int
+class Job(Checking):
     changes: tuple[tuple[Change, Reach], ...] = ()
     original: OperatorResult | None = None
     """The checks of the operator as it is, if an earlier job ran them."""
@@ -83,7 +80,10 @@ class Run:
             for name in nearest[:batch]:
                 todo[name].append((change, users[name]))
         longest = sorted(todo, key=lambda name: -len(todo[name]))
-        return [Job(x, *self.settings, tuple(todo[x]), self.originals.get(x)) for x in longest]
+        return [
+            Job(x, *self.settings, changes=tuple(todo[x]), original=self.originals.get(x))
+            for x in longest
+        ]
 
     def _note(self, change: Change, job: Job, fate: Fate | None) -> Mutant | None:
         """Record what one operator made of a change. Returns the mutant, if that settles it."""

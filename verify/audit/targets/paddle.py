@@ -11,9 +11,9 @@ from .shorthand import accepted, is_valid
 
 EAGER = Route("eager")
 STATIC = Route("static", infers=True, kernel=EAGER)
-UNKNOWN = Route("unknown", infers=True, kernel=EAGER, like=STATIC, only=is_valid, share=0.5)
-PARTLY_UNKNOWN = replace(UNKNOWN, name="partly unknown", like=UNKNOWN)
-ALIKE = [EAGER, STATIC, UNKNOWN]
+DYNAMIC = Route("dynamic", infers=True, kernel=EAGER, like=STATIC, only=is_valid, share=0.5)
+PARTLY_DYNAMIC = replace(DYNAMIC, name="partly dynamic", like=DYNAMIC)
+ALIKE = [EAGER, STATIC, DYNAMIC]
 """For an operator with one input, or one that refuses -1 beside a fixed size."""
 
 SLICE_SCATTER = "paddle.slice_scatter(x, assign, *bounds(starts, ends, axes, strides))"
@@ -28,7 +28,7 @@ def _is_inexact(case: Case) -> Any:
 
 NEEDS_SIZES = Convention(
     DISAGREES,
-    lambda c: "unknown" in c.route and "inference refuses" in c.problem,
+    lambda c: "dynamic" in c.route and "inference refuses" in c.problem,
     "inference refuses, with a clear error, a size of -1 that it does not support",
 )
 SLACK = Convention(
@@ -364,7 +364,7 @@ TARGET = Target(
     "paddle",
     Path(__file__).with_name("paddle_code.py"),
     ["paddlepaddle"],
-    [EAGER, STATIC, UNKNOWN, PARTLY_UNKNOWN],
+    [EAGER, STATIC, DYNAMIC, PARTLY_DYNAMIC],
     ROWS,
     conventions=[NEEDS_SIZES],
 )

@@ -6,6 +6,8 @@ import paddle
 from paddle import _legacy_C_ops  # noqa: F401
 from paddle.nn import functional  # noqa: F401
 
+paddle.disable_signal_handler()  # it allocates, so after a corrupted heap it may wait for ever
+
 
 def listed(result: Any) -> list[Any]:
     return list(result) if isinstance(result, list | tuple) else [result]
@@ -38,11 +40,11 @@ def static(call: Any, inputs: Any, attrs: Any) -> Any:
     return infer(call, inputs, attrs, 0)
 
 
-def unknown(call: Any, inputs: Any, attrs: Any) -> Any:
+def dynamic(call: Any, inputs: Any, attrs: Any) -> Any:
     return infer(call, inputs, attrs, len(inputs))
 
 
-def partly_unknown(call: Any, inputs: Any, attrs: Any) -> Any:
+def partly_dynamic(call: Any, inputs: Any, attrs: Any) -> Any:
     return infer(call, inputs, attrs, 1)
 
 
