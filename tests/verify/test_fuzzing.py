@@ -10,6 +10,7 @@ from shapeproof.codegen import compute
 from shapeproof.ops import Input, Integer, Tensor, operator
 from shapeproof.ops.calls import Call
 from shapeproof.shapes import FLOAT, Size, product, require, unknown
+from shapeproof.verify.fuzzing.comparison import differs
 from shapeproof.verify.fuzzing.data import Example
 from shapeproof.verify.fuzzing.trials import Trial
 
@@ -184,3 +185,19 @@ def test_the_second_run_does_not_overwrite_the_first():
     with Trial(ops.get("reverse")) as trial:
         ((_, verdict),) = trial.judge_all([Example(call, (np.arange(50_000, dtype="float32"),))])
     assert (verdict.validity, verdict.fault) == ("valid", None)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_a_long_running_sum_may_round_but_not_lose_a_term(dtype):
+    x, y = np.full((100, 1), 3, dtype), np.ones(40, dtype)
+    terms = np.sqrt(x - y).ravel()
+    wanted = np.array([np.float64(terms[0]) * terms.size], dtype)
+    running = np.cumsum(terms)
+    assert abs(running[-1] - wanted) > 64 * np.finfo(dtype).eps * wanted
+    assert not differs(running[-1:], wanted, "summed", [x, y]).any()
+    assert differs(running[-2:-1], wanted, "summed", [x, y]).all()
+
+
+def test_a_sum_of_small_integers_gets_no_allowance_for_its_length():
+    row, wanted = np.ones((1, 4000), "float32"), np.array([[4000]], "float32")
+    assert differs(wanted - 1, wanted, "summed", [row, row.T]).all()

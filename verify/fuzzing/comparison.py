@@ -1,6 +1,7 @@
 """Comparing what the rule, the kernel and the reference said. Each function raises a Fault."""
 
 from collections.abc import Sequence
+from math import prod
 from typing import Literal
 
 import numpy as np
@@ -116,7 +117,17 @@ def tolerance(wanted: Data, floats: Floats, inputs: Sequence[Data]) -> Data | fl
     terms = sum(
         float(np.abs(each).sum(dtype=np.float64, where=np.isfinite(each))) for each in reals
     )
-    return epsilon * (64 * largest + 4 * terms)
+    # A running sum rounds once a term, and equal terms round alike. Small integers never do.
+    is_exact = largest * epsilon < 2**-8 and np.array_equal(sizes, sizes.round(), equal_nan=True)
+    roundings = 64 if is_exact else 64 + _count_of_terms(inputs) / wanted.size / 8
+    return epsilon * (roundings * largest + 4 * terms)
+
+
+def _count_of_terms(inputs: Sequence[Data]) -> int:
+    try:
+        return prod(np.broadcast_shapes(*(each.shape for each in inputs)))
+    except ValueError:
+        return max(each.size for each in inputs)
 
 
 def _bytes(array: Data) -> Data:
