@@ -88,7 +88,8 @@ def _(
     normalized: bool,
 ) -> None:
     room = minimum(n_fft, product(data.shape))  # an empty batch needs none
-    frame, roots = scratch([room, 2], REAL), scratch([room, 2], REAL)
+    frame = scratch([room, 2], REAL)
+    roots = scratch(frame.shape, REAL)
     with loop(room) as k:
         angle = as_value(k, REAL) * (-2 * np.pi) / n_fft
         roots[k, 0], roots[k, 1] = arithmetic.cos(angle), arithmetic.sin(angle)

@@ -13,6 +13,7 @@ from ...shapes import (
     Condition,
     Size,
     Sizes,
+    TensorType,
     along,
     broadcast,
     clamp,
@@ -24,7 +25,7 @@ from ...shapes import (
     same_sizes,
     select,
 )
-from .. import Axis, Data, Enumerated, Indices, Site, Tensor, operator
+from .. import Axis, Data, Enumerated, Indices, Site, Tensor, infer, operator, run
 from .indexing import (
     Tuples,
     check_if_unread,
@@ -216,6 +217,14 @@ def _(out: Array, data: Array, indices: Array, *, batch_dims: int) -> Computed:
 def _(out: Tensor, data: Tensor, indices: Tensor, *, batch_dims: int) -> Iterator[Condition]:
     yield holds_slabs(out, indices.shape[1:], data, batch_dims + indices.shape[0])
     yield same_sizes(out.shape[:batch_dims], data.shape[:batch_dims]) & (indices.shape[0] > 0)
+
+
+@gather_nd.value_law("index_rank stands in for a symbolic length")
+def _(data: Data, indices: Data, *, batch_dims: int) -> tuple[Data, Data]:
+    tuples = TensorType(["length", *indices.shape[1:]], indices.dtype)
+    (out,) = infer(gather_nd, data, tuples, batch_dims=batch_dims, index_rank=len(indices)).outputs
+    ran = run(gather_nd, data, indices, batch_dims=batch_dims)
+    return np.array(out.shape, np.int64), np.array(ran.shape, np.int64)
 
 
 @gather_nd.reference

@@ -20,16 +20,19 @@ from ...codegen import (
     scratch,
     when,
 )
-from ...shapes import INTEGER, Condition, Size, product, same_sizes, select, unknown
+from ...shapes import INTEGER, Condition, Sizes, all_of, product, same_sizes, unknown
 from .. import Data, Input, Tensor, operator
 from .indexing import is_empty
 from .laws import shape_is_kept
 from .refusing import expect
 from .sorting import sorted_positions
 
+_INT32_MAX = 2**31 - 1
 
-def _limit_to_int32(size: Size) -> None:
-    limit(size < 2**31, "the size {size} is too large for int32 positions", size=size)
+
+def _limit_to_int32(shape: Sizes) -> None:
+    fits = is_empty(shape) | all_of(size <= _INT32_MAX for size in shape)
+    limit(fits, "the shape {shape} is too large for int32 positions", shape=shape)
 
 
 @operator
@@ -47,8 +50,7 @@ def argwhere(condition: Tensor) -> Tensor:
 
 @argwhere.sizing
 def _(condition: Array) -> Value:
-    for size in condition.shape:
-        _limit_to_int32(select(is_empty(condition.shape), 0, size))
+    _limit_to_int32(condition.shape)
     return reduce_sum(condition.shape, lambda at: (condition[at] != 0).cast("int64"))
 
 
@@ -97,7 +99,7 @@ def _first_appearances(data: Array, order: Array) -> Array:
     firsts, first = scratch([size], "int32"), Local(np.int32(0))
     with loop(size) as step:
         position = confined(order[step], size)
-        with when((step == 0) | (data[position] != data[confined(first.value, size)])):
+        with when(data[position] != data[confined(first.value, size)]):
             first.value = position
         firsts[position] = first.value
     return firsts
@@ -106,7 +108,7 @@ def _first_appearances(data: Array, order: Array) -> Array:
 @unique.compute
 def _(out: list[Array], data: Array, *, sorted: bool) -> None:
     (size,), (values, appearances, inverse, distinct, *counts) = data.shape, out
-    _limit_to_int32(size)
+    _limit_to_int32(data.shape)
     for each in out:
         each.fill(lambda _: 0)
     order = sorted_positions(data)

@@ -190,7 +190,6 @@ def split(data: Tensor, *, indices_or_sections: Sections | Sizes, axis: Axis = 0
     size = data.shape[axis]
     if isinstance(indices_or_sections, int):
         return [data.resized(axis, each) for each in equal_pieces(size, indices_or_sections)]
-    require_few_outputs(len(indices_or_sections) + 1)
     edges = list(pairwise([Size(0), *indices_or_sections, size]))
     if indices_or_sections:
         message = "the points {points} must rise strictly from above 0 to below {size}"

@@ -1,6 +1,7 @@
 """Operators on sparse tensors, which are given as rows of coordinates and a value for each."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import Annotated
 
 import numpy as np
@@ -20,6 +21,7 @@ from ...codegen import (
 from ...shapes import (
     INTEGER,
     Condition,
+    ShapeError,
     Size,
     Sizes,
     all_of,
@@ -33,7 +35,7 @@ from ...shapes import (
     unknown,
     within,
 )
-from .. import Data, Input, Integers, Tensor, operator
+from .. import Data, Input, Integers, Tensor, infer, operator, run
 from .refusing import expect, expect_within
 
 
@@ -116,10 +118,10 @@ def sparse_fill_empty_rows(
     Differs from TVM: the values must be integers, and rows out of range or order are refused.
     """
     entries, rank = sparse_indices.shape
-    require_coordinates(rank, dense_shape.shape[0])
+    require_coordinates(rank, *dense_shape.shape)
     require_same_shape(sparse_values.shape, (entries,))
     message = "default_value must have the shape [1], not {shape}"
-    require(default_value.shape[0] == 1, message, shape=default_value.shape)
+    require(same_sizes(default_value.shape, [1]), message, shape=default_value.shape)
     if dense_shape.values is None:
         rows = unknown("rows", minimum(entries, 1))
     else:
@@ -136,10 +138,10 @@ def sparse_fill_empty_rows(
 
 
 def _distinct_rows(column: Data, rows: Size) -> int:
-    for entry in (0, len(column) - 1) if len(column) else ():
+    for entry in (column.argmin(), column.argmax()) if len(column) else ():
         row = Size(column[entry])
         require(within(row, rows), _ROW_RANGE, row=row, at=[entry, 0], rows=rows)
-    for entry in np.flatnonzero(column[1:] < column[:-1])[:1]:
+    for entry in np.flatnonzero(column[1:] < column[:-1]):
         refuse(_ROW_ORDER, row=column[entry + 1], at=[entry + 1, 0], last=column[entry])
     return len(np.unique(column))
 
@@ -194,6 +196,23 @@ def _(out: list[Tensor], sparse_indices: Tensor, *_: Tensor) -> Iterator[Conditi
     yield same_sizes(out[1].shape, [total]) & (rank == own_rank)
     yield (total >= given) & (total >= rows)
     yield implies(given == 0, total == rows) & implies(given > 0, total < given + rows)
+
+
+@sparse_fill_empty_rows.value_law("known values are refused as the kernel refuses them")
+def _(indices: Data, values: Data, shape: Data, default_value: Data) -> tuple[Data, Data]:
+    """The valid call is spoilt in three ways: rows reversed, a row too low, and one too high."""
+    points, shorter = indices.astype(np.int64), shape.astype(np.int64)
+    shorter[0] = points[:, 0].max(initial=0)
+    spoilt = [(points[::-1], shape), (points - 1, shape), (points, shorter)]
+
+    def is_refused(apply: Callable[..., object], points: Data, sizes: Data) -> bool:
+        with suppress(ShapeError):
+            apply(sparse_fill_empty_rows, points, values, sizes, default_value)
+            return False
+        return True
+
+    inferred, ran = ([is_refused(apply, *each) for each in spoilt] for apply in (infer, run))
+    return np.array(inferred), np.array(ran)
 
 
 @sparse_fill_empty_rows.values

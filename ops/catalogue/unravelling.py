@@ -182,6 +182,9 @@ def _(generator: np.random.Generator, points: Data, before: Data, after: Data) -
     coordinates = generator.integers(np.maximum(before, 1), size=points.shape)
     if is_huge := generator.integers(4) == 0:
         before[:1] *= np.iinfo(before.dtype).max // int(generator.choice([8, 4096])) or 1
+    elif is_huge := generator.integers(8) == 0:
+        before[:], after[:], coordinates[:] = 1, 1, 0
+        before[:1] = min(np.iinfo(each.dtype).max for each in shapes)
     if is_huge or generator.integers(2):
         after[generator.integers(len(after))] = -1
     return [coordinates.astype(points.dtype), before, after]

@@ -116,7 +116,7 @@ class NamedLayoutOf(Notation):
 
     def well_formed(self, site: Site) -> Iterator[NamedLayout]:
         if self.source is None:
-            lists: Iterable[tuple[str, ...]] = [_NAMES[: site.rank()]]
+            lists: Iterable[tuple[str, ...]] = [_NAMES[: site.rank()], _NAMES[:1] * site.rank()]
         else:
             source = self.read(site.attrs[self.source])[0]
             names = source.names if source else ()

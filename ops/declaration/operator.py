@@ -126,7 +126,8 @@ class Operator:
         result = self.rule(*inputs, **resolved)
         for name, attribute in self.signature.attributes.items():
             attribute.kind.confirm(attrs[name], name, site)
-        for output in as_outputs(result):
+        require_few_outputs(len(outputs := as_outputs(result)))
+        for output in outputs:
             if not isinstance(output, Tensor):
                 raise TypeError(f"the rule of {self.name} returned {output!r}, which is no Tensor")
             if (rank := len(reveal(output.shape))) > MAX_RANK:
@@ -183,7 +184,7 @@ def as_outputs(result: Any) -> list[Any]:
 
 
 def require_few_outputs(count: int) -> None:
-    """For a rule whose attributes set the number of outputs, before it builds them."""
+    """A rule whose attribute is the number of outputs calls this before it builds them."""
     if count > MAX_OUTPUTS:
         raise ShapeError(f"there would be {count} outputs; the limit is {MAX_OUTPUTS}")
 

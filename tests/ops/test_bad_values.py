@@ -68,5 +68,5 @@ def test_the_refusal_names_the_cause(name, inputs, attrs, message):
 
 def test_positions_beyond_int32_are_refused():
     # Untouched pages of zeros cost nothing, and the kernel stops before it reads them.
-    with pytest.raises(ShapeError, match="2147483648 is too large for int32 positions"):
+    with pytest.raises(ShapeError, match="2147483648] is too large for int32 positions"):
         ops.run("argwhere", np.zeros(2**31, bool))

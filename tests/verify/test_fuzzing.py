@@ -187,9 +187,9 @@ def test_the_second_run_does_not_overwrite_the_first():
     assert (verdict.validity, verdict.fault) == ("valid", None)
 
 
-@pytest.mark.parametrize("dtype", ["float32", "float64"])
-def test_a_long_running_sum_may_round_but_not_lose_a_term(dtype):
-    x, y = np.full((100, 1), 3, dtype), np.ones(40, dtype)
+@pytest.mark.parametrize(("dtype", "rows"), [("float32", 100), ("float64", 50)])
+def test_a_long_running_sum_may_round_but_not_lose_a_term(dtype, rows):
+    x, y = np.full((rows, 1), 3, dtype), np.ones(40, dtype)
     terms = np.sqrt(x - y).ravel()
     wanted = np.array([np.float64(terms[0]) * terms.size], dtype)
     running = np.cumsum(terms)

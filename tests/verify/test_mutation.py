@@ -127,3 +127,15 @@ def test_code_that_ran_only_on_import_is_not_mutated():
 def test_a_difference_past_the_enumerated_structures_is_no_equivalence():
     found = fate(ops.get("split"), "`require_few_outputs(count)` dropped", ["well-formed"])
     assert found == ("survived", "")
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("split", "to `-(-size // count)`"),
+        ("cinn.split", "the low end of `num_or_sections`, 0 to -1"),
+        ("paddle.mv", "shape[::-1]"),
+    ],
+)
+def test_z3_shows_the_same_operator(name, text):
+    assert fate(ops.get(name), text, ["well-formed"]) == ("equivalent", "")

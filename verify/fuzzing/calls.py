@@ -71,7 +71,8 @@ class Generator:
 
     def level(self, pick: Choices) -> Call:
         """Any structure, with all sizes alike. That meets most requirements, whatever the rule."""
-        call, size = self._tamed(self._draw(pick, wide=pick.one_in(2))), pick([1, 1, 2])
+        wide, loose = pick.one_in(3), pick([None, *self.signature.attributes])
+        call, size = self._tamed(self._draw(pick, wide, loose=loose)), pick([1, 1, 2])
         (structure, numbers), usual = call.split(self.signature), pick([size, size, 0])
         for name, number in numbers.items():
             if type(number) is int and name not in self._pinned:
@@ -201,7 +202,10 @@ class Generator:
         attrs = self.signature.map_numbers(call.attrs, tame)
         return replace(call, attributes=tuple(attrs.items()))
 
-    def _draw(self, pick: Choices, wide: bool, dtype: DType | None = None) -> Call:
+    def _draw(
+        self, pick: Choices, wide: bool, dtype: DType | None = None, loose: str | None = None
+    ) -> Call:
+        """With `wide` anything may be out of its range, and else only the attribute `loose`."""
         slots = self.signature.slots(pick(self.domain.counts))
         dtypes: list[DType] = []
         shapes: list[tuple[int, ...]] = []
@@ -213,9 +217,8 @@ class Generator:
         attrs: dict[str, Any] = {}
         for name in self.signature.settling_order():
             kind, pins = self.signature.attributes[name].kind, self.domain.pins
-            attrs[name] = (
-                pins[name] if name in pins else kind.draw(self._site(shapes, attrs, wide), pick)
-            )
+            site = self._site(shapes, attrs, wide or name == loose)
+            attrs[name] = pins[name] if name in pins else kind.draw(site, pick)
         ordered = tuple((name, attrs[name]) for name in self.signature.attributes)
         return Call(tuple(shapes), tuple(dtypes), ordered)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from math import prod
 from typing import Any
 
@@ -75,7 +76,7 @@ class Compiled(Subject):
 
     def execute(self, run: Run) -> Any:
         # A case runs twice. The second time it gets what only a large call would, however small.
-        engine = Engine(not run.optimised, run.memory.allocate, run.schedule, ONE_THREAD)
+        engine = Engine(not run.optimised, partial(_allocate, run), run.schedule, ONE_THREAD)
         if run.memory.placement.side == "start":
             engine = replace(engine, threads=Threads(most=3, grain=1), streamed_bytes=0)
         try:
@@ -90,13 +91,22 @@ class Compiled(Subject):
             ):
                 raise Unsupported(str(error)) from None  # a limit on sizes, not a requirement
             raise
-        except (Unsupported, MemoryError):
+        except (Fault, Unsupported, MemoryError):
             raise
         except Exception as error:
             raise Fault("error", f"building the kernel raised {blame(error)}") from None
 
     def guards(self, run: Run) -> tuple[str, ...]:
         return guards_of(plan(run.operator, run.call)[0].programs)
+
+
+def _allocate(run: Run, name: str, shape: tuple[int, ...], dtype: DType) -> Data:
+    """An output that is sized wrongly must not pass for one that is too large to fuzz."""
+    expected = dict(zip(output_names(len(run.expected)), run.expected, strict=True))
+    if name in expected and shape != expected[name][0]:
+        problem = f"the kernel gives {name} the shape {list(shape)}, not {list(expected[name][0])}"
+        raise Fault("wrong shape", problem)
+    return run.memory.allocate(name, shape, dtype)
 
 
 def subject_of(operator: Operator) -> Subject | None:

@@ -4,6 +4,7 @@ import ast
 import copy
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import Any
 
 _OPERATORS: dict[type, type] = {
@@ -70,6 +71,16 @@ class Edit:
     def __str__(self) -> str:
         old, new = (_shown(each) for each in (self.old, self.new))
         return f"`{old}` dropped" if isinstance(self.new, ast.Pass) else f"`{old}` to `{new}`"
+
+    @property
+    def core(self) -> ast.AST:
+        """The old node or, if just one argument of a call changes, that argument."""
+        if isinstance(self.old, ast.Call) and isinstance(self.new, ast.Call):
+            pairs = zip_longest(*map(ast.iter_child_nodes, (self.old, self.new)))
+            changed = [old for old, new in pairs if old is not new]
+            if len(changed) == 1 and changed[0] in self.old.args:
+                return changed[0]
+        return self.old
 
     def applied_to(self, tree: ast.Module) -> ast.Module:
         """A copy of the tree. The old node stays as dead code, so closures keep their variables."""
@@ -158,7 +169,7 @@ def _calls(node: ast.Call) -> Iterator[ast.expr]:
         return
     if isinstance(function, ast.Attribute) and name in _ON_VALUES:
         yield _with(node, func=_with(function, attr=_ON_VALUES[name]))
-    else:
+    elif any(_number(each) is None for each in node.args):  # else `_off_by_one` covers it
         templates = _CALLS.get((name, len(node.args)), [])
         yield from (_filled(each, *node.args, function=function) for each in templates)
 

@@ -15,6 +15,7 @@ from ...shapes.symbolic.nodes import FALSE, All, AtMost, Equal, Expr, Less, is_e
 from ..domain import Domain
 from ..proofs.cases import Case, Fault, Goal, other_dtypes
 from ..proofs.solving import decide
+from ..proofs.walk import learnt
 from .changes import swapped
 
 MOST_INVALID = 6000
@@ -24,8 +25,9 @@ Given = tuple[Expr, ...]
 
 def is_equivalent(domain: Domain, swaps: list[tuple[Any, str, Any]]) -> bool:
     operator = domain.operator
-    if any(each.kind.limit(domain.max_rank) for each in operator.signature.attributes.values()):
-        return False  # the mutant may differ past where such an attribute is cut short
+    # Where an attribute is cut short, a change that shows in no trace may act only past the cut.
+    kinds = (each.kind for each in operator.signature.attributes.values())
+    is_in_sight = not any(each.limit(domain.max_rank) for each in kinds)
     for first in _structures(operator, domain.max_rank):
         found = [first]
         for structure in found:
@@ -34,9 +36,10 @@ def is_equivalent(domain: Domain, swaps: list[tuple[Any, str, Any]]) -> bool:
                 mutants = _traced(operator, structure)
             if not all(_are_alike(*pair) for pair in product(originals, mutants)):
                 return False
+            is_in_sight = is_in_sight or [*map(_whole, originals)] != [*map(_whole, mutants)]
             for trace in (*originals, *mutants):
                 found += [each for each in other_dtypes(domain, trace) if each not in found]
-    return True
+    return is_in_sight
 
 
 @cache
@@ -59,7 +62,7 @@ def _are_alike(original: Trace, mutant: Trace) -> bool:
     if original.refusal is not None and mutant.refusal is not None:
         return True
     case = Case(original, {})
-    given = (*case.premises, *mutant.recording.decisions)
+    given = (*case.premises, *case.no_codes(), *mutant.recording.decisions)
 
     def shows(claim: Expr, known: Given) -> bool:
         goal = Goal(claim, known, lambda _: Fault(""))
@@ -100,6 +103,10 @@ def _statements(trace: Trace) -> tuple[Any, ...]:
     return trace.has_several_outputs, trace.outputs, trace.recording.unknowns, trace.programs
 
 
+def _whole(trace: Trace) -> object:
+    return None if trace.refusal else (_accepted(trace), _statements(trace))
+
+
 def _claims(one: Any, other: Any, given: Given) -> Iterator[tuple[Expr, Given]]:
     """What it takes for two pieces of a trace to be the same."""
     if type(one) is type(other) and one == other:
@@ -112,8 +119,10 @@ def _claims(one: Any, other: Any, given: Given) -> Iterator[tuple[Expr, Given]]:
     elif type(one) is not type(other):
         yield _unreachable(given)
     elif isinstance(one, tuple | list) and len(one) == len(other):
-        for pair in zip(one, other, strict=True):
-            yield from _claims(*pair, given)
+        for part, counterpart in zip(one, other, strict=True):
+            yield from _claims(part, counterpart, given)
+            if isinstance(part, ir.Guard):
+                given = (*given, *learnt(part.condition, True))
     elif is_dataclass(one):
         for name in (each.name for each in fields(one) if each.name != "details"):
             known = (*given, *_known_in(one, name))

@@ -16,7 +16,7 @@ from ..checks import FUZZ, campaign_for, is_fuzzed, trial_for
 from ..domain import Domain
 from ..fuzzing.outcomes import Fault
 from ..fuzzing.sandbox import Sandbox
-from ..proofs.prover import prove
+from ..proofs.prover import first_refuted
 from ..settings import Profile
 from .changes import Change, swapped
 from .equivalence import is_equivalent
@@ -69,7 +69,7 @@ class Hunt:
             except Fault:
                 return NOT_BUILT
             try:
-                for stage in ("prove_a_few", "fuzz", "prove_all", "compare"):
+                for stage in ("prove_a_few", "fuzz", "compare", "prove_all"):
                     if found := sandbox.call(_SECONDS_A_STAGE, stage):
                         return Fate(*found)
             except Fault:
@@ -111,12 +111,13 @@ class Hunt:
         return None
 
     def prove_all(self) -> Fate | None:
-        return _refuted(self.domain, self.proved)
+        with swapped(self.swaps):
+            return _refuted(self.domain, self.proved)
 
     def compare(self) -> Fate | None:
+        self._applied.close()
         if not self.reach.is_traced:
             return None
-        self._applied.close()
         try:
             return Fate("equivalent") if is_equivalent(self.domain, self.swaps) else None
         except Exception:
@@ -124,10 +125,8 @@ class Hunt:
 
 
 def _refuted(domain: Domain, names: list[str]) -> Fate | None:
-    for name in names:
-        if prove(domain, [name])[0].status == "refuted":
-            return Fate("killed", name)
-    return None
+    name = first_refuted(domain, names)
+    return None if name is None else Fate("killed", name)
 
 
 @cache

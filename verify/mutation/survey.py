@@ -58,7 +58,7 @@ def survey(operator: Operator) -> dict[Change, Reach]:
     for file, serial, places in _edits_at({*traced, *untraced}):
         busiest = max(places, key=lambda place: len(traced[place]))
         witnesses = dict.fromkeys(traced[busiest])
-        names = {getattr(x, "attr", None) for x in ast.walk(source(file).edits[serial].old)}
+        names = {getattr(x, "attr", None) for x in ast.walk(source(file).edits[serial].core)}
         is_traced = untraced.isdisjoint(places) and (
             in_rule.isdisjoint(places) or names.isdisjoint(_UNTRACED)
         )

@@ -158,20 +158,38 @@ def prove(
     domain: Domain, names: Sequence[str], at: Call | None = None, keeps_queries: bool = False
 ) -> list[Proof]:
     """The named obligations and laws of an operator: for the whole domain, or only `at` a call."""
-    operator, found = domain.operator, {}
-    wanted: dict[Operator, dict[str, Goals]] = {}
-    laws = {law.name: law for law in operator.laws}
-    for name in names:
-        if reason := skip_reason(operator, name):
-            found[name] = Proof(name, OBLIGATIONS[name], "skipped", "none", reason)
-        elif name in OBLIGATIONS:
-            wanted.setdefault(operator, {})[name] = OBLIGATIONS[name]
-        else:
-            wanted.setdefault(laws[name].subject, {})[name] = partial(law_goals, laws[name])
-    for subject, goals in wanted.items():
+    operator = domain.operator
+    found = {
+        name: Proof(name, OBLIGATIONS[name], "skipped", "none", reason)
+        for name in names
+        if (reason := skip_reason(operator, name))
+    }
+    for subject, goals in _by_subject(operator, names).items():
         own = domain if subject is operator else Domain(subject, domain.max_rank)
         found |= _prove_at(subject, goals, at) if at else _prove_all(own, goals, keeps_queries)
     return [found[name] for name in names]
+
+
+def first_refuted(domain: Domain, names: Sequence[str]) -> str | None:
+    """One of the named checks that has a counterexample. The search ends at the first."""
+    for subject, goals in _by_subject(domain.operator, names).items():
+        own = domain if subject is domain.operator else Domain(subject, domain.max_rank)
+        proofs = _run(cases(own), goals, "", stops_at_a_fault=True)
+        if refuted := [name for name, each in proofs.items() if each.status == "refuted"]:
+            return refuted[0]
+    return None
+
+
+def _by_subject(operator: Operator, names: Sequence[str]) -> dict[Operator, dict[str, Goals]]:
+    """The goals of the checks that apply, under the operator whose calls they range over."""
+    wanted: dict[Operator, dict[str, Goals]] = {}
+    laws = {law.name: law for law in operator.laws}
+    for name in (each for each in names if not skip_reason(operator, each)):
+        if name in OBLIGATIONS:
+            wanted.setdefault(operator, {})[name] = OBLIGATIONS[name]
+        else:
+            wanted.setdefault(laws[name].subject, {})[name] = partial(law_goals, laws[name])
+    return wanted
 
 
 def _prove_all(domain: Domain, goals: Mapping[str, Goals], keeps_queries: bool) -> dict[str, Proof]:
@@ -223,6 +241,7 @@ def _run(
     scope: str,
     keeps_queries: bool = False,
     needs_a_valid_call: bool = True,
+    stops_at_a_fault: bool = False,
 ) -> dict[str, Proof]:
     satisfiable = _Satisfiable()
     proofs = {name: Proof(name, each) for name, each in goals.items()}
@@ -242,6 +261,8 @@ def _run(
                     proof.consider(case)
                 except (Exception, RankNeeded) as error:
                     proof.settle("unknown", f"on symbols, {_outline(case)} raised {blame(error)}")
+            if stops_at_a_fault and any(proofs[name].refutation for name in goals):
+                return {name: proofs[name] for name in goals}
             if all(each.is_settled for each in proofs.values()):
                 break
         satisfiable.conclude()

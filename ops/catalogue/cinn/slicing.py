@@ -21,7 +21,6 @@ from ....shapes import (
 from ....shapes.rules.slices import Slice
 from ... import Axis, Data, Integers, Site, Tensor, operator, run
 from ...declaration.kinds import Change
-from ...declaration.operator import require_few_outputs
 from ...declaration.structural import AxisSet, parse_plain
 from .. import slicing
 from ..laws import shape_is_kept
@@ -73,8 +72,8 @@ def split(
     size, sections = x.shape[axis], num_or_sections
     require(len(sections) > 0, "num_or_sections must not be empty")
     if len(sections) == 1:
-        return [x.resized(axis, each) for each in slicing.equal_pieces(size, int(sections[0]))]
-    require_few_outputs(len(sections))
+        (count,) = sections
+        return [x.resized(axis, each) for each in slicing.equal_pieces(size, int(count))]
     given = [each for each in sections if isinstance(each, Size)]
     rests, rest = len(sections) - len(given), size - total(given)
     require(rests <= 1, "at most one of {sections} may be -1", sections=sections)

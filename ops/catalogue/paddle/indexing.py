@@ -10,6 +10,7 @@ from ....codegen import (
     Local,
     Value,
     arithmetic,
+    as_index,
     checked_index,
     compute,
     confined,
@@ -32,10 +33,9 @@ from ....shapes import (
     same_sizes,
     unknown,
 )
-from ....shapes.limits import INT64_MAX
 from ... import Data, Input, Integer, Tensor, operator
 from ..gathering import gather_nd_reference, gather_reference
-from ..indexing import gather_tuples, redirected
+from ..indexing import gather_tuples, is_empty, redirected
 from ..laws import holds_slabs, shapes_agree
 from ..refusing import expect, expect_within
 from .dtypes import INTEGER, NUMERIC, Elements
@@ -120,7 +120,7 @@ def gather_tree(
 @gather_tree.compute
 def _(out: Array, ids: Array, parents: Array) -> None:
     steps, batch, width = out.shape
-    with when(steps > 0), loops([batch, width]) as (entry, last):
+    with when(~is_empty(out.shape)), loops([batch, width]) as (entry, last):
         beam = Local(last)
         with loop(steps) as back:
             time = steps - 1 - back
@@ -174,14 +174,13 @@ def bincount(
 
 
 @bincount.sizing
-def _(x: Array, *_: Array, minlength: Size) -> Value:
+def _(x: Array, *_: Array, minlength: Size) -> Size:
     def checked(at: Sizes) -> Value:
         guard(x[at] >= 0, _NEGATIVE, value=x[at], at=at)
         return x[at].cast("int64")
 
-    # One more than the largest int64 would wrap. One bin fewer is still too many to allocate.
-    largest = arithmetic.minimum(reduce(arithmetic.maximum, -1, x.shape, checked), INT64_MAX - 1)
-    return arithmetic.maximum(largest + 1, minlength)
+    largest = reduce(arithmetic.maximum, -1, x.shape, checked)
+    return maximum(as_index(largest.cast("uint64") + 1), minlength)  # int64 could wrap
 
 
 @bincount.compute

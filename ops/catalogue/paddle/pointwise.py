@@ -157,7 +157,7 @@ def _(out: Array, x: Array, y: Array, *, p: Value) -> None:
     with when(p == 0):
         norm.value = reduce_sum(gaps.shape, lambda at: (gaps[at] != 0).cast("float64"))
     with when(p == np.inf):
-        norm.value = reduce(arithmetic.maximum, 0, gaps.shape, gaps.__getitem__)
+        norm.value = reduce(arithmetic.maximum, -np.inf, gaps.shape, gaps.__getitem__)
     with when(p == -np.inf):
         norm.value = reduce(arithmetic.minimum, np.inf, gaps.shape, gaps.__getitem__)
     with when((p != 0) & (abs(p) != np.inf)):
