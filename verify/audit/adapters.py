@@ -69,6 +69,8 @@ class Route:
     """The part of a row's calls, and of the usual steps of minimising, that it can afford."""
     seconds: float = 5.0
     """The CPU time after which a call is a hang."""
+    is_rough: bool = False
+    """Whether the search has a cheaper build than the script, whose word is then final."""
     allocates: bool = False
     alignment: int = 1
     """In bytes, where its buffers need more than their dtype's."""

@@ -3,6 +3,7 @@
 import re
 import time
 from dataclasses import dataclass, field, replace
+from itertools import chain, takewhile
 
 from ...ops import Operator
 from ...reports.records import Check, Finding, Status
@@ -59,7 +60,7 @@ def run_job(job: Job) -> Audited:
         audit = _Audit(target, row, oracle, Judge(target, row, operator, framework))
         drawn, known = oracle.questions(profile, job.seed), [x.example(operator) for x in job.known]
         for route in target.routes_of(row):
-            audit.search(route, known, sample(drawn, route, job.seed))
+            audit.search(route, known, *sample(drawn, route, job.seed))
         return replace(audit.conclude(), seconds=time.perf_counter() - started)
 
 
@@ -71,14 +72,18 @@ class _Audit:
         self._checks: dict[Route, Check] = {}
         self._result = Audited()
 
-    def search(self, route: Route, known: list[Example], drawn: list[Question]) -> None:
+    def search(
+        self, route: Route, known: list[Example], drawn: list[Question], spare: list[Question]
+    ) -> None:
+        """The `spare` calls are tried only for as long as the route has answered too few."""
         name, domain = f"{self._row.framework_op}, {route.name}", self._oracle.domain
         if route.takes_shapes:
             proofs, found = searched(f"{name} proof", domain, self._framework.drivers[route])
             self._result.checks.extend(proofs)
             known = [*known, *found]
         cases = hangs = 0
-        for question in [*filter(None, map(self._oracle.question, known)), *drawn]:
+        more = takewhile(lambda _: self._judge.answered[route] <= _FEWEST_ANSWERED * cases, spare)
+        for question in chain(filter(None, map(self._oracle.question, known)), drawn, more):
             self._framework.is_impatient = hangs > 0
             self._failures += (failures := self._judge.failures(route, question))
             cases, hangs = cases + 1, hangs + any(each.kind == HANG for each in failures)
@@ -103,7 +108,7 @@ class _Audit:
                 self._result.findings.append(finding)
                 self._result.scripts[finding.reproducer] = text
                 return self._mark(failure.route, "refuted", finding.id)
-        if failure.kind != HANG:  # it did return, given more time
+        if failure.kind != HANG and not failure.route.is_rough:  # a hang did return, given time
             call = finding.counterexample and finding.counterexample.call
             doubt = f"a fresh process did not show this: {call}: {failure.problem}"
             self._mark(failure.route, "unknown", doubt)

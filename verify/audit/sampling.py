@@ -9,16 +9,20 @@ from ..fuzzing.choices import Choices
 from .adapters import Route
 from .questions import Question
 
+Questions = list[Question]
 _FEWEST, _MOST_VARIED = 8, 16
 
 
-def sample(questions: list[Question], route: Route, seed: int) -> list[Question]:
-    """Some by chance, after up to half that are valid and as unlike each other as can be."""
+def sample(questions: Questions, route: Route, seed: int) -> tuple[Questions, Questions]:
+    """Some by chance, after up to half that are valid and as unlike each other as can be.
+
+    The second list has the valid calls that are left.
+    """
     left = [each for each in questions if route.takes(each.case)]
     count = max(round(len(left) * route.share), _FEWEST)
     Choices(f"{route.name} {seed}").random.shuffle(left)
     if count >= len(left):
-        return left
+        return left, []
     features = {at: set(_features(x)) for at, x in enumerate(left) if x.types is not None}
     seen: Counter[Hashable] = Counter()
     varied: list[int] = []
@@ -26,7 +30,8 @@ def sample(questions: list[Question], route: Route, seed: int) -> list[Question]
         varied.append(max(features, key=lambda at: sum(0.25 ** seen[x] for x in features[at])))
         seen.update(features.pop(varied[-1]))
     others = (at for at in range(len(left)) if at not in varied)
-    return [left[at] for at in [*varied, *others][:count]]
+    ordered = [left[at] for at in [*varied, *others]]
+    return ordered[:count], [each for each in ordered[count:] if each.types is not None]
 
 
 def _features(question: Question) -> Iterator[Hashable]:

@@ -18,7 +18,7 @@ from ..fuzzing.calls import Generator
 from ..fuzzing.choices import Choices
 from ..fuzzing.data import Example, fill
 from ..fuzzing.shrinking import Shrinker
-from .adapters import HANG, KINDS, WRONG_VALUE, Route
+from .adapters import HANG, KINDS, MEMORY_FAULT, WRONG_VALUE, Route
 from .judging import Failure, Judge
 from .questions import Oracle
 
@@ -154,7 +154,11 @@ class Triage:
         self._judge.framework.is_impatient = failure.kind == HANG
         question = self._oracle.question(example)
         found = self._judge.failures(failure.route, question) if question else []
-        same = (x for x in found if (x.route, x.symptom) == (failure.route, failure.symptom))
+        symptoms = [failure.symptom]
+        old, new = failure.question.example.call, example.call
+        if failure.kind == WRONG_VALUE and old != new == replace(old, dtypes=new.dtypes):
+            symptoms.append(MEMORY_FAULT)  # as bool, all stray memory is just true
+        same = (x for x in found if x.route == failure.route and x.symptom in symptoms)
         return next(same, None)
 
 

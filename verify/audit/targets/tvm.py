@@ -22,6 +22,7 @@ def _routes(name: str, share: float, like: Pair | None = None, only: Any = is_va
         only=only,
         share=share,
         seconds=8,
+        is_rough=True,
         allocates=True,
         alignment=64,
     )
@@ -106,8 +107,23 @@ FEWER_INDICES = accepted(
     "as in ONNX, the indices may be smaller than the data on the other axes",
     lambda c: np.delete(np.less_equal(c.indices.shape, c.data.shape), c.axis).all(),
 )
-
-
+WHOLE_BOOL = Convention(
+    WRONG_VALUE,
+    lambda c: c.data.dtype == bool and 0 < abs(c.mask_value) < 1,
+    "a constant for a bool tensor is made an integer first",
+)
+REPEATED_POINT = Convention(
+    WRONG_VALUE,
+    lambda c: (
+        c.sparse_indices.ndim and len(np.unique(c.sparse_indices, axis=0)) < len(c.sparse_indices)
+    ),
+    "nothing says which value a point that is given twice keeps",
+)
+AMBIGUOUS_SIZE = Convention(
+    WRONG_VALUE,
+    lambda c: c.data.size == 0 and {0, -1} <= set(c.newshape),
+    "beside a copied size of 0, any size will do for -1",
+)
 SCANS = [
     *_converting(lambda c: bool(np.any(_overflows(c.data, c.dtype)))),
     accepted("a bool input", "it scans bool too"),
@@ -174,6 +190,7 @@ ROWS = [
         "R.reshape(data, newshape)",
         attrs={"allowzero": False},
         only=lambda c: min(c.newshape, default=0) >= -1,
+        conventions=[AMBIGUOUS_SIZE],
     ),
     _row("expand_dims", "topi.expand_dims(data, axis, num_newaxis)"),
     _row("expand_dims", None, "R.expand_dims(data, axis)", attrs={"num_newaxis": 1}),
@@ -360,7 +377,7 @@ ROWS = [
     _row(
         "sequence_mask",
         "topi.sequence_mask(data, valid_length, mask_value, axis)",
-        conventions=_converting(lambda c: _overflows(c.mask_value, c.data.dtype)),
+        conventions=[*_converting(lambda c: _overflows(c.mask_value, c.data.dtype)), WHOLE_BOOL],
     ),
     _row(
         "trilu", "topi.trilu(data, k(), upper)", "(R.triu if upper else R.tril)(data, constant(k))"
@@ -399,6 +416,7 @@ ROWS = [
     _row(
         "sparse_to_dense",
         "topi.sparse_to_dense(sparse_indices, output_shape, sparse_values, default_value())",
+        conventions=[REPEATED_POINT],
     ),
     _stft("stft", "float32"),
     _stft("stft of float64", "float64", win_length=None),

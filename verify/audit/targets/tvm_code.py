@@ -53,7 +53,8 @@ def evaluated(shape: Any, symbols: Any) -> list[int | None]:
 
 def constant(tensor: Any, dtype: str | None = None) -> Any:
     """The value of a scalar input, where TVM wants it at compile time."""
-    array = ARRAYS[tensor.name]
+    if (array := ARRAYS[tensor.name]).ndim:
+        raise NotImplementedError("a constant has no axes")
     return tirx.const(array.astype(dtype or array.dtype).item(), dtype or array.dtype.name)
 
 
