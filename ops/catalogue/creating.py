@@ -1,7 +1,6 @@
 """Operators that make a tensor out of scalars."""
 
 import math
-from contextlib import suppress
 from typing import Annotated, Any
 
 import numpy as np
@@ -129,10 +128,11 @@ def _(*bounds: Data, dtype: str) -> tuple[Data, Data]:
 def _(generator: np.random.Generator, start: Data, stop: Data, step: Data) -> list[Data]:
     """Random bounds give nothing half the time, and seldom end just at or past a step."""
     if generator.integers(3) == 0:
-        span, count = stop.item() - start.item(), int(generator.integers(1, 11))
-        near = span // count if isinstance(span, int) else span / count
-        with suppress(OverflowError):
-            return [start, stop, np.array(near, step.dtype)]
+        count = int(generator.integers(2, 11))
+        if step.dtype.kind == "f":
+            return [np.zeros_like(start), np.asarray(0.1 * count), np.asarray(0.1)]
+        largest = np.iinfo(step.dtype).max
+        return [np.zeros_like(start), np.asarray(largest), np.asarray(largest // count)]
     is_reversed = bool(stop < start) != bool(step < 0) and generator.integers(4) > 0
     return [stop, start, step] if is_reversed else [start, stop, step]
 

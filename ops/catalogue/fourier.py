@@ -113,7 +113,7 @@ def _transform(frame: Array, roots: Array) -> None:
     """
     size = frame.shape[0]
     joined, stride, radix = scratch(frame.shape, REAL), Local(size), Local(2)
-    with loop(size), when(stride.value > 1):
+    with loop(size):
         with when(stride.value % radix.value == 0):
             stride.value /= radix.value
             _join(frame, joined, roots, radix.value, stride.value)

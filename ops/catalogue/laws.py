@@ -1,9 +1,23 @@
 """Laws that several families obey. Rules, computes and references use nothing from here."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any
 
-from ...shapes import Condition, Size, Sizes, all_of, any_of, marks, per_axis, same_sizes
-from .. import Tensor
+import numpy as np
+
+from ...shapes import (
+    Condition,
+    ShapeError,
+    Size,
+    Sizes,
+    all_of,
+    any_of,
+    marks,
+    per_axis,
+    same_sizes,
+)
+from .. import Data, Operator, Tensor, infer, run
 
 Conditions = tuple[Condition, ...]
 
@@ -51,6 +65,18 @@ def holds_slabs(tensor: Tensor, points: Sizes, data: Tensor, indexed: Size) -> C
     is_whole = same_sizes(slab[::-1], data.shape[::-1][: len(slab)])
     is_rest = is_whole & (indexed + len(slab) == data.rank)
     return same_sizes(tensor.shape[: len(points)], points) & is_rest
+
+
+def refusals(declared: Operator, calls: Sequence[Sequence[Data]], **attrs: Any) -> list[Data]:
+    """For a law on values: which of the calls `infer` refuses, and which `run` does."""
+
+    def is_refused(apply: Callable[..., object], inputs: Sequence[Data]) -> bool:
+        with suppress(ShapeError):
+            apply(declared, *inputs, **attrs)
+            return False
+        return True
+
+    return [np.array([is_refused(apply, each) for each in calls]) for apply in (infer, run)]
 
 
 def is_one_number(out: Tensor, *_: Tensor) -> Condition:

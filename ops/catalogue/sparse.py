@@ -1,7 +1,6 @@
 """Operators on sparse tensors, which are given as rows of coordinates and a value for each."""
 
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+from collections.abc import Iterator
 from typing import Annotated
 
 import numpy as np
@@ -21,7 +20,6 @@ from ...codegen import (
 from ...shapes import (
     INTEGER,
     Condition,
-    ShapeError,
     Size,
     Sizes,
     all_of,
@@ -35,7 +33,8 @@ from ...shapes import (
     unknown,
     within,
 )
-from .. import Data, Input, Integers, Tensor, infer, operator, run
+from .. import Data, Input, Integers, Tensor, operator
+from .laws import refusals
 from .refusing import expect, expect_within
 
 
@@ -199,20 +198,12 @@ def _(out: list[Tensor], sparse_indices: Tensor, *_: Tensor) -> Iterator[Conditi
 
 
 @sparse_fill_empty_rows.value_law("known values are refused as the kernel refuses them")
-def _(indices: Data, values: Data, shape: Data, default_value: Data) -> tuple[Data, Data]:
-    """The valid call is spoilt in three ways: rows reversed, a row too low, and one too high."""
-    points, shorter = indices.astype(np.int64), shape.astype(np.int64)
-    shorter[0] = points[:, 0].max(initial=0)
-    spoilt = [(points[::-1], shape), (points - 1, shape), (points, shorter)]
-
-    def is_refused(apply: Callable[..., object], points: Data, sizes: Data) -> bool:
-        with suppress(ShapeError):
-            apply(sparse_fill_empty_rows, points, values, sizes, default_value)
-            return False
-        return True
-
-    inferred, ran = ([is_refused(apply, *each) for each in spoilt] for apply in (infer, run))
-    return np.array(inferred), np.array(ran)
+def _(indices: Data, values: Data, shape: Data, default_value: Data) -> list[Data]:
+    """A valid call is spoilt: its rows reversed, one too low, one too high, or fewer than none."""
+    points, sizes = indices.astype(np.int64), shape.astype(np.int64)
+    shorter = np.array([points[:, 0].max(initial=-1), *sizes[1:]])
+    spoilt = [(points[::-1], sizes), (points - 1, sizes), (points, shorter)]
+    return refusals(sparse_fill_empty_rows, [(x, values, y, default_value) for x, y in spoilt])
 
 
 @sparse_fill_empty_rows.values

@@ -173,7 +173,7 @@ def _(
 
 @sparse_reshape.values
 def _(generator: np.random.Generator, points: Data, before: Data, after: Data) -> list[Data]:
-    """The same factors are dealt out twice. Now and then a size is at the limit of its dtype."""
+    """The same factors are dealt out twice. Now and then a size is at a limit, or negative."""
     shapes = [np.ones_like(before), np.ones_like(after)]
     for factor in generator.choice([2, 2, 3, 5, 7], generator.integers(5)).tolist():
         for each in shapes:
@@ -187,6 +187,8 @@ def _(generator: np.random.Generator, points: Data, before: Data, after: Data) -
         before[:1] = min(np.iinfo(each.dtype).max for each in shapes)
     if is_huge or generator.integers(2):
         after[generator.integers(len(after))] = -1
+    elif generator.integers(3) == 0:
+        after[after.argmax()] *= -1
     return [coordinates.astype(points.dtype), before, after]
 
 

@@ -72,11 +72,13 @@ class Generator:
     def level(self, pick: Choices) -> Call:
         """Any structure, with all sizes alike. That meets most requirements, whatever the rule."""
         wide, loose = pick.one_in(3), pick([None, *self.signature.attributes])
-        call, size = self._tamed(self._draw(pick, wide, loose=loose)), pick([1, 1, 2])
-        (structure, numbers), usual = call.split(self.signature), pick([size, size, 0])
+        call, size = self._tamed(self._draw(pick, wide, loose=loose)), pick([1, 1, 2, 2, 0])
+        structure, numbers = call.split(self.signature)
+        # The attributes' numbers are all alike, or each small, or as they were drawn.
+        pool = pick([[size], [0], [0, 1], [0, 1, -1, 2], []])
         for name, number in numbers.items():
             if type(number) is int and name not in self._pinned:
-                numbers[name] = size if ".shape[" in name else pick([usual, usual, usual, number])
+                numbers[name] = size if ".shape[" in name else pick(pool or [number])
         return structure.call(self.signature, numbers)
 
     def near_miss(self, call: Call, pick: Choices) -> Call:

@@ -114,7 +114,8 @@ class Campaign:
         """Valid calls come from the rule, so they cannot show that it refuses a good structure."""
         if self.trial.is_own and "reference" in self.domain.operator.statements:
             pick = Choices(f"{self._seed} level")
-            calls = (self.generator.level(pick) for _ in range(self.profile.cases))
+            count = self.profile.cases * max(len(self.domain.signature.attributes), 1)
+            calls = (self.generator.level(pick) for _ in range(count))
             for call in filter(self.generator.is_small, dict.fromkeys(calls)):
                 example = fill(self.domain.operator, call, pick, "distinct")
                 yield replace(example, is_about_validity=True)

@@ -66,7 +66,7 @@ def _are_alike(original: Trace, mutant: Trace) -> bool:
 
     def shows(claim: Expr, known: Given) -> bool:
         goal = Goal(claim, known, lambda _: Fault(""))
-        return decide(goal, case, patient=False).status == "proved"
+        return decide(goal, case).status == "proved"
 
     decisions = All(*original.recording.decisions, *mutant.recording.decisions)
     if decisions.args and shows(negate(decisions), case.premises):

@@ -36,7 +36,7 @@ from ....shapes import (
 from ... import Data, Input, Integer, Tensor, operator
 from ..gathering import gather_nd_reference, gather_reference
 from ..indexing import gather_tuples, is_empty, redirected
-from ..laws import holds_slabs, shapes_agree
+from ..laws import holds_slabs, refusals, shapes_agree
 from ..refusing import expect, expect_within
 from .dtypes import INTEGER, NUMERIC, Elements
 
@@ -196,9 +196,14 @@ def _(out: Tensor, x: Tensor, *_: Tensor, minlength: Size) -> Condition:
     return (length >= minlength) & ((length > 0) | (x.shape[0] == 0))
 
 
+@bincount.value_law("known values are refused as the kernel refuses them")
+def _(x: Data, *weights: Data, minlength: int) -> list[Data]:
+    return refusals(bincount, [(x - 1, *weights)], minlength=minlength)
+
+
 @bincount.values
 def _(generator: np.random.Generator, x: Data, *weights: Data) -> list[Data]:
-    return [generator.integers(9, size=x.shape, dtype=x.dtype), *weights]
+    return [generator.integers(generator.choice([1, 3, 9]), size=x.shape, dtype=x.dtype), *weights]
 
 
 @bincount.reference
