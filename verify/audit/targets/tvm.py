@@ -112,13 +112,6 @@ WHOLE_BOOL = Convention(
     lambda c: c.data.dtype == bool and 0 < abs(c.mask_value) < 1,
     "a constant for a bool tensor is made an integer first",
 )
-REPEATED_POINT = Convention(
-    WRONG_VALUE,
-    lambda c: (
-        c.sparse_indices.ndim and len(np.unique(c.sparse_indices, axis=0)) < len(c.sparse_indices)
-    ),
-    "nothing says which value a point that is given twice keeps",
-)
 AMBIGUOUS_SIZE = Convention(
     WRONG_VALUE,
     lambda c: c.data.size == 0 and {0, -1} <= set(c.newshape),
@@ -416,7 +409,6 @@ ROWS = [
     _row(
         "sparse_to_dense",
         "topi.sparse_to_dense(sparse_indices, output_shape, sparse_values, default_value())",
-        conventions=[REPEATED_POINT],
     ),
     _stft("stft", "float32"),
     _stft("stft of float64", "float64", win_length=None),
