@@ -72,8 +72,9 @@ class Indices:
         if isinstance(expression, nodes.Select):
             return code.select(*operands)
         if isinstance(expression, nodes.Extremum):
-            function = "llvm.smin.i64" if isinstance(expression, nodes.Min) else "llvm.smax.i64"
-            return reduce(lambda left, right: code.call("i64", function, left, right), operands)
+            # Not `llvm.smin`, which sends an unoptimised build down LLVM's slow path.
+            wins = "icmp slt" if isinstance(expression, nodes.Min) else "icmp sgt"
+            return reduce(lambda x, y: code.select(code.binary(wins, x, y), x, y), operands)
         if expression.is_Pow:
             operands = [operands[0]] * expression.exp.p
         instruction = _INSTRUCTIONS.get(type(expression), "add" if expression.is_Add else "mul")
