@@ -1,5 +1,6 @@
 """Parallel loops. Each starts its threads and joins them, so `fork` has no pool to lose."""
 
+import platform
 from functools import cache
 from itertools import takewhile
 from typing import TYPE_CHECKING, Any
@@ -42,6 +43,7 @@ several:
   %options = alloca [16 x i64]
   call i32 @pthread_attr_init(ptr %options)
   call i32 @pthread_attr_setstacksize(ptr %options, i64 8388608)
+  call void @place(ptr %options)
   %error = call i32 @pthread_create(ptr %thread, ptr %options, ptr @work, ptr %job)
   call i32 @pthread_attr_destroy(ptr %options)
   %early = call i64 @kernel(ptr %task, ptr %arguments, ptr %report, i64 %bytes, i64 %first,
@@ -88,6 +90,36 @@ declare i32 @pthread_join(i64, ptr)
 declare ptr @memcpy(ptr, ptr, i64)
 """
 
+# In a virtual machine Linux starts a thread on the same processor if the others have gone idle,
+# and moves it only after most kernels have ended. So it gets every processor but this one.
+_ELSEWHERE = """
+define internal void @place(ptr %options) {
+  %set = alloca i1024, align 8
+  store i1024 0, ptr %set, align 8
+  call i32 @sched_getaffinity(i32 0, i64 128, ptr %set)
+  %allowed = load i1024, ptr %set, align 8
+  %number = call i32 @sched_getcpu()
+  %low = and i32 %number, 1023
+  %shift = zext i32 %low to i1024
+  %own = shl i1024 1, %shift
+  %both = or i1024 %allowed, %own
+  %others = xor i1024 %both, %own
+  %none = icmp eq i1024 %others, 0
+  br i1 %none, label %done, label %move
+move:
+  store i1024 %others, ptr %set, align 8
+  call i32 @pthread_attr_setaffinity_np(ptr %options, i64 128, ptr %set)
+  br label %done
+done:
+  ret void
+}
+
+declare i32 @sched_getaffinity(i32, i64, ptr)
+declare i32 @sched_getcpu()
+declare i32 @pthread_attr_setaffinity_np(ptr, i64, ptr)
+"""
+_ANYWHERE = "define internal void @place(ptr %options) { ret void }"
+
 
 def lower(lowering: "Lowering", loop: ir.Loop) -> None:
     """One task for each point of a nest of parallel loops, numbered in row-major order."""
@@ -114,7 +146,8 @@ def lower(lowering: "Lowering", loop: ir.Loop) -> None:
 def _team() -> Any:
     from . import compiler  # inferring a shape must not load LLVM
 
-    return compiler.load(_TEAM, optimised=False).tracker
+    place = _ELSEWHERE if platform.libc_ver()[0] == "glibc" else _ANYWHERE
+    return compiler.load(_TEAM + place, optimised=False).tracker
 
 
 ROUTINES = {"threads.team": lambda: _team()["kernel"]}
