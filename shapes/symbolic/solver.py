@@ -118,55 +118,59 @@ def _solve(conditions: tuple[Expr, ...], budget: int) -> Answer:
 def _check(text: str, symbols: int, budget: int) -> _Found:
     # Most queries are tiny, and share a solver. A hard one gets fresh ones, in which its cost
     # does not depend on earlier queries, and a few seeds, since nonlinear search is erratic.
-    found = (_SHARED if budget >= QUICK_BUDGET else _Solver(budget)).check(text, symbols)
+    if budget < QUICK_BUDGET:
+        return _attempt(_solver(budget), text, symbols)
+    found = _SHARED.check(text, symbols)
     limits = [budget // 10] * 3 + [budget] * 2 if budget > QUICK_BUDGET else []
     for seed, limit in enumerate(limits):
         if found[0] == "unknown":
-            found = _Solver(limit, seed).check(text, symbols)
+            found = _attempt(_solver(limit, seed), text, symbols)
     return found
 
 
-class _Solver:
-    """It takes one query after another, since starting Z3 costs more than most queries do."""
+def _solver(limit: int, seed: int = 0) -> Any:
+    solver = z3.SimpleSolver(ctx=z3.Context())
+    solver.set(rlimit=limit, timeout=_BACKSTOP_MILLISECONDS, random_seed=seed)
+    return solver
 
-    def __init__(self, limit: int = QUICK_BUDGET, seed: int = 0) -> None:
-        self._options = {"rlimit": limit, "timeout": _BACKSTOP_MILLISECONDS, "random_seed": seed}
+
+def _attempt(solver: Any, text: str, symbols: int) -> _Found:
+    context = solver.ctx
+    assertions = z3.parse_smt2_string(text, ctx=context)
+    for position in range(len(assertions)):  # `add` takes longer than most checks
+        assertion = z3.Z3_ast_vector_get(context.ref(), assertions.vector, position)
+        z3.Z3_solver_assert(context.ref(), solver.solver, assertion)
+    if (result := solver.check()) != z3.sat:
+        return "unsat" if result == z3.unsat else "unknown", ()
+    model = solver.model()
+    values = (model.eval(z3.Int(f"x{each}", context), True) for each in range(symbols))
+    return "sat", tuple(value.as_long() for value in values)
+
+
+class _Reused:
+    """One solver for many quick queries, since starting one costs more than most of them do."""
+
+    def __init__(self) -> None:
         self._idle: list[Any] = []
 
     def check(self, text: str, symbols: int) -> _Found:
         # It is put back only after a clean answer, so nothing of one query reaches the next.
-        solver = self._idle.pop() if self._idle else self._start()
+        solver = self._idle.pop() if self._idle else _solver(QUICK_BUDGET)
         solver.push()
-        assertions = z3.parse_smt2_string(text, ctx=solver.ctx)
-        for position in range(len(assertions)):  # `add` takes longer than the check
-            assertion = z3.Z3_ast_vector_get(solver.ctx.ref(), assertions.vector, position)
-            z3.Z3_solver_assert(solver.ctx.ref(), solver.solver, assertion)
-        if (result := solver.check()) == z3.unknown:
-            return "unknown", ()
-        found: _Found = ("sat", _values(solver, symbols)) if result == z3.sat else ("unsat", ())
-        solver.pop()
-        self._idle.append(solver)
+        if (found := _attempt(solver, text, symbols))[0] != "unknown":
+            solver.pop()
+            self._idle.append(solver)
         return found
 
-    def _start(self) -> Any:
-        solver = z3.SimpleSolver(ctx=z3.Context())
-        solver.set(**self._options)
-        return solver
 
-
-def _values(solver: Any, symbols: int) -> tuple[int, ...]:
-    model, names = solver.model(), (z3.Int(f"x{each}", solver.ctx) for each in range(symbols))
-    return tuple(model.eval(each, model_completion=True).as_long() for each in names)
-
-
-_SHARED = _Solver()
+_SHARED = _Reused()
 
 
 class Sampler:
     """A quick solver of its own, whose models do not depend on what else the process has solved."""
 
     def __init__(self) -> None:
-        self._check = lru_cache(maxsize=1 << 10)(_Solver().check)
+        self._check = lru_cache(maxsize=1 << 10)(_Reused().check)
 
     def solve(self, conditions: Sequence[Expr]) -> Answer:
         script = Script(conditions)

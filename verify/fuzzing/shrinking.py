@@ -143,6 +143,11 @@ class Shrinker:
             for value in _below(free[names[0]])
         ]
         yield from changed
+        # A fault may lie in a quotient, such as a size over a stride.
+        for name, step in ((x, abs(y)) for x, y in free.items() if abs(y) > 1):
+            for other in (each for each in free if abs(free[each]) > step):
+                divided = {name: free[name] // step, other: -(-free[other] // step)}
+                yield structure.call(self._signature, numbers | divided)
         if max(map(extent, call.shapes), default=0) <= LARGE:
             yield from filter(
                 None, (self._generator.refit(x, self._pick, "any") for x in changed[:40])
