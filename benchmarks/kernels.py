@@ -30,6 +30,8 @@ from shapeproof.ops.execution import plan
 from shapeproof.ops.tracing import Trace
 
 ROUNDS, CALLS = 5, 3
+WARMING = 4
+"""A victim cache needs several passes. With fewer, a contestant gains from the one before it."""
 PEERS = ("NumPy", "PyTorch", "TVM")
 RANDOM = np.random.default_rng(0)
 TARGET = tvm.target.Target({"kind": "llvm", "mcpu": tvm.target.codegen.llvm_get_system_cpu()})
@@ -154,7 +156,8 @@ def milliseconds(
     for _ in range(rounds):
         for name, function in functions.items():
             time.sleep(0.03 * (cores > 1))  # the last one's threads may still be spinning
-            function()
+            for _ in range(WARMING):
+                function()
             for _ in range(CALLS):
                 started = clock()
                 function()
