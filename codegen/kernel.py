@@ -22,7 +22,7 @@ from .schedules.sharing import ONE_THREAD, Threads, shares, work_of
 Allocator = Callable[[str, tuple[int, ...], DType], NDArray[Any]]
 Launch = Callable[[Allocator, Sequence[NDArray[Any]]], list[NDArray[Any]]]
 STREAMED_BYTES = 8 << 20
-"""An output of this size would not stay in the cache anyway, so it is written past it."""
+"""An output of this size is written past the cache, if the call's tensors take three times that."""
 _ROUTINES = teams.ROUTINES | blas.ROUTINES
 
 
@@ -57,6 +57,9 @@ class Kernel:
     ) -> Launch:
         """A function of an allocator and the inputs, which must be dense and of these sizes."""
         program, lowered, function = self.program, self.lowered, self._native.function
+        touched = sum(prod(shape_of(x, numbers)) * x.dtype.itemsize for x in program.buffers)
+        if touched < 3 * streamed_bytes:  # the output may well stay in the cache
+            streamed_bytes = INT64_MAX
         numbers = {**numbers, **self._routines, streaming.THRESHOLD.name: streamed_bytes}
         made = [each for each in program.buffers if each.role != "input"]
         requests = [(each.name, shape_of(each, numbers), each.dtype) for each in made]

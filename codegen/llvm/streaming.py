@@ -53,19 +53,22 @@ def prefetch(code: Emitter, pointer: Register, ahead: int = 0) -> None:
 
 
 def store_vector(
-    lowering: "Lowering", buffer: ir.Buffer, vector: Register, pointer: Register
+    lowering: "Lowering", buffer: ir.Buffer, vector: Register, size: int, pointer: Register
 ) -> None:
-    """Store a vector that is as long as a line, in a tile of an output."""
-    code = lowering.code
+    """Store a vector of `size` bytes, which is one row of a tile."""
+    code, is_large = lowering.code, is_streamed(lowering, buffer)
 
     def ordinary() -> None:
-        # The rows of a tile are too far apart for the processor to see what comes next.
-        prefetch(code, pointer, 2 * LINE)
+        if is_large is not FALSE:
+            # The rows of a tile are too far apart for the processor to see what comes next.
+            prefetch(code, pointer, 2 * size)
         code.line(f"store {vector}, {pointer}, align 1")
 
+    if is_large is FALSE or size != LINE:
+        return ordinary()
     is_aligned = code.binary("icmp eq", _past_line(code, pointer), integer(0))
-    streams = code.binary("and", lowering.indices.lower(is_streamed(lowering, buffer)), is_aligned)
-    code.branch(streams, partial(_store_line, code, vector, pointer), ordinary)
+    streams = code.binary("and", lowering.indices.lower(is_large), is_aligned)
+    return code.branch(streams, partial(_store_line, code, vector, pointer), ordinary)
 
 
 def _past_line(code: Emitter, pointer: Register) -> Register:

@@ -9,7 +9,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from ...shapes.dtypes import DType
-from ...shapes.symbolic.nodes import FALSE, Expr, Less, Max, names_in, number
+from ...shapes.symbolic.nodes import Expr, Less, Max, names_in, number
 from .. import ir
 from ..rewriting import is_contiguous, names_used, terms
 from . import streaming
@@ -118,6 +118,8 @@ def _transposed(lowering: "Lowering", term: ir.Term, rows: ir.Loop, lanes: ir.Lo
             code.branch(lowering.test(part.condition), *branches)
         elif isinstance(part, ir.Load):
             pointer = lowering.address(part.buffer, part.coordinates, "reads")
+            # A processor follows only a few streams by itself, and each column is one.
+            streaming.prefetch(code, pointer, 4 * streaming.LINE)
             code.store(_load(code, kind, pointer, mask), place)
         else:
             code.store(_splat(code, lowering.value(part), side), place)
@@ -217,11 +219,8 @@ class _Lanes:
         pointer = self.lowering.address(store.buffer, store.coordinates, "writes")
 
         def whole(vector: Register = value) -> None:
-            is_line = self.count * store.buffer.dtype.itemsize == streaming.LINE
-            if is_line and streaming.is_streamed(self.lowering, store.buffer) is not FALSE:
-                streaming.store_vector(self.lowering, store.buffer, vector, pointer)
-            else:
-                code.line(f"store {vector}, {pointer}, align 1")
+            size = self.count * store.buffer.dtype.itemsize
+            streaming.store_vector(self.lowering, store.buffer, vector, size, pointer)
 
         def part(mask: Register) -> None:
             code.call("void", f"llvm.masked.store.{_suffix(value.type)}.p0", value, pointer, mask)

@@ -17,7 +17,6 @@ _MOST_SHARED = 3
 _MOST_STRETCHED = 3
 _MOST_PIECES = 16
 _COLUMN_BLOCK, _SUM_LANES = 2048, 32
-_TRANSPOSED_BLOCK = 1024
 _PRODUCT_ROWS, _PRODUCT_DEPTH, _PRODUCT_BYTES = 6, 512, 1024
 
 
@@ -199,7 +198,21 @@ def _pieces(schedule: Schedule, nest: list[Expr], most: int) -> None:
                     return schedule.partition(loop, Condition(test), piece, piece)
     if across := _transposed_loop(schedule, present):
         return _transpose(schedule, present, across)
-    return _unstretched(schedule, nest[-1], nest[-1:], lambda part: part.vectorise(nest[-1]))
+    return _unstretched(schedule, nest[-1], nest[-1:], partial(_row, loop=nest[-1]))
+
+
+def _row(schedule: Schedule, loop: Expr) -> None:
+    """LLVM vectorises a step of 1 by itself, but the other usual ones only as constants."""
+    schedule.vectorise(loop)
+    lasts = (x.coordinates[-1] for x in reads((schedule.find(loop),)) if x.coordinates)
+    terms = (term for last in lasts if last.is_Add for term in last.args if term.is_Mul)
+    factors = (each for term in terms if loop.name in names_in(term) for each in term.args)
+    if step := next((x for x in factors if x.is_Symbol and _is_fixed(schedule, x)), None):
+
+        def backward(part: Schedule) -> None:
+            part.specialise(loop, Size(step) == -1, knowing=[(step, -1)])
+
+        schedule.specialise(loop, Size(step) == 2, otherwise=backward, knowing=[(step, 2)])
 
 
 def _unstretched(
@@ -236,6 +249,7 @@ def _sum(kept: list[Expr], summed: list[Expr]) -> Recipe:
             schedule.reorder(*summed, column)
             _, lane = schedule.split(column, _SUM_LANES)
             schedule.vectorise(lane)
+            schedule.separate_tails(lane, [lane])
 
     return recipe
 
@@ -266,10 +280,8 @@ def _is_plain(loop: ir.Loop, summed: list[Expr]) -> bool:
 
 
 def _split_reduction(schedule: Schedule, outermost: Expr, innermost: Expr) -> None:
-    (store,) = (x for x in rewriting.actions(schedule.find(innermost).body) if ir.addend(x))
-    assert isinstance(store, ir.Store)
-    # Two vectors, so that an addition need not wait for the one before it.
-    turn, lane = schedule.split(innermost, 2 * schedule.lanes(store.buffer.dtype, most=16))
+    # Several vectors, so that an addition need not wait for the one before it.
+    turn, lane = schedule.split(innermost, _SUM_LANES)
     schedule.accumulate(turn if outermost == innermost else outermost, [lane])
     schedule.vectorise(lane)
     schedule.separate_tails(lane, [lane])
@@ -293,7 +305,7 @@ def _transpose(schedule: Schedule, nest: list[Expr], across: Expr) -> None:
     (store,) = rewriting.actions(schedule.body)
     assert isinstance(store, ir.Store)
     side = schedule.lanes(store.buffer.dtype, most=16)
-    block, inside = schedule.split(across, _TRANSPOSED_BLOCK)
+    block, inside = schedule.split(across, 1024 if _has_avx512(schedule) else 256)
     (square, row), (strip, lane) = schedule.split(inside, side), schedule.split(nest[-1], side)
     others, lines = (each for each in nest[:-1] if each != across), [row, lane]
     schedule.reorder(*others, block, strip, square, *lines)

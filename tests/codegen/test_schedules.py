@@ -41,6 +41,8 @@ def assert_agrees(name, *inputs, schedule=None, **attrs):
         ("transpose", [(37, 1100)], {}),
         ("transpose", [(32, 48)], {}),
         ("strided_slice", [(3, 701)], {"begin": [0, 3], "end": [3, 701], "strides": [1, 2]}),
+        ("strided_slice", [(3, 701)], {"begin": [0, 699], "end": [3, 2], "strides": [1, -1]}),
+        ("strided_slice", [(3, 701)], {"begin": [0, 1], "end": [3, 701], "strides": [1, 3]}),
         ("tile", [(3, 301)], {"reps": [2, 3]}),
         ("concatenate", [(3, 301), (3, 0), (3, 17)], {"axis": 1}),
         ("collapse_sum_to", [(7, 2100)], {"shape": [1, 2100]}),
@@ -224,7 +226,7 @@ def test_threads_work_after_a_fork():
 
 
 def test_a_large_output_is_an_ordinary_array():
-    data = numbers(1500, 1501)
+    data = numbers(2000, 2001)
     found = ops.run("add", data, data[:, :1])
     assert found.flags.c_contiguous and found.flags.writeable
     np.testing.assert_array_equal(found, data + data[:, :1])

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from shapeproof import ops, verify
-from shapeproof.codegen import kernel
+from shapeproof.codegen import ir, kernel
 from shapeproof.codegen.llvm import blas, lowering, streaming, vectors
 from shapeproof.codegen.rewriting import actions
 from shapeproof.ops import execution
@@ -62,6 +62,18 @@ def test_tails_are_reached(monkeypatch):
     plant_in_text(monkeypatch, "icmp slt <", "icmp sle <")
     for name in ("cinn.mul_base", "collapse_sum_to"):
         assert first_failure(name).optimised
+
+
+@pytest.mark.parametrize("step", [2, -1])
+def test_the_copies_for_usual_steps_are_reached(monkeypatch, step):
+    statement = lowering.Lowering.statement
+
+    def without_that_copy(self, each):
+        is_that = isinstance(each, ir.If) and each.condition.condition.args[-1] == step
+        statement(self, replace(each, body=()) if is_that else each)
+
+    monkeypatch.setattr(lowering.Lowering, "statement", without_that_copy)
+    assert step in first_failure("strided_slice").call.plain_attrs["strides"]
 
 
 def test_threads_are_reached(monkeypatch):

@@ -19,7 +19,7 @@ from .calls import Generator
 from .choices import Choices
 from .data import LARGE, Example
 
-_CANDIDATES, _MOST_PATHS = 8, 8
+_CANDIDATES, _MOST_PATHS = 24, 8
 _LLVM_VECTORS = (8, 130)
 """The elements that LLVM's own vector loops take in a turn, from the narrowest to the widest."""
 
