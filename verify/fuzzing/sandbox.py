@@ -12,6 +12,7 @@ import sys
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 from typing import Any, NoReturn, Self
@@ -40,9 +41,17 @@ class Sandbox:
 
     def call(self, seconds: float, *arguments: Any) -> Any:
         """Raises a Fault if the function takes more CPU time than that, or kills its process."""
+        return self.start(seconds, *arguments)()
+
+    def start(self, seconds: float, *arguments: Any) -> Callable[[], Any]:
+        """Begin a call. The result waits for its end, and must be called before the next one."""
         _, connection = self._child = self._child or self._fork()
-        with suppress(EOFError, ConnectionError):
+        with suppress(ConnectionError):
             connection.send((seconds, arguments))
+        return partial(self._wait, connection, seconds)
+
+    def _wait(self, connection: Connection, seconds: float) -> Any:
+        with suppress(EOFError, ConnectionError):
             if not connection.poll(seconds * _PATIENCE + 5):
                 self._reap()
                 raise _hang()

@@ -63,11 +63,15 @@ class Trial:
     def judge_all(self, examples: Iterable[Example]) -> Iterator[tuple[Example, Verdict]]:
         """A trip to the sandbox costs more than our own kernels do, so they go in batches."""
         waiting = iter(examples)
-        size = _BATCH if self.subject is None or self.is_compiled else 1
-        while batch := list(islice(waiting, size)):
+        if self.subject and not self.is_compiled:
+            yield from ((example, self.judge(example)) for example in waiting)
+        following = list(islice(waiting, _BATCH))
+        while batch := following:
+            answer = self._sandbox.start(self.seconds, batch)
+            following = list(islice(waiting, _BATCH))  # drawn while the sandbox works
             verdicts = map(self.judge, batch)
             with suppress(Fault):  # one of them took the sandbox with it: each goes alone
-                verdicts = self._sandbox.call(self.seconds, batch) if size > 1 else verdicts
+                verdicts = answer()
             yield from zip(batch, verdicts, strict=True)
 
     def explain(self, example: Example) -> Verdict:
