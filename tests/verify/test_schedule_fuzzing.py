@@ -22,13 +22,13 @@ def no_kernel_of_an_earlier_test():
     execution._compile.cache_clear()
 
 
-def first_failure(name):
-    """In the quick profile, which has one optimised build a schedule, and no random calls."""
+def first_failure(name, seed=0, builds=1):
+    """With no random calls, and by default one optimised build a schedule, as in "quick"."""
     declared = ops.get(name)
     with Trial(declared) as trial:
         trial.seconds = 20
-        profile = replace(PROFILES["quick"], cases=0)
-        found = Campaign(Domain(declared, 2), trial, profile, seed=0).failures()
+        profile = replace(PROFILES["quick"], cases=0, optimised=builds)
+        found = Campaign(Domain(declared, 2), trial, profile, seed).failures()
         return next((example for example, _ in found), None)
 
 
@@ -78,12 +78,13 @@ def test_the_copies_for_usual_steps_are_reached(monkeypatch, step):
 
 def test_threads_are_reached(monkeypatch):
     plant_in_text(monkeypatch, "urem i64 %task", "urem i64 0")
-    assert first_failure("tile").optimised
+    assert all(first_failure("tile", seed, builds=3).optimised for seed in range(3))
 
 
-def test_streaming_stores_are_reached(monkeypatch):
+@pytest.mark.parametrize("name", ["tile", "repeat", "concatenate", "add"])
+def test_streaming_stores_are_reached(monkeypatch, name):
     monkeypatch.setattr(streaming, "_store_line", lambda *_: None)
-    assert first_failure("tile").optimised
+    assert all(first_failure(name, seed, builds=2).optimised for seed in range(3))
 
 
 def test_the_packed_product_is_reached(monkeypatch):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import accumulate, chain
+from itertools import accumulate, chain, cycle, islice
 
 from ...ops.calls import Call
 from ...shapes.symbolic.nodes import AtMost
@@ -134,13 +134,10 @@ class Campaign:
         operator, is_compiled = self.domain.operator, self.trial.is_compiled
         aims: list[Aim] = ["long", "long", "full", "empty"]
         names = schedule_names(operator) if is_compiled else [None]
-        for turn in range(max(self.profile.optimised, len(names))):
-            name = names[turn % len(names)]
-            if is_compiled and turn < len(names):
-                first = most_scheduled(self.generator, name, self._pick)
-            else:
-                first = self.generator.valid(self._pick, "long")
-            if first:
+        chosen = {x: most_scheduled(self.generator, x, self._pick) for x in names if is_compiled}
+        for name in islice(cycle(names), max(self.profile.optimised, len(names))):
+            waiting = chosen.get(name)
+            if first := waiting.pop(0) if waiting else self.generator.valid(self._pick, "long"):
                 others = [self.generator.refit(first, self._pick, aim) for aim in aims]
                 others += reaching(self.domain, first, name, self._pick) if is_compiled else []
                 for example in map(self._fill, dict.fromkeys(filter(None, [first, *others]))):

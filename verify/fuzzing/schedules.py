@@ -13,13 +13,14 @@ from ...ops.declaration.operator import PLAIN
 from ...ops.tracing import Trace
 from ...shapes.dtypes import as_dtype
 from ...shapes.symbolic.nodes import AtMost, Expr, names_in, substitute
+from ...shapes.symbolic.polynomials import scale
 from ..domain import Domain
 from ..proofs.walk import learnt
 from .calls import Generator
 from .choices import Choices
 from .data import LARGE, Example
 
-_CANDIDATES, _MOST_PATHS = 24, 8
+_CANDIDATES, _MOST_KINDS, _MOST_PATHS = 24, 3, 8
 _LLVM_VECTORS = (8, 130)
 """The elements that LLVM's own vector loops take in a turn, from the narrowest to the widest."""
 
@@ -35,16 +36,24 @@ def builds(example: Example, name: str | None) -> Iterator[Example]:
     yield replace(example, optimised=True, schedule=name)
 
 
-def most_scheduled(generator: Generator, name: str | None, pick: Choices) -> Call | None:
-    """Of a few valid calls, of float32 if it may be, the one that the schedule does most with."""
+def most_scheduled(generator: Generator, name: str | None, pick: Choices) -> list[Call]:
+    """For each kind of schedule that some valid calls get, the one that it does most with.
 
-    def steps(call: Call) -> int:
+    They are of float32 if they may be, and the most transformed comes first.
+    """
+
+    def steps(call: Call) -> list[tuple[str, int]]:
         found = _scheduled(generator, call, name)
         origins = [each.origin for each in actions(found[1].body)] if found else []
-        return sum(len(each.steps) for each in origins if each)
+        return [(x.reindexing.name, x.piece) for each in origins if each for x in each.steps]
 
     calls = (generator.valid(pick, "full", as_dtype("float32")) for _ in range(_CANDIDATES))
-    return max(filter(None, calls), key=steps, default=None)
+    measured = [(call, steps(call)) for call in calls if call]
+    kinds: dict[frozenset[tuple[str, int]], Call] = {}
+    for call, taken in sorted(measured, key=lambda x: (all(x[0].shapes), len(x[1])), reverse=True):
+        if taken or not kinds:
+            kinds.setdefault(frozenset(taken), call)
+    return list(kinds.values())[:_MOST_KINDS]
 
 
 def reaching(domain: Domain, call: Call, name: str | None, pick: Choices) -> Iterator[Call]:
@@ -81,10 +90,17 @@ def _aims(trace: Trace, program: ir.Program) -> Iterator[tuple[Expr, ...]]:
     arguments |= {x for buffer in program.buffers for size in buffer.shape for x in names_in(size)}
     for store, conditions, innermost in _stores(program.body, (), None):
         factors: dict[Expr, list[int]] = defaultdict(list)
+        taken = [x for x in conditions if names_in(x) <= arguments]
         for step in store.origin.steps if store.origin else ():
             values = dict(step.arguments)
-            if step.reindexing is SPLIT and values["factor"].is_Integer:
-                factors[extents[_root(values["k"])]].append(int(values["factor"]))
+            if step.reindexing is not SPLIT or not names_in(values["factor"]) <= arguments:
+                continue
+            factor, extent = values["factor"], extents[_root(values["k"])]
+            if factor.is_Integer:
+                factors[extent].append(int(factor))
+            else:  # the tile is a size, as in `tile`, so it must be long and also repeat
+                factors[factor].extend(_LLVM_VECTORS)
+                yield (*taken, AtMost(_LLVM_VECTORS[0], factor), AtMost(scale(factor, 3), extent))
         if innermost and innermost.kind == "vector" and not ir.most_turns(innermost.extent):
             factors[extents[_root(innermost.variable)]].extend(_LLVM_VECTORS)
         small = {x: min(each) * (2 if min(each) < 64 else 1) + 1 for x, each in factors.items()}
@@ -92,7 +108,7 @@ def _aims(trace: Trace, program: ir.Program) -> Iterator[tuple[Expr, ...]]:
         small = {x: size if size < 200 else 3 for x, size in small.items()}
         for sizes in (small, *(small | {x: max(y) + 1} for x, y in factors.items())):
             least = (AtMost(max(size, small[x]), x) for x, size in sizes.items())
-            yield (*(x for x in conditions if names_in(x) <= arguments), *least)
+            yield (*taken, *least)
 
 
 def _stores(
