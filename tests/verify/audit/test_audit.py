@@ -50,6 +50,13 @@ def check_doubts_are_unknown(report):
     assert "fresh process" in doubts["minimum"]
 
 
+def check_needless_doubts_are_settled(report):
+    checks = {each.name: each for operator in report.operators for each in operator.checks}
+    assert checks["rough, kernel"].status == "passed", "its script has the last word"
+    assert checks["reluctant, kernel"].status == "passed"
+    assert 10 < checks["reluctant, kernel"].cases < 20, "spare calls stop once enough have run"
+
+
 def check_script(python, path):
     nodes = list(ast.walk(ast.parse(path.read_text())))
     assert not any(
@@ -70,6 +77,7 @@ def test_planted_faults(audit, python, tmp_path):
     check_findings_are_minimised(report)
     check_conventions_and_refusals_are_no_findings(report)
     check_doubts_are_unknown(report)
+    check_needless_doubts_are_settled(report)
     for finding in report.findings:
         check_script(python, tmp_path / finding.reproducer)
     assert [each["id"] for each in json.loads(known.read_text())["findings"]] == sorted(PLANTED)

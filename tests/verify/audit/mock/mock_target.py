@@ -5,6 +5,7 @@ from shapeproof.verify.audit import ACCEPTED, WRONG_VALUE, Convention, Route, Ro
 
 KERNEL = Route("kernel")
 BRISK = Route("kernel", seconds=0.25)
+ROUGH, SPARING = Route("kernel", is_rough=True), Route("kernel", share=0.01)
 BUFFERED = Route("buffered", allocates=True, alignment=64)
 INFERENCE = Route("inference", infers=True, kernel=KERNEL)
 OTHER = Route("other inference", infers=True, kernel=KERNEL, like=INFERENCE)
@@ -35,6 +36,8 @@ ROWS = [
     ),
     Row("multiply", "misspelt", "mockframe.multiplie(a, b)", effort=0.2),
     Row("minimum", "elusive", "mockframe.only_in_the_audit(a, b)", effort=0.2, dtypes=["float32"]),
+    Row("minimum", "rough", {ROUGH: "mockframe.only_in_the_audit(a, b)"}, dtypes=["float32"]),
+    Row("equal", "reluctant", {SPARING: "mockframe.equal_after_ten_refusals(a, b)"}),
 ]
 
 TARGET = Target(

@@ -1,5 +1,6 @@
 """A small framework with planted faults. With MOCKFRAME_FIXED set, it has none."""
 
+import itertools
 import os
 import sys
 
@@ -91,6 +92,15 @@ def mv_shape(x, vec):
     if len(x) != 2 or len(vec) != 1 or x[1] != vec[0]:
         raise ValueError("bad shapes")
     return [x[0] - 1 if FAULTY and x[0] == 977 else x[0]]
+
+
+_calls = itertools.count()
+
+
+def equal_after_ten_refusals(a, b):
+    if next(_calls) < 10:
+        raise NotImplementedError
+    return np.equal(a, b)
 
 
 def only_in_the_audit(a, b):
