@@ -125,17 +125,22 @@ def note_accepted(dtype: DType, allowed: DTypes) -> None:
         recording.dtypes_accepted.add((dtype, allowed))
 
 
+def _unwrapped(detail: Any) -> Any:
+    """It asks the type, since a hidden shape takes any question for a look at its rank."""
+    return detail.expression if hasattr(type(detail), "expression") else detail
+
+
 def _bound(detail: Any, values: Mapping[str, Expr]) -> Any:
     if isinstance(detail, list | tuple):
         return [_bound(each, values) for each in detail]
-    detail = getattr(detail, "expression", detail)
+    detail = _unwrapped(detail)
     return substitute(detail, values) if is_expression(detail) else detail
 
 
 def _shown(detail: Any) -> str:
     if isinstance(detail, list | tuple):
         return f"[{', '.join(map(_shown, detail))}]"
-    detail = getattr(detail, "expression", detail)
+    detail = _unwrapped(detail)
     return _printed(detail) if is_expression(detail) else str(detail)
 
 

@@ -1,5 +1,6 @@
 """Each obligation, run alone, refutes an operator that is wrong in its own way."""
 
+from dataclasses import replace
 from typing import Annotated
 
 import pytest
@@ -10,6 +11,7 @@ from shapeproof.ops import Indices, Input, Integer, Tensor, operator
 from shapeproof.shapes import NUMERIC, Size, per_axis, require, select
 from shapeproof.verify.domain import Domain
 from shapeproof.verify.proofs.prover import prove
+from shapeproof.verify.settings import PROFILES
 
 Vector = Annotated[Tensor, Input(rank=1)]
 Positive = Annotated[Size, Integer(low=1)]
@@ -202,6 +204,16 @@ def test_what_needs_our_kernel_is_skipped_without_one():
 def test_operators_that_treat_axes_alike_are_proved_at_any_rank(name):
     found = check(name, "in-bounds")
     assert (found.status, found.scope) == ("proved", "any rank")
+
+
+def test_a_refusal_that_shows_a_shape_does_not_cost_the_proof_at_any_rank():
+    assert check("paddle.atan2", "in-bounds").scope == "any rank"
+
+
+def test_as_many_operators_are_in_bounds_at_any_rank_as_the_readme_says():
+    shallow = replace(PROFILES["quick"], max_rank=1)
+    results = (verify.check_operator(x, checks=["in-bounds"], profile=shallow) for x in ops.names())
+    assert sum(each["in-bounds"].scope == "any rank" for each in results) == 47
 
 
 def test_the_reproducer_fails_while_the_fault_is_there():
