@@ -131,7 +131,13 @@ def test_an_interrupted_run_leaves_no_process(project, command, ending):
         """,
     )
     arguments = [*command, "halve", "slow", "--module", "slow.py", "--no-cache", *QUICK]
-    process = subprocess.Popen(arguments, stderr=subprocess.PIPE, start_new_session=True)
+    process = subprocess.Popen(
+        arguments,
+        stderr=subprocess.PIPE,
+        start_new_session=True,
+        # A shell's background job inherits an order to ignore Ctrl-C.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
     wait_until(Path("started").exists)
     family = psutil.Process(process.pid).children(recursive=True)
     (os.killpg if ending == signal.SIGINT else os.kill)(process.pid, ending)
