@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from shapeproof import ops, verify
-from shapeproof.codegen import compute
+from shapeproof.codegen import compute, guard
 from shapeproof.ops import Input, Integer, Tensor, operator
 from shapeproof.ops.calls import Call
 from shapeproof.shapes import FLOAT, Size, product, require, unknown
@@ -169,6 +169,38 @@ def test_valid_calls_are_found_where_random_ones_never_fit():
     coverage = fuzz(picky, profile="quick").coverage
     assert coverage.valid > 0.5 and coverage.empty < 0.3
     assert all(seen.held and seen.failed for seen in coverage.requirements.values())
+
+
+@pytest.mark.parametrize(("name", "seed"), [("sparse_fill_empty_rows", 2), ("sparse_reshape", 5)])
+def test_a_check_of_values_behind_other_checks_is_seen_to_fail(name, seed):
+    coverage = fuzz(name, seed=seed).coverage
+    assert all(seen.held and seen.failed for seen in coverage.requirements.values())
+
+
+def test_a_missing_check_of_values_behind_another_check():
+    @operator
+    def tickets(data: Annotated[Tensor, Input(["int64"], rank=1)]):
+        return data
+
+    @tickets.compute
+    def _(out, data):
+        def checked(at):
+            guard((data[at] >= 1000) & (data[at] < 2000), "not a ticket")
+            return data[at]
+
+        out.fill(checked)
+
+    @tickets.values
+    def _(generator, data):
+        return [np.sort(generator.integers(1000, 2000, data.shape))]
+
+    @tickets.reference
+    def _(data):
+        if data.ndim != 1 or (data // 1000 != 1).any() or (np.diff(data) < 0).any():
+            raise ValueError("not tickets in order")
+        return data
+
+    assert refutation(tickets).kind == "invalid call accepted"
 
 
 def test_the_cases_are_varied_and_follow_the_seed():

@@ -11,7 +11,7 @@ from ..settings import Profile
 from .boundaries import boundaries, breaking
 from .calls import Aim, Generator
 from .choices import Choices, drawn
-from .data import LARGE, PAIRED, Example, Style, fill
+from .data import LARGE, PAIRED, Example, Style, fill, spoilt
 from .outcomes import Fault, Verdict
 from .schedules import builds, most_scheduled, reaching, schedule_names
 from .shrinking import Shrinker
@@ -69,6 +69,7 @@ class Campaign:
             yield self._every_dtype()
             most = self.profile.cases // 5
             yield map(self._fill, boundaries(self.generator, self._valid[:40], self._pick, most))
+            yield self._spoilt_values()
             yield self._requirements_both_ways()
             yield self._bad_values_beside_empty_axes()
             yield self._long_axes()
@@ -109,6 +110,15 @@ class Campaign:
                     yield self._fill(each)
             if self._pick.one_in(3):
                 yield self._fill(call, self._pick(["wild", "wild", "few", "distinct"]))
+
+    def _spoilt_values(self) -> Iterator[Example]:
+        """A few at least, since a check that is missing is not among those that never failed."""
+        operator, pick = self.domain.operator, Choices(f"{self._seed} spoilt")
+        if self._valid and "values" in operator.statements:
+            for turn in range(self.profile.cases * 2):
+                if turn >= self.profile.cases // 10 and not self.tally.never_failed():
+                    break
+                yield from spoilt(fill(operator, pick(self._valid), pick, "distinct"), pick)
 
     def _level_calls(self) -> Iterator[Example]:
         """Valid calls come from the rule, so they cannot show that it refuses a good structure."""

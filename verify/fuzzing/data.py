@@ -1,6 +1,7 @@
 """The elements of the inputs, chosen so that a fault shows."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import cache
 from math import prod
 from typing import Literal
@@ -70,6 +71,26 @@ def fill(operator: Operator, call: Call, pick: Choices, style: Style | None = No
         except Exception:
             pass  # it is written for valid calls, and this need not be one
     return Example(call, tuple(arrays))
+
+
+def spoilt(example: Example, pick: Choices) -> Iterator[Example]:
+    """The example with one integer input reversed, or with one of its elements changed.
+
+    Wild values fail the first check that they meet. These reach the ones behind it.
+    """
+    for position, array in enumerate(example.arrays):
+        if array.dtype.kind not in "iu" or not 0 < array.size <= LARGE:
+            continue
+        here, there = (pick(range(array.size)) for _ in range(2))
+        own, other = int(array.flat[here]), int(array.flat[there])
+        limits = np.iinfo(array.dtype)
+        value = pick([x for x in (other, 0, -1, own - 1, own + 1) if limits.min <= x <= limits.max])
+        changed = array.copy()
+        changed.flat[here] = value
+        for each in (changed, np.flip(array, 0 if array.ndim else None).copy()):
+            if not np.array_equal(each, array):
+                arrays = (*example.arrays[:position], each, *example.arrays[position + 1 :])
+                yield replace(example, arrays=arrays)
 
 
 def repeated(flat: Data, shape: tuple[int, ...]) -> Data:
