@@ -37,6 +37,9 @@ class Example:
     is_about_validity: bool = False
     """Whether it only asks the rule and the reference to agree. It does not count as a case."""
 
+    def with_array(self, position: int, array: Data) -> "Example":
+        return replace(self, arrays=(*self.arrays[:position], array, *self.arrays[position + 1 :]))
+
 
 def fill(operator: Operator, call: Call, pick: Choices, style: Style | None = None) -> Example:
     style = style or pick(_STYLES)
@@ -89,8 +92,7 @@ def spoilt(example: Example, pick: Choices) -> Iterator[Example]:
         changed.flat[here] = value
         for each in (changed, np.flip(array, 0 if array.ndim else None).copy()):
             if not np.array_equal(each, array):
-                arrays = (*example.arrays[:position], each, *example.arrays[position + 1 :])
-                yield replace(example, arrays=arrays)
+                yield example.with_array(position, each)
 
 
 def repeated(flat: Data, shape: tuple[int, ...]) -> Data:

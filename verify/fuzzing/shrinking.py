@@ -180,8 +180,7 @@ class Shrinker:
                         self._try_array(position, changed)
 
     def _try_array(self, position: int, array: Data) -> bool:
-        arrays = (*self.best.arrays[:position], array, *self.best.arrays[position + 1 :])
-        return self._try(replace(self.best, arrays=arrays))
+        return self._try(self.best.with_array(position, array))
 
 
 def _below(number: int) -> list[int]:
