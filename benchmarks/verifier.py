@@ -19,7 +19,7 @@ from hypothesis import strategies
 from hypothesis.extra.numpy import array_shapes
 
 from shapeproof import verify
-from shapeproof.verify.settings import PROFILES
+from shapeproof.verify.scopes.profiles import PROFILES
 
 CASES = 5000
 

@@ -8,7 +8,7 @@ import numpy as np
 from ..codegen.expressions.values import representable
 from ..shapes import DType, ShapeError, TensorType
 from ..shapes.dtypes import as_dtype
-from .declaration.signature import Signature, Slot
+from .declaration.signature import Signature, Slot, with_absent
 
 _SCALARS = (bool, int, float)
 
@@ -18,10 +18,8 @@ def as_arrays(signature: Signature, inputs: Sequence[Any]) -> list[Any]:
 
     A Python scalar has no dtype of its own: it takes that of the inputs which it must match.
     """
-    inputs = list(inputs)
-    while inputs and inputs[-1] is None:
-        inputs.pop()
-    slots = signature.slots(len(inputs))
+    inputs, absent = signature.present(inputs)
+    slots = signature.slots(len(inputs), absent)
     found = [_as_array(slot.name, each) for slot, each in zip(slots, inputs, strict=True)]
     for position, slot in enumerate(slots):
         if type(inputs[position]) in _SCALARS:
@@ -29,7 +27,7 @@ def as_arrays(signature: Signature, inputs: Sequence[Any]) -> list[Any]:
             typed = [found[each].dtype for each in group if type(inputs[each]) not in _SCALARS]
             dtype = typed[0] if typed else _default(slot, [inputs[each] for each in group])
             found[position] = np.asarray(representable(inputs[position], as_dtype(dtype)))
-    return found
+    return with_absent(found, absent)
 
 
 def _as_array(name: str, value: Any) -> Any:

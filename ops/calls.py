@@ -1,25 +1,27 @@
 """A call as plain data, and its split into a structure and numbers."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 from ..codegen import ir
 from ..shapes import DType
 from ..shapes.symbolic.nodes import memoised, symbol
-from .declaration.signature import Signature, plain
+from .declaration.signature import Absent, Signature, Slot, plain, with_absent
 from .declaration.tensor import Tensor
 
+Item = TypeVar("Item")
 Numbers = dict[str, Any]
 
 
 @dataclass(frozen=True)
 class Call:
-    """The types of the inputs, and every attribute in its parsed form."""
+    """The types of the inputs that are not None, and every attribute in its parsed form."""
 
     shapes: tuple[tuple[int, ...], ...]
     dtypes: tuple[DType, ...]
     attributes: tuple[tuple[str, Any], ...]
+    absent: Absent = ()
 
     @property
     def attrs(self) -> dict[str, Any]:
@@ -30,16 +32,24 @@ class Call:
         """The attributes as users write them, with lists for tuples."""
         return {name: plain(value) for name, value in self.attributes}
 
-    def tensors(self) -> list[Tensor]:
-        return [Tensor(*each) for each in zip(self.shapes, self.dtypes, strict=True)]
+    def slots(self, signature: Signature) -> Sequence[Slot]:
+        return signature.slots(len(self.shapes), self.absent)
+
+    def arguments(self, present: Iterable[Item]) -> list[Item | None]:
+        """What a statement gets by position, from one entry for each slot."""
+        return with_absent(present, self.absent)
+
+    def tensors(self) -> list[Tensor | None]:
+        """The arguments of the rule."""
+        return self.arguments(map(Tensor, self.shapes, self.dtypes))
 
     def split(self, signature: Signature) -> tuple["Structure", Numbers]:
         numbers = signature.numbers(self.attrs)
-        for slot, shape in zip(signature.slots(len(self.shapes)), self.shapes, strict=True):
+        for slot, shape in zip(self.slots(signature), self.shapes, strict=True):
             numbers.update(zip(size_names(slot.name, len(shape)), shape, strict=True))
         template = signature.map_numbers(self.attrs, _placeholder)
         ranks = tuple(map(len, self.shapes))
-        return Structure(ranks, self.dtypes, tuple(template.items())), numbers
+        return Structure(ranks, self.dtypes, tuple(template.items()), self.absent), numbers
 
 
 @dataclass(frozen=True)
@@ -49,14 +59,18 @@ class Structure:
     ranks: tuple[int, ...]
     dtypes: tuple[DType, ...]
     attributes: tuple[tuple[str, Any], ...]
+    absent: Absent = ()
+
+    def slots(self, signature: Signature) -> Sequence[Slot]:
+        return signature.slots(len(self.ranks), self.absent)
 
     def call(self, signature: Signature, numbers: Mapping[str, Any]) -> Call:
         """The inverse of `Call.split`."""
-        slots = zip(signature.slots(len(self.ranks)), self.ranks, strict=True)
+        slots = zip(self.slots(signature), self.ranks, strict=True)
         names = (size_names(slot.name, rank) for slot, rank in slots)
         shapes = tuple(tuple(numbers[name] for name in each) for each in names)
         attrs = signature.map_numbers(dict(self.attributes), lambda name, _: numbers[name])
-        return Call(shapes, self.dtypes, tuple(attrs.items()))
+        return Call(shapes, self.dtypes, tuple(attrs.items()), self.absent)
 
 
 @memoised

@@ -77,30 +77,31 @@ def run(operator: str | Operator, /, *inputs: Any, **attrs: Any) -> Any:
     """Run an operator's compiled kernel. Returns an array, or a tuple of several."""
     found = get(operator)
     try:
-        arrays = as_arrays(found.signature, inputs)
+        arrays, absent = found.signature.present(as_arrays(found.signature, inputs))
         if any(isinstance(each, TensorType) for each in arrays):
             raise ShapeError("an input is only a type, but the kernel needs its values")
         shapes, dtypes = (each.shape for each in arrays), (as_dtype(each.dtype) for each in arrays)
-        call = Call(tuple(shapes), tuple(dtypes), tuple(found.signature.parse(attrs).items()))
+        parsed = tuple(found.signature.parse(attrs).items())
+        call = Call(tuple(shapes), tuple(dtypes), parsed, absent)
         engine = _engine.get()
         # A cache takes 0.0 and -0.0 for one call, so their text is part of the key.
         text = repr(call.attributes) if attrs else ""
         build = _Build(engine.checked, engine.schedule, engine.threads, engine.streamed_bytes)
-        return _runner(found, call, text, build)(engine.allocate, arrays)
+        return _runner(found, call, (found.revision, text), build)(engine.allocate, arrays)
     except ShapeError as error:
         raise error.within(found.name) from None
 
 
 def plan(operator: Operator, call: Call) -> tuple[Trace, Numbers]:
     """Check a call. Returns the trace that serves it, and the value of each symbol."""
-    trace, sizes = _plan(operator, call)
+    trace, sizes = _plan(operator, operator.revision, call)
     # The cache takes 0.0 and -0.0 for one call, so reals never come from it.
     has_reals = any(isinstance(each, float) for each in sizes.values())
     return trace, sizes | (operator.signature.numbers(call.attrs) if has_reals else {})
 
 
 @lru_cache(maxsize=1024)
-def _plan(operator: Operator, call: Call) -> tuple[Trace, Numbers]:
+def _plan(operator: Operator, _: int, call: Call) -> tuple[Trace, Numbers]:
     structure, numbers = call.split(operator.signature)
     for name, number in numbers.items():
         if not isinstance(number, int | float):
@@ -126,7 +127,7 @@ class _Build(NamedTuple):
 
 
 @lru_cache(maxsize=1024)
-def _runner(operator: Operator, call: Call, _: str, build: _Build) -> Runner:
+def _runner(operator: Operator, call: Call, _: object, build: _Build) -> Runner:
     """All the work of a call that does not depend on the tensors' values is done here, once."""
     trace, numbers = plan(operator, call)
     if operator.is_view:

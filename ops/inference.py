@@ -91,12 +91,13 @@ def infer(operator: str | Operator, /, *inputs: Any, **attrs: Any) -> Inference:
 
 def apply_rule(
     operator: Operator,
-    tensors: Iterable[Tensor],
+    arguments: Iterable[Tensor | None],
     attrs: Mapping[str, Any],
     recording: Recording | None = None,
 ) -> Inference:
     """What the rule states for parsed attributes, not yet simplified."""
-    tensors = list(tensors)
+    arguments = list(arguments)
+    tensors = filter(None, arguments)
     given = [
         size.value for each in tensors for size in each.shape if not isinstance(size.value, int)
     ]
@@ -108,7 +109,7 @@ def apply_rule(
     for size in dict.fromkeys(given):
         _require_defined(size, recording)
     with recording.active():
-        result, _ = operator.apply(tensors, attrs)
+        result, _ = operator.apply(arguments, attrs)
     outputs = tuple(map(type_of, as_outputs(result)))
     return Inference(outputs, tuple(recording.requirements), tuple(recording.unknowns), sizes)
 
@@ -118,7 +119,9 @@ def _truth(sizes: frozenset[str], condition: Expr) -> bool | None:
     return {nodes.TRUE: True, nodes.FALSE: False}.get(Facts(sizes).simplify(condition))
 
 
-def as_tensor(given: Any) -> Tensor:
+def as_tensor(given: Any) -> Tensor | None:
+    if given is None:
+        return None
     if isinstance(given, TensorType):
         return Tensor.of(given)
     return Tensor(given.shape, given.dtype, values=given)

@@ -14,6 +14,7 @@ from ..shapes.symbolic.evaluate import holds
 from ..shapes.symbolic.nodes import Expr, symbol
 from .calls import Structure, size_names
 from .declaration.operator import PLAIN, Operator, as_outputs, invoke
+from .declaration.signature import with_absent
 from .declaration.tensor import Tensor, type_of
 
 
@@ -32,11 +33,12 @@ class Trace:
         hidden: bool = False,
     ) -> None:
         self.operator, self.structure = operator, structure
-        self.slots = operator.signature.slots(len(structure.ranks))
+        self.slots = structure.slots(operator.signature)
         self.inputs = [
             Tensor(_symbolic_shape(slot.name, rank, hidden and slot.spec.takes_any_rank), dtype)
             for slot, rank, dtype in zip(self.slots, structure.ranks, structure.dtypes, strict=True)
         ]
+        self.arguments = with_absent(self.inputs, structure.absent)
         template = dict(structure.attributes)
         self.numbers = operator.signature.numbers(template)
         """The numbers of the attributes, by name: symbols, or for reals, terms."""
@@ -48,7 +50,7 @@ class Trace:
         self.attrs: Mapping[str, Any] = {}
         try:
             with self.recording.active():
-                self.result, self.attrs = operator.apply(self.inputs, template, hidden)
+                self.result, self.attrs = operator.apply(self.arguments, template, hidden)
         except ShapeError as error:
             self.refusal = error.with_traceback(None)
         self.outputs: list[TensorType] = [type_of(each) for each in as_outputs(self.result)]
@@ -75,16 +77,16 @@ class Trace:
     @cached_property
     def program(self) -> ir.Program | None:
         """The kernel, if the operator has a compute."""
-        if "compute" not in self.operator.statements:
+        if (compute := self.operator.statements.compute) is None:
             return None
         outputs = [
             Array.declare(name, _like(name, tensor.shape), type_of(tensor).dtype, "output")
             for name, tensor in zip(self.output_names, as_outputs(self.result), strict=True)
         ]
 
-        def body(inputs: list[Array]) -> None:
+        def body(inputs: list[Array | None]) -> None:
             out = outputs if self.has_several_outputs else outputs[0]
-            result = invoke(self.operator.statements["compute"], [out, *inputs], self.attrs)
+            result = invoke(compute, [out, *inputs], self.attrs)
             if result is not None:
                 for output, source in zip(outputs, as_outputs(result), strict=True):
                     if not isinstance(source, Computed):
@@ -96,14 +98,14 @@ class Trace:
     @cached_property
     def sizing_program(self) -> ir.Program | None:
         """The kernel that works out the sizes which depend on values, if there are any."""
-        if not self.recording.unknowns or "compute" not in self.operator.statements:
+        if not self.recording.unknowns or self.operator.statements.compute is None:
             return None
-        if "sizing" not in self.operator.statements:
+        if (sizing := self.operator.statements.sizing) is None:
             raise TypeError("a rule with an unknown size needs a sizing kernel")
         sizes = Array.declare("out.sizes", [len(self.recording.unknowns)], ir.INDEX, "output")
 
-        def body(inputs: list[Array]) -> None:
-            found = as_outputs(invoke(self.operator.statements["sizing"], inputs, self.attrs))
+        def body(inputs: list[Array | None]) -> None:
+            found = as_outputs(invoke(sizing, inputs, self.attrs))
             for position, size in zip(range(len(self.recording.unknowns)), found, strict=True):
                 sizes[position] = as_value(size).cast(ir.INDEX)
 
@@ -127,7 +129,7 @@ class Trace:
         return schedule.finish()
 
     def _trace(
-        self, name: str, outputs: list[Array], body: Callable[[list[Array]], None]
+        self, name: str, outputs: list[Array], body: Callable[[list[Array | None]], None]
     ) -> ir.Program:
         inputs = [
             Array.declare(slot.name, tensor.shape, type_of(tensor).dtype, "input")
@@ -137,7 +139,8 @@ class Trace:
         apart = Recording(set(self.recording.taken), dtypes_read=self.recording.dtypes_read)
         buffers = [each.buffer for each in (*inputs, *outputs)]
         with apart.active():
-            program = control.trace(name, buffers, self.recording.taken, lambda: body(inputs))
+            arguments = with_absent(inputs, self.structure.absent)
+            program = control.trace(name, buffers, self.recording.taken, lambda: body(arguments))
         if apart.requirements:
             raise TypeError(f"a compute cannot require `{apart.requirements[0]}`; the rule can")
         return program
@@ -149,7 +152,7 @@ class Trace:
 
 
 @lru_cache(maxsize=2048)
-def _cached(operator: Operator, structure: Structure, answers: tuple[bool, ...]) -> Trace:
+def _cached(operator: Operator, _: int, structure: Structure, answers: tuple[bool, ...]) -> Trace:
     return Trace(operator, structure, answers)
 
 
@@ -157,7 +160,7 @@ def trace_for(operator: Operator, structure: Structure, numbers: Mapping[str, in
     """The trace that takes the branches which these numbers take."""
     answers: tuple[bool, ...] = ()
     while True:
-        trace = _cached(operator, structure, answers)
+        trace = _cached(operator, operator.revision, structure, answers)
         taken = [holds(decision, numbers) for decision in trace.recording.decisions]
         if all(taken[len(answers) :]):
             return trace

@@ -11,33 +11,33 @@ if TYPE_CHECKING:
     from .checks import check_kernel as check_kernel
     from .checks import check_names as check_names
     from .checks import check_operator as check_operator
-    from .fuzzing.outcomes import Fault as Fault
-    from .fuzzing.outcomes import Unsupported as Unsupported
-    from .fuzzing.subjects import Run as Run
-    from .fuzzing.subjects import Subject as Subject
-    from .kernels.adapter import Dispatch as Dispatch
-    from .kernels.native import CFunction as CFunction
-    from .kernels.native import LLVMFunction as LLVMFunction
-    from .kernels.torch import TorchOp as TorchOp
-    from .kernels.tvm import TVMFunction as TVMFunction
-    from .replays import replay as replay
+    from .implementations.adapter import Dispatch as Dispatch
+    from .implementations.native import CFunction as CFunction
+    from .implementations.native import LLVMFunction as LLVMFunction
+    from .implementations.subjects import Run as Run
+    from .implementations.subjects import Subject as Subject
+    from .implementations.torch import TorchOp as TorchOp
+    from .implementations.tvm import TVMFunction as TVMFunction
+    from .judging.outcomes import Fault as Fault
+    from .judging.outcomes import Unsupported as Unsupported
+    from .results.replays import replay as replay
     from .shape_functions import check_shape_fn as check_shape_fn
 
 _MODULES = {
-    "CFunction": ".kernels.native",
-    "Dispatch": ".kernels.adapter",
-    "Fault": ".fuzzing.outcomes",
-    "LLVMFunction": ".kernels.native",
-    "Run": ".fuzzing.subjects",
-    "Subject": ".fuzzing.subjects",
-    "TVMFunction": ".kernels.tvm",
-    "TorchOp": ".kernels.torch",
-    "Unsupported": ".fuzzing.outcomes",
+    "CFunction": ".implementations.native",
+    "Dispatch": ".implementations.adapter",
+    "Fault": ".judging.outcomes",
+    "LLVMFunction": ".implementations.native",
+    "Run": ".implementations.subjects",
+    "Subject": ".implementations.subjects",
+    "TVMFunction": ".implementations.tvm",
+    "TorchOp": ".implementations.torch",
+    "Unsupported": ".judging.outcomes",
     "check_kernel": ".checks",
     "check_names": ".checks",
     "check_operator": ".checks",
     "check_shape_fn": ".shape_functions",
-    "replay": ".replays",
+    "replay": ".results.replays",
 }
 __all__ = sorted(_MODULES)
 

@@ -12,20 +12,20 @@ from ..ops.calls import Call
 from ..ops.declaration.signature import suggestion
 from ..reports.records import Check, Counterexample, Marked, OperatorResult
 from ..shapes import ShapeError
-from .counterexamples import ADAPTER, from_proof, from_trial
-from .description import describe
-from .domain import Domain
 from .fuzzing.calls import Generator, extent
 from .fuzzing.campaign import Campaign
 from .fuzzing.choices import Choices
 from .fuzzing.data import LARGE, Example, fill
-from .fuzzing.laws import LawTrial
-from .fuzzing.outcomes import Verdict
-from .fuzzing.subjects import Subject, as_subject
-from .fuzzing.trials import Trial
+from .implementations.subjects import Subject, as_subject
+from .judging.laws import LawTrial
+from .judging.outcomes import Verdict
+from .judging.trials import Trial
 from .proofs.export import write_queries
 from .proofs.prover import OBLIGATIONS, Proof, prove
-from .settings import Profile, profile_named
+from .results.counterexamples import ADAPTER, from_proof, from_trial
+from .results.description import describe
+from .scopes.domain import Domain
+from .scopes.profiles import Profile, profile_named
 
 FUZZ = "fuzz"
 _BEYOND_ANY_PROFILE = 8
@@ -101,7 +101,7 @@ def subject_of_check(operator: Operator, name: str) -> Operator:
 
 def fuzz_check(domain: Domain, name: str, profile: Profile, seed: int) -> Check:
     with trial_for(domain.operator, name) as trial:
-        if trial.subject is None and "reference" not in domain.operator.statements:
+        if trial.subject is None and domain.operator.statements.reference is None:
             return Check("fuzz", name, "skipped", "none", "there is no kernel and no reference")
         return _conclude(name, campaign_for(domain, name, trial, profile, seed))
 

@@ -13,11 +13,11 @@ from ..ops import Data, Operator, Tensor
 from ..ops.declaration.operator import invoke
 from ..ops.inference import apply_rule
 from ..shapes import ShapeError
-from .counterexamples import array_source, source
-from .domain import Domain
 from .fuzzing.calls import Generator
 from .fuzzing.choices import Choices, Option
 from .fuzzing.data import Example, fill
+from .results.counterexamples import array_source, source
+from .scopes.domain import Domain
 
 __all__ = ["Arguments", "calls"]
 
@@ -109,7 +109,7 @@ def _is_valid(domain: Domain, example: Example) -> bool | None:
         return False
     try:
         with np.errstate(all="ignore"):
-            if reference := operator.statements.get("reference"):
+            if reference := operator.statements.reference:
                 invoke(reference, [each.copy() for each in example.arrays], call.plain_attrs)
     except (NotImplementedError, MemoryError):
         return None

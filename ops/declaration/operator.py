@@ -3,14 +3,15 @@
 import inspect
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, replace
 from functools import cache
-from typing import Any, Literal, TypeVar, cast, overload
+from typing import Any, Literal, TypeVar, overload
 
 from ...shapes import ShapeError
 from ...shapes.limits import MAX_OUTPUTS, MAX_RANK
 from ...shapes.rules.axes import is_hidden, reveal
-from .signature import Signature
+from .signature import Signature, check_dtypes, site_of, with_absent
 from .tensor import Tensor, type_of
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -34,6 +35,17 @@ class Law:
     on_values: bool
 
 
+@dataclass(frozen=True)
+class Statements:
+    """The functions that an operator's decorators have added to its rule."""
+
+    compute: Callable[..., Any] | None = None
+    sizing: Callable[..., Any] | None = None
+    kernel: Any = None
+    reference: Callable[..., Any] | None = None
+    values: Callable[..., Any] | None = None
+
+
 class Operator:
     """Made by `@operator`. Its methods are decorators that add the other statements.
 
@@ -46,7 +58,9 @@ class Operator:
         self.signature = Signature.of(rule)
         self.module: str = rule.__module__
         self.summary = inspect.getdoc(rule) or ""
-        self.statements: dict[str, Callable[..., Any]] = {}
+        self.statements = Statements()
+        self.revision = 0
+        """It is part of the key of every cached trace and build, so that none outlives an edit."""
         self.schedules: dict[str, Callable[..., Any]] = {}
         """The first is the one that runs unless another is asked for."""
         self.laws: list[Law] = []
@@ -54,14 +68,15 @@ class Operator:
 
     def compute(self, function: Function) -> Function:
         """`function(out, *inputs)` returns the output's tensor expression, or writes into `out`."""
-        return self._state("compute", function)
+        self._state(compute=function)
+        return function
 
     def kernel(self, function: Kernel) -> Kernel:
         """A kernel from elsewhere, in place of a compute: `function(*arrays, **attrs)`.
 
         It is only given calls that the rule accepts. `verify` has adapters for native code.
         """
-        self.statements["kernel"] = cast(Callable[..., Any], function)
+        self._state(kernel=function)
         # A replay must load the module that gives the kernel, which need not be the rule's.
         if (caller := sys._getframe(1)).f_code.co_name == "<module>":
             self.module = caller.f_globals.get("__name__", self.module)
@@ -69,7 +84,8 @@ class Operator:
 
     def sizing(self, function: Function) -> Function:
         """`function(*inputs)` computes each `unknown` size of the rule, in a kernel of its own."""
-        return self._state("sizing", function)
+        self._state(sizing=function)
+        return function
 
     def schedule(self, name: str) -> Callable[[Function], Function]:
         """`function(schedule)` rearranges the compute's loops, in place of the default schedule."""
@@ -78,6 +94,7 @@ class Operator:
 
         def add(function: Function) -> Function:
             self.schedules[name] = function
+            self.revision += 1
             return function
 
         return add
@@ -87,14 +104,16 @@ class Operator:
 
         It gets the attributes as the caller wrote them, and must check their ranges itself.
         """
-        return self._state("reference", function)
+        self._state(reference=function)
+        return function
 
     def values(self, function: Function) -> Function:
         """`function(generator, *arrays)` returns arrays of the same types, with valid values.
 
         It helps the fuzzer where random values would almost never be accepted.
         """
-        return self._state("values", function)
+        self._state(values=function)
+        return function
 
     def law(self, name: str, also: Sequence["Operator"] = ()) -> Callable[[Function], Function]:
         """`function(out, *inputs)` returns conditions on sizes, to be proved for each valid call.
@@ -110,20 +129,21 @@ class Operator:
         """`function(*arrays)` uses `ops.run`, and returns two results that must be the same."""
         return self._add_law(name, also, on_values=True)
 
-    def __call__(self, *inputs: Tensor, **attrs: Any) -> Any:
+    def __call__(self, *inputs: Tensor | None, **attrs: Any) -> Any:
         """The rule, with its signature's checks, for use inside another rule or a law."""
         return self.apply(inputs, self.signature.parse(attrs))[0]
 
     def apply(
-        self, inputs: Sequence[Tensor], attrs: Mapping[str, Any], hidden: bool = False
+        self, arguments: Sequence[Tensor | None], attrs: Mapping[str, Any], hidden: bool = False
     ) -> tuple[Any, dict[str, Any]]:
         """What the rule returns for parsed attributes, and those attributes as it saw them."""
-        types = [type_of(tensor) for tensor in inputs]
-        self.signature.check_dtypes([each.dtype for each in types])
+        inputs, absent = self.signature.present(arguments)
+        slots, types = self.signature.slots(len(inputs), absent), list(map(type_of, inputs))
+        check_dtypes(slots, [each.dtype for each in types])
         hidden = hidden or any(is_hidden(tensor.shape) for tensor in inputs)
-        site = self.signature.site([each.rank for each in types], attrs, hidden)
+        site = site_of(slots, [each.rank for each in types], attrs, hidden)
         resolved = self.signature.resolve(site)
-        result = self.rule(*inputs, **resolved)
+        result = self.rule(*with_absent(inputs, absent), **resolved)
         for name, attribute in self.signature.attributes.items():
             attribute.kind.confirm(attrs[name], name, site)
         require_few_outputs(len(outputs := as_outputs(result)))
@@ -134,9 +154,15 @@ class Operator:
                 raise ShapeError(f"an output would have rank {rank}; the limit is {MAX_RANK}")
         return result, resolved
 
-    def _state(self, role: str, function: Function) -> Function:
-        self.statements[role] = function
-        return function
+    def variant(self, **statements: Any) -> "Operator":
+        """A copy with some statements replaced, and no laws. It is not declared under its name."""
+        other = copy(self)
+        other.statements, other.laws = replace(self.statements, **statements), []
+        return other
+
+    def _state(self, **statements: Any) -> None:
+        self.statements = replace(self.statements, **statements)
+        self.revision += 1
 
     def _add_law(
         self, name: str, also: Sequence["Operator"], on_values: bool

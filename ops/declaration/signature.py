@@ -8,8 +8,19 @@ import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
+from itertools import combinations
 from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
+from typing import (
+    Annotated,
+    Any,
+    Literal,
+    NamedTuple,
+    TypeVar,
+    Union,
+    get_args,
+    get_origin,
+    get_type_hints,
+)
 
 import numpy as np
 
@@ -24,6 +35,7 @@ from .numeric import Integer, Integers, Real
 from .structural import FLAG, Choice, DTypeOf
 from .tensor import Input, Tensor
 
+Item = TypeVar("Item")
 REQUIRED = inspect.Parameter.empty
 _PLAIN_KINDS: dict[Any, Kind] = {
     bool: FLAG,
@@ -42,16 +54,29 @@ class Parameter:
     name: str
     spec: Input
     arity: Literal["one", "optional", "variadic"] = "one"
+    has_default: bool = False
+    """Whether it may be left out at the end of a call, and not only be given as None."""
 
 
 @dataclass(frozen=True)
 class Slot:
-    """One input of a call."""
+    """One input of a call. One that is None has no slot."""
 
     name: str
     spec: Input
     leader: int
-    """The position of the input that sets its dtype: its own, if it is free."""
+    """The position, among the slots, of the input that sets its dtype: its own, if it is free."""
+
+
+Absent = tuple[int, ...]
+"""The positions of the arguments that are None. One left out at the end is not among them."""
+
+
+class Arity(NamedTuple):
+    """Which inputs a call gives."""
+
+    tensors: int
+    absent: Absent = ()
 
 
 @dataclass(frozen=True)
@@ -80,39 +105,59 @@ class Signature:
             elif parameter.kind is parameter.VAR_POSITIONAL:
                 inputs.append(Parameter(name, _input(name, hints.get(name, Tensor)), "variadic"))
             else:
-                spec = _input(name, hints.get(name, Tensor))
-                is_optional = parameter.default is None
-                inputs.append(Parameter(name, spec, "optional" if is_optional else "one"))
+                hint, has_default = hints.get(name, Tensor), parameter.default is None
+                is_optional = has_default or NoneType in _members(_without_metadata(hint))
+                arity: Literal["optional", "one"] = "optional" if is_optional else "one"
+                inputs.append(Parameter(name, _input(name, hint), arity, has_default))
         return cls(tuple(inputs), attributes)
 
     @property
     def is_variadic(self) -> bool:
         return any(parameter.arity == "variadic" for parameter in self.inputs)
 
-    def counts(self, most_variadic: int) -> range:
-        """The possible numbers of inputs."""
-        least = sum(parameter.arity != "optional" for parameter in self.inputs)
-        return range(least, len(self.inputs) + (most_variadic if self.is_variadic else 1))
+    @memoised
+    def arities(self, most_variadic: int) -> Sequence[Arity]:
+        """Every way to give the inputs, those with the fewest tensors first."""
+        optional = [at for at, each in enumerate(self.inputs) if each.arity == "optional"]
+        found = []
+        for extra in range(most_variadic if self.is_variadic else 1):
+            for count in range(len(optional) + 1):
+                for absent in combinations(optional, count):
+                    given = [None if at in absent else at for at in range(len(self.inputs) + extra)]
+                    tensors, written = self.present(given)
+                    found.append(Arity(len(tensors), written))
+        return sorted(found)
+
+    def present(self, arguments: Sequence[Item | None]) -> tuple[list[Item], Absent]:
+        """The arguments that are not None, and the positions of the others."""
+        given = list(arguments)
+        least = sum(not each.has_default for each in self.inputs)
+        while len(given) > least and given[-1] is None:
+            given.pop()
+        absent = tuple(at for at, each in enumerate(given) if each is None)
+        return [each for each in given if each is not None], absent
 
     @memoised
-    def slots(self, count: int) -> Sequence[Slot]:
-        if count not in self.counts(count + 1):
-            wanted = ", ".join(
-                each.name + "..." * (each.arity == "variadic") for each in self.inputs
-            )
-            raise ShapeError(f"the inputs are ({wanted}), but {count} were given")
+    def slots(self, count: int, absent: Absent = ()) -> Sequence[Slot]:
+        """Those of a call with `count` tensors."""
+        total, needed = count + len(absent), [not each.has_default for each in self.inputs]
+        if any(needed[total:]) or (total > len(self.inputs) and not self.is_variadic):
+            wanted = ", ".join(x.name + "..." * (x.arity == "variadic") for x in self.inputs)
+            raise ShapeError(f"the inputs are ({wanted}), but {total} were given")
         slots: list[Slot] = []
-        for position in range(count):
+        leaders: dict[str, int] = {}
+        for position in range(total):
             declared = min(position, len(self.inputs) - 1)
-            parameter, leader = self.inputs[declared], position
-            if parameter.spec.like is not None:
-                leader = slots[
-                    [each.name for each in self.inputs].index(parameter.spec.like)
-                ].leader
-            elif not parameter.spec.positions:
-                leader = declared
+            parameter = self.inputs[declared]
             suffix = f"[{position - declared}]" if parameter.arity == "variadic" else ""
-            slots.append(Slot(parameter.name + suffix, parameter.spec, leader))
+            name, spec = parameter.name + suffix, parameter.spec
+            if position in absent:
+                if parameter.arity != "optional":
+                    raise ShapeError(f"the input {name} is required, but it is None")
+                continue
+            group = spec.like or (name if spec.positions else parameter.name)
+            leaders[parameter.name] = leader = leaders.setdefault(group, len(slots))
+            slots.append(Slot(name, spec, leader))
         return tuple(slots)
 
     @memoised
@@ -147,31 +192,6 @@ class Signature:
         self.map_numbers(attrs, found.setdefault)
         return found
 
-    def check_dtypes(self, dtypes: Sequence[DType]) -> None:
-        """A refusal counts as reading them, so that the prover goes on to other dtypes."""
-        slots = self.slots(len(dtypes))
-        for position, (slot, dtype) in enumerate(zip(slots, dtypes, strict=True)):
-            note_accepted(dtype, slot.spec.dtypes if slot.leader == position else ())
-            if dtype not in slot.spec.dtypes:
-                allowed = dtype_names(slot.spec.dtypes)
-                raise ShapeError(f"{slot.name} must be one of {allowed}, not {note_dtype(dtype)}")
-            if dtype != dtypes[slot.leader]:
-                wanted = f"{slots[slot.leader].name}, {note_dtype(dtypes[slot.leader])}"
-                raise ShapeError(
-                    f"{slot.name} must have the dtype of {wanted}, not {note_dtype(dtype)}"
-                )
-
-    def site(self, ranks: Sequence[int], attrs: Mapping[str, Any], hidden: bool = False) -> Site:
-        """State the requirements on the inputs' ranks. Returns what attributes may depend on."""
-        slots = self.slots(len(ranks))
-        for slot, rank in zip(slots, ranks, strict=True):
-            if not slot.spec.takes_any_rank:
-                name = slot.name.partition("[")[0]
-                message = f"{name} must have rank {_describe_ranks(slot.spec)}, not {{rank}}"
-                require(rank in slot.spec.ranks, message, rank=rank)
-        named = {slot.name: rank for slot, rank in zip(slots, ranks, strict=True)}
-        return Site(named, attrs, hidden=hidden)
-
     def resolve(self, site: Site) -> dict[str, Any]:
         """State the requirements on the attributes. Returns them as the rule sees them."""
         kinds = ((name, self.attributes[name].kind) for name in self.settling_order())
@@ -185,6 +205,41 @@ class Signature:
             shown = "" if default is REQUIRED else f", default {plain(default)!r}"
             rows.append((name, attribute.kind.describe() + shown))
         return rows
+
+
+def with_absent(present: Iterable[Item], absent: Absent) -> list[Item | None]:
+    """The arguments of a call, from one entry for each of its slots."""
+    arguments: list[Item | None] = list(present)
+    for position in absent:
+        arguments.insert(position, None)
+    return arguments
+
+
+def check_dtypes(slots: Sequence[Slot], dtypes: Sequence[DType]) -> None:
+    """A refusal counts as reading them, so that the prover goes on to other dtypes."""
+    for position, (slot, dtype) in enumerate(zip(slots, dtypes, strict=True)):
+        note_accepted(dtype, slot.spec.dtypes if slot.leader == position else ())
+        if dtype not in slot.spec.dtypes:
+            allowed = dtype_names(slot.spec.dtypes)
+            raise ShapeError(f"{slot.name} must be one of {allowed}, not {note_dtype(dtype)}")
+        if dtype != dtypes[slot.leader]:
+            wanted = f"{slots[slot.leader].name}, {note_dtype(dtypes[slot.leader])}"
+            raise ShapeError(
+                f"{slot.name} must have the dtype of {wanted}, not {note_dtype(dtype)}"
+            )
+
+
+def site_of(
+    slots: Sequence[Slot], ranks: Sequence[int], attrs: Mapping[str, Any], hidden: bool = False
+) -> Site:
+    """State the requirements on the inputs' ranks. Returns what attributes may depend on."""
+    for slot, rank in zip(slots, ranks, strict=True):
+        if not slot.spec.takes_any_rank:
+            name = slot.name.partition("[")[0]
+            message = f"{name} must have rank {_describe_ranks(slot.spec)}, not {{rank}}"
+            require(rank in slot.spec.ranks, message, rank=rank)
+    named = {slot.name: rank for slot, rank in zip(slots, ranks, strict=True)}
+    return Site(named, attrs, hidden=hidden)
 
 
 def plain(value: Any) -> Any:
@@ -202,6 +257,10 @@ def suggestion(name: str, known: Iterable[str]) -> str:
 
 def _members(hint: Any) -> list[Any]:
     return list(get_args(hint)) if get_origin(hint) in (Union, UnionType) else [hint]
+
+
+def _without_metadata(hint: Any) -> Any:
+    return hint.__origin__ if get_origin(hint) is Annotated else hint
 
 
 def _input(name: str, hint: Any) -> Input:

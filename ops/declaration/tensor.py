@@ -76,6 +76,8 @@ class Input:
     max_rank: int = MAX_RANK
     positions: bool = False
     """Whether it holds positions or lengths, not data. The fuzzer keeps those mostly in range."""
+    mutated: bool = False
+    """Whether the kernel writes to it. The reference then changes its own copy in place."""
 
     def __post_init__(self) -> None:
         listed = self.dtypes if isinstance(self.dtypes, list | tuple) else [self.dtypes]

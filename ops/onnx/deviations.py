@@ -11,6 +11,7 @@ from typing import Any, Literal, NamedTuple
 from ...shapes import ShapeError
 from ...shapes.rules.recording import Recording
 from ..declaration.operator import Operator
+from ..declaration.signature import site_of
 from ..declaration.tensor import Data
 from .schemas import PREFIX
 
@@ -50,7 +51,9 @@ def _is_off_signature(call: Call) -> bool:
     try:
         with Recording().active():
             ranks = [each.ndim for each in call.arrays]
-            signature.resolve(signature.site(ranks, signature.parse(call.attrs)))
+            signature.resolve(
+                site_of(signature.slots(len(ranks)), ranks, signature.parse(call.attrs))
+            )
     except ShapeError:
         return True
     return False

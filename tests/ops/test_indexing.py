@@ -44,7 +44,7 @@ def test_unique_on_a_long_input(is_sorted):
     data = np.random.default_rng(0).integers(-5000, 5000, 100_003).astype(np.float32)
     data[::1000], data[7::1000] = np.nan, -0.0
     attrs = {"sorted": is_sorted, "return_counts": True}
-    expected = ops.get("unique").statements["reference"](data, **attrs)
+    expected = ops.get("unique").statements.reference(data, **attrs)
     for got, wanted in zip(ops.run("unique", data, **attrs), expected, strict=True):
         np.testing.assert_array_equal(got, wanted, strict=True)
 

@@ -18,6 +18,6 @@ def test_the_page_is_current():
 def test_every_operator_has_all_its_statements():
     for operator in map(ops.get, ops.names()):
         assert operator.summary
-        assert "reference" in operator.statements
-        assert "compute" in operator.statements or operator.is_view
+        assert operator.statements.reference is not None
+        assert operator.statements.compute is not None or operator.is_view
         assert any(not law.on_values for law in operator.laws)

@@ -11,7 +11,7 @@ from ...reports.files import read_record, write_json
 from ...reports.records import Finding
 from ...shapes import ShapeError
 from ..fuzzing.data import Example
-from ..stored import arrays_of, call_of
+from ..results.stored import arrays_of, call_of
 
 FORMAT = 1
 

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from ...ops import Data, Operator
-from ..blame import blame
 from ..fuzzing.data import Example
-from ..fuzzing.memory import Placement
-from ..fuzzing.outcomes import Fault, Outcome, Unsupported
-from ..fuzzing.sandbox import Sandbox
-from ..fuzzing.statements import ask_kernel
-from ..fuzzing.subjects import Run, Subject
+from ..implementations.statements import ask_kernel
+from ..implementations.subjects import Run, Subject
+from ..isolation.memory import Placement
+from ..isolation.sandbox import Sandbox
+from ..judging.outcomes import Fault, Outcome, Unsupported
+from ..sources.blame import blame
 from .adapters import CRASH, Route, Row, Target
 from .programs import call_name, load, program
 from .questions import Types

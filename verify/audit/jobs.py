@@ -7,12 +7,12 @@ from itertools import chain, takewhile
 
 from ...ops import Operator
 from ...reports.records import Check, Finding, Status
-from ..blame import blame
-from ..counterexamples import from_trial
 from ..fuzzing.data import Example
-from ..fuzzing.outcomes import Fault, Outcome, Verdict
-from ..modules import select
-from ..settings import profile_named
+from ..judging.outcomes import Fault, Outcome, Verdict
+from ..results.counterexamples import from_trial
+from ..scopes.profiles import profile_named
+from ..sources.blame import blame
+from ..sources.modules import select
 from .adapters import HANG, WRONG_VALUE, Route, Row, Target
 from .baselines import Known
 from .framework import Framework, shown

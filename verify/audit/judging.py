@@ -10,10 +10,10 @@ import numpy as np
 
 from ...ops import Data, Operator
 from ...reports.records import Marked
-from ..fuzzing.comparison import compare_runs, differs, mark
-from ..fuzzing.memory import Placement
-from ..fuzzing.outcomes import Fault, Outcome
-from ..fuzzing.subjects import output_names
+from ..implementations.subjects import output_names
+from ..isolation.memory import Placement
+from ..judging.comparison import compare_runs, differs, mark
+from ..judging.outcomes import Fault, Outcome
 from .adapters import (
     ACCEPTED,
     CRASH,

@@ -5,8 +5,8 @@ from dataclasses import replace
 from ...ops.calls import Call
 from ...reports.records import Check, Counterexample
 from ..checks import plain_example
-from ..domain import Domain
 from ..fuzzing.data import Example
+from ..scopes.domain import Domain
 from ..shape_functions.search import Search
 from .framework import Driver
 

@@ -3,7 +3,6 @@
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator
-from copy import copy
 from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any
@@ -15,13 +14,13 @@ from ...ops.declaration.signature import Slot
 from ...ops.inference import apply_rule
 from ...shapes import ShapeError
 from ...shapes.dtypes import DTypes, as_dtype
-from ..domain import Domain
 from ..fuzzing.campaign import Campaign
 from ..fuzzing.choices import Choices
 from ..fuzzing.data import Example, fill
-from ..fuzzing.outcomes import Verdict
-from ..fuzzing.trials import Trial
-from ..settings import Profile
+from ..judging.outcomes import Verdict
+from ..judging.trials import Trial
+from ..scopes.domain import Domain
+from ..scopes.profiles import Profile
 from .adapters import Case, Row, Target
 
 Types = list[tuple[list[int | None] | None, str | None]]
@@ -53,8 +52,7 @@ class RowDomain(Domain):
 def domain_of(target: Target, row: Row, operator: Operator, profile: Profile) -> Domain:
     rank = profile.max_rank if row.max_rank is None else row.max_rank
     if not row.uses_reference:
-        operator = copy(operator)
-        operator.statements = {k: v for k, v in operator.statements.items() if k != "reference"}
+        operator = operator.variant(reference=None)
     plain = Domain.of(operator, rank, row.dtypes or target.dtypes, row.attrs)
     indices = tuple(map(as_dtype, row.index_dtypes or target.index_dtypes or ()))
     return RowDomain(operator, rank, plain.dtypes, plain.pins, indices)
@@ -125,7 +123,7 @@ def _named(operator: Operator, example: Example) -> dict[str, Any]:
 def _corners(campaign: Campaign, pick: Choices, rounds: int) -> Iterator[Example]:
     """More of where frameworks go wrong: empty tensors, and extreme values in each dtype."""
     domain, generator = campaign.domain, campaign.generator
-    slots = domain.signature.slots(domain.counts[-1])
+    slots = domain.signature.slots(*domain.arities[-1])
     for _ in range(rounds):
         for dtype in dict.fromkeys(x for slot in slots for x in domain.dtypes_of(slot)):
             if call := generator.valid(pick, "long", dtype):

@@ -9,8 +9,8 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from ...ops import Operator
-from ..counterexamples import array_source, source
-from ..fuzzing.comparison import tolerance
+from ..judging.comparison import tolerance
+from ..results.counterexamples import array_source, source
 from . import standalone
 from .adapters import ACCEPTED, CRASH, DISAGREES, HANG, MEMORY_FAULT, UNWRITTEN, Route, Row, Target
 from .framework import Inferred

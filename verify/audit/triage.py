@@ -87,7 +87,7 @@ class Triage:
         return failure.route, failure.symptom, self._traits(failure.question.example.call)
 
     def _traits(self, call: Call) -> frozenset[str]:
-        slots = self._domain.signature.slots(len(call.shapes))
+        slots = call.slots(self._domain.signature)
         ranks = zip(slots, call.shapes, strict=True)
         has = {
             "empty": any(0 in shape for shape in call.shapes),
@@ -107,7 +107,7 @@ class Triage:
         }
 
     def _as_floats(self, call: Call) -> tuple[Any, ...]:
-        slots = self._domain.signature.slots(len(call.shapes))
+        slots = call.slots(self._domain.signature)
         leaders = (slots[slot.leader] for slot in slots)
         may_be = (not x.spec.positions and _FLOAT32 in self._domain.dtypes_of(x) for x in leaders)
         pairs = zip(call.dtypes, may_be, strict=True)
@@ -136,7 +136,7 @@ class Triage:
             dtypes = self._as_floats(call)
             arrays = tuple(x.astype(dtype) for x, dtype in zip(example.arrays, dtypes, strict=True))
             yield Example(replace(call, dtypes=dtypes), arrays)
-        slots, pick = self._domain.signature.slots(len(call.shapes)), Choices("plainer")
+        slots, pick = call.slots(self._domain.signature), Choices("plainer")
         pairs = list(zip(slots, call.shapes, strict=True))
         options = [
             *(tuple(tuple(x or size for x in shape) for _, shape in pairs) for size in (1, 2, 3)),

@@ -42,9 +42,9 @@ def audit(
     from ..audit.jobs import Job, run_job
     from ..audit.reporting import merged
     from ..audit.targets import installed_versions, target_named
-    from ..modules import matching
     from ..running.jobs import versions
     from ..running.workers import run_jobs, usable_cores
+    from ..sources.modules import matching
 
     target = target_named(name := name.strip())
     matches = (matching(each, target.operators, f" in {name}") for each in patterns or ["*"])

@@ -55,13 +55,13 @@ def check(
     refuted but something is unknown.
     """
     from ...reports import Report
-    from ..modules import select
-    from ..replays import with_replay_files
+    from ..results.replays import with_replay_files
+    from ..running.cache import ResultCache
     from ..running.cluster import cluster
     from ..running.jobs import Job, run_job, versions
-    from ..running.results import ResultCache
     from ..running.rounds import Rounds
     from ..running.workers import run_jobs, usable_cores
+    from ..sources.modules import select
     from .values import parse_duration
 
     seconds = None if time is None else parse_duration(time)

@@ -33,7 +33,7 @@ def infer(
 ) -> None:
     """Infer the symbolic shapes of an operator's outputs, or of every tensor in an ONNX model."""
     from ... import ops
-    from ..modules import find, load
+    from ..sources.modules import find, load
     from .values import parse_attributes, parse_bindings, split_types
 
     bindings, path = parse_bindings(bind or []), Path(target).expanduser()

@@ -12,7 +12,7 @@ from .options import Module, Patterns
 
 def list_operators(patterns: Patterns = None, module: Module = None) -> None:
     """List operators, each with the first line of its description."""
-    from ..modules import select
+    from ..sources.modules import select
 
     operators = select(patterns or [], module)
     width = max(len(each.name) for each in operators)
@@ -28,10 +28,10 @@ def show(
 ) -> None:
     """Show an operator's signature and, for one typical call, its rule and its loop IR."""
     from ...codegen.printer import format_program
-    from ..blame import blame
     from ..checks import check_names
-    from ..description import describe, typical_trace
-    from ..modules import find
+    from ..results.description import describe, typical_trace
+    from ..sources.blame import blame
+    from ..sources.modules import find
 
     operator = find(name.strip(), module)
     found = describe(operator)

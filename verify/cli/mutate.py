@@ -27,10 +27,10 @@ def mutate(
     The exit status is that of the operators as they are. Survivors are listed, and do not set it.
     """
     from ...reports import Mutants, Report
-    from ..modules import select
     from ..mutation.rounds import Run
     from ..running.jobs import versions
     from ..running.workers import usable_cores
+    from ..sources.modules import select
 
     run = Run(select(patterns or [], module), module, profile.value, seed)
     require_writable(out)

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from ..settings import PROFILES
+from ..scopes.profiles import PROFILES
 
 DEFAULT_OUT = Path("reports/latest")
 ProfileName = StrEnum("ProfileName", list(PROFILES))  # type: ignore[misc]

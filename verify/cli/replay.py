@@ -13,8 +13,8 @@ def replay(file: Annotated[Path, typer.Argument(metavar="FILE")], module: Module
     """Run a stored counterexample again. The exit status is 1 while it still fails."""
     from ...reports.summary import explain
     from ...shapes import ShapeError
-    from ..modules import find
-    from ..replays import check_again, read_replay
+    from ..results.replays import check_again, read_replay
+    from ..sources.modules import find
 
     stored = read_replay(file)
     try:

@@ -14,7 +14,7 @@ from ...shapes import DType, ShapeError
 from ...shapes.limits import INT64_MAX, INT64_MIN
 from ...shapes.symbolic.nodes import AtMost, Equal, Expr, Max, memoised, names_in, symbol
 from ...shapes.symbolic.polynomials import multiply
-from ..domain import Domain
+from ..scopes.domain import Domain
 from .choices import Choices
 from .fitting import Fitter
 
@@ -94,7 +94,7 @@ class Generator:
             return structure.call(self.signature, numbers)
         if change == 2 and free:
             name = pick(free)
-            site = self._site(call.shapes, call.attrs, wide=True)
+            site = self._site(call.slots(self.signature), call.shapes, call.attrs, wide=True)
             changed = call.attrs | {name: self.signature.attributes[name].kind.draw(site, pick)}
             return self._tamed(replace(call, attributes=tuple(changed.items())))
         shapes = list(call.shapes)
@@ -162,7 +162,7 @@ class Generator:
             return None
 
     def sizes_of(self, call: Call) -> list[Expr]:
-        slots = zip(self.signature.slots(len(call.shapes)), call.shapes, strict=True)
+        slots = zip(call.slots(self.signature), call.shapes, strict=True)
         return [symbol(x) for slot, shape in slots for x in size_names(slot.name, len(shape))]
 
     def refusal(self, call: Call) -> str | None:
@@ -208,7 +208,7 @@ class Generator:
         self, pick: Choices, wide: bool, dtype: DType | None = None, loose: str | None = None
     ) -> Call:
         """With `wide` anything may be out of its range, and else only the attribute `loose`."""
-        slots = self.signature.slots(pick(self.domain.counts))
+        slots = self.signature.slots(*(arity := pick(self.domain.arities)))
         dtypes: list[DType] = []
         shapes: list[tuple[int, ...]] = []
         for position, slot in enumerate(slots):
@@ -219,10 +219,10 @@ class Generator:
         attrs: dict[str, Any] = {}
         for name in self.signature.settling_order():
             kind, pins = self.signature.attributes[name].kind, self.domain.pins
-            site = self._site(shapes, attrs, wide or name == loose)
+            site = self._site(slots, shapes, attrs, wide or name == loose)
             attrs[name] = pins[name] if name in pins else kind.draw(site, pick)
         ordered = tuple((name, attrs[name]) for name in self.signature.attributes)
-        return Call(tuple(shapes), tuple(dtypes), ordered)
+        return Call(tuple(shapes), tuple(dtypes), ordered, arity.absent)
 
     def _shape(
         self, slot: Slot, earlier: list[tuple[int, ...]], pick: Choices, wide: bool
@@ -236,9 +236,15 @@ class Generator:
         pairs = zip(fresh, [*fresh, *like][len(like) :], strict=True)
         return tuple(pick([old, old, old, old, 1, new]) if like else new for new, old in pairs)
 
-    def _site(self, shapes: Sequence[Sequence[int]], attrs: dict[str, Any], wide: bool) -> Site:
-        slots = zip(self.signature.slots(len(shapes)), shapes, strict=True)
-        return Site({slot.name: len(x) for slot, x in slots}, attrs, self.domain.max_rank, wide)
+    def _site(
+        self,
+        slots: Sequence[Slot],
+        shapes: Sequence[Sequence[int]],
+        attrs: dict[str, Any],
+        wide: bool,
+    ) -> Site:
+        ranks = {slot.name: len(shape) for slot, shape in zip(slots, shapes, strict=True)}
+        return Site(ranks, attrs, self.domain.max_rank, wide)
 
 
 def extent(shape: Iterable[int]) -> int:

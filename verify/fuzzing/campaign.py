@@ -6,17 +6,17 @@ from itertools import accumulate, chain, cycle, islice
 
 from ...ops.calls import Call
 from ...shapes.symbolic.nodes import AtMost
-from ..domain import Domain
-from ..settings import Profile
+from ..judging.outcomes import Fault, Verdict
+from ..judging.trials import Trial
+from ..scopes.domain import Domain
+from ..scopes.profiles import Profile
 from .boundaries import boundaries, breaking
 from .calls import Aim, Generator
 from .choices import Choices, drawn
 from .data import LARGE, PAIRED, Example, Style, fill, spoilt
-from .outcomes import Fault, Verdict
 from .schedules import builds, most_scheduled, reaching, schedule_names
 from .shrinking import Shrinker
 from .tally import Tally
-from .trials import Trial
 
 _PAST_FLOAT32 = 2**24 + 3
 _SHRINKING_SECONDS, _CONFIRMING_SECONDS = 0.25, 6.0
@@ -90,7 +90,7 @@ class Campaign:
         return fill(self.domain.operator, call, self._pick, style)
 
     def _every_dtype(self) -> Iterator[Example]:
-        slots = self.domain.signature.slots(self.domain.counts[-1])
+        slots = self.domain.signature.slots(*self.domain.arities[-1])
         for dtype in dict.fromkeys(x for slot in slots for x in self.domain.dtypes_of(slot)):
             if call := self.generator.valid(self._pick, "long", dtype):
                 yield from (self._fill(call, "distinct"), self._fill(call, "extreme"))
@@ -114,7 +114,7 @@ class Campaign:
     def _spoilt_values(self) -> Iterator[Example]:
         """A few at least, since a check that is missing is not among those that never failed."""
         operator, pick = self.domain.operator, Choices(f"{self._seed} spoilt")
-        if self._valid and "values" in operator.statements:
+        if self._valid and operator.statements.values is not None:
             for turn in range(self.profile.cases * 2):
                 if turn >= self.profile.cases // 10 and not self.tally.never_failed():
                     break
@@ -122,7 +122,7 @@ class Campaign:
 
     def _level_calls(self) -> Iterator[Example]:
         """Valid calls come from the rule, so they cannot show that it refuses a good structure."""
-        if self.trial.is_own and "reference" in self.domain.operator.statements:
+        if self.trial.is_own and self.domain.operator.statements.reference is not None:
             pick = Choices(f"{self._seed} level")
             count = self.profile.cases * max(len(self.domain.signature.attributes), 1)
             calls = (self.generator.level(pick) for _ in range(count))
@@ -184,7 +184,7 @@ class Campaign:
         operator = self.domain.operator
         if not self.profile.has_large_case:
             return
-        if operator.floats == "summed" or "values" in operator.statements:
+        if operator.floats == "summed" or operator.statements.values is not None:
             return
         generator = Generator(self.domain, most_elements=2 * _PAST_FLOAT32 + LARGE)
         candidates = (x for x in self._valid if any(x.shapes) and all(map(all, x.shapes)))

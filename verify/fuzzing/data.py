@@ -37,6 +37,11 @@ class Example:
     is_about_validity: bool = False
     """Whether it only asks the rule and the reference to agree. It does not count as a case."""
 
+    @property
+    def arguments(self) -> list[Data | None]:
+        """Copies of the inputs as a statement gets them. It may work in place."""
+        return self.call.arguments(each.copy() for each in self.arrays)
+
     def with_array(self, position: int, array: Data) -> "Example":
         return replace(self, arrays=(*self.arrays[:position], array, *self.arrays[position + 1 :]))
 
@@ -44,7 +49,7 @@ class Example:
 def fill(operator: Operator, call: Call, pick: Choices, style: Style | None = None) -> Example:
     style = style or pick(_STYLES)
     generator = np.random.default_rng(pick.random.getrandbits(64))
-    slots = operator.signature.slots(len(call.shapes))
+    slots = call.slots(operator.signature)
     data = [x for slot, x in zip(slots, call.shapes, strict=True) if not slot.spec.positions]
     sizes = [size for shape in data or call.shapes for size in shape] or [4]
     arrays: list[Data] = []
@@ -65,11 +70,11 @@ def fill(operator: Operator, call: Call, pick: Choices, style: Style | None = No
         first += count
     # A long sum may need its mending to stay well conditioned. Short ones show the refusals.
     is_raw = style == "wild" and (operator.floats != "summed" or max(sizes) <= _LONGEST_RAW)
-    if (mend := operator.statements.get("values")) and not is_raw:
+    if (mend := operator.statements.values) and not is_raw:
         try:
             with np.errstate(all="ignore"):
-                mended = invoke(mend, [generator, *arrays], call.plain_attrs)
-            types = zip(mended, call.dtypes, call.shapes, strict=True)
+                mended = invoke(mend, [generator, *call.arguments(arrays)], call.plain_attrs)
+            types = zip((x for x in mended if x is not None), call.dtypes, call.shapes, strict=True)
             arrays = [np.array(each, dtype).reshape(shape) for each, dtype, shape in types]
         except Exception:
             pass  # it is written for valid calls, and this need not be one

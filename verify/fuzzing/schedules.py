@@ -14,8 +14,8 @@ from ...ops.tracing import Trace
 from ...shapes.dtypes import as_dtype
 from ...shapes.symbolic.nodes import AtMost, Expr, names_in, substitute
 from ...shapes.symbolic.polynomials import scale
-from ..domain import Domain
 from ..proofs.walk import learnt
+from ..scopes.domain import Domain
 from .calls import Generator
 from .choices import Choices
 from .data import LARGE, Example

@@ -117,7 +117,7 @@ class Shrinker:
     def _with_fewer_parts(self, call: Call) -> Iterator[Call]:
         pins = self._generator.domain.pins
         lists = {k: v for k, v in call.attrs.items() if isinstance(v, tuple) and k not in pins}
-        if len(call.shapes) - 1 in self._generator.domain.counts:
+        if (len(call.shapes) - 1, call.absent) in self._generator.domain.arities:
             yield replace(call, shapes=call.shapes[:-1], dtypes=call.dtypes[:-1])
         longest = max(map(len, [*call.shapes, *lists.values()]), default=0)
         for at in (*range(longest), *range(-1, -longest - 1, -1)):

@@ -3,8 +3,8 @@
 from collections import Counter, defaultdict
 
 from ...reports.records import Coverage, Seen
+from ..judging.outcomes import Verdict
 from .data import Example
-from .outcomes import Verdict
 
 _SIZE_BINS = ((0, "0"), (1, "1"), (4, "2-4"), (8, "5-8"), (32, "9-32"))
 

@@ -18,7 +18,7 @@ from ...ops import Integer, Operator
 from ...ops.declaration.kinds import Either
 from ...ops.declaration.signature import Signature
 from ...shapes.limits import MAX_RANK
-from ..blame import location, shortened
+from ..sources.blame import location, shortened
 from .edits import Edit, edits
 
 

@@ -12,10 +12,10 @@ from ...ops.calls import Structure
 from ...ops.tracing import Trace, all_traces
 from ...shapes.symbolic import nodes
 from ...shapes.symbolic.nodes import FALSE, All, AtMost, Equal, Expr, Less, is_expression, negate
-from ..domain import Domain
 from ..proofs.cases import Case, Fault, Goal, other_dtypes
 from ..proofs.solving import decide
 from ..proofs.walk import learnt
+from ..scopes.domain import Domain
 from .changes import swapped
 
 MOST_INVALID = 6000

@@ -11,13 +11,13 @@ from typing import Any, Literal, NamedTuple
 from ... import ops
 from ...ops import Operator
 from ...ops.calls import Structure
-from ..blame import is_own
 from ..checks import FUZZ, campaign_for, is_fuzzed, trial_for
-from ..domain import Domain
-from ..fuzzing.outcomes import Fault
-from ..fuzzing.sandbox import Sandbox
+from ..isolation.sandbox import Sandbox
+from ..judging.outcomes import Fault
 from ..proofs.prover import first_refuted
-from ..settings import Profile
+from ..scopes.domain import Domain
+from ..scopes.profiles import Profile
+from ..sources.blame import is_own
 from .changes import Change, swapped
 from .equivalence import is_equivalent
 from .survey import Reach, build

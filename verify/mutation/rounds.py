@@ -12,13 +12,13 @@ from typing import cast
 from ...ops import Operator
 from ...reports import Mutant, OperatorResult
 from ..checks import check_operator
-from ..fuzzing.outcomes import Fault
-from ..fuzzing.sandbox import Sandbox
-from ..modules import find
+from ..isolation.sandbox import Sandbox
+from ..judging.outcomes import Fault
 from ..running.jobs import Job as Checking
 from ..running.jobs import lost
 from ..running.workers import run_jobs
-from ..settings import profile_named
+from ..scopes.profiles import profile_named
+from ..sources.modules import find
 from .changes import Change
 from .killing import NOT_BUILT, Fate, Hunt
 from .survey import Reach, survey

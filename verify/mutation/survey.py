@@ -16,11 +16,11 @@ from ...ops.calls import Structure
 from ...ops.declaration.operator import invoke
 from ...ops.inference import apply_rule
 from ...ops.tracing import all_traces
-from ..blame import is_own
-from ..domain import Domain
 from ..fuzzing.calls import Generator
 from ..fuzzing.choices import Choices
 from ..fuzzing.data import fill
+from ..scopes.domain import Domain
+from ..sources.blame import is_own
 from .changes import Change, signature_changes, source
 
 _CALLS, _WITNESSES = 60, 3
@@ -49,7 +49,7 @@ def survey(operator: Operator) -> dict[Change, Reach]:
             traced[place] += [structure] * is_valid
         tensors = [Tensor(each.shape, each.dtype, values=each) for each in example.arrays]
         in_rule |= record(apply_rule, operator, tensors, example.call.attrs)
-        if is_valid and isfunction(kernel := operator.statements.get("kernel")):
+        if is_valid and isfunction(kernel := operator.statements.kernel):
             untraced |= record(invoke, kernel, example.arrays, example.call.plain_attrs)
     reads_values = any("values" in code.co_names for code, _ in in_rule)
     untraced |= in_rule if reads_values else in_rule - traced.keys()

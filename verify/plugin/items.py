@@ -15,11 +15,11 @@ from ...ops.declaration.signature import suggestion
 from ...reports import Check, Counterexample, OperatorResult, as_json, from_json
 from ...reports.summary import explain
 from ...reports.text import visible
-from ..blame import location, place_of
 from ..checks import FUZZ, check_names, check_operator, is_fuzzed
-from ..description import describe
-from ..modules import operators_of, origin
-from ..replays import FORMAT, check_again
+from ..results.description import describe
+from ..results.replays import FORMAT, check_again
+from ..sources.blame import location, place_of
+from ..sources.modules import operators_of, origin
 from . import LEFT_OUT
 from .options import OPTIONS
 from .reporting import Delivery
@@ -151,7 +151,8 @@ class CheckItem(pytest.Function):
 
     def _statements(self) -> dict[str, Any]:
         """The author's functions that the check is about, the likeliest to be at fault first."""
-        stated = {**self.operator.statements, "rule": self.operator.rule}
+        stated = {role: each for role, each in vars(self.operator.statements).items() if each}
+        stated["rule"] = self.operator.rule
         roles = ["kernel" if "kernel" in stated else "compute", "rule"]
         if self.check in _ABOUT_THE_RULE:
             roles = ["rule"]

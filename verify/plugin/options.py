@@ -6,7 +6,7 @@ from typing import Literal
 
 import pytest
 
-from ..settings import PROFILES
+from ..scopes.profiles import PROFILES
 
 _UNKNOWN = ("fail", "skip")
 _DECLARED = {

@@ -59,7 +59,7 @@ class Reporter:
             terminalreporter.write_line(f"shapeproof: {self._ending}")
 
     def _results(self) -> list[OperatorResult]:
-        from ..replays import with_replay_files
+        from ..results.replays import with_replay_files
 
         results, namesakes = [], Counter[str]()
         for _, deliveries in sorted(self._deliveries.items()):

@@ -26,7 +26,7 @@ from ...shapes.symbolic.nodes import (
     symbol,
 )
 from ...shapes.symbolic.polynomials import multiply
-from ..domain import Domain
+from ..scopes.domain import Domain
 from .walk import Point, walk
 
 Model = Mapping[str, int]

@@ -38,7 +38,7 @@ def _state(law: Law, case: Case, answers: tuple[bool, ...]) -> tuple[Recording, 
     recording.dtypes_read = trace.recording.dtypes_read
     try:
         with recording.active():
-            stated = invoke(law.statement, [trace.result, *trace.inputs], trace.attrs)
+            stated = invoke(law.statement, [trace.result, *trace.arguments], trace.attrs)
             return recording, list(_conditions(stated))
     except ShapeError as error:
         recording.requirements.append(Requirement(FALSE, str(error)))

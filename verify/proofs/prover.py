@@ -10,8 +10,8 @@ from ...ops.calls import Call, Structure
 from ...ops.tracing import trace_for
 from ...reports.records import Status
 from ...shapes.rules.axes import RankNeeded
-from ..blame import blame
-from ..domain import Domain
+from ..scopes.domain import Domain
+from ..sources.blame import blame
 from .cases import Case, Fault, Goal, cases
 from .coverage import covered
 from .laws import law_goals
@@ -145,11 +145,11 @@ def skip_reason(operator: Operator, name: str) -> str:
     """Why an obligation does not apply to an operator, if it does not."""
     if name not in ("in-bounds", "covered", "no-overflow", "schedule"):
         return ""
-    if "kernel" in operator.statements:
+    if operator.statements.kernel is not None:
         return "the kernel is not in our loop IR, so it is only fuzzed"
     if operator.is_view:
         return "" if name in ("in-bounds", "no-overflow") else "a view has no kernel"
-    if "compute" not in operator.statements:
+    if operator.statements.compute is None:
         return "it needs a kernel in our loop IR"
     return ""
 

@@ -13,7 +13,7 @@ from typing import Any
 
 from ...ops import Operator
 from ...ops.declaration.operator import declared
-from ..blame import TOOLKIT, is_installed
+from ..sources.blame import TOOLKIT, is_installed
 
 _VERSIONED = {"shapeproof", "numpy", "sympy"}
 _PURE = {
@@ -84,7 +84,7 @@ class _Walker(pickle.Pickler):
 
 
 def _contents(value: Any) -> Any:
-    if isinstance(value, Operator) and "kernel" in value.statements:
+    if isinstance(value, Operator) and value.statements.kernel is not None:
         raise _Opaque
     if isinstance(value, FunctionType):
         cells = [each.cell_contents for each in value.__closure__ or ()]

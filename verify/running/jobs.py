@@ -7,9 +7,9 @@ from pathlib import Path
 from platform import python_version
 
 from ...reports.records import Check, OperatorResult
-from ..blame import blame
 from ..checks import check_names, check_operator, is_fuzzed
-from ..modules import find
+from ..sources.blame import blame
+from ..sources.modules import find
 
 _VERSIONED = ("shapeproof", "z3-solver", "sympy", "hypothesis", "llvmlite", "numpy")
 _OPTIONAL = ("scipy", "onnx", "onnxruntime")

@@ -8,8 +8,8 @@ from itertools import count
 from time import monotonic
 
 from ...reports import Check, Coverage, OperatorResult, Seen
+from .cache import ResultCache
 from .jobs import Job, lost
-from .results import ResultCache
 
 Runner = Callable[[Sequence[Job]], Generator[tuple[Job, OperatorResult | None], None, None]]
 _JOBS_A_ROUND = 64  # enough that workers seldom wait for the end of a round

@@ -5,8 +5,8 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..blame import TOOLKIT, is_installed
-from ..modules import load
+from ..sources.blame import TOOLKIT, is_installed
+from ..sources.modules import load
 from .fingerprints import toolkit_digest
 
 _MOST_BYTES = 16 << 20

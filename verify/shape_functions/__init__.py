@@ -5,7 +5,7 @@ from typing import Any
 
 from ... import ops
 from ...reports import Check, Status
-from ..domain import Domain
+from ..scopes.domain import Domain
 from .search import MAX_PATHS, Search
 
 __all__ = ["check_shape_fn"]

@@ -15,8 +15,8 @@ from ...ops.tracing import Trace, all_traces
 from ...shapes import ShapeError
 from ...shapes.limits import INT64_MAX
 from ...shapes.symbolic.nodes import Expr, is_expression
-from ..domain import Domain
 from ..proofs.cases import Case, Extent
+from ..scopes.domain import Domain
 
 FACTORS = (4, 2, 3, 1, 16)
 """A layout is a string, so its factors cannot be symbolic."""

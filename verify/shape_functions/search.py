@@ -5,8 +5,8 @@ from typing import Any
 
 from ...shapes import Size, evaluate
 from ...shapes.symbolic.nodes import FALSE, All, Equal, Expr, negate
-from ..domain import Domain
 from ..proofs.cases import Case
+from ..scopes.domain import Domain
 from .divisions import in_lowest_terms
 from .execution import Execution
 from .integers import Symbolic, size_of

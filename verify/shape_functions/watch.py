@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from ..blame import shortened
+from ..sources.blame import shortened
 from .bytecode import Step, steps_of
 
 MOST_STEPS = 200_000

@@ -38,7 +38,7 @@ _RENAMED = {
 
 def _statement(op: str, role: str) -> Callable[..., Any]:
     """The compute or the reference of TVM's operator for `op`."""
-    return getattr(binary, _RENAMED.get(op, op)).statements[role]  # type: ignore[no-any-return]
+    return getattr(getattr(binary, _RENAMED.get(op, op)).statements, role)  # type: ignore[no-any-return]
 
 
 def _offsets(site: Site) -> Sequence[int]:

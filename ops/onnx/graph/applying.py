@@ -15,6 +15,7 @@ from ....shapes.symbolic.nodes import Expr, symbol
 from ...declaration.kinds import Either, Kind
 from ...declaration.numeric import Integers
 from ...declaration.operator import Operator, as_outputs
+from ...declaration.signature import site_of
 from ...declaration.structural import FLAG, AxesOf, AxisOf, DTypeOf
 from ...declaration.tensor import Tensor
 from ..reals import Real, rounded
@@ -174,7 +175,9 @@ def _run(
             raise ShapeError(f"the input {slot.name} is required")
         ranks.append(slot.spec.ranks[0] if given is None else len(given.shape or ()))
     with recording.active():
-        resolved = signature.resolve(signature.site(ranks, signature.parse(attrs)))
+        resolved = signature.resolve(
+            site_of(signature.slots(len(ranks)), ranks, signature.parse(attrs))
+        )
         result = operator.rule(*(each and _as_tensor(each) for each in tensors), **resolved)
     return as_outputs(result), resolved
 

@@ -40,7 +40,7 @@ CALLS = [
 def test_the_rule_the_reference_and_the_graph_agree(op_type, shapes, attrs, expected):
     operator = ops.get(f"onnx.{op_type}")
     arrays = [np.zeros(shape, np.float32) for shape in shapes]
-    model, reference = one_node_model(operator, arrays, attrs), operator.statements["reference"]
+    model, reference = one_node_model(operator, arrays, attrs), operator.statements.reference
     filled = {name: each.default for name, each in operator.signature.attributes.items()} | attrs
     if expected is None:
         for refusing in (lambda: ops.infer(operator, *arrays, **attrs), lambda: infer_model(model)):

@@ -7,8 +7,8 @@ from shapeproof.reports import read_report
 from shapeproof.verify.audit.programs import program
 from shapeproof.verify.audit.questions import domain_of
 from shapeproof.verify.audit.targets import target_named
-from shapeproof.verify.modules import select
-from shapeproof.verify.settings import PROFILES
+from shapeproof.verify.scopes.profiles import PROFILES
+from shapeproof.verify.sources.modules import select
 
 
 def needs(module):

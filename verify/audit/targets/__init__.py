@@ -4,7 +4,7 @@ from functools import cache
 from importlib.metadata import EntryPoint, PackageNotFoundError, entry_points, version
 
 from ....ops.declaration.signature import suggestion
-from ...blame import blame
+from ...sources.blame import blame
 from ..adapters import Target
 
 GROUP = "shapeproof.targets"

@@ -1,0 +1,91 @@
+"""What the adapters share, and choosing among them for each call."""
+
+import inspect
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from traceback import walk_stack
+from typing import Any
+
+from ...ops import Data
+from ...ops.declaration.operator import invoke
+from ..judging.outcomes import Fault, Unsupported
+from ..sources.blame import blame
+from .subjects import Run, Subject
+
+Arguments = Callable[..., Sequence[Any]]
+
+
+class Adapter(Subject):
+    def __init__(self) -> None:
+        frames = (frame for frame, _ in walk_stack(inspect.currentframe()))
+        maker = next(x for x in frames if x.f_globals.get("__package__") != __package__)
+        self.made_at = maker.f_code.co_filename, maker.f_lineno
+        """The author's own line, for a failure to point at."""
+
+
+class Filling(Adapter):
+    """A kernel that fills buffers which its caller has sized, so it gets valid calls only."""
+
+    def __init__(self, arguments: Arguments | None) -> None:
+        if arguments is not None and not callable(arguments):
+            raise TypeError("`arguments` must be a function, as in `lambda out, x: (x, out)`")
+        super().__init__()
+        self._arguments = arguments
+
+    def usual_arguments(self, run: Run, outputs: list[Data]) -> Sequence[Any]:
+        raise NotImplementedError
+
+    def launch(self, run: Run, arguments: Sequence[Any]) -> None:
+        raise NotImplementedError
+
+    def execute(self, run: Run) -> list[Data]:
+        if not (outputs := run.outputs()):
+            raise Unsupported("only a reference can size an output that depends on values")
+        if self._arguments is None:
+            arguments = self.usual_arguments(run, outputs)
+        else:
+            out = outputs[0] if len(outputs) == 1 else outputs
+            arguments = consult("`arguments`", self._arguments, [out, *run.inputs], run)
+            if not isinstance(arguments, list | tuple):
+                raise Fault("error", "`arguments` must return a tuple")
+        _thread(os.getpid()).submit(self.launch, run, arguments).result()
+        return outputs
+
+
+class Dispatch(Adapter):
+    """`choose(*arrays, **attrs)` returns the adapter for a call, or None to pass over the call.
+
+    This is for a kernel that has a build for each dtype or rank, or serves only some calls.
+    """
+
+    def __init__(self, choose: Callable[..., Subject | None], *, alignment: int = 1) -> None:
+        super().__init__()
+        self._choose, self.alignment = choose, alignment
+
+    def execute(self, run: Run) -> Any:
+        chosen = consult("choosing the kernel", self._choose, run.inputs, run)
+        if chosen is None:
+            raise Unsupported("no kernel serves this call")
+        if not isinstance(chosen, Subject):
+            raise Fault("error", f"Dispatch needs an adapter or None, not {type(chosen).__name__}")
+        if chosen.alignment > self.alignment:
+            raise Fault("error", f"this kernel needs Dispatch(..., alignment={chosen.alignment})")
+        return chosen.execute(run)
+
+
+def consult(what: str, function: Callable[..., Any], arrays: Sequence[Any], run: Run) -> Any:
+    """Call the author's glue. A mistake there is not the kernel's refusal."""
+    try:
+        return invoke(function, arrays, run.call.plain_attrs)
+    except (Unsupported, Fault):
+        raise
+    except Exception as error:
+        raise Fault("error", f"{what} raised {blame(error)}") from None
+
+
+@cache
+def _thread(process: int) -> ThreadPoolExecutor:
+    """OpenMP and TVM keep a pool for each thread, and that of the forking thread is dead."""
+    return ThreadPoolExecutor(1)

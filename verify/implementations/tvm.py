@@ -1,0 +1,41 @@
+"""A function that TVM has compiled."""
+
+from collections.abc import Callable, Sequence
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from ...ops import Data
+from .adapter import Arguments, Filling
+from .subjects import Run
+
+
+class TVMFunction(Filling):
+    """What `tvm.compile` makes of a PrimFunc, or a function of a loaded module.
+
+    It gets the inputs and then the outputs, unless `arguments(out, *inputs, **attrs)` gives others.
+    """
+
+    alignment = 64
+
+    def __init__(self, function: Callable[..., Any], arguments: Arguments | None = None) -> None:
+        import tvm
+
+        super().__init__(arguments)
+        if isinstance(function, tvm.runtime.Executable):
+            function = function.jit()  # once, and not after each crash
+        if not callable(function):
+            raise TypeError(f"expected the result of tvm.compile, not {type(function).__name__}")
+        self._function, self._from_dlpack = function, tvm.runtime.from_dlpack
+
+    def usual_arguments(self, run: Run, outputs: list[Data]) -> Sequence[Any]:
+        return [*run.inputs, *outputs]
+
+    def launch(self, run: Run, arguments: Sequence[Any]) -> None:
+        self._function(*(self._tensor(x) if isinstance(x, np.ndarray) else x for x in arguments))
+
+    def _tensor(self, array: Data) -> Any:
+        """NumPy's strides take a size of 0 for 1, and TVM refuses those as not compact."""
+        strides = [array.itemsize * prod(array.shape[axis + 1 :]) for axis in range(array.ndim)]
+        return self._from_dlpack(np.lib.stride_tricks.as_strided(array, strides=strides))

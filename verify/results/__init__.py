@@ -1,0 +1,1 @@
+"""The records that a check leaves: descriptions, counterexamples and replay files."""

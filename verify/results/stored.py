@@ -1,0 +1,59 @@
+"""A call that was written down, in a replay file or a baseline. Nothing in it is guessed at."""
+
+import json
+from collections.abc import Iterable, Sequence
+from math import isfinite, prod
+from typing import Any
+
+import numpy as np
+
+from ...ops import Data, Operator
+from ...ops.calls import Call
+from ...ops.declaration.signature import check_dtypes
+from ...shapes import DType, ShapeError
+from ...shapes.dtypes import as_dtype
+from ..fuzzing.calls import extent
+from ..fuzzing.data import LARGE
+
+_MOST_ELEMENTS = 1 << 26
+
+
+def call_of(operator: Operator, shapes: Iterable[Any], dtypes: Iterable[Any], attrs: Any) -> Call:
+    parsed = tuple(operator.signature.parse(attrs).items())
+    call = Call(tuple(tuple(map(int, x)) for x in shapes), tuple(map(as_dtype, dtypes)), parsed)
+    if len(call.shapes) != len(call.dtypes) or any(x < 0 for shape in call.shapes for x in shape):
+        raise ShapeError("each input needs a dtype, and sizes that are >= 0")
+    if not all(isinstance(x, int | float) for x in operator.signature.numbers(call.attrs).values()):
+        raise ShapeError("the attributes of a call to replay must be numbers, not symbols")
+    check_dtypes(call.slots(operator.signature), call.dtypes)
+    return call
+
+
+def arrays_of(call: Call, values: Sequence[Sequence[Any]]) -> tuple[Data, ...]:
+    """The inputs, from their elements in row-major order. Only a large one may repeat a few."""
+    if len(values) != len(call.shapes):
+        raise ShapeError(f"values needs a list for each input: {len(call.shapes)} in all")
+    arrays = []
+    for at, (shape, dtype, given) in enumerate(zip(call.shapes, call.dtypes, values, strict=True)):
+        if extent(shape) > _MOST_ELEMENTS:
+            raise ShapeError(f"an input with values may have at most {_MOST_ELEMENTS} elements")
+        if not (1 if (size := prod(shape)) > LARGE else size) <= len(given) <= size:
+            raise ShapeError(f"values[{at}] has length {len(given)}, but its shape is {[*shape]}")
+        for position, value in enumerate(given):
+            if not _holds(dtype, value):
+                shown = json.dumps(value, default=str)[:40]
+                raise ShapeError(f"values[{at}][{position}] is {shown}, which is no {dtype}")
+        arrays.append(np.resize(np.array(given, dtype), shape))
+    return tuple(arrays)
+
+
+def _holds(dtype: DType, value: Any) -> bool:
+    """NumPy would take None for NaN, 1.5 for 1, and any text for true."""
+    if dtype.kind == "b":
+        return value in (False, True)
+    if type(value) not in (int, float):
+        return False
+    if dtype.kind == "f":
+        is_special = isinstance(value, float) and not isfinite(value)
+        return is_special or bool(abs(value) <= float(np.finfo(dtype).max))
+    return bool(np.iinfo(dtype).min <= value <= np.iinfo(dtype).max and value % 1 == 0)

@@ -1,0 +1,1 @@
+"""What a check ranges over, and how hard it looks."""

@@ -1,0 +1,116 @@
+"""Finding operators: in the catalogue, or in a user's module given by its path or its name."""
+
+import importlib
+import importlib.util
+import os
+import sys
+from collections.abc import Collection, Sequence
+from fnmatch import fnmatchcase
+from functools import cache
+from pathlib import Path
+from types import ModuleType
+
+from ... import ops
+from ...ops import Operator
+from ...ops.declaration.operator import declared
+from ...ops.declaration.signature import suggestion
+from ...shapes import ShapeError
+from .blame import blame
+
+_OURS = f"{ops.__name__}."
+_FILE_HINTS = {
+    ".py": "; give a file of operators with --module",
+    ".onnx": "; give a model to `verify-ops infer`",
+    ".json": "; give a replay file to `verify-ops replay`",
+}
+
+
+def select(patterns: Sequence[str], module: str | None = None) -> list[Operator]:
+    """The operators that names or globs match: those of `module`, or else of the catalogue."""
+    own = _by_name(module)
+    if module is not None and not own:
+        raise ShapeError(f"{module} declares no operator")
+    names = (x for each in patterns or ["*"] for x in matching(each, own or _built_in(each)))
+    return [own.get(name) or ops.get(name) for name in dict.fromkeys(names)]
+
+
+def matching(pattern: str, known: Collection[str], where: str = "") -> list[str]:
+    """The names of operators that a name or a glob matches. There must be one."""
+    pattern = pattern.strip()
+    if matches := [name for name in known if name == pattern or fnmatchcase(name, pattern)]:
+        return matches
+    hint = _FILE_HINTS.get(Path(pattern).suffix.lower()) or suggestion(pattern, known)
+    raise ShapeError(f"unknown operator {pattern!r}{where}{hint}")
+
+
+def find(name: str, module: str | None = None) -> Operator:
+    return _by_name(module).get(name) or ops.get(name)
+
+
+def operators_of(module: ModuleType) -> list[Operator]:
+    """Those declared in a module, and those that it has a name for."""
+    made = [each for group in declared.values() for each in group if each.module == module.__name__]
+    named = [each for each in vars(module).values() if isinstance(each, Operator)]
+    return list(dict.fromkeys([*made, *named]))
+
+
+def origin(operator: Operator) -> str | None:
+    """What `load` takes to declare the operator again; None for one of ours, or if nothing does."""
+    file = getattr(sys.modules.get(operator.module), "__file__", None)
+    if operator.module.startswith(_OURS) or file is None:
+        return None
+    return os.path.relpath(file) if Path(file).is_relative_to(Path.cwd()) else str(file)
+
+
+def load(module: str) -> ModuleType:
+    if not module.strip():  # as from a shell variable that is not set
+        raise ShapeError("cannot load a module whose name is empty")
+    path = Path(module).expanduser()
+    is_file = path.is_file() or path.suffix == ".py" or os.sep in module
+    if is_file and not (path.is_file() or (path := path / "__init__.py").is_file()):
+        cause = "the folder has no __init__.py" if path.parent.is_dir() else "there is no such file"
+        raise ShapeError(f"cannot load {module}: {cause}")
+    try:
+        return _load_file(path.resolve()) if is_file else _import(module, Path.cwd())
+    except (Exception, SystemExit) as error:
+        raise ShapeError(f"cannot load {module}: {blame(error)}") from None
+
+
+def _by_name(module: str | None) -> dict[str, Operator]:
+    return {} if module is None else {each.name: each for each in operators_of(load(module))}
+
+
+@cache
+def _load_file(path: Path) -> ModuleType:
+    for loaded in list(sys.modules.values()):
+        if getattr(loaded, "__dict__", {}).get("__file__") == str(path):
+            return loaded
+    root, parts = path.parent, [] if path.stem == "__init__" else [path.stem]
+    while (root / "__init__.py").is_file():
+        root, parts = root.parent, [root.name, *parts]
+    if root != path.parent and parts[0] not in sys.modules:
+        return _import(".".join(parts), root)
+    # Its own name may be taken, or be no name at all, as in `my-ops.py`.
+    name = path.stem if path.stem.isidentifier() and path.stem not in sys.modules else str(path)
+    loader = importlib.machinery.SourceFileLoader(name, str(path))
+    module = importlib.util.module_from_spec(importlib.machinery.ModuleSpec(name, loader))
+    module.__file__, sys.modules[name] = str(path), module
+    sys.path.insert(0, str(path.parent))
+    try:
+        loader.exec_module(module)
+    except BaseException:
+        del sys.modules[name]
+        raise
+    return module
+
+
+def _import(name: str, root: Path) -> ModuleType:
+    if str(root) not in sys.path:
+        sys.path.insert(0, str(root))
+    return importlib.import_module(name)
+
+
+def _built_in(pattern: str) -> list[str]:
+    if not pattern.strip().lower().startswith("onnx"):
+        return ops.names()
+    return list(importlib.import_module(f"{_OURS}onnx").names())
