@@ -118,7 +118,7 @@ def dense(name: str, array: NDArray[Any]) -> NDArray[Any]:
     """The array as kernels need it: row-major, aligned and in the machine's byte order."""
     if array.flags.c_contiguous and array.flags.aligned and array.dtype.isnative:
         return array
-    copy = allocate(f"a dense copy of {name}", array.shape, array.dtype.newbyteorder("="))
+    copy = allocate(f"a dense copy of {name}", array.shape, DType(array.dtype))
     copy[...] = array
     return copy
 

@@ -36,11 +36,13 @@ def _as_array(name: str, value: Any) -> Any:
     try:
         array = np.asarray(value)
         as_dtype(array.dtype)
+        if array.dtype == object:
+            raise ShapeError("its elements are Python objects, not numbers of one dtype")
     except ValueError as error:
         raise ShapeError(f"{name}: {error}") from None
     return array
 
 
 def _default(slot: Slot, scalars: list[Any]) -> DType:
-    natural = np.result_type(*map(type, scalars))
+    natural = DType(np.result_type(*map(type, scalars)))
     return natural if natural in slot.spec.dtypes else slot.spec.dtypes[-1]

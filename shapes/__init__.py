@@ -3,7 +3,7 @@
 `symbolic` holds the expressions and `rules` the language. Only the names below are public.
 """
 
-from .dtypes import ANY, BOOL, FLOAT, INTEGER, NUMERIC, SIGNED, UNSIGNED, DType
+from .dtypes import ANY, BFLOAT16, BOOL, FLOAT, INTEGER, NUMERIC, SIGNED, UNSIGNED, DType
 from .errors import ShapeError, Undecided
 from .rules.axes import (
     along,
@@ -40,6 +40,7 @@ from .types import TensorType, parse_type
 
 __all__ = [
     "ANY",
+    "BFLOAT16",
     "BOOL",
     "FLOAT",
     "INTEGER",

@@ -3,6 +3,7 @@
 from typing import Annotated
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from ...codegen import Array, Computed, compute
 from ...shapes import NUMERIC, DType, require
@@ -36,11 +37,11 @@ def _(out: Array, data: Array, *_: Array) -> Computed:
 
 
 @np.errstate(all="ignore")
-def converted(data: Data, dtype: str | DType) -> Data:
+def converted(data: Data, dtype: DTypeLike) -> Data:
     """What every reference means by converting."""
     if data.dtype.kind != "f" or np.dtype(dtype).kind not in "iu":
         return data.astype(dtype)
-    limits, numbers = np.iinfo(dtype), np.nan_to_num(data.astype(np.float64))
+    limits, numbers = DType(dtype).limits, np.nan_to_num(data.astype(np.float64))
     out = np.array(np.maximum(numbers, limits.min)).astype(dtype)
     out[numbers >= float(limits.max + 1)] = limits.max
     return out

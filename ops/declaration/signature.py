@@ -43,6 +43,7 @@ _PLAIN_KINDS: dict[Any, Kind] = {
     Size: Integer(),
     float: Real(),
     Value: Real(),
+    DType: DTypeOf(),
     np.dtype: DTypeOf(),
 }
 

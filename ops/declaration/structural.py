@@ -45,11 +45,17 @@ FLAG = Choice((False, True))
 
 @dataclass(frozen=True)
 class DTypeOf(Kind):
-    """The name of a dtype. The rule sees a `numpy.dtype`, and the reference its name."""
+    """The name of a dtype. The rule sees a `DType`, and the reference its name."""
 
     dtypes: DTypes = ANY
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "dtypes", tuple(map(as_dtype, self.dtypes)))
+
     def parse(self, value: Any) -> Any:
+        if isinstance(value, str) and value.strip().lower() in ("i8", "u8", "f16"):
+            problem = f"{as_dtype(value)} in a type string, but another dtype to NumPy"
+            raise ShapeError(f"{value!r} is {problem}: write the name in full")
         if as_dtype(value) not in self.dtypes:
             raise ShapeError(f"expected one of {dtype_names(self.dtypes)}, got {value}")
         return as_dtype(value).name

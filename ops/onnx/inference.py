@@ -10,7 +10,7 @@ from typing import Any
 import onnx
 from onnx import helper
 
-from ...shapes import Requirement, ShapeError, Size, TensorType
+from ...shapes import DType, Requirement, ShapeError, Size, TensorType
 from ...shapes.symbolic.evaluate import holds
 from ...shapes.symbolic.nodes import Expr, names_in, number
 from ..ledger import essential
@@ -177,4 +177,5 @@ def _as_type(value: Value, simplify: Any) -> TensorType | None:
     if not isinstance(value, Dense) or value.shape is None or not value.element:
         return None
     shape = tuple(Size(simplify(size)).expression for size in value.shape)
-    return TensorType.unchecked(shape, helper.tensor_dtype_to_np_dtype(value.element), None, ())
+    dtype = DType(helper.tensor_dtype_to_np_dtype(value.element))
+    return TensorType.unchecked(shape, dtype, None, ())

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 import onnx
 
+from ...shapes import DType
 from ..declaration.operator import Operator
 from ..declaration.tensor import Data
 from .deviations import Call, Misstep, known_deviation
@@ -23,7 +24,7 @@ from .single import one_node_model
 _SIZED_BY_VALUES = {"Compress", "NonMaxSuppression", "NonZero", "Unique"}
 _WITHOUT_KERNELS = {"SwiGLU", "Swish"}
 _ON_IMAGES_ONLY = {"DeformConv", "GridSample", "LRN"}
-_USUAL = tuple(map(np.dtype, ("float32", "int64", "uint8")))
+_USUAL = tuple(map(DType, ("float32", "int64", "uint8")))
 # The newest opsets at which onnxruntime has kernels for these.
 _OPSETS = {"Upsample": 9, "Scatter": 10, "Attention": 24}
 _OPSETS |= dict.fromkeys(["DequantizeLinear", "QuantizeLinear"], 25)
@@ -77,7 +78,7 @@ def _answer(call: Call) -> list[Data]:
     )
     formals = tensor_formals(schema, call.operator.signature.attributes)
     given = {x.type_str: array.dtype for x, array in zip(formals, call.arrays, strict=False)}
-    given |= {x.type_str: dtypes_of(x)[0] for x in schema.outputs if len(x.types) == 1}
+    given |= {x.type_str: dtypes_of(x)[0].dtype for x in schema.outputs if len(x.types) == 1}
     if any(each.type_str not in given for each in schema.outputs):
         raise NotImplementedError("onnxruntime has no kernel for these dtypes")
     outputs = run([each.astype(dtype) for each, dtype in zip(call.arrays, usual, strict=True)])

@@ -4,13 +4,14 @@ from collections.abc import Collection
 from functools import cache
 
 import numpy as np
+from numpy.typing import DTypeLike
 from onnx import TensorProto, defs, helper
 
 from ...shapes import ANY, DType, ShapeError
 from ...shapes.dtypes import DTypes
 
 PREFIX = "onnx."
-TEXT = np.dtype("uint8")
+TEXT = DType("uint8")
 """Stands for strings in a rule."""
 
 _STAND_INS: dict[int, str] = {
@@ -40,8 +41,8 @@ def is_left_out(schema: defs.OpSchema, formal: Formal) -> bool:
     return schema.name.startswith("QLinear") and formal.name.endswith(("_scale", "_zero_point"))
 
 
-def code_of(dtype: DType) -> int:
-    return int(helper.np_dtype_to_tensor_dtype(dtype))
+def code_of(dtype: DTypeLike) -> int:
+    return int(helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
 
 
 def type_name(code: int) -> str:
@@ -62,4 +63,4 @@ def stand_in(code: int) -> DType:
             return dtype
     if code not in TensorProto.DataType.values():
         raise ShapeError(f"there is no element type {code}")
-    return np.dtype(_STAND_INS.get(code, TEXT))
+    return DType(_STAND_INS.get(code, TEXT))

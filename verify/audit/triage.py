@@ -14,6 +14,7 @@ import numpy as np
 
 from ...ops.calls import Call
 from ...ops.declaration.signature import REQUIRED
+from ...shapes import DType
 from ..fuzzing.calls import Generator
 from ..fuzzing.choices import Choices
 from ..fuzzing.data import Example, fill
@@ -23,7 +24,7 @@ from .judging import Failure, Judge
 from .questions import Oracle
 
 Key = tuple[Route, str, frozenset[str]]
-_FLOAT32 = np.dtype("float32")
+_FLOAT32 = DType("float32")
 _STEPS, _STEPS_FOR_A_HANG = 300, 12
 _DEAR = 0.25
 """A route with a smaller share than this compiles, or the like."""

@@ -71,7 +71,7 @@ class Memory:
         return np.ndarray(shape, dtype, body, start)
 
     def copy(self, name: str, array: Data) -> Data:
-        placed = self.allocate(name, array.shape, array.dtype)
+        placed = self.allocate(name, array.shape, DType(array.dtype))
         placed[...] = array
         return placed
 

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from ...ops import Data, Inference, Operator, Tensor
 from ...ops.inference import apply_rule
-from ...shapes import ShapeError
+from ...shapes import DType, ShapeError
 from ...shapes.rules.recording import Recording
 from ..fuzzing.calls import extent
 from ..fuzzing.data import LARGE, Example
@@ -242,7 +242,7 @@ class Trial:
 
 def _expected(rule: Inference, wanted: Sequence[Data] | None) -> list[Type]:
     if wanted is not None:
-        return [(each.shape, each.dtype) for each in wanted]
+        return [(each.shape, DType(each.dtype)) for each in wanted]
     if any(not size.is_Integer for each in rule.outputs for size in each.shape):
         return []
     return [(tuple(map(int, each.shape)), each.dtype) for each in rule.outputs]

@@ -2,14 +2,12 @@
 
 from typing import Annotated
 
-import numpy as np
-
 from ....shapes import FLOAT, DType, Size, ceil_divide, maximum, require, select
 from ...declaration.structural import DTypeOf, Enumerated
 from ...declaration.tensor import Tensor
 from .declaring import ONE, Matrix, Positive, Shape, rule
 
-FLOAT32, INT32, INT64 = np.dtype("float32"), np.dtype("int32"), np.dtype("int64")
+FLOAT32, INT32, INT64 = DType("float32"), DType("int32"), DType("int64")
 Bound = Annotated[
     int, Enumerated(lambda site: range(-site.rank() - 1, site.rank() + 2), "bounds <= rank + 1")
 ]
