@@ -18,21 +18,21 @@ if TYPE_CHECKING:
     from .implementations.subjects import Subject as Subject
     from .implementations.torch import TorchOp as TorchOp
     from .implementations.tvm import TVMFunction as TVMFunction
-    from .judging.outcomes import Fault as Fault
-    from .judging.outcomes import Unsupported as Unsupported
+    from .judging.faults import Fault as Fault
+    from .judging.faults import Unsupported as Unsupported
     from .results.replays import replay as replay
     from .shape_functions import check_shape_fn as check_shape_fn
 
 _MODULES = {
     "CFunction": ".implementations.native",
     "Dispatch": ".implementations.adapter",
-    "Fault": ".judging.outcomes",
+    "Fault": ".judging.faults",
     "LLVMFunction": ".implementations.native",
     "Run": ".implementations.subjects",
     "Subject": ".implementations.subjects",
     "TVMFunction": ".implementations.tvm",
     "TorchOp": ".implementations.torch",
-    "Unsupported": ".judging.outcomes",
+    "Unsupported": ".judging.faults",
     "check_kernel": ".checks",
     "check_names": ".checks",
     "check_operator": ".checks",

@@ -14,7 +14,8 @@ from ..implementations.statements import ask_kernel
 from ..implementations.subjects import Run, Subject
 from ..isolation.memory import Placement
 from ..isolation.sandbox import Sandbox
-from ..judging.outcomes import Fault, Outcome, Unsupported
+from ..judging.faults import Fault, Unsupported
+from ..judging.outcomes import Outcome
 from ..sources.blame import blame
 from .adapters import CRASH, Route, Row, Target
 from .programs import call_name, load, program
@@ -24,7 +25,7 @@ from .standalone import poison_heap
 
 @dataclass(frozen=True)
 class Inferred(Outcome):
-    types: Types | None = None
+    types: Types | None = None  # type: ignore[assignment]
 
     def __str__(self) -> str:
         return super().__str__() if self.types is None else shown(self.types)

@@ -8,7 +8,8 @@ from itertools import chain, takewhile
 from ...ops import Operator
 from ...reports.records import Check, Finding, Status
 from ..fuzzing.data import Example
-from ..judging.outcomes import Fault, Outcome, Verdict
+from ..judging.faults import Fault
+from ..judging.outcomes import Outcome, Verdict
 from ..results.counterexamples import from_trial
 from ..scopes.profiles import profile_named
 from ..sources.blame import blame
@@ -130,7 +131,7 @@ def _finding(row: Row, operator: Operator, key: Key, failure: Failure) -> Findin
         fault=Fault(failure.kind, failure.problem, failure.marked),
         rule=f"refuses: {question.message}" if question.types is None else shown(question.types),
         kernel=failure.answer,
-        reference=None if question.outputs is None else Outcome(question.outputs),
+        reference=None if question.outputs is None else Outcome(outputs=question.outputs),
     )
     call = replace(from_trial(operator, question.example, verdict), reproducer="")
     return Finding(

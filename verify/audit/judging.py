@@ -13,7 +13,8 @@ from ...reports.records import Marked
 from ..implementations.subjects import output_names
 from ..isolation.memory import Placement
 from ..judging.comparison import compare_runs, differs, mark
-from ..judging.outcomes import Fault, Outcome
+from ..judging.faults import Fault
+from ..judging.outcomes import Outcome
 from .adapters import (
     ACCEPTED,
     CRASH,
@@ -94,10 +95,10 @@ class Judge:
         try:
             compare_runs(runs, [each.poison for each in _SIDES])
         except Fault as fault:
-            answer = Outcome(runs[0])
+            answer = Outcome(outputs=runs[0])
             yield Failure(route, question, UNWRITTEN, UNWRITTEN, str(fault), answer, fault.marked)
             return
-        answer, inputs = Outcome(runs[1]), question.example.arrays
+        answer, inputs = Outcome(outputs=runs[1]), question.example.arrays
         # Alignment can change the order of a sum, so a third run differs in the poison alone.
         if _vary(runs[0], runs[1], inputs) and _vary(
             runs[1], self._unguarded(route, question).outputs, inputs

@@ -6,7 +6,8 @@ from itertools import accumulate, chain, cycle, islice
 
 from ...ops.calls import Call
 from ...shapes.symbolic.nodes import AtMost
-from ..judging.outcomes import Fault, Verdict
+from ..judging.faults import Fault
+from ..judging.outcomes import Verdict
 from ..judging.trials import Trial
 from ..scopes.domain import Domain
 from ..scopes.profiles import Profile

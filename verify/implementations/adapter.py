@@ -10,7 +10,7 @@ from typing import Any
 
 from ...ops import Data
 from ...ops.declaration.operator import invoke
-from ..judging.outcomes import Fault, Unsupported
+from ..judging.faults import Fault, Unsupported
 from ..sources.blame import blame
 from .subjects import Run, Subject
 

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from ...ops import Data
-from ..judging.outcomes import Fault
+from ..judging.faults import Fault
 from .adapter import Arguments, Filling
 from .subjects import Run
 

@@ -13,7 +13,8 @@ from ...shapes import ShapeError
 from ..fuzzing.data import Example
 from ..isolation.memory import Memory, Placement
 from ..judging.comparison import compare_input
-from ..judging.outcomes import Fault, Outcome, Unsupported
+from ..judging.faults import Fault, Unsupported
+from ..judging.outcomes import Outcome
 from ..sources.blame import blame
 from .subjects import Run, Subject, Type
 
@@ -68,7 +69,9 @@ def _outcome(statement: Callable[[], Any], passing: type[Exception] = Unsupporte
         outputs = list(map(_as_array, as_outputs(result)))
     except Exception as error:
         return Outcome(fault=Fault("wrong dtype", f"the result is no array: {blame(error)}"))
-    return Outcome(outputs if all(each.size <= _MOST_ELEMENTS for each in outputs) else None)
+    return Outcome(
+        outputs=outputs if all(each.size <= _MOST_ELEMENTS for each in outputs) else None
+    )
 
 
 def _as_array(value: Any) -> Data:

@@ -14,7 +14,7 @@ from ...ops.calls import Call
 from ...ops.execution import Engine, plan
 from ...shapes import DType, ShapeError
 from ..isolation.memory import Memory
-from ..judging.outcomes import Fault, Unsupported
+from ..judging.faults import Fault, Unsupported
 from ..sources.blame import blame
 
 Type = tuple[tuple[int, ...], DType]

@@ -10,7 +10,7 @@ from ...ops import Data
 from ...ops.declaration.operator import as_outputs
 from ...ops.inference import apply_rule
 from ...shapes import ShapeError
-from ..judging.outcomes import Fault, Unsupported
+from ..judging.faults import Fault, Unsupported
 from ..sources.blame import blame
 from .adapter import Adapter
 from .subjects import Run, output_names

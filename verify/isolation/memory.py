@@ -10,7 +10,7 @@ import numpy as np
 
 from ...ops import Data
 from ...shapes import DType
-from ..judging.outcomes import Fault, Unsupported
+from ..judging.faults import Fault, Unsupported
 
 _GUARD = 1 << 20
 _USUAL = 1 << 18

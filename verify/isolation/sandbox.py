@@ -19,7 +19,7 @@ from typing import Any, NoReturn, Self
 
 import numpy as np
 
-from ..judging.outcomes import Fault
+from ..judging.faults import Fault
 
 _PATIENCE = 3
 """The time on the clock that a call may take, as a multiple of its CPU time."""

@@ -13,7 +13,7 @@ from ...shapes import TensorType
 from ...shapes.symbolic.evaluate import evaluate, holds
 from ...shapes.symbolic.nodes import names_in
 from ..implementations.subjects import output_names
-from .outcomes import Fault
+from .faults import Fault
 
 _ROUNDED = {2: 2e-3, 4: 1e-5, 8: 1e-12}
 _MOST_MARKED = 256

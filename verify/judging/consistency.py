@@ -5,7 +5,7 @@ from ...ops.calls import Call
 from ...ops.tracing import trace_for
 from ...shapes.symbolic.evaluate import evaluate, holds
 from ...shapes.symbolic.nodes import names_in
-from .outcomes import Fault
+from .faults import Fault
 
 
 def compare_with_symbols(operator: Operator, call: Call, plain: Inference | None) -> None:

@@ -8,7 +8,8 @@ from ..fuzzing.data import Example
 from ..implementations.statements import ask_law
 from ..implementations.subjects import Compiled
 from .comparison import compare_values
-from .outcomes import Fault, Outcome, Verdict
+from .faults import Fault
+from .outcomes import Outcome, Verdict
 from .trials import Trial
 
 

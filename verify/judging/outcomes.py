@@ -1,57 +1,76 @@
-"""What a statement said about a call, and what a trial makes of it."""
+"""What an implementation did with a call, and what a trial makes of it."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
 from ...ops import Data
-from ...reports.records import Marked
-
-
-class Fault(Exception):
-    """Something is wrong. A subject may raise it too, for what only it can see."""
-
-    def __init__(self, kind: str, problem: str, marked: Marked | None = None) -> None:
-        super().__init__(kind, problem, marked)
-        self.kind, self.problem, self.marked = kind, problem, marked
-
-    def __str__(self) -> str:
-        return self.problem
-
-
-class Unsupported(NotImplementedError):
-    """Raised by a kernel to pass over a call. It then counts neither as accepted nor as refused."""
+from .faults import Fault, FaultKind
+from .types import OutputType, show_types
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """Outputs, a refusal or a fault. With none of them, the statement passed over the call."""
+    """Outputs, their types, a refusal or a fault. With none of them, it passed over the call."""
 
+    name: str = "the kernel"
+    """Whose it is, as the subject of a sentence."""
     outputs: list[Data] | None = None
+    inferred: Sequence[OutputType] | None = None
     refusal: str | None = None
     fault: Fault | None = None
+    mutated: Mapping[str, Data] = field(default_factory=dict)
+    """The inputs that are declared as mutated, after the call."""
+    poison: int | None = None
+    """The byte that its outputs were filled with beforehand."""
     requirement: str | None = None
-    """The template of the run-time guard that refused."""
+    """The template of the requirement, or of the run-time guard, that refused."""
     guards: tuple[str, ...] = ()
     """The templates of the run-time guards that held."""
+    is_accident: bool = False
+    """Whether the refusal is an exception that no author means as one, such as a NameError."""
+    shortage: str = ""
+    """What it lacked, if it had to pass over the call: memory, or a sandbox that works."""
+
+    @property
+    def types(self) -> Sequence[OutputType] | None:
+        return self.inferred if self.outputs is None else list(map(type_of, self.outputs))
+
+    @property
+    def results(self) -> dict[str, Data]:
+        """The outputs, and then the mutated inputs, by name."""
+        outputs = self.outputs or []
+        return dict(zip(output_names(len(outputs)), outputs, strict=True)) | dict(self.mutated)
+
+    @property
+    def accepts(self) -> bool:
+        return self.outputs is not None or self.inferred is not None
 
     @property
     def is_silent(self) -> bool:
-        return self.outputs is None and self.refusal is None and self.fault is None
+        return not self.accepts and self.refusal is None and self.fault is None
 
     def __str__(self) -> str:
         if self.outputs is not None:
-            return ", ".join(map(_shown, self.outputs))
+            after = (f"{name} becomes {_shown(array)}" for name, array in self.mutated.items())
+            return ", ".join([*map(_shown, self.outputs), *after])
+        if self.inferred is not None:
+            return show_types(self.inferred)
         if self.refusal is not None:
             return f"refuses: {self.refusal}"
         if self.fault is None:
-            return "passes over this call"
-        return self.fault.problem if self.fault.kind == "error" else self.fault.kind
+            return self.shortage or "passes over this call"
+        return self.fault.problem if self.fault.kind == FaultKind.ERROR else self.fault.kind
 
 
 @dataclass
 class Verdict:
     validity: Literal["valid", "invalid", "discarded"] = "discarded"
     fault: Fault | None = None
+    discarded: str = ""
+    """Why it was, in words that hold nothing of the call, so that they can be counted."""
+    doubt: str = ""
+    """Why the check cannot pass, though no fault was shown. One such case makes it unknown."""
     is_empty: bool = False
     held: list[str] = field(default_factory=list)
     failed: str | None = None
@@ -65,6 +84,14 @@ class Verdict:
         return None if self.reference is None else self.reference.outputs
 
 
+def output_names(count: int) -> list[str]:
+    return ["out"] if count == 1 else [f"out[{position}]" for position in range(count)]
+
+
+def type_of(array: Data) -> OutputType:
+    return list(array.shape), "string" if array.dtype.kind in "TU" else array.dtype.name
+
+
 def _shown(array: Data) -> str:
     elements = ", ".join(map(str, array.flat[:12])) + ", ..." * (array.size > 12)
-    return f"{array.dtype}{list(array.shape)}" + f" = [{elements}]" * (array.size > 0)
+    return show_types([type_of(array)]) + f" = [{elements}]" * (array.size > 0)

@@ -19,7 +19,8 @@ from ..isolation.sandbox import Sandbox
 from ..sources.blame import blame
 from .comparison import compare_runs, compare_types, compare_values, show_type
 from .consistency import compare_with_symbols
-from .outcomes import Fault, Outcome, Verdict
+from .faults import Fault
+from .outcomes import Outcome, Verdict
 
 _SIDES = (Placement("end"), Placement("start"))
 _BATCH = 20
@@ -157,7 +158,7 @@ class Trial:
         self, example: Example, verdict: Verdict, runs: list[list[Data]], wanted: list[Data] | None
     ) -> None:
         for outputs in runs:
-            verdict.kernel = Outcome(outputs)
+            verdict.kernel = Outcome(outputs=outputs)
             try:
                 compare_values(outputs, wanted or runs[0], self.operator.floats, example.arrays)
             except Fault as fault:

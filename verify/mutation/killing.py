@@ -13,7 +13,7 @@ from ...ops import Operator
 from ...ops.calls import Structure
 from ..checks import FUZZ, campaign_for, is_fuzzed, trial_for
 from ..isolation.sandbox import Sandbox
-from ..judging.outcomes import Fault
+from ..judging.faults import Fault
 from ..proofs.prover import first_refuted
 from ..scopes.domain import Domain
 from ..scopes.profiles import Profile

@@ -13,7 +13,7 @@ from ...ops import Operator
 from ...reports import Mutant, OperatorResult
 from ..checks import check_operator
 from ..isolation.sandbox import Sandbox
-from ..judging.outcomes import Fault
+from ..judging.faults import Fault
 from ..running.jobs import Job as Checking
 from ..running.jobs import lost
 from ..running.workers import run_jobs

@@ -1,0 +1,50 @@
+"""What can be wrong with an implementation."""
+
+from enum import StrEnum
+
+from ...ops import Data
+from ...reports.records import Marked
+
+
+class FaultKind(StrEnum):
+    """Every check names a fault by one of these. The gravest come first."""
+
+    MEMORY_FAULT = "memory fault"
+    MODIFIED_INPUT = "modified input"
+    CRASH = "crash"
+    HANG = "hang"
+    UNWRITTEN = "unwritten output"
+    WRONG_SHAPE = "wrong shape"
+    WRONG_DTYPE = "wrong dtype"
+    WRONG_VALUE = "wrong value"
+    REFUSED = "valid call refused"
+    ACCEPTED = "invalid call accepted"
+    DISAGREES = "inference disagrees with the kernel"
+    INCONSISTENT_RULE = "inconsistent rule"
+    BROKEN_LAW = "broken law"
+    ERROR = "error"
+
+
+class Fault(Exception):
+    """Something is wrong. A subject may raise it too, with any kind, for what only it can see."""
+
+    def __init__(self, kind: str, problem: str, marked: Marked | None = None) -> None:
+        super().__init__(kind, problem, marked)
+        self.kind, self.problem, self.marked = str(kind), problem, marked
+        self.symptom = self.kind
+        """A finer name than the kind, such as "wrong rank". It holds nothing of the call."""
+        self.elements: tuple[int, Data] | None = None
+        """For a wrong value, the position of the output and a mask of all that is wrong in it."""
+
+    def __str__(self) -> str:
+        return self.problem
+
+    def retold(self, problem: str, kind: str | None = None) -> "Fault":
+        """Returns the same fault in other words."""
+        other = Fault(kind or self.kind, problem, self.marked)
+        other.symptom, other.elements = self.symptom, self.elements
+        return other
+
+
+class Unsupported(NotImplementedError):
+    """Raised by a kernel to pass over a call. It then counts neither as accepted nor as refused."""
