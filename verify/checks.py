@@ -26,6 +26,7 @@ from .results.counterexamples import ADAPTER, from_proof, from_trial
 from .results.description import describe
 from .scopes.domain import Domain
 from .scopes.profiles import Profile, profile_named
+from .sources.modules import find
 
 FUZZ = "fuzz"
 _BEYOND_ANY_PROFILE = 8
@@ -48,7 +49,7 @@ def check_operator(
     emit_smt: Path | None = None,
 ) -> OperatorResult:
     """Prove and fuzz an operator: with all its checks, or those named."""
-    found, started = ops.get(operator), time.perf_counter()
+    found, started = find(operator), time.perf_counter()
     effort, known = profile_named(profile), check_names(found)
     names = known if checks is None else [checks] if isinstance(checks, str) else list(checks)
     for name in set(names).difference(known):
@@ -78,7 +79,7 @@ def check_kernel(
 
     `dtypes` restricts the data inputs, and `attrs` pins attributes.
     """
-    domain = Domain.of(ops.get(operator), max_rank, dtypes, attrs)
+    domain = Domain.of(find(operator), max_rank, dtypes, attrs)
     name = ADAPTER if isinstance(kernel, Subject) else getattr(kernel, "__name__", "")
     with Trial(domain.operator, as_subject(kernel, validates=True)) as trial:
         campaign = Campaign(domain, trial, profile_named(profile), seed)

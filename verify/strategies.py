@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from hypothesis import reject, strategies
 
-from .. import ops
 from ..ops import Data, Operator, Tensor
 from ..ops.declaration.operator import invoke
 from ..ops.inference import apply_rule
@@ -18,6 +17,7 @@ from .fuzzing.choices import Choices, Option
 from .fuzzing.data import Example, fill
 from .results.counterexamples import array_source, source
 from .scopes.domain import Domain
+from .sources.modules import find
 
 __all__ = ["Arguments", "calls"]
 
@@ -57,7 +57,7 @@ def calls(
     """
     if max_elements < 1:
         raise ShapeError(f"max_elements must be >= 1, not {max_elements}")
-    domain = Domain.of(ops.get(operator), max_rank, dtypes, attrs)
+    domain = Domain.of(find(operator), max_rank, dtypes, attrs)
     attempt = partial(_attempt, domain, valid, max_elements)
     if not any(attempt(Choices(str(seed))) for seed in range(_ATTEMPTS)):
         wanted = f"{'valid' if valid else 'invalid'} call of {domain.operator.name}"

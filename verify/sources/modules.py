@@ -31,7 +31,7 @@ def select(patterns: Sequence[str], module: str | None = None) -> list[Operator]
     if module is not None and not own:
         raise ShapeError(f"{module} declares no operator")
     names = (x for each in patterns or ["*"] for x in matching(each, own or _built_in(each)))
-    return [own.get(name) or ops.get(name) for name in dict.fromkeys(names)]
+    return [find(own.get(name, name)) for name in dict.fromkeys(names)]
 
 
 def matching(pattern: str, known: Collection[str], where: str = "") -> list[str]:
@@ -43,8 +43,14 @@ def matching(pattern: str, known: Collection[str], where: str = "") -> list[str]
     raise ShapeError(f"unknown operator {pattern!r}{where}{hint}")
 
 
-def find(name: str, module: str | None = None) -> Operator:
-    return _by_name(module).get(name) or ops.get(name)
+def find(operator: str | Operator, module: str | None = None) -> Operator:
+    """Returns the operator ready to be checked: an ONNX rule gets its reference only here."""
+    found = _by_name(module).get(str(operator)) or ops.get(operator)
+    if found.module.startswith(f"{_OURS}onnx."):
+        from ..onnx.reference import add_references
+
+        add_references()
+    return found
 
 
 def operators_of(module: ModuleType) -> list[Operator]:

@@ -7,8 +7,7 @@ shape is left out. Where opsets differ, the rule is that of the newest.
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
-from typing import Annotated, Any
+from typing import Annotated
 
 from onnx import defs
 
@@ -17,8 +16,7 @@ from ....shapes.rules.size import SizeLike
 from ...declaration.numeric import Integer, Integers
 from ...declaration.operator import Function, Operator, operator
 from ...declaration.signature import Signature
-from ...declaration.tensor import Data, Input, Tensor
-from ..runtime import run_reference
+from ...declaration.tensor import Input, Tensor
 from ..schemas import PREFIX, dtypes_of, schema_of, tensor_formals
 
 RULES: dict[str, Operator] = {}
@@ -43,7 +41,7 @@ Shape = Annotated[Sizes, Integers(low=0)]
 
 
 def rule(op_types: str) -> Callable[[Function], Function]:
-    """`@operator("onnx.Name")` for each name, with the dtypes of its schema and a reference."""
+    """Declares the operator `onnx.Name` for each name, with the dtypes of its schema."""
 
     def declare(function: Function) -> Function:
         for op_type in op_types.split():
@@ -51,7 +49,6 @@ def rule(op_types: str) -> Callable[[Function], Function]:
             if (schema := schema_of(op_type)) is not None:
                 declared = RULES[op_type] = operator(PREFIX + op_type)(function)
                 declared.signature = _typed(declared.signature, schema)
-                declared.reference(partial(_reference, declared))
         return function
 
     return declare
@@ -74,10 +71,6 @@ def divided(size: Size, parts: SizeLike, what: str) -> Size:
     message = f"{what}, {{size}}, must be a multiple of {{parts}}"
     require(size % parts == 0, message, size=size, parts=parts)
     return size // parts
-
-
-def _reference(declared: Operator, /, *arrays: Data, **attrs: Any) -> Any:
-    return run_reference(declared, arrays, attrs)
 
 
 def _typed(signature: Signature, schema: defs.OpSchema) -> Signature:

@@ -3,67 +3,51 @@
 The reference passes over these, so they count neither for a rule nor against it.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from math import prod
 from typing import Any, Literal, NamedTuple
 
+from ...ops.declaration.signature import site_of
 from ...shapes import ShapeError
 from ...shapes.rules.recording import Recording
-from ..declaration.operator import Operator
-from ..declaration.signature import site_of
-from ..declaration.tensor import Data
-from .schemas import PREFIX
+from .models import NodeCall
 
-Misstep = Literal["accepts", "refuses", "errs"]
+DeviationKind = Literal["accepts", "refuses", "errs"]
 """It accepts an invalid call; it refuses a valid one; or it does either, or gives a wrong shape."""
-
-
-@dataclass(frozen=True)
-class Call:
-    operator: Operator
-    arrays: Sequence[Data]
-    attrs: Mapping[str, Any]
-
-    def __getitem__(self, name: str) -> Any:
-        return self.attrs.get(name)
-
-    def shape(self, position: int = 0) -> tuple[int, ...]:
-        return self.arrays[position].shape if position < len(self.arrays) else ()
-
-    def numbers(self, *names: str) -> list[int]:
-        values = [self[name] for name in names or self.attrs]
-        entries = (
-            x for each in values for x in (each if isinstance(each, list | tuple) else [each])
-        )
-        return [each for each in entries if type(each) is int]
 
 
 class Deviation(NamedTuple):
     op_types: str
-    misstep: Misstep
+    kind: DeviationKind
     calls: str
-    covers: Callable[[Call], Any]
+    covers: Callable[[NodeCall], Any]
 
 
-def _is_off_signature(call: Call) -> bool:
+def _integers(call: NodeCall, *names: str) -> list[int]:
+    """Returns the integers in the named attributes, or in all of them."""
+    values = (call[name] for name in names or call.attrs)
+    lists = (value if isinstance(value, list | tuple) else [value] for value in values)
+    return [entry for entries in lists for entry in entries if type(entry) is int]
+
+
+def _is_off_signature(call: NodeCall) -> bool:
     signature = call.operator.signature
+    arrays, absent = signature.present(call.arrays)
     try:
         with Recording().active():
-            ranks = [each.ndim for each in call.arrays]
-            signature.resolve(
-                site_of(signature.slots(len(ranks)), ranks, signature.parse(call.attrs))
-            )
+            slots, ranks = signature.slots(len(arrays), absent), [x.ndim for x in arrays]
+            signature.resolve(site_of(slots, ranks, signature.parse(call.attrs)))
     except ShapeError:
         return True
     return False
 
 
-def _is_empty(call: Call) -> bool:
-    return any(each.size == 0 for each in call.arrays) or 0 in call.numbers("size", "sizes")
+def _is_empty(call: NodeCall) -> bool:
+    return any(x.size == 0 for x in call.feeds.values()) or 0 in _integers(call, "size", "sizes")
 
 
-def _overhangs(call: Call) -> bool:
+def _overhangs(call: NodeCall) -> bool:
     kernel, sizes = call["kernel_shape"] or (), call.shape()[2:]
     pads, dilations = call["pads"] or [0] * 2 * len(kernel), call["dilations"] or [1] * len(kernel)
     axes = zip(kernel, dilations, sizes, pads, pads[len(kernel) :], strict=False)
@@ -72,32 +56,35 @@ def _overhangs(call: Call) -> bool:
     )
 
 
-def _has_wide_pads(call: Call) -> bool:
+def _has_wide_pads(call: NodeCall) -> bool:
     pairs = zip(call["pads"] or (), 2 * list(call["kernel_shape"] or ()), strict=False)
     return any(pad >= width for pad, width in pairs)
 
 
-def _has_long_output(call: Call) -> bool:
+def _has_long_output(call: NodeCall) -> bool:
     pairs = zip(call["output_padding"] or (), call["strides"] or [1] * 8, strict=False)
     return bool(call["output_shape"]) or any(extra >= stride for extra, stride in pairs)
 
 
-def _has_uneven_ellipses(call: Call) -> bool:
-    terms = zip(call["equation"].partition("->")[0].split(","), call.arrays, strict=False)
+def _has_uneven_ellipses(call: NodeCall) -> bool:
+    terms = zip(call["equation"].partition("->")[0].split(","), call.feeds.values(), strict=False)
     return len({array.ndim - len(term) for term, array in terms if "..." in term}) > 1
 
 
-def _has_odd_scales(call: Call) -> bool:
-    is_single = call.arrays[1].size == 1
-    return (is_single and call["block_size"]) or (
-        len(call.arrays) > 2 and call.shape(2) != call.shape(1)
-    )
+def _has_odd_scales(call: NodeCall) -> bool:
+    has_odd_zero_point = call.input(2) is not None and call.shape(2) != call.shape(1)
+    return has_odd_zero_point or (prod(call.shape(1)) == 1 and call["block_size"])
 
 
-def _has_odd_labels(call: Call) -> bool:
+def _has_odd_labels(call: NodeCall) -> bool:
     scores = call.shape()
-    has_odd_weights = len(call.arrays) > 2 and call.shape(2) != scores[1:2]
+    has_odd_weights = call.input(2) is not None and call.shape(2) != scores[1:2]
     return has_odd_weights or call.shape(1) != scores[:1] + scores[2:]
+
+
+def _has_no_attention_kernel(call: NodeCall) -> bool:
+    queries, values, mask = (getattr(call.input(at), "dtype", "bool") for at in (0, 2, 3))
+    return queries == "float64" or queries != values or mask not in ("bool", queries)
 
 
 _CONVOLUTIONS = "Conv ConvInteger QLinearConv"
@@ -108,11 +95,11 @@ _REDUCTIONS = (
     "ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd "
     "ReduceSum ReduceSumSquare"
 )
-_QUANTISERS = "DequantizeLinear QuantizeLinear"
+_QUANTIZERS = "DequantizeLinear QuantizeLinear"
 
 DEVIATIONS = [
     Deviation(
-        f"{_WINDOWS} {_LOSSES} {_REDUCTIONS} {_QUANTISERS} AffineGrid ArgMax ArgMin Attention "
+        f"{_WINDOWS} {_LOSSES} {_REDUCTIONS} {_QUANTIZERS} AffineGrid ArgMax ArgMin Attention "
         "CausalConvWithState CenterCropPad Compress CumProd CumSum DFT Dropout EyeLike "
         "GatherND Multinomial "
         "GlobalAveragePool GlobalLpPool GlobalMaxPool GroupedMatMul GroupNormalization Hardmax "
@@ -123,10 +110,10 @@ DEVIATIONS = [
         _is_off_signature,
     ),
     Deviation(
-        f"{_WINDOWS} {_QUANTISERS} Attention GRU LSTM MelWeightMatrix Resize RNN RotaryEmbedding",
+        f"{_WINDOWS} {_QUANTIZERS} Attention GRU LSTM MelWeightMatrix Resize RNN RotaryEmbedding",
         "errs",
         "an attribute overflows int32",
-        lambda call: any(abs(each) >= 2**31 for each in call.numbers()),
+        lambda call: any(abs(number) >= 2**31 for number in _integers(call)),
     ),
     Deviation(
         f"{_WINDOWS} {_LOSSES} AffineGrid ArgMax ArgMin Attention CausalConvWithState "
@@ -174,7 +161,7 @@ DEVIATIONS = [
         "Attention",
         "errs",
         "inputs of rank 4 come with head counts, or the mask is a vector",
-        lambda call: len(call.shape(3)) == 1 or (len(call.shape()) == 4 and call.numbers()),
+        lambda call: len(call.shape(3)) == 1 or (len(call.shape()) == 4 and _integers(call)),
     ),
     Deviation(
         "DFT",
@@ -230,11 +217,7 @@ DEVIATIONS = [
         "Attention",
         "accepts",
         "it has no kernel for the dtypes, and runs a definition that checks little",
-        lambda call: (
-            call.arrays[0].dtype == "float64"
-            or call.arrays[0].dtype != call.arrays[2].dtype
-            or call.arrays[3].dtype not in ("bool", call.arrays[0].dtype)
-        ),
+        _has_no_attention_kernel,
     ),
     Deviation("Einsum", "refuses", "the ellipses differ in length", _has_uneven_ellipses),
     Deviation(
@@ -265,7 +248,7 @@ DEVIATIONS = [
             )
         ),
     ),
-    Deviation(_QUANTISERS, "errs", "the scale and the zero point are ill-matched", _has_odd_scales),
+    Deviation(_QUANTIZERS, "errs", "the scale and the zero point are ill-matched", _has_odd_scales),
     Deviation(
         "Resize",
         "errs",
@@ -285,7 +268,7 @@ DEVIATIONS = [
         "STFT",
         "refuses",
         "there is neither a window nor a frame length",
-        lambda call: len(call.arrays) < 2 and call["frame_length"] is None,
+        lambda call: call.input(1) is None and call["frame_length"] is None,
     ),
     Deviation(
         "Transpose", "refuses", "an axis is negative", lambda call: min(call["perm"] or [0]) < 0
@@ -293,18 +276,17 @@ DEVIATIONS = [
 ]
 
 
-def _head_width(call: Call) -> int:
+def _head_width(call: NodeCall) -> int:
     width = call.shape()[-1] // ((call["num_heads"] or 1) if len(call.shape()) == 3 else 1)
     return int(call["rotary_embedding_dim"] or width)
 
 
-def known_deviation(call: Call, misstep: Misstep) -> str | None:
-    """The description of a deviation of this kind that covers the call."""
-    op_type = call.operator.name.removeprefix(PREFIX)
-    for each in DEVIATIONS:
-        if each.misstep == misstep and op_type in each.op_types.split():
+def known_deviation(call: NodeCall, kind: DeviationKind) -> str | None:
+    """Returns the description of a deviation of this kind that covers the call."""
+    for deviation in DEVIATIONS:
+        if deviation.kind == kind and call.op_type in deviation.op_types.split():
             # A description is of calls that are otherwise sound, and may not apply to others.
             with suppress(IndexError, TypeError, ZeroDivisionError):
-                if each.covers(call):
-                    return each.calls
+                if deviation.covers(call):
+                    return deviation.calls
     return None

@@ -1,0 +1,1 @@
+"""What the ONNX rules are fuzzed against: models of one node, run by onnxruntime."""
