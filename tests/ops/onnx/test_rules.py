@@ -1,6 +1,5 @@
 """The rules as operators, and as a graph applies them."""
 
-
 import onnx
 import pytest
 

@@ -1,0 +1,232 @@
+"""Holding each verdict on a generated operator against brute force."""
+
+import re
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import combinations
+from random import Random
+from typing import NamedTuple
+
+import numpy as np
+
+from shapeproof import ops, verify
+from shapeproof.codegen.schedules.sharing import Threads
+from shapeproof.ops.execution import Engine
+from shapeproof.shapes import ShapeError
+
+from .interpreter import Interpreter
+from .operators import DRAFT, IMPORTS, generate
+from .signatures import INDICES, Call
+
+ANY_RANK = "any rank"
+
+
+class Contradiction(NamedTuple):
+    seed: int
+    kind: str
+    check: str
+    evidence: str
+
+    def __str__(self):
+        return f"seed {self.seed}: {self.kind}: {self.check}: {self.evidence}"
+
+
+@dataclass
+class Findings:
+    counts: Counter = field(default_factory=Counter)
+    verdicts: Counter = field(default_factory=Counter)
+    """By the name of the check, and its status. A proof for any rank counts under that too."""
+    contradictions: list[Contradiction] = field(default_factory=list)
+
+
+def examine(seeds, calls_per_shape=4, builds=1):
+    findings = Findings()
+    for seed in seeds:
+        _Examination(seed, calls_per_shape, builds, findings).run()
+    return findings
+
+
+def is_in_scope(scope, signature, call):
+    """Returns whether a scope names a call. A clause that is not known here is an error."""
+    shapes = [shape for shape in call.shapes if shape is not None]
+    for clause in scope.split("; "):
+        match re.sub(r"\d+", "N", clause):
+            case "any rank":
+                continue
+            case "rank <= N":
+                reached = max(map(len, shapes))
+            case "lists of <= N entries":
+                reached = max((len(x) for x in call.attrs.values() if type(x) is tuple), default=0)
+            case "<= N variadic inputs":
+                reached = len(call.shapes) - len(signature.inputs) + 1
+            case _:
+                raise ValueError(f"the oracle cannot read the scope {scope!r}")
+        if reached > int(re.search(r"\d+", clause)[0]):
+            return False
+    return True
+
+
+class _Examination:
+    def __init__(self, seed, calls_per_shape, builds, findings):
+        self.seed, self.random, self.findings = seed, Random(seed), findings
+        self.generated = generate(seed)
+        self.signature = self.generated.signatures["generated"]
+        self.interpreter = Interpreter(self.generated)
+        calls = {repr(x): x for x in self.signature.calls(self.random, calls_per_shape)}
+        self.outcomes = [(call, self.interpreter.run(call)) for call in calls.values()]
+        self.samples = self.sample(builds)
+
+    def run(self):
+        counts = self.findings.counts
+        counts["operators"] += 1
+        try:
+            operator = self.declare()
+        except (TypeError, ValueError):
+            counts["declarations refused"] += 1
+            return
+        counts["calls brute-forced"] += len(self.outcomes)
+        counts["valid calls"] += sum(outcome.shape is not None for _, outcome in self.outcomes)
+        names = [name for name in verify.check_names(operator) if name != "fuzz"]
+        try:
+            result = verify.check_operator(operator, checks=names, profile="quick")
+        except Exception as error:
+            self.contradict("no verdict", "any", repr(error))
+            return
+        counts[f"operators {result.status}"] += 1
+        before = len(self.findings.contradictions)
+        for check in result.checks:
+            name = re.sub(r" \d+", "", check.name)
+            self.findings.verdicts[name, check.status] += 1
+            if check.status == "proved":
+                self.findings.verdicts[name, ANY_RANK] += check.scope == ANY_RANK
+                self.challenge_proof(check)
+            elif check.status == "refuted":
+                self.challenge_refutation(check)
+        # Once a proof is known to be false, the kernel might write anywhere.
+        if len(self.findings.contradictions) == before and result["well-formed"].status == "proved":
+            self.compare_inference(operator, result["well-formed"].scope)
+            if result["schedule"].status == "proved":
+                self.compare_values(operator, result["schedule"].scope)
+
+    def declare(self):
+        namespace = {"__name__": "generated"}
+        exec(IMPORTS + self.generated.declarations, namespace)
+        for call, _ in self.samples if DRAFT in self.generated.declarations else ():
+            with suppress(ShapeError):
+                self.execute(namespace["generated"], call)
+        exec(self.generated.statements, namespace)
+        return namespace["generated"]
+
+    def contradict(self, kind, check, evidence):
+        self.findings.contradictions.append(Contradiction(self.seed, kind, check, evidence))
+
+    def within(self, scope):
+        return [
+            (call, outcome)
+            for call, outcome in self.outcomes
+            if is_in_scope(scope, self.signature, call)
+        ]
+
+    def challenge_proof(self, check):
+        for call, outcome in self.within(check.scope):
+            if check.name in outcome.faults:
+                return self.contradict("false proof", check.name, f"{check.scope}, but not {call}")
+        return None
+
+    def challenge_refutation(self, check):
+        found = check.counterexample
+        if check.name == "satisfiable":
+            outcomes = [outcome for _, outcome in self.within(check.scope)]
+            met = [x.observed.requirements for x in outcomes if x.shape is not None]
+            stated = set().union(*(outcome.observed.requirements for outcome in outcomes))
+            is_confirmed, is_too_large = not met or bool(stated.difference(*met)), False
+        elif check.name == "schedule":
+            is_confirmed, is_too_large = self.generated.has_wrong_schedule, False
+        else:
+            outcomes = [self.interpreter.run(call) for call in self.readings(found)]
+            is_confirmed = any(_shows(outcome, check.name) for outcome in outcomes)
+            is_too_large = any(outcome.observed.has_skipped_iterations for outcome in outcomes)
+        if is_confirmed or is_too_large:
+            self.findings.counts[f"refutations {'confirmed' if is_confirmed else 'too large'}"] += 1
+        else:
+            self.contradict("false alarm", check.name, found and f"{found.call}: {found.problem}")
+
+    def readings(self, counterexample):
+        """Yields the calls that a counterexample may stand for, with each value of the indices."""
+        given = [tuple(shape) for shape in counterexample.shapes if shape is not None]
+        attrs = {k: tuple(v) if type(v) is list else v for k, v in counterexample.attrs.items()}
+        dtype = next((x for x in counterexample.dtypes if x and "float" in x), "int32")
+        optional = [at for at, tensor in enumerate(self.signature.inputs) if tensor.is_optional]
+        for count in range(len(optional) + 1):
+            for absent in combinations(optional, count):
+                shapes = list(given)
+                for position in absent:
+                    shapes.insert(position, None)
+                extra = len(shapes) - len(self.signature.inputs)
+                if extra == 0 or (extra > 0 and self.signature.inputs[-1].is_variadic):
+                    indices = {*INDICES, *(size for shape in given for size in shape)}
+                    yield from (Call(tuple(shapes), dtype, attrs, index) for index in indices)
+
+    def compare_inference(self, operator, scope):
+        """The rule that was proved must be the one that `ops.infer` applies to numbers."""
+        pairs = self.within(scope)
+        for call, outcome in self.random.sample(pairs, min(len(pairs), 20)):
+            tensors = self.interpreter.tensors(call)
+            types = [x and f"{x.dtype}{list(x.shape)}" for x in tensors]
+            try:
+                shape = tuple(ops.infer(operator, *types, **call.attrs).outputs[0].shape)
+            except ShapeError:
+                shape = None
+            if shape != outcome.shape and not outcome.is_beyond_limit:
+                evidence = f"{call} gives {shape}, not {outcome.shape}"
+                return self.contradict("other code runs", "well-formed", evidence)
+        return None
+
+    def sample(self, builds):
+        """Returns faultless calls to run, of a few structures, since each needs its own build."""
+        groups = {}
+        for call, outcome in self.outcomes:
+            is_bounded = all(len(shape or ()) <= 3 for shape in call.shapes)
+            if outcome.elements and not outcome.faults and is_bounded:
+                ranks = [None if shape is None else len(shape) for shape in call.shapes]
+                attrs = [
+                    np.shape(value) if x.is_numeric and type(value) in (int, tuple) else value
+                    for x, value in zip(self.signature.attributes, call.attrs.values(), strict=True)
+                ]
+                groups.setdefault(repr([ranks, call.dtype, attrs]), []).append((call, outcome))
+        weights = [sum(len(outcome.elements) for _, outcome in x) for x in groups.values()]
+        chosen = self.random.choices([*groups], weights, k=builds) if groups else []
+        return [pair for key in dict.fromkeys(chosen) for pair in groups[key]]
+
+    def compare_values(self, operator, scope):
+        """A proved schedule must lower, and give the values of the latest compute."""
+        for call, outcome in self.samples:
+            if is_in_scope(scope, self.signature, call):
+                self.findings.counts["calls run"] += 1
+                try:
+                    result = self.execute(operator, call)
+                    found = result.shape, result.ravel().tolist()
+                except Exception as error:
+                    found = error
+                if found != (expected := (outcome.shape, outcome.elements)):
+                    evidence = f"{call} gives {found!r:.80}, not {expected!r:.80}"
+                    return self.contradict("other code runs", "schedule", evidence)
+        return None
+
+    def execute(self, operator, call):
+        def array(tensor):
+            # There is room behind the elements, in case the kernel takes an input for its output.
+            memory = np.array([*tensor.elements(), *[0] * 200], tensor.dtype)
+            return memory[:-200].reshape(tensor.shape)
+
+        arrays = [tensor and array(tensor) for tensor in self.interpreter.tensors(call)]
+        with Engine(threads=Threads(most=3, grain=1)).active():  # however small the call
+            return ops.run(operator, *arrays, **call.attrs)
+
+
+def _shows(outcome, name):
+    """Returns whether a call breaks a check. Nothing is defined after a division by zero."""
+    is_undefined = "well-formed" in outcome.faults and outcome.elements is None
+    is_overflow = name == "no-overflow" and outcome.observed.has_overflowed
+    return name in outcome.faults or is_overflow or is_undefined
