@@ -1,7 +1,7 @@
 """A call as plain data, and its split into a structure and numbers."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from ..codegen import ir
@@ -15,7 +15,16 @@ Numbers = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Call:
+class _Attributed:
+    types: tuple[type, ...] = field(init=False, repr=False)
+    """Those of the attributes. Python takes True, 1 and 1.0 for equal, but a union does not."""
+
+    def __post_init__(self: Any) -> None:
+        object.__setattr__(self, "types", tuple(type(value) for _, value in self.attributes))
+
+
+@dataclass(frozen=True)
+class Call(_Attributed):
     """The types of the inputs that are not None, and every attribute in its parsed form."""
 
     shapes: tuple[tuple[int, ...], ...]
@@ -36,11 +45,11 @@ class Call:
         return signature.slots(len(self.shapes), self.absent)
 
     def arguments(self, present: Iterable[Item]) -> list[Item | None]:
-        """What a statement gets by position, from one entry for each slot."""
+        """Returns what a statement gets by position, from one entry for each slot."""
         return with_absent(present, self.absent)
 
     def tensors(self) -> list[Tensor | None]:
-        """The arguments of the rule."""
+        """Returns the arguments of the rule."""
         return self.arguments(map(Tensor, self.shapes, self.dtypes))
 
     def split(self, signature: Signature) -> tuple["Structure", Numbers]:
@@ -53,7 +62,7 @@ class Call:
 
 
 @dataclass(frozen=True)
-class Structure:
+class Structure(_Attributed):
     """A call with a symbol for each size and number: one build, and one case of a proof."""
 
     ranks: tuple[int, ...]
@@ -65,10 +74,10 @@ class Structure:
         return signature.slots(len(self.ranks), self.absent)
 
     def call(self, signature: Signature, numbers: Mapping[str, Any]) -> Call:
-        """The inverse of `Call.split`."""
+        """Undoes `Call.split`."""
         slots = zip(self.slots(signature), self.ranks, strict=True)
         names = (size_names(slot.name, rank) for slot, rank in slots)
-        shapes = tuple(tuple(numbers[name] for name in each) for each in names)
+        shapes = tuple(tuple(numbers[name] for name in sizes) for sizes in names)
         attrs = signature.map_numbers(dict(self.attributes), lambda name, _: numbers[name])
         return Call(shapes, self.dtypes, tuple(attrs.items()), self.absent)
 

@@ -6,7 +6,7 @@ from functools import partial
 from itertools import count
 from typing import Any
 
-from ..shapes import Requirement, ShapeError, TensorType, Unknown, parse_type
+from ..shapes import Requirement, ShapeError, Size, TensorType, Unknown, all_of, parse_type, require
 from ..shapes.rules.recording import Recording
 from ..shapes.symbolic import nodes
 from ..shapes.symbolic.convert import as_expression
@@ -103,13 +103,16 @@ def apply_rule(
     ]
     sizes = frozenset().union(*map(names_in, given))
     recording = recording or Recording(oracle=partial(_truth, sizes))
-    numbers = operator.signature.numbers(attrs).values()
-    symbolic = [each for each in (*given, *numbers) if nodes.is_expression(each)]
+    numbers = operator.signature.numbers(attrs)
+    symbolic = filter(nodes.is_expression, (*given, *numbers.values()))
     recording.taken.update(*map(names_in, symbolic))
     for size in dict.fromkeys(given):
         _require_defined(size, recording)
     with recording.active():
         result, _ = operator.apply(arguments, attrs)
+        for name, codes in operator.signature.codes(attrs).items():
+            message = f"{name} is symbolic, so it cannot be a special value such as {codes[0]}"
+            require(all_of(Size(numbers[name]) != code for code in codes), message)
     outputs = tuple(map(type_of, as_outputs(result)))
     return Inference(outputs, tuple(recording.requirements), tuple(recording.unknowns), sizes)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property, lru_cache
+from itertools import count
 from typing import Any, cast
 
 from ..codegen import Array, Computed, Schedule, ir, recipes
@@ -11,7 +12,7 @@ from ..shapes import ShapeError, Size, Sizes, TensorType
 from ..shapes.rules.axes import Hidden, hide_like, reveal
 from ..shapes.rules.recording import Recording
 from ..shapes.symbolic.evaluate import holds
-from ..shapes.symbolic.nodes import Expr, symbol
+from ..shapes.symbolic.nodes import AtMost, Expr, symbol
 from .calls import Structure, size_names
 from .declaration.operator import PLAIN, Operator, as_outputs, invoke
 from .declaration.signature import with_absent
@@ -22,7 +23,8 @@ class Trace:
     """The rule's result on symbols, and on demand the kernels.
 
     `answers` are those to the rule's first `decide` calls; any later one is answered yes. With
-    `hidden`, the operator cannot see ranks, and raises `RankNeeded` if it tries.
+    `hidden`, the operator cannot see ranks, and raises `RankNeeded` if it tries. The requirement
+    at the position `failing` refuses the call, as it would on numbers that break it.
     """
 
     def __init__(
@@ -31,8 +33,9 @@ class Trace:
         structure: Structure,
         answers: tuple[bool, ...] = (),
         hidden: bool = False,
+        failing: int | None = None,
     ) -> None:
-        self.operator, self.structure = operator, structure
+        self.operator, self.structure, self.hidden = operator, structure, hidden
         self.slots = structure.slots(operator.signature)
         self.inputs = [
             Tensor(_symbolic_shape(slot.name, rank, hidden and slot.spec.takes_any_rank), dtype)
@@ -43,27 +46,45 @@ class Trace:
         self.numbers = operator.signature.numbers(template)
         """The numbers of the attributes, by name: symbols, or for reals, terms."""
         self.answers = list(answers)
-        self.recording = Recording(set(self.numbers), self._answer)
+        sizes = (size.expression for tensor in self.inputs for size in reveal(tensor.shape))
+        signs = tuple(AtMost(0, size) for size in sizes)
+        self.recording = Recording(set(self.numbers), self._answer, premises=signs, failing=failing)
         self.refusal: ShapeError | None = None
         """Set if the structure is invalid whatever the sizes."""
         self.result: Any = ()
         self.attrs: Mapping[str, Any] = {}
         try:
-            with self.recording.active():
-                self.result, self.attrs = operator.apply(self.arguments, template, hidden)
+            self.result, self.attrs = self.recording.run(
+                operator.apply, self.arguments, template, hidden
+            )
         except ShapeError as error:
             self.refusal = error.with_traceback(None)
-        self.outputs: list[TensorType] = [type_of(each) for each in as_outputs(self.result)]
+        self.outputs: list[TensorType] = list(map(type_of, as_outputs(self.result)))
 
     @property
     def has_several_outputs(self) -> bool:
         return not isinstance(self.result, Tensor)
 
+    @property
+    def premises(self) -> tuple[Expr, ...]:
+        """What holds of every call that takes this way through the rule, valid or not."""
+        return (*self.recording.premises, *self.recording.decisions)
+
+    @property
+    def requirements(self) -> tuple[Expr, ...]:
+        return tuple(requirement.condition for requirement in self.recording.requirements)
+
+    @cached_property
+    def output_name(self) -> str:
+        signature = self.operator.signature
+        taken = {*(tensor.name for tensor in signature.inputs), *signature.attributes}
+        return next(name for serial in count() if (name := "out" + "_" * serial) not in taken)
+
     @cached_property
     def output_names(self) -> list[str]:
         if self.has_several_outputs:
-            return [f"out[{position}]" for position in range(len(self.outputs))]
-        return ["out"]
+            return [f"{self.output_name}[{position}]" for position in range(len(self.outputs))]
+        return [self.output_name]
 
     @cached_property
     def output_sizes(self) -> dict[str, Expr]:
@@ -102,7 +123,8 @@ class Trace:
             return None
         if (sizing := self.operator.statements.sizing) is None:
             raise TypeError("a rule with an unknown size needs a sizing kernel")
-        sizes = Array.declare("out.sizes", [len(self.recording.unknowns)], ir.INDEX, "output")
+        shape = [len(self.recording.unknowns)]
+        sizes = Array.declare(f"{self.output_name}.sizes", shape, ir.INDEX, "output")
 
         def body(inputs: list[Array | None]) -> None:
             found = as_outputs(invoke(sizing, inputs, self.attrs))
@@ -113,10 +135,10 @@ class Trace:
 
     @property
     def programs(self) -> list[ir.Program]:
-        return [each for each in (self.sizing_program, self.program) if each is not None]
+        return list(filter(None, (self.sizing_program, self.program)))
 
     def scheduled(self, name: str | None = None) -> ir.Program:
-        """The kernel under the schedule of that name or, if it has none such, its usual one."""
+        """Returns the kernel under the schedule of that name, or else under its usual one."""
         assert self.program is not None
         declared = self.operator.schedules
         if name == PLAIN:
@@ -137,7 +159,7 @@ class Trace:
         ]
         # A compute can add nothing to what the proofs assume, so it gets a recording of its own.
         apart = Recording(set(self.recording.taken), dtypes_read=self.recording.dtypes_read)
-        buffers = [each.buffer for each in (*inputs, *outputs)]
+        buffers = [array.buffer for array in (*inputs, *outputs)]
         with apart.active():
             arguments = with_absent(inputs, self.structure.absent)
             program = control.trace(name, buffers, self.recording.taken, lambda: body(arguments))
@@ -157,7 +179,7 @@ def _cached(operator: Operator, _: int, structure: Structure, answers: tuple[boo
 
 
 def trace_for(operator: Operator, structure: Structure, numbers: Mapping[str, int]) -> Trace:
-    """The trace that takes the branches which these numbers take."""
+    """Returns the trace that takes the branches which these numbers take."""
     answers: tuple[bool, ...] = ()
     while True:
         trace = _cached(operator, operator.revision, structure, answers)
@@ -168,7 +190,7 @@ def trace_for(operator: Operator, structure: Structure, numbers: Mapping[str, in
 
 
 def all_traces(operator: Operator, structure: Structure, hidden: bool = False) -> Iterator[Trace]:
-    """One trace for each way through the rule's `decide` calls."""
+    """Yields one trace for each way through the rule's `decide` calls."""
     waiting: list[tuple[bool, ...]] = [()]
     while waiting:
         answers = waiting.pop()

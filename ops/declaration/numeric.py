@@ -1,8 +1,10 @@
 """Attributes that are numbers: arguments of the kernel, and symbols to the prover."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import KW_ONLY, dataclass
 from itertools import product
+from math import inf, nan, nextafter
 from numbers import Real as RealNumber
 from typing import Any
 
@@ -49,6 +51,9 @@ class Integer(Kind):
     def draw(self, site: Site, pick: Pick) -> Any:
         return self._draw_number(site, pick)
 
+    def mode(self, value: Any) -> str | None:
+        return None if not self.codes else str(value) if self._is_code(value) else "<a number>"
+
     def describe(self) -> str:
         return f"int{self._range()}"
 
@@ -66,10 +71,10 @@ class Integer(Kind):
         return size
 
     def _range(self) -> str:
-        limits = {">=": self.low, "<=": self.high}
-        ends = [f"{sign} {end}" for sign, end in limits.items() if end is not None]
-        codes = f" or one of {', '.join(map(str, self.codes))}" if self.codes and ends else ""
-        return f" {' and '.join(ends)}{codes}" if ends else ""
+        ends = _describe_range(self.low, self.high)
+        return (
+            f"{ends} or one of {', '.join(map(str, self.codes))}" if self.codes and ends else ends
+        )
 
     def _allows(self, value: int) -> bool:
         is_above = self.low is None or value >= self.low
@@ -85,7 +90,7 @@ class Integer(Kind):
         pool = [*pick([_SMALL] * 11 + [_EXTREME]), *ends]
         if site.wide and pick([False, False, True]):
             return pick([*pool, *(end + step for end in ends for step in (-1, 1))])
-        return pick([each for each in pool if self._allows(each)] or [self._ordinary()])
+        return pick(list(filter(self._allows, pool)) or [self._ordinary()])
 
 
 @dataclass(frozen=True)
@@ -105,17 +110,17 @@ class Integers(Integer):
             allowed = sorted(set(self.lengths(site)))
             message = f"the length of {name} must be one of {{allowed}}, not {{length}}"
             require(len(value) in allowed, message, allowed=allowed, length=len(value))
-        entries = tuple(self._resolve_number(each, f"each entry of {name}") for each in value)
+        entries = tuple(self._resolve_number(entry, f"each entry of {name}") for entry in value)
         if site.hidden and (self.codes or self.lengths or self.follows):
             raise RankNeeded
         if self.follows and len(axes := site.attrs[self.follows] or ()) == len(entries):
-            by_axis = {axis % site.rank(): each for axis, each in zip(axes, entries, strict=True)}
+            by_axis = {axis % site.rank(): entry for axis, entry in zip(axes, entries, strict=True)}
             return tuple(by_axis[axis] for axis in sorted(by_axis))
         return Hidden(entries) if site.hidden else entries
 
     def map_numbers(self, value: Any, name: str, change: Change) -> Any:
-        each = super().map_numbers
-        return tuple(each(entry, f"{name}[{at}]", change) for at, entry in enumerate(value))
+        map_entry = super().map_numbers
+        return tuple(map_entry(entry, f"{name}[{at}]", change) for at, entry in enumerate(value))
 
     def structures(self, site: Site) -> Iterable[Any]:
         entries = list(super().structures(site))
@@ -125,7 +130,16 @@ class Integers(Integer):
     def draw(self, site: Site, pick: Pick) -> Any:
         lengths = self._lengths(site) or [0]
         length = pick([*lengths, *lengths[1:], *[lengths[-1]] * (self.lengths is not None)])
+        return self.draw_length(length, site, pick)
+
+    def draw_length(self, length: int, site: Site, pick: Pick) -> tuple[int, ...]:
         return tuple(self._draw_number(site, pick) for _ in range(length))
+
+    def mode(self, value: Any) -> str | None:
+        return "<a list that is not empty>" if value else None
+
+    def of_length(self, length: int) -> tuple[int, ...]:
+        return (self._ordinary(),) * length
 
     def describe(self) -> str:
         return f"list of {super().describe()}"
@@ -142,29 +156,59 @@ class Real(Kind):
     """A float64, which cannot affect a shape. The compute sees a `Value`."""
 
     examples: Sequence[float] = (1.0, 0.0, -2.0, 0.5, 3.0, -1.5)
-    """What the fuzzer tries."""
+    """What the fuzzer tries, besides the ends and the middle of a range."""
+    _: KW_ONLY
+    low: float | None = None
+    high: float | None = None
+    """Both ends are included. An attribute that has either cannot be NaN."""
+
+    def __post_init__(self) -> None:
+        if not self._valid_examples():
+            raise ValueError(f"no float is{_describe_range(self.low, self.high)}")
 
     def parse(self, value: Any) -> Any:
-        if isinstance(value, Value):
-            return value.term
+        if isinstance(value, Value | ir.Named):
+            term = value.term if isinstance(value, Value) else value
+            return float(term.value) if isinstance(term, ir.Constant) else term
         if isinstance(value, RealNumber | str) and not isinstance(value, bool):
-            try:
+            with suppress(ValueError, OverflowError):
                 return float(value)
-            except (ValueError, OverflowError):
-                pass
         raise ShapeError(f"expected a float, got {value!r}")
 
     def resolve(self, value: Any, name: str, site: Site) -> Any:
-        return constant(value, ir.REAL) if isinstance(value, float) else Value(value)
+        is_number = isinstance(value, float)
+        if described := _describe_range(self.low, self.high):
+            message = f"{name} must be{described}, not {{value}}"
+            require(not is_number or self._allows(value), message, value=value)
+        return constant(value, ir.REAL) if is_number else Value(value)
 
     def map_numbers(self, value: Any, name: str, change: Change) -> Any:
         return change(name, value)
 
     def structures(self, site: Site) -> Iterable[Any]:
-        return [float(self.examples[0])]
+        return self._valid_examples()[:1]
 
     def draw(self, site: Site, pick: Pick) -> Any:
-        return float(pick(self.examples))
+        ends = ((self.low, -inf), (self.high, inf))
+        beyond = [nextafter(end, way) for end, way in ends if end is not None]
+        if beyond and site.wide and pick([False, False, True]):
+            return pick([*beyond, nan])
+        return pick(self._valid_examples())
 
     def describe(self) -> str:
-        return "float"
+        return f"float{_describe_range(self.low, self.high)}"
+
+    def _allows(self, value: float) -> bool:
+        return (self.low is None or value >= self.low) and (self.high is None or value <= self.high)
+
+    def _valid_examples(self) -> list[float]:
+        ends = [end for end in (self.low, self.high) if end is not None]
+        inside = [sum(ends) / 2] if len(ends) > 1 else [x + y for x in ends for y in (-0.75, 0.75)]
+        return [
+            float(number) for number in (*self.examples, *inside, *ends) if self._allows(number)
+        ]
+
+
+def _describe_range(low: float | None, high: float | None) -> str:
+    ends = [f" {sign} {end}" for sign, end in ((">=", low), ("<=", high)) if end is not None]
+    return " and".join(ends)

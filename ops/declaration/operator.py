@@ -6,11 +6,14 @@ from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cache
+from traceback import walk_stack
 from typing import Any, Literal, TypeVar, overload
 
-from ...shapes import ShapeError
+from ...shapes import ShapeError, Size
 from ...shapes.limits import MAX_OUTPUTS, MAX_RANK
-from ...shapes.rules.axes import is_hidden, reveal
+from ...shapes.rules.axes import Hidden, is_hidden, reveal
+from ...shapes.rules.recording import may_be_caught, note_dtype
+from ...shapes.rules.statements import fork
 from .signature import Signature, check_dtypes, site_of, with_absent
 from .tensor import Tensor, type_of
 
@@ -19,8 +22,8 @@ Kernel = TypeVar("Kernel")
 Floats = Literal["exact", "rounded", "summed"]
 PLAIN = "plain"
 """The name of the schedule that leaves the loops as they are written."""
-_CHECKS = {"satisfiable", "well-formed", "in-bounds", "covered", "no-overflow", "schedule", "fuzz"}
-"""Every operator has checks of these names, so no law can."""
+PROOFS = ("satisfiable", "well-formed", "in-bounds", "covered", "no-overflow", "schedule")
+"""Every operator has these checks and `fuzz`, so no law can have such a name."""
 
 declared: dict[str, list["Operator"]] = {}
 """Every operator that has been declared, by name, the latest last."""
@@ -56,7 +59,8 @@ class Operator:
         self.name, self.rule, self.floats, self.is_view = name, rule, floats, view
         self.__name__ = name  # decorators such as pytest's marks take it for a function by this
         self.signature = Signature.of(rule)
-        self.module: str = rule.__module__
+        self.module: str = _declaring_module(rule.__module__)
+        """The module to load for it, which need not be that of a rule that a factory made."""
         self.summary = inspect.getdoc(rule) or ""
         self.statements = Statements()
         self.revision = 0
@@ -72,14 +76,16 @@ class Operator:
         return function
 
     def kernel(self, function: Kernel) -> Kernel:
-        """A kernel from elsewhere, in place of a compute: `function(*arrays, **attrs)`.
+        """A kernel from elsewhere, with or without a compute: `function(*arrays, **attrs)`.
 
         It is only given calls that the rule accepts. `verify` has adapters for native code.
         """
+        if self.statements.kernel not in (None, function):
+            advice = "check the other with verify.check_kernel, or declare the operator again"
+            raise ValueError(f"{self.name} already has a kernel: {advice}")
         self._state(kernel=function)
         # A replay must load the module that gives the kernel, which need not be the rule's.
-        if (caller := sys._getframe(1)).f_code.co_name == "<module>":
-            self.module = caller.f_globals.get("__name__", self.module)
+        self.module = _declaring_module(self.module)
         return function
 
     def sizing(self, function: Function) -> Function:
@@ -130,18 +136,32 @@ class Operator:
         return self._add_law(name, also, on_values=True)
 
     def __call__(self, *inputs: Tensor | None, **attrs: Any) -> Any:
-        """The rule, with its signature's checks, for use inside another rule or a law."""
-        return self.apply(inputs, self.signature.parse(attrs))[0]
+        """Applies the rule, with its signature's checks, inside another rule or a law."""
+        parsed = self.signature.parse(attrs)
+        if codes := self.signature.codes(parsed):
+            parsed = self.signature.map_numbers(parsed, lambda name, x: _coded(x, codes.get(name)))
+        if may_be_caught():  # then a dtype that is refused here selects a branch of the caller
+            for tensor in filter(None, inputs):
+                note_dtype(type_of(tensor).dtype)
+        return self.apply(inputs, parsed)[0]
 
     def apply(
-        self, arguments: Sequence[Tensor | None], attrs: Mapping[str, Any], hidden: bool = False
+        self,
+        arguments: Sequence[Tensor | None],
+        attrs: Mapping[str, Any],
+        hidden: bool = False,
+        checks_dtypes: bool = True,
     ) -> tuple[Any, dict[str, Any]]:
-        """What the rule returns for parsed attributes, and those attributes as it saw them."""
+        """Returns the rule's result for parsed attributes, and those attributes as it saw them.
+
+        With `hidden`, it sees stand-ins for its axes and lists.
+        """
         inputs, absent = self.signature.present(arguments)
-        slots, types = self.signature.slots(len(inputs), absent), list(map(type_of, inputs))
-        check_dtypes(slots, [each.dtype for each in types])
-        hidden = hidden or any(is_hidden(tensor.shape) for tensor in inputs)
-        site = site_of(slots, [each.rank for each in types], attrs, hidden)
+        slots = self.signature.slots(len(inputs), absent)
+        if checks_dtypes:
+            check_dtypes(slots, [type_of(tensor).dtype for tensor in inputs])
+        ranks: list[Any] = [Hidden() if is_hidden(x.shape) else x.rank for x in inputs]
+        site = site_of(slots, ranks, attrs, hidden)
         resolved = self.signature.resolve(site)
         result = self.rule(*with_absent(inputs, absent), **resolved)
         for name, attribute in self.signature.attributes.items():
@@ -155,7 +175,7 @@ class Operator:
         return result, resolved
 
     def variant(self, **statements: Any) -> "Operator":
-        """A copy with some statements replaced, and no laws. It is not declared under its name."""
+        """Returns a copy with some statements replaced and no laws, which is not declared."""
         other = copy(self)
         other.statements, other.laws = replace(self.statements, **statements), []
         return other
@@ -169,14 +189,14 @@ class Operator:
     ) -> Callable[[Function], Function]:
         if not isinstance(name, str):
             raise TypeError('a law needs a name: `.law("keeps every element")`')
-        if name in _CHECKS:
+        if name in (*PROOFS, "fuzz"):
             raise ValueError(f"a law cannot be named {name!r}, which is a check of every operator")
 
         def add(function: Function) -> Function:
-            for each in (self, *also):
-                if any(law.name == name for law in each.laws):
-                    raise ValueError(f"{each.name} already has a law named {name!r}")
-                each.laws.append(Law(name, function, self, on_values))
+            for owner in (self, *also):
+                if any(law.name == name for law in owner.laws):
+                    raise ValueError(f"{owner.name} already has a law named {name!r}")
+                owner.laws.append(Law(name, function, self, on_values))
             return function
 
         return add
@@ -205,7 +225,7 @@ def operator(first: Any = None, /, *, floats: Floats = "exact", view: bool = Fal
 
 
 def as_outputs(result: Any) -> list[Any]:
-    """One result or several, as a list."""
+    """Returns one result or several, as a list."""
     return list(result) if isinstance(result, list | tuple) else [result]
 
 
@@ -216,14 +236,32 @@ def require_few_outputs(count: int) -> None:
 
 
 def invoke(function: Callable[..., Any], arguments: Sequence[Any], attrs: Mapping[str, Any]) -> Any:
-    """Call one of an operator's statements with those attributes that it names."""
-    wanted = _keywords(function)
+    """Calls one of an operator's statements with those attributes that it names."""
+    wanted = _keywords(function, len(arguments))
     return function(*arguments, **{k: v for k, v in attrs.items() if wanted is None or k in wanted})
 
 
 @cache
-def _keywords(function: Callable[..., Any]) -> frozenset[str] | None:
+def _keywords(function: Callable[..., Any], positional: int) -> frozenset[str] | None:
     parameters = inspect.signature(function).parameters.values()
-    if any(each.kind is each.VAR_KEYWORD for each in parameters):
+    if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters):
         return None
-    return frozenset(each.name for each in parameters if each.kind is not each.POSITIONAL_ONLY)
+    return frozenset(
+        parameter.name
+        for position, parameter in enumerate(parameters)
+        if parameter.kind is parameter.KEYWORD_ONLY or position >= positional
+    )
+
+
+def _declaring_module(default: str) -> str:
+    """Returns the name of the module whose import is running, if any is."""
+    frames = (
+        frame for frame, _ in walk_stack(sys._getframe()) if frame.f_code.co_name == "<module>"
+    )
+    name = next((frame.f_globals.get("__name__") for frame in frames), None)
+    return str(name) if name in sys.modules and name != "__main__" else default
+
+
+def _coded(number: Any, codes: Sequence[int] | None) -> Any:
+    """A symbolic size that equals a code is that code, as it would be on numbers."""
+    return next((code for code in codes or () if fork(Size(number) == code)), number)

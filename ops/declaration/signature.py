@@ -5,7 +5,7 @@ fuzzer's strategies and the reference page all come from it.
 """
 
 import inspect
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from itertools import combinations
@@ -29,7 +29,7 @@ from ...shapes import DType, ShapeError, Size, require
 from ...shapes.dtypes import ANY, DTypes, dtype_names
 from ...shapes.limits import MAX_RANK
 from ...shapes.rules.recording import note_accepted, note_dtype
-from ...shapes.symbolic.nodes import memoised
+from ...shapes.symbolic.nodes import is_expression, memoised
 from .kinds import Change, Either, Kind, Site
 from .numeric import Integer, Integers, Real
 from .structural import FLAG, Choice, DTypeOf
@@ -103,6 +103,8 @@ class Signature:
                 attributes[name] = Attribute(
                     kind, default if default is REQUIRED else kind.parse(default)
                 )
+            elif parameter.kind is parameter.VAR_KEYWORD:
+                raise TypeError(f"a rule cannot take **{name}: declare each attribute")
             elif parameter.kind is parameter.VAR_POSITIONAL:
                 inputs.append(Parameter(name, _input(name, hints.get(name, Tensor)), "variadic"))
             else:
@@ -110,6 +112,10 @@ class Signature:
                 is_optional = has_default or NoneType in _members(_without_metadata(hint))
                 arity: Literal["optional", "one"] = "optional" if is_optional else "one"
                 inputs.append(Parameter(name, _input(name, hint), arity, has_default))
+        for position, tensor in enumerate(inputs):
+            if tensor.spec.like not in (None, *(earlier.name for earlier in inputs[:position])):
+                problem = f"{tensor.name} is like {tensor.spec.like!r}, which is no earlier input"
+                raise TypeError(problem)
         return cls(tuple(inputs), attributes)
 
     @property
@@ -118,8 +124,8 @@ class Signature:
 
     @memoised
     def arities(self, most_variadic: int) -> Sequence[Arity]:
-        """Every way to give the inputs, those with the fewest tensors first."""
-        optional = [at for at, each in enumerate(self.inputs) if each.arity == "optional"]
+        """Returns every way to give the inputs, those with the fewest tensors first."""
+        optional = [at for at, tensor in enumerate(self.inputs) if tensor.arity == "optional"]
         found = []
         for extra in range(most_variadic if self.is_variadic else 1):
             for count in range(len(optional) + 1):
@@ -130,18 +136,18 @@ class Signature:
         return sorted(found)
 
     def present(self, arguments: Sequence[Item | None]) -> tuple[list[Item], Absent]:
-        """The arguments that are not None, and the positions of the others."""
+        """Returns the arguments that are not None, and the positions of the others."""
         given = list(arguments)
-        least = sum(not each.has_default for each in self.inputs)
+        least = sum(not parameter.has_default for parameter in self.inputs)
         while len(given) > least and given[-1] is None:
             given.pop()
-        absent = tuple(at for at, each in enumerate(given) if each is None)
-        return [each for each in given if each is not None], absent
+        absent = tuple(at for at, argument in enumerate(given) if argument is None)
+        return [argument for argument in given if argument is not None], absent
 
     @memoised
     def slots(self, count: int, absent: Absent = ()) -> Sequence[Slot]:
-        """Those of a call with `count` tensors."""
-        total, needed = count + len(absent), [not each.has_default for each in self.inputs]
+        """Returns the slots of a call with `count` tensors."""
+        total, needed = count + len(absent), [not tensor.has_default for tensor in self.inputs]
         if any(needed[total:]) or (total > len(self.inputs) and not self.is_variadic):
             wanted = ", ".join(x.name + "..." * (x.arity == "variadic") for x in self.inputs)
             raise ShapeError(f"the inputs are ({wanted}), but {total} were given")
@@ -163,11 +169,11 @@ class Signature:
 
     @memoised
     def settling_order(self) -> list[str]:
-        """The attributes, each after those on which it may depend."""
+        """Returns the attributes, each after those on which it may depend."""
         return sorted(self.attributes, key=lambda name: not self.attributes[name].kind.comes_first)
 
     def parse(self, given: Mapping[str, Any]) -> dict[str, Any]:
-        """Every attribute in its plain form, with the defaults filled in."""
+        """Returns every attribute in its plain form, with the defaults filled in."""
         for name in sorted(given.keys() - self.attributes.keys()):
             raise ShapeError(f"unknown attribute {name!r}{suggestion(name, self.attributes)}")
         parsed = {}
@@ -183,15 +189,31 @@ class Signature:
         return parsed
 
     def map_numbers(self, attrs: Mapping[str, Any], change: Change) -> dict[str, Any]:
-        """Parsed attributes with `change(its name, number)` in place of each of their numbers."""
-        kinds = self.attributes.items()
-        return {name: each.kind.map_numbers(attrs[name], name, change) for name, each in kinds}
+        """Returns parsed attributes with `change(name, number)` for each of their numbers."""
+        return {
+            name: attribute.kind.map_numbers(attrs[name], name, change)
+            for name, attribute in self.attributes.items()
+        }
 
     def numbers(self, attrs: Mapping[str, Any]) -> dict[str, Any]:
-        """The numbers in parsed attributes, by name."""
+        """Returns the numbers in parsed attributes, by name."""
         found: dict[str, Any] = {}
         self.map_numbers(attrs, found.setdefault)
         return found
+
+    def codes(self, attrs: Mapping[str, Any]) -> dict[str, Sequence[int]]:
+        """Returns, for each symbol among the attributes, the values that are other structures."""
+        found: dict[str, Sequence[int]] = {}
+        for name, codes in self._codes().items():
+            numbers: dict[str, Any] = {}
+            self.attributes[name].kind.map_numbers(attrs[name], name, numbers.setdefault)
+            found |= {key: codes for key, number in numbers.items() if is_expression(number)}
+        return found
+
+    @memoised
+    def _codes(self) -> dict[str, Sequence[int]]:
+        found = {name: list(_codes(attribute.kind)) for name, attribute in self.attributes.items()}
+        return {name: codes for name, codes in found.items() if codes}
 
     def resolve(self, site: Site) -> dict[str, Any]:
         """State the requirements on the attributes. Returns them as the rule sees them."""
@@ -199,8 +221,8 @@ class Signature:
         return {name: kind.resolve(site.attrs[name], name, site) for name, kind in kinds}
 
     def describe(self) -> list[tuple[str, str]]:
-        """Each input and attribute, with what it may be."""
-        rows = [(each.name, _describe_input(each)) for each in self.inputs]
+        """Returns each input and attribute, with what it may be."""
+        rows = [(parameter.name, _describe_input(parameter)) for parameter in self.inputs]
         for name, attribute in self.attributes.items():
             default = attribute.default
             shown = "" if default is REQUIRED else f", default {plain(default)!r}"
@@ -209,7 +231,7 @@ class Signature:
 
 
 def with_absent(present: Iterable[Item], absent: Absent) -> list[Item | None]:
-    """The arguments of a call, from one entry for each of its slots."""
+    """Returns the arguments of a call, from one entry for each of its slots."""
     arguments: list[Item | None] = list(present)
     for position in absent:
         arguments.insert(position, None)
@@ -244,12 +266,12 @@ def site_of(
 
 
 def plain(value: Any) -> Any:
-    """A parsed attribute as users write it."""
+    """Returns a parsed attribute as users write it."""
     return list(value) if isinstance(value, tuple) else value
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:
-    """The end of a message about a name that is not known."""
+    """Returns the end of a message about a name that is not known."""
     options = sorted(known)
     if nearest := get_close_matches(name.lower(), options, n=1):
         return f"; did you mean {nearest[0]!r}?"
@@ -264,29 +286,62 @@ def _without_metadata(hint: Any) -> Any:
     return hint.__origin__ if get_origin(hint) is Annotated else hint
 
 
+def _annotation(hint: Any, wanted: type[Item]) -> Item | None:
+    metadata = hint.__metadata__ if get_origin(hint) is Annotated else ()
+    return next((entry for entry in reversed(metadata) if isinstance(entry, wanted)), None)
+
+
 def _input(name: str, hint: Any) -> Input:
-    (hint,) = (each for each in _members(hint) if each is not NoneType)
-    if get_origin(hint) is Annotated:
-        return next(each for each in reversed(hint.__metadata__) if isinstance(each, Input))
-    if hint is not Tensor:
+    hint, *others = (member for member in _members(hint) if member is not NoneType)
+    if others:
+        raise TypeError(f"{name} is a union of tensors: give one Input that takes them all")
+    if spec := _annotation(hint, Input):
+        return spec
+    if Tensor not in _members(_without_metadata(hint)):
         raise TypeError(f"{name} is no Tensor, so it is an attribute: put a * before it")
     return Input()
 
 
 def _kind(name: str, hint: Any) -> Kind:
-    origin, members = get_origin(hint), _members(hint)
+    declared, members = _annotation(hint, Kind), _members(_without_metadata(hint))
+    if declared and len(members) == 1:
+        return declared
     if len(members) > 1:
-        kinds = tuple(_kind(name, each) for each in members if each is not NoneType)
-        return Either(kinds, optional=NoneType in members)
-    if origin is Annotated:
-        return next(each for each in reversed(hint.__metadata__) if isinstance(each, Kind))
-    if origin is Literal:
-        return Choice(get_args(hint))
+        # In `Annotated[Size | None, Integer(low=1)]`, the kind is that of the number alone.
+        kinds = (
+            _kind(name, member)
+            if declared is None or member is bool or get_origin(member) is Literal
+            else declared
+            for member in members
+            if member is not NoneType
+        )
+        return _union(kinds, optional=NoneType in members)
+    hint = members[0]
+    if (origin := get_origin(hint)) is Literal:
+        options = tuple(option for option in get_args(hint) if option is not None)
+        return _union([Choice(options)], None in get_args(hint))
     if origin in (list, tuple, Sequence) and get_args(hint)[0] in (int, Size):
         return Integers()
     if (origin or hint) not in _PLAIN_KINDS:
         raise TypeError(f"the attribute {name} needs an annotation such as int, list[int] or Axis")
     return _PLAIN_KINDS[origin or hint]
+
+
+def _union(kinds: Iterable[Kind], optional: bool) -> Kind:
+    members: list[Kind] = []
+    for kind in kinds:
+        members += [member for member in kind.members if member not in members]
+        optional |= isinstance(kind, Either) and kind.optional
+    return Either(tuple(members), optional) if optional or len(members) > 1 else members[0]
+
+
+def _codes(kind: Kind) -> Iterator[int]:
+    for member in kind.members:
+        if isinstance(member, Integer):
+            yield from member.codes
+        elif isinstance(member, Choice):
+            plain = (option for option in member.options if type(option) is int)
+            yield from (option for option in plain if kind.member(option) is member)
 
 
 def _describe_ranks(spec: Input) -> str:

@@ -31,10 +31,14 @@ class Choice(Kind):
     def parse(self, value: Any) -> Any:
         if not np.isscalar(value) or value not in self.options:
             raise ShapeError(f"expected {self.describe()}, got {value!r}")
-        return self.options[self.options.index(value)]
+        equal = (option for option in self.options if option == value)
+        return max(equal, key=lambda option: type(option) is type(value))  # True equals 1
 
     def structures(self, site: Site) -> Iterable[Any]:
         return self.options
+
+    def mode(self, value: Any) -> str | None:
+        return repr(value)
 
     def describe(self) -> str:
         return "bool" if self == FLAG else f"one of {', '.join(map(repr, self.options))}"
@@ -170,7 +174,7 @@ class AxesOf(AxisOf):
                 yield from product(self._spellings(site), repeat=length)
             else:
                 lists = permutations(self._axes(site), length)
-                yield from (each for each in lists if self._is_canonical(each))
+                yield from filter(self._is_canonical, lists)
 
     def draw(self, site: Site, pick: Pick) -> Any:
         left, count = list(self._axes(site)), len(self._axes(site))

@@ -12,6 +12,7 @@ from types import FunctionType, ModuleType
 from typing import Any, NoReturn, TypeVar, cast
 
 from ..symbolic.nodes import symbol
+from .recording import escape
 from .size import Condition, Size, SizeLike, Sizes, select
 from .statements import every, require
 
@@ -29,7 +30,7 @@ class Hidden:
         self._entries, self._name = tuple(entries), name
 
     def _look(self, *_: object) -> NoReturn:
-        raise RankNeeded
+        escape(RankNeeded())
 
     __len__ = __iter__ = __getitem__ = __bool__ = __index__ = __eq__ = __ne__ = __getattr__ = _look
     __hash__ = None  # type: ignore[assignment]
@@ -53,7 +54,7 @@ def hide_like(entries: Sequence[Entry], *sources: Sequence[Any]) -> tuple[Entry,
     if len(plain) == len(sources):
         return tuple(entries)
     if any(len(source) for source in plain):
-        raise RankNeeded
+        escape(RankNeeded())
     return cast(tuple[Entry, ...], Hidden(entries))
 
 
@@ -102,7 +103,7 @@ def marks(shape: Sizes, axes: int | Sequence[int]) -> tuple[Condition, ...]:
     At any rank, the prover knows two marks to agree only if they are of the same input's shape.
     """
     if is_hidden(axes):
-        names = [cast(Hidden, each)._name if is_hidden(each) else None for each in (axes, shape)]
+        names = [cast(Hidden, x)._name if is_hidden(x) else None for x in (axes, shape)]
         mark = Size(symbol("{} marks {}".format(*names))) if all(names) else every("marked")
         return hide_like([mark == 1 for _ in reveal(shape)], shape, axes)  # type: ignore[arg-type]
     listed = [axes] if isinstance(axes, int) else axes

@@ -1,16 +1,20 @@
 """The record of one run of a rule: what it required, assumed and looked at."""
 
+import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
-from itertools import count
-from typing import Any
+from itertools import count, takewhile
+from traceback import walk_stack
+from typing import Any, NoReturn, TypeVar
 
 from ..dtypes import DType, DTypes
 from ..errors import ShapeError
 from ..symbolic import nodes
 from ..symbolic.nodes import AtMost, Expr, is_expression, memoised, substitute, symbol
+
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -86,6 +90,22 @@ class Recording:
     """The dtypes that the operator's own code looked at. For any other it acts alike."""
     dtypes_accepted: set[tuple[DType, DTypes]] = field(default_factory=set)
     """Each dtype that a signature took, with all that it would take; none, if it had to match."""
+    premises: tuple[Expr, ...] = ()
+    """What is known of the symbols beforehand."""
+    is_strict: bool = False
+    escapes: list[BaseException] = field(default_factory=list)
+    """What was raised because a size or a rank is not known. A number would not have raised it."""
+    catchable: list[int] = field(default_factory=list)
+    """The positions of the requirements that were stated where a refusal might be caught."""
+    failing: int | None = None
+    """The position of a requirement to refuse at, to see whether the rule catches that."""
+
+    def state(self, requirement: Requirement) -> None:
+        self.requirements.append(requirement)
+        if self.failing == (position := len(self.requirements) - 1):
+            raise ShapeError(requirement.template, requirement.template)
+        if may_be_caught():
+            self.catchable.append(position)
 
     def fresh(self, hint: str) -> Expr:
         names = (f"{hint}_{serial}" if serial else hint for serial in count())
@@ -101,12 +121,34 @@ class Recording:
         finally:
             _current.reset(token)
 
+    def run(self, statement: Callable[..., Result], *arguments: Any) -> Result:
+        """Calls a statement on symbols that stand for all numbers, as a proof does."""
+        self.is_strict = True
+        with self.active():
+            return statement(*arguments)
+
 
 _current: ContextVar[Recording | None] = ContextVar("recording", default=None)
 
 
 def current() -> Recording | None:
     return _current.get()
+
+
+def escape(error: BaseException) -> NoReturn:
+    """Raises an error that is due to a size or a rank not being known."""
+    if recording := current():
+        recording.escapes.append(error)
+    raise error
+
+
+def may_be_caught() -> bool:
+    """Says whether, under `Recording.run`, any function between it and here has a handler."""
+    if (recording := current()) is None or not recording.is_strict:
+        return False
+    codes = (frame.f_code for frame, _ in walk_stack(sys._getframe(1)))
+    callers = takewhile(lambda code: code is not Recording.run.__code__, codes)
+    return any(code.co_exceptiontable for code in callers)
 
 
 def note_division(division: Expr) -> None:
@@ -132,7 +174,7 @@ def _unwrapped(detail: Any) -> Any:
 
 def _bound(detail: Any, values: Mapping[str, Expr]) -> Any:
     if isinstance(detail, list | tuple):
-        return [_bound(each, values) for each in detail]
+        return [_bound(entry, values) for entry in detail]
     detail = _unwrapped(detail)
     return substitute(detail, values) if is_expression(detail) else detail
 

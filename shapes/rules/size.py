@@ -8,7 +8,7 @@ import numpy as np
 from ..errors import SymbolicBranch
 from ..symbolic import nodes, polynomials
 from ..symbolic.nodes import Expr, is_expression
-from .recording import note_division
+from .recording import escape, note_division
 
 
 class Condition:
@@ -48,10 +48,8 @@ class Condition:
 
     def __bool__(self) -> bool:
         if self.expression.args:
-            raise SymbolicBranch(
-                f"Python cannot branch on `{self}`, which is symbolic: "
-                "use select, minimum, maximum, require, & and |"
-            )
+            advice = "use select, minimum, maximum, require, & and |"
+            escape(SymbolicBranch(f"Python cannot branch on `{self}`, which is symbolic: {advice}"))
         return self.expression is nodes.TRUE
 
     def __repr__(self) -> str:
@@ -142,7 +140,7 @@ class Size:
 
     def __index__(self) -> int:
         if type(self.value) is not int:
-            raise SymbolicBranch(f"`{self}` is symbolic, so it has no plain value")
+            escape(SymbolicBranch(f"`{self}` is symbolic, so it has no plain value"))
         return self.value
 
     def __repr__(self) -> str:
@@ -191,11 +189,11 @@ def total(sizes: Iterable[SizeLike]) -> Size:
 
 
 def all_of(conditions: Iterable[ConditionLike]) -> Condition:
-    return Condition(nodes.All(*(Condition(each).expression for each in conditions)))
+    return Condition(nodes.All(*(Condition(part).expression for part in conditions)))
 
 
 def any_of(conditions: Iterable[ConditionLike]) -> Condition:
-    return Condition(nodes.Any(*(Condition(each).expression for each in conditions)))
+    return Condition(nodes.Any(*(Condition(part).expression for part in conditions)))
 
 
 def implies(premise: ConditionLike, conclusion: ConditionLike) -> Condition:

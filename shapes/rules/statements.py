@@ -4,6 +4,7 @@ from typing import Any, NoReturn
 
 from ..errors import SymbolicBranch, Undecided
 from ..symbolic import nodes
+from ..symbolic.facts import Facts
 from .recording import Recording, Requirement, Unknown, current
 from .size import Condition, ConditionLike, Size, SizeLike
 
@@ -18,7 +19,7 @@ def require(condition: ConditionLike, message: str, /, **details: Any) -> None:
     if test is nodes.FALSE:
         refuse(message, **details)
     if test is not nodes.TRUE:
-        _recording().requirements.append(Requirement(test, message, details))
+        _recording().state(Requirement(test, message, details))
     elif recording := current():
         recording.met.append(message)
 
@@ -44,8 +45,23 @@ def decide(condition: ConditionLike) -> bool:
     return answer
 
 
+def fork(condition: Condition) -> bool:
+    """Branches on a condition that may hold. Inference, which cannot, requires that it does not."""
+    recording, facts = _recording(), Facts(())
+    stated = (requirement.condition for requirement in recording.requirements)
+    for known in (*recording.premises, *recording.decisions, *stated):
+        facts.assume(known)
+    if facts.decide(condition.expression) is False:
+        return False
+    try:
+        return decide(condition)
+    except Undecided:
+        require(~condition, "{condition} would select another case", condition=condition)
+        return False
+
+
 def decide_among(size: Size, options: range, name: str = "the size") -> int:
-    """The plain value of a size that sets a rank. Requires that it is among `options`."""
+    """Returns the plain value of a size that sets a rank, which must be among `options`."""
     for option in options[:-1]:
         if decide(size == option):
             return option
@@ -55,7 +71,7 @@ def decide_among(size: Size, options: range, name: str = "the size") -> int:
 
 
 def unknown(name: str, low: SizeLike = 0, high: SizeLike | None = None) -> Size:
-    """A size that depends on tensor values, and lies in `[low, high]`."""
+    """Returns a size that depends on tensor values, and lies in `[low, high]`."""
     recording = _recording()
     upper = None if high is None else Size(high).expression
     recording.unknowns.append(Unknown(recording.fresh(name), Size(low).expression, upper))
@@ -63,7 +79,7 @@ def unknown(name: str, low: SizeLike = 0, high: SizeLike | None = None) -> Size:
 
 
 def every(name: str) -> Size:
-    """In a law, an arbitrary integer: the law must hold for each of its values."""
+    """Returns, in a law, an arbitrary integer: the law must hold for each of its values."""
     return Size(_recording().fresh(name))
 
 

@@ -7,8 +7,6 @@ from itertools import product
 
 from ...codegen import ir
 from ...ops.calls import Call, Structure, size_names
-from ...ops.declaration.kinds import Either
-from ...ops.declaration.numeric import Integer
 from ...ops.tracing import Trace, all_traces
 from ...shapes import DType
 from ...shapes.limits import INT64_MAX, INT64_MIN
@@ -122,12 +120,8 @@ class Case:
 
     def no_codes(self) -> Iterator[Expr]:
         """A number that is a code belongs to another structure."""
-        for name, value in self.trace.structure.attributes:
-            kind = self.trace.operator.signature.attributes[name].kind
-            kind = kind.kind_of(value) if isinstance(kind, Either) else kind
-            if isinstance(kind, Integer):
-                numbers = filter(is_expression, value if isinstance(value, tuple) else [value])
-                yield from (Unequal(each, code) for each in numbers for code in kind.codes)
+        codes = self.trace.operator.signature.codes(dict(self.trace.structure.attributes))
+        return (Unequal(symbol(name), code) for name in codes for code in codes[name])
 
 
 @memoised

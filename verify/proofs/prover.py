@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from ...ops import Operator
-from ...ops.calls import Call, Structure
+from ...ops.calls import Call
 from ...ops.tracing import trace_for
 from ...reports.records import Status
 from ...shapes.rules.axes import RankNeeded
@@ -193,14 +193,7 @@ def _by_subject(operator: Operator, names: Sequence[str]) -> dict[Operator, dict
 
 
 def _prove_all(domain: Domain, goals: Mapping[str, Goals], keeps_queries: bool) -> dict[str, Proof]:
-    seen: list[Structure] = []
-
-    def noted(case: Case) -> Case:
-        seen.append(case.trace.structure)
-        return case
-
-    proofs = _run(map(noted, cases(domain)), goals, domain.scope(), keeps_queries)
-    scope = domain.scope_of(seen)
+    proofs = _run(cases(domain), goals, scope := domain.scope(), keeps_queries)
     for proof in [each for each in proofs.values() if each.status == "proved"]:
         proof.scope = scope
         if proof.name not in OBLIGATIONS and not proof.counts["goals"]:
@@ -229,10 +222,8 @@ def _prove_at(operator: Operator, goals: Mapping[str, Goals], call: Call) -> dic
 
 
 def _may_hide_ranks(domain: Domain) -> bool:
-    specs = [parameter.spec for parameter in domain.signature.inputs]
-    are_enumerated = all(each.takes_any_rank or each.ranks[-1] <= domain.max_rank for each in specs)
-    has_no_limits = not domain.limits() and not domain.pins
-    return are_enumerated and has_no_limits and any(each.takes_any_rank for each in specs)
+    has_any_rank = any(tensor.spec.takes_any_rank for tensor in domain.signature.inputs)
+    return has_any_rank and domain.may_hide_ranks and not domain.pins
 
 
 def _run(

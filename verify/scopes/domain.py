@@ -1,28 +1,37 @@
 """The calls of an operator that a check ranges over."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from itertools import product
 from typing import Any
 
-from ...ops import Operator, Site
+from ... import ops
+from ...ops import Integers, Operator, Site
 from ...ops.calls import Call, Structure
+from ...ops.declaration.kinds import Pick
 from ...ops.declaration.signature import Arity, Signature, Slot, suggestion
-from ...shapes import DType, ShapeError
+from ...shapes import ANY, DType, ShapeError
 from ...shapes.dtypes import DTypes, as_dtype, dtype_names
+from ...shapes.rules.axes import RankNeeded
+from .modes import may_be_valid, modes_of
 
 MOST_VARIADIC = 3
+_HIGHEST_MODE_RANK = 6
+"""How far to look for a valid call of a mode that has none within the bound on ranks."""
 
 
 @dataclass(frozen=True)
 class Domain:
     operator: Operator
     max_rank: int = 4
-    """It bounds the lengths of lists too. An input that needs a higher rank gets its lowest."""
+    """It bounds the lengths of lists too. An input, a mode or a list that needs more gets it."""
     dtypes: DTypes | None = None
     """Those of the data inputs. Index tensors keep all of theirs."""
     pins: Mapping[str, Any] = field(default_factory=dict)
     """Attributes that are fixed, in their parsed form."""
+    long_length: int | None = None
+    """A length past the bound to give each list, while the ones that it needs are sought."""
 
     @classmethod
     def of(
@@ -32,7 +41,7 @@ class Domain:
         dtypes: Iterable[object] | None = None,
         attrs: Mapping[str, Any] | None = None,
     ) -> "Domain":
-        """From the arguments as users give them."""
+        """Returns the domain for someone else's code, from the arguments as users give them."""
         if max_rank < 0:
             raise ShapeError(f"max_rank must be >= 0, not {max_rank}")
         known, pins = operator.signature.attributes, {}
@@ -43,11 +52,14 @@ class Domain:
                 pins[name] = known[name].kind.parse(value)
             except ShapeError as error:
                 raise error.within(name) from None
-        listed = [dtypes] if isinstance(dtypes, str) else dtypes
-        wanted = None if listed is None else tuple(map(as_dtype, listed))
+        if dtypes is None:  # our signatures name dtypes that this code's author never did
+            is_ours = operator.rule.__module__.startswith(f"{ops.__name__}.")
+            return cls(operator, max_rank, ANY if is_ours else None, pins)
+        is_one = isinstance(dtypes, str) or not isinstance(dtypes, Iterable)
+        wanted = tuple(map(as_dtype, [dtypes] if is_one else dtypes))
         slots = operator.signature.slots(*operator.signature.arities(1)[-1])
         data = [slot.spec.dtypes for slot in slots if not (slot.spec.positions or slot.spec.like)]
-        if wanted is not None and data and not any(set(wanted) & set(each) for each in data):
+        if data and not any(set(wanted) & set(taken) for taken in data):
             raise ShapeError(f"{operator.name} takes {dtype_names(data[0])}: none is in `dtypes`")
         return cls(operator, max_rank, wanted, pins)
 
@@ -60,7 +72,7 @@ class Domain:
         return self.signature.arities(MOST_VARIADIC)
 
     def ranks_of(self, slot: Slot, wide: bool = False) -> range:
-        """With `wide`, also the ranks that the signature refuses."""
+        """With `wide`, it includes the ranks that the signature refuses."""
         allowed = slot.spec.ranks
         highest = max(allowed[0], min(allowed[-1], self.max_rank))
         return range(max(highest, self.max_rank) + 1) if wide else range(allowed[0], highest + 1)
@@ -68,27 +80,51 @@ class Domain:
     def dtypes_of(self, slot: Slot) -> DTypes:
         if self.dtypes is None or slot.spec.positions:
             return slot.spec.dtypes
-        return tuple(each for each in slot.spec.dtypes if each in self.dtypes) or slot.spec.dtypes
+        return tuple(filter(self.dtypes.__contains__, slot.spec.dtypes)) or slot.spec.dtypes
 
     def structures(self, wide: bool = False, hidden: bool = False) -> Iterator[Structure]:
-        """Every structure, the lowest ranks first, each with its inputs' narrowest dtypes.
+        """Yields every structure, the lowest ranks first, each with its narrowest dtypes.
 
         The narrowest allow the most elements. With `hidden`, a rank is one axis or none.
         """
-        for arity in self.arities:
-            slots = self.signature.slots(*arity)
-            dtypes = tuple(_narrowest(self.dtypes_of(slots[each.leader])) for each in slots)
-            options = [
-                range(2) if hidden and slot.spec.takes_any_rank else self.ranks_of(slot, wide)
-                for slot in slots
-            ]
-            for ranks in sorted(product(*options), key=sum):
-                named = {slot.name: rank for slot, rank in zip(slots, ranks, strict=True)}
-                site = Site(named, {}, self.max_rank, wide, hidden)
-                for attrs in self._attributes(site, self.signature.settling_order()):
-                    ordered = tuple((name, attrs[name]) for name in self.signature.attributes)
-                    call = Call(tuple((0,) * rank for rank in ranks), dtypes, ordered, arity.absent)
-                    yield call.split(self.signature)[0]
+        yield from self._bounded(wide, hidden)
+        for bound in () if hidden else sorted(set(filter(None, self.mode_ranks.values()))):
+            needy = {mode for mode, rank in self.mode_ranks.items() if rank == bound}
+            higher = replace(self, max_rank=bound)._bounded()
+            yield from (structure for structure in higher if needy & self.modes_of(structure))
+
+    def draw(self, name: str, site: Site, pick: Pick) -> Any:
+        """Returns a value of an attribute for the fuzzer."""
+        if name in self.pins:
+            return self.pins[name]
+        if (long := self._long_lists(name, site)) and pick(range(2)):
+            return self._lists[name].draw_length(len(pick(long)), site, pick)
+        return self.signature.attributes[name].kind.draw(site, pick)
+
+    def modes_of(self, structure: Structure) -> set[str]:
+        return modes_of(self.signature, structure)
+
+    @cached_property
+    def modes(self) -> list[str]:
+        """Those that need a valid call: all but the ones that the rule refuses at any rank."""
+        return sorted(self._modes.keys() - self._refused_modes)
+
+    @cached_property
+    def mode_ranks(self) -> dict[str, int | None]:
+        """Each mode with no valid call within `max_rank`, and the bound that has one, if any."""
+        needy = {mode for mode in self.modes if not self._modes[mode]}
+        found: dict[str, int | None] = dict.fromkeys(sorted(needy))
+        for bound in range(self.max_rank + 1, _HIGHEST_MODE_RANK + 1):
+            higher = replace(self, max_rank=bound)._bounded() if needy else ()
+            found |= dict.fromkeys(reached := self._valid_modes(higher, needy), bound)
+            needy -= reached
+        return found if any(self._modes.values()) else {}
+
+    def doubt(self) -> str:
+        """Says why no check of this domain can succeed, if none can."""
+        missing = " or ".join(mode for mode, rank in self.mode_ranks.items() if rank is None)
+        highest = max(self.max_rank, _HIGHEST_MODE_RANK)
+        return missing and f"no call with {missing} is valid at any rank up to {highest}"
 
     def pinned_numbers(self) -> dict[str, Any]:
         found: dict[str, Any] = {}
@@ -97,41 +133,137 @@ class Domain:
         return found
 
     def limits(self) -> list[str]:
-        """What bounds the structures, besides the rank."""
-        free = (each for name, each in self.signature.attributes.items() if name not in self.pins)
-        found = [each.kind.limit(self.max_rank) for each in free]
+        """Lists what bounds the structures, besides ranks and the lengths of lists."""
+        free = (x for name, x in self.signature.attributes.items() if name not in self.pins)
+        found = [attribute.kind.limit(self.max_rank) for attribute in free]
         variadic = [f"<= {MOST_VARIADIC} variadic inputs"] * self.signature.is_variadic
         return list(dict.fromkeys(filter(None, [*variadic, *found])))
 
     def scope(self) -> str:
+        """Names each bound that is narrower than the signature."""
+        higher = [f"rank <= {rank} with {mode}" for mode, rank in self.mode_ranks.items() if rank]
+        refused = [f"{mode} is always refused" for mode in sorted(self._refused_modes)]
+        lists = [f"lists of <= {self.max_rank} entries"] * bool(self._lists)
+        for name in self._lists:
+            found = (values for key, values in self._known_lists.items() if key[0] == name)
+            if lengths := sorted({len(value) for values in found for value in values}):
+                lists[0] += f", and {name} of {' or '.join(map(str, lengths))}"
+        dtypes = [] if self.dtypes in (None, ANY) else [dtype_names(self.dtypes or ())]
         pinned = [f"{name} pinned" for name in self.pins]
-        return "; ".join([self.rank_scope(), *self.limits(), *pinned])
-
-    def scope_of(self, accepted: Sequence[Structure]) -> str:
-        """The scope, less the ranks for which no list was long enough, as with two pads each."""
-        reached = max((rank for each in accepted for rank in each.ranks), default=0)
-        allowed = max((each.spec.ranks[-1] for each in self.signature.inputs), default=0)
-        has_lists = any(isinstance(x, tuple) for each in accepted for _, x in each.attributes)
-        if not has_lists or reached >= min(allowed, self.max_rank):
-            return self.scope()
-        narrower = f"rank <= {reached}; lists of <= {self.max_rank} entries"
-        return self.scope().replace(self.rank_scope(), narrower, 1)
+        bounds = [*higher, *lists, *self.limits(), *dtypes, *pinned, *refused]
+        return "; ".join([self.rank_scope(), *bounds])
 
     def rank_scope(self) -> str:
-        lowest = {each.name: each.spec.ranks[0] for each in self.signature.inputs}
+        lowest = {tensor.name: tensor.spec.ranks[0] for tensor in self.signature.inputs}
         beyond = (f"; {name} of rank {x}" for name, x in lowest.items() if x > self.max_rank)
         return f"rank <= {self.max_rank}{''.join(beyond)}"
+
+    def _bounded(self, wide: bool = False, hidden: bool = False) -> Iterator[Structure]:
+        for arity in self.arities:
+            slots = self.signature.slots(*arity)
+            options = [
+                range(2) if hidden and slot.spec.takes_any_rank else self.ranks_of(slot, wide)
+                for slot in slots
+            ]
+            for ranks in sorted(product(*options), key=sum):
+                named = {slot.name: rank for slot, rank in zip(slots, ranks, strict=True)}
+                site = Site(named, {}, 1 if hidden else self.max_rank, wide, hidden)
+                yield from self._at(arity, site)
+
+    def _at(self, arity: Arity, site: Site) -> Iterator[Structure]:
+        slots = self.signature.slots(*arity)
+        dtypes = tuple(_narrowest(self.dtypes_of(slots[slot.leader])) for slot in slots)
+        shapes = tuple((0,) * rank for rank in site.ranks.values())
+        for attrs in self._attributes(site, self.signature.settling_order()):
+            ordered = tuple((name, attrs[name]) for name in self.signature.attributes)
+            yield Call(shapes, dtypes, ordered, arity.absent).split(self.signature)[0]
 
     def _attributes(self, site: Site, names: list[str]) -> Iterator[Mapping[str, Any]]:
         if not names:
             yield site.attrs
             return
         name, kind = names[0], self.signature.attributes[names[0]].kind
-        for value in [self.pins[name]] if name in self.pins else kind.structures(site):
-            settled = Site(
-                site.ranks, {**site.attrs, name: value}, site.bound, site.wide, site.hidden
-            )
+        values = [self.pins[name]] if name in self.pins else kind.structures(site)
+        for value in (*values, *self._long_lists(name, site)):
+            attrs = {**site.attrs, name: value}
+            settled = Site(site.ranks, attrs, site.bound, site.wide, site.hidden)
             yield from self._attributes(settled, names[1:])
+
+    @cached_property
+    def _modes(self) -> dict[str, bool]:
+        """Each mode, and whether it has a valid call within the bound on ranks."""
+        every = set().union(*map(self.modes_of, self._bounded()))
+        valid = self._valid_modes(self._bounded(), every)
+        return {mode: mode in valid for mode in every}
+
+    @cached_property
+    def _refused_modes(self) -> set[str]:
+        """Those that the rule refuses without a look at any rank: it does not support them."""
+        needy = {mode for mode, is_valid in self._modes.items() if not is_valid}
+        if not needy or not self.may_hide_ranks:
+            return set()
+        return needy - self._valid_modes(self._bounded(hidden=True), needy, hidden=True)
+
+    @property
+    def may_hide_ranks(self) -> bool:
+        """Whether shapes of hidden rank stand for all that the bounds leave out."""
+        specs = [tensor.spec for tensor in self.signature.inputs]
+        are_enumerated = all(x.takes_any_rank or x.ranks[-1] <= self.max_rank for x in specs)
+        return are_enumerated and not self.limits()
+
+    def _valid_modes(
+        self, structures: Iterable[Structure], wanted: set[str], hidden: bool = False
+    ) -> set[str]:
+        missing = set(wanted)
+        try:
+            for structure in structures if missing else ():
+                modes = self.modes_of(structure) & missing
+                if modes and may_be_valid(self.operator, structure, hidden):
+                    missing -= modes
+                if not missing:
+                    break
+        except RankNeeded:
+            return wanted
+        return wanted - missing
+
+    @cached_property
+    def _lists(self) -> dict[str, Integers]:
+        """The lists that may have any length, as far as the signature says."""
+        return {
+            name: member
+            for name, attribute in self.signature.attributes.items()
+            for member in attribute.kind.members
+            if isinstance(member, Integers) and not (member.lengths or name in self.pins)
+        }
+
+    @cached_property
+    def _known_lists(self) -> dict[tuple[Any, ...], list[tuple[int, ...]]]:
+        return {}
+
+    def _long_lists(self, name: str, site: Site) -> list[tuple[int, ...]]:
+        """Returns a list of each length past the bound that the rule asks for at these ranks.
+
+        Two pads for each axis are such a list. One that may be as long as it likes is not.
+        """
+        if site.hidden or name not in self._lists or self._lists[name].follows:
+            return []
+        if self.long_length is not None:
+            return [self._lists[name].of_length(self.long_length)]
+        if (key := (name, *site.ranks.items())) not in self._known_lists:
+            is_taken = partial(self._takes, name, Site(site.ranks, {}, self.max_rank))
+            bound = max(self.max_rank, *site.ranks.values(), 1)
+            lengths = () if is_taken(6 * bound) else range(self.max_rank + 1, 4 * bound + 1)
+            self._known_lists[key] = [
+                self._lists[name].of_length(x) for x in lengths if is_taken(x)
+            ]
+        return self._known_lists[key]
+
+    def _takes(self, name: str, site: Site, length: int) -> bool:
+        names = [*site.ranks]
+        arity = next(x for x in self.arities if [y.name for y in self.signature.slots(*x)] == names)
+        pins = {**self.pins, name: self._lists[name].of_length(length)}
+        pinned = Domain(self.operator, self.max_rank, self.dtypes, pins, length)
+        return any(may_be_valid(self.operator, x) for x in pinned._at(arity, site))
 
 
 def _narrowest(dtypes: DTypes) -> DType:

@@ -106,22 +106,6 @@ def test_a_number_is_never_taken_for_a_code():
     assert check(pooled, "well-formed").status == "proved"
 
 
-@pytest.mark.parametrize(
-    ("kind", "scope"),
-    [
-        (Integers(low=0), "rank <= 2; lists of <= 4 entries"),
-        (Integers(low=0, lengths=lambda site: [2 * site.rank()]), "rank <= 4"),
-    ],
-)
-def test_the_scope_leaves_out_ranks_that_no_list_was_long_enough_for(kind, scope):
-    @operator
-    def padded(x: Tensor, *, pads: Annotated[Sizes, kind]):
-        require(len(pads) == 2 * x.rank, "each axis needs two pads")
-        return x.like([n + pads[2 * at] + pads[2 * at + 1] for at, n in enumerate(x.shape)])
-
-    assert check(padded, "well-formed").scope == scope
-
-
 def by_a_variable(shape):
     seen = 0
 

@@ -1,0 +1,30 @@
+"""The modes of an operator: its options, the members of its unions, and its optional inputs."""
+
+from ...ops import Operator
+from ...ops.calls import Structure
+from ...ops.declaration.signature import Signature
+from ...ops.tracing import all_traces
+from ...shapes.rules.axes import RankNeeded
+from ...shapes.symbolic.solver import QUICK_BUDGET, solve
+
+
+def modes_of(signature: Signature, structure: Structure) -> set[str]:
+    given = {slot.name for slot in structure.slots(signature)}
+    optional = (tensor.name for tensor in signature.inputs if tensor.arity == "optional")
+    found = {f"{name}={'<a tensor>' if name in given else None}" for name in optional}
+    labels = ((name, signature.attributes[name].kind.mode(x)) for name, x in structure.attributes)
+    return found | {f"{name}={label}" for name, label in labels if label}
+
+
+def may_be_valid(operator: Operator, structure: Structure, hidden: bool = False) -> bool:
+    """Returns False only if the rule refuses every call of this structure."""
+    try:
+        for trace in all_traces(operator, structure, hidden):
+            stated = [*trace.premises, *trace.requirements]
+            if trace.refusal is None and solve(stated, QUICK_BUDGET).verdict != "unsat":
+                return True
+            if trace.recording.dtypes_read or trace.recording.escapes:
+                return True
+    except (Exception, RankNeeded):  # the check that meets the error reports it
+        return True
+    return False
