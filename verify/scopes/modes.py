@@ -20,7 +20,8 @@ def may_be_valid(operator: Operator, structure: Structure, hidden: bool = False)
     """Returns False only if the rule refuses every call of this structure."""
     try:
         for trace in all_traces(operator, structure, hidden):
-            stated = [*trace.premises, *trace.requirements]
+            # Sizes that contradict each other are a mistake, not a mode left out on purpose.
+            stated = [] if hidden else [*trace.premises, *trace.requirements]
             if trace.refusal is None and solve(stated, QUICK_BUDGET).verdict != "unsat":
                 return True
             if trace.recording.dtypes_read or trace.recording.escapes:

@@ -8,8 +8,8 @@ import pytest
 
 from shapeproof import ops, verify
 from shapeproof.codegen import Array, Local, loop, loops, when
-from shapeproof.ops import Enumerated, Input, Integer, Integers, Tensor, operator
-from shapeproof.shapes import FLOAT, ShapeError, Size, Sizes, per_axis, require, unknown
+from shapeproof.ops import Enumerated, Input, Integer, Tensor, operator
+from shapeproof.shapes import FLOAT, ShapeError, Size, per_axis, require, unknown
 
 Vector = Annotated[Tensor, Input(rank=1)]
 Matrix = Annotated[Tensor, Input(FLOAT, rank=2)]

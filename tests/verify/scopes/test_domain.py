@@ -34,7 +34,10 @@ def padding(kind, faulty_axis=None, each_axis=2):
     ],
 )
 def test_a_list_is_as_long_as_each_rank_needs(kind, scope):
-    assert (well_formed(padding(kind)).status, well_formed(padding(kind)).scope) == ("proved", scope)
+    assert (well_formed(padding(kind)).status, well_formed(padding(kind)).scope) == (
+        "proved",
+        scope,
+    )
     assert len(well_formed(padding(kind, faulty_axis=3)).counterexample.attrs["pads"]) == 8
 
 
@@ -101,7 +104,7 @@ def test_a_mode_that_the_rule_does_not_support_is_no_false_alarm():
 
 
 def test_the_scope_names_the_dtypes_that_were_asked_for():
-    assert Domain.of(ops.get("negative"), 2, FLOAT[:2]).scope() == "rank <= 2; float16, float32"
+    assert Domain.of(ops.get("copy"), 2, FLOAT[:2]).scope() == "rank <= 2; float16, float32"
 
 
 @pytest.mark.parametrize(
@@ -121,8 +124,7 @@ def test_the_number_in_a_union_is_proved(hint):
         return x.like([x.shape[0] - border]) if isinstance(border, Size) else x
 
     found = well_formed(cropped).counterexample
-    with pytest.raises(ValueError, match="-"):
-        ops.infer(cropped, f"bool{found.shapes[0]}", **found.attrs)
+    assert ops.infer(cropped, f"bool{found.shapes[0]}", **found.attrs).outputs[0].shape[0] < 0
 
 
 @pytest.mark.parametrize(
