@@ -32,7 +32,7 @@ def main() -> bool:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=0, help="the seed of the first operator")
     parser.add_argument("--count", type=int, default=1000, help="the number of operators")
-    parser.add_argument("--calls", type=int, default=12, help="the most calls for each shape")
+    parser.add_argument("--calls", type=int, default=8, help="the most calls for each shape")
     parser.add_argument("--builds", type=int, default=2, help="the structures to compile and run")
     parser.add_argument("--show", action="store_true", help="print each operator's source first")
     options = parser.parse_args()

@@ -29,13 +29,19 @@ class Outcome:
 class _PlainPython(ast.NodeTransformer):
     """Turns what builds loops and choices into Python's own loops and choices."""
 
+    latest_branch = None
+
     def visit_With(self, node):
         (item,) = self.generic_visit(node).items
         match item.context_expr:
             case ast.Call(ast.Name("loop" | "loops")):
                 return ast.For(item.optional_vars, item.context_expr, node.body, [])
             case ast.Call(ast.Name("when"), [condition]):
-                return ast.If(condition, node.body, [])
+                self.latest_branch = ast.If(condition, node.body, [])
+                return self.latest_branch
+            case ast.Call(ast.Name("otherwise")):
+                self.latest_branch.orelse = node.body
+                return None
         return node
 
     def visit_Call(self, node):

@@ -1,11 +1,11 @@
 """The grammar of whole operators: stages under conditions, a way to write, laws and a schedule."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from random import Random
 
 from . import signatures
 from .signatures import Signature
-from .stages import Stage, Stages, function, indented
+from .stages import BOUND, Stage, Stages, function, indented
 
 MOST_PARAMETERS = 4
 """Each one multiplies the structures that the prover goes through."""
@@ -132,12 +132,17 @@ class _Operators(Stages):
             case _:
                 self.definitions.append(IS_STATIC)
                 test = f"is_static({y})"
-        return [(f"if {test}:", make(y)), ("else:", other)]
+        stage = make(y)
+        if kind == "mode" and self.chance(0.3):  # like a layout that only high ranks have
+            stage.requirements.insert(0, self.always_require(f"{y}.rank > {BOUND}"))
+        return [(f"if {test}:", stage), ("else:", other)]
 
     def order_inputs(self):
         if len(self.signature.dtypes) == 1:  # else the others are `like` x, which must come first
             self.random.shuffle(self.signature.inputs)
         self.signature.inputs.sort(key=lambda tensor: tensor.is_variadic)
+        if (last := self.signature.inputs[-1]).is_optional:
+            self.signature.inputs[-1] = replace(last, has_default=self.chance(0.5))
 
     def writes(self, y):
         """Returns the lines that put the tensor `y` into the output."""
@@ -155,6 +160,7 @@ class _Operators(Stages):
         flat = f"with loop({self.off_by_one('product(result.shape)')}) as i: result.flat[i] = 0"
         mirrored, half = mapped(self.off_by_one("n - 1 - i")), mapped("i // 2")
         cut = self.off_by_one("1")
+        rest = [] if self.is_faulty() else ["with otherwise(): result[at] = 0"]
         held = ["old = scratch(result.shape, result.dtype)", *nest("old[at] = result[at]")]
         alike = [
             nest(copy, size=self.off_by_one("n", "result")),
@@ -172,6 +178,7 @@ class _Operators(Stages):
             [*clear, *nest(f"result[{half}] = {y}[at]")],
             [*clear, *nest(f"result[at] = {y}[at] + result[{mapped('maximum(i - 1, 0)')}]")],
             [*nest(f"result[at] += {y}[at]"), *nest(copy)],
+            nest(f"with when({y}[at] > 5): {copy}", *rest),
         ]
         positional = [
             nest(f"with when(total(at) < 1): {copy}", f"with when(total(at) >= {cut}): {copy}"),

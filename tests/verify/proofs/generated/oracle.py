@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shapeproof import ops, verify
+from shapeproof.codegen import KernelFault
 from shapeproof.codegen.schedules.sharing import Threads
 from shapeproof.ops.execution import Engine
 from shapeproof.shapes import ShapeError
@@ -102,7 +103,7 @@ class _Examination:
                 self.findings.verdicts[name, ANY_RANK] += check.scope == ANY_RANK
                 self.challenge_proof(check)
             elif check.status == "refuted":
-                self.challenge_refutation(check)
+                self.challenge_refutation(operator, check)
         # Once a proof is known to be false, the kernel might write anywhere.
         if len(self.findings.contradictions) == before and result["well-formed"].status == "proved":
             self.compare_inference(operator, result["well-formed"].scope)
@@ -128,29 +129,60 @@ class _Examination:
             if is_in_scope(scope, self.signature, call)
         ]
 
-    def challenge_proof(self, check):
-        for call, outcome in self.within(check.scope):
-            if check.name in outcome.faults:
-                return self.contradict("false proof", check.name, f"{check.scope}, but not {call}")
-        return None
+    def faulty_calls(self, name, scope):
+        return [call for call, outcome in self.within(scope) if name in outcome.faults]
 
-    def challenge_refutation(self, check):
-        found = check.counterexample
+    def challenge_proof(self, check):
+        valid = [call for call, outcome in self.within(check.scope) if outcome.shape is not None]
+        # A scope names every mode, so one that has no valid call in it must not hide a fault.
+        modes = {mode for call in valid for mode in _modes(call)}
+        unseen = [x for x in self.faulty_calls(check.name, ANY_RANK) if _modes(x) - modes]
+        for call in [*self.faulty_calls(check.name, check.scope), *unseen][:1]:
+            self.contradict("false proof", check.name, f"{check.scope}, but not {call}")
+        if (
+            check.name == "satisfiable"
+            and not valid
+            and not self.faulty_calls("well-formed", check.scope)
+        ):
+            self.contradict("false proof", check.name, "no small call is valid")
+
+    def challenge_refutation(self, operator, check):
+        found, counts = check.counterexample, self.findings.counts
         if check.name == "satisfiable":
-            outcomes = [outcome for _, outcome in self.within(check.scope)]
-            met = [x.observed.requirements for x in outcomes if x.shape is not None]
-            stated = set().union(*(outcome.observed.requirements for outcome in outcomes))
-            is_confirmed, is_too_large = not met or bool(stated.difference(*met)), False
+            is_confirmed = self.has_impossible_requirement(check.scope)
         elif check.name == "schedule":
-            is_confirmed, is_too_large = self.generated.has_wrong_schedule, False
+            is_confirmed = self.generated.has_wrong_schedule or self.schedule_fails(operator, found)
         else:
-            outcomes = [self.interpreter.run(call) for call in self.readings(found)]
-            is_confirmed = any(_shows(outcome, check.name) for outcome in outcomes)
-            is_too_large = any(outcome.observed.has_skipped_iterations for outcome in outcomes)
-        if is_confirmed or is_too_large:
-            self.findings.counts[f"refutations {'confirmed' if is_confirmed else 'too large'}"] += 1
-        else:
+            verdicts = {_shows(self.interpreter.run(x), check.name) for x in self.readings(found)}
+            is_confirmed = True if True in verdicts else None if None in verdicts else False
+            # This measures how likely it is that a false proof would be noticed.
+            is_found = self.faulty_calls(check.name, check.scope)
+            counts[f"refutations that brute force {'finds' if is_found else 'misses'} unaided"] += 1
+        if is_confirmed is False:
             self.contradict("false alarm", check.name, found and f"{found.call}: {found.problem}")
+        else:
+            counts[f"refutations {'confirmed' if is_confirmed else 'that cannot be run'}"] += 1
+
+    def has_impossible_requirement(self, scope):
+        outcomes = [outcome for _, outcome in self.within(scope)]
+        met = [outcome.observed.requirements for outcome in outcomes if outcome.shape is not None]
+        stated = set().union(*(outcome.observed.requirements for outcome in outcomes))
+        return not met or bool(stated.difference(*met))
+
+    def schedule_fails(self, operator, counterexample):
+        """Returns whether the scheduled loops leave their bounds, in a build that tests that."""
+        for call in self.readings(counterexample):
+            outcome = self.interpreter.run(call)
+            if outcome.faults & {"well-formed", "in-bounds"} or outcome.observed.has_overflowed:
+                return True  # the schedule has inherited the compute's fault
+            if outcome.observed.has_skipped_iterations:
+                return None
+            try:
+                with suppress(ShapeError):
+                    self.execute(operator, call, checked=True, schedule="drawn")
+            except KernelFault:
+                return True
+        return False
 
     def readings(self, counterexample):
         """Yields the calls that a counterexample may stand for, with each value of the indices."""
@@ -214,19 +246,26 @@ class _Examination:
                     return self.contradict("other code runs", "schedule", evidence)
         return None
 
-    def execute(self, operator, call):
+    def execute(self, operator, call, **build):
         def array(tensor):
             # There is room behind the elements, in case the kernel takes an input for its output.
             memory = np.array([*tensor.elements(), *[0] * 200], tensor.dtype)
             return memory[:-200].reshape(tensor.shape)
 
         arrays = [tensor and array(tensor) for tensor in self.interpreter.tensors(call)]
-        with Engine(threads=Threads(most=3, grain=1)).active():  # however small the call
+        with Engine(threads=Threads(most=3, grain=1), **build).active():  # however small a call
             return ops.run(operator, *arrays, **call.attrs)
 
 
+def _modes(call):
+    return {(name, value) for name, value in call.attrs.items() if type(value) is str}
+
+
 def _shows(outcome, name):
-    """Returns whether a call breaks a check. Nothing is defined after a division by zero."""
+    """Returns whether a call breaks a check, or None if it could not be run to its end."""
     is_undefined = "well-formed" in outcome.faults and outcome.elements is None
     is_overflow = name == "no-overflow" and outcome.observed.has_overflowed
-    return name in outcome.faults or is_overflow or is_undefined
+    if name in outcome.faults or is_overflow or is_undefined:
+        return True
+    is_stopped = name == "covered" and outcome.shape is not None and outcome.elements is None
+    return None if is_stopped or outcome.observed.has_skipped_iterations else False

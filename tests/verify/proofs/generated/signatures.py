@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from .vocabulary import Number, require
 
 Shape = tuple[int, ...]
-SIZES = (0, 1, 2, 3)
+SIZES = (0, 1, 2, 3, 7)
 NUMBERS = (-2, -1, 0, 1, 2, 3, 5, 2**62, 2**63 - 1)
 INDICES = (0, 1, -1, 2, -4, 9)
 HIGHEST_RANK = 6
@@ -32,13 +32,15 @@ class Input:
     max_rank: int = 64
     is_optional: bool = False
     is_variadic: bool = False
+    has_default: bool = False
     holds_indices: bool = False
 
     def __str__(self):
         ranks = f", min_rank={self.min_rank}" * (self.min_rank > 0)
         ranks += f", max_rank={self.max_rank}" * (self.max_rank < 64)
         annotation = f"Annotated[ops.Tensor, ops.Input({self.dtypes}{ranks})]"
-        return f"{'*' * self.is_variadic}{self.name}: {annotation}{' | None' * self.is_optional}"
+        annotation += " | None" * self.is_optional + " = None" * self.has_default
+        return f"{'*' * self.is_variadic}{self.name}: {annotation}"
 
     def takes(self, shape):
         return self.is_optional if shape is None else self.min_rank <= len(shape) <= self.max_rank
@@ -163,11 +165,11 @@ class Signature:
         return [*self.inputs, *[self.inputs[-1]] * count][:count]
 
     def calls(self, random, most):
-        """Yields the small calls of each rank: all of them, or `most` for each of 16 shapes."""
+        """Yields the small calls of each rank: all, or `most` for each of `4 * most` shapes."""
         main = next(tensor for tensor in self.inputs if tensor.name == "x")
         for rank in range(main.min_rank, min(main.max_rank, HIGHEST_RANK) + 1):
             sizes = SIZES if rank <= 2 else (0, 1, 1, 1, 1, 2, 2, 2, 3)
-            for shape in _combinations(random, [sizes] * rank, 16):
+            for shape in _combinations(random, [sizes] * rank, 4 * most):
                 inputs = [[[shape]] if x is main else x.options(shape) for x in self.inputs]
                 attributes = [attribute.options(rank) for attribute in self.attributes]
                 indices = INDICES if any(x.holds_indices for x in self.inputs) else [0]

@@ -58,6 +58,8 @@ class Stages:
         self.definitions = outer.definitions if outer else []
         self.signatures = outer.signatures if outer else {}
         self.unused_names = list(AWKWARD_NAMES)
+        self.has_statements = False
+        """Whether an element takes a loop or a guard, which no `where` around it would skip."""
         limited = [(1, 64), (2, 64), (0, BOUND), (0, BOUND + 1), (1, 1), (2, 2)]
         ranks = (0, 64) if treats_axes_alike or self.chance(0.4) else random.choice(limited)
         self.signature = Signature([Input("x", str(list(dtypes)), *ranks)], [], dtypes)
@@ -229,6 +231,7 @@ class Stages:
         return Stage(f"{y}.shape[::-1]", f"{y}[{order}]")
 
     def reduction(self, y):
+        self.has_statements = True
         axis, has_axis = self.one_axis(y)
         extent, keeps = self.off_by_one(f"{y}.shape[{axis}]", y), self.random.randrange(2)
         source = f"{y}[[*at[:{axis}], r[0], *at[{axis} + {keeps} :]]]"
@@ -236,6 +239,7 @@ class Stages:
         return Stage(shape, f"reduce_sum([{extent}], lambda r: {source})", has_axis)
 
     def gather(self, y):
+        self.has_statements = True
         axis, has_axis = self.one_axis(y)
         indices = self.input(dtypes="'int32'", min_rank=1, max_rank=1, holds_indices=True)
         value, n = f"{indices}[at[{axis}]]", self.off_by_one(f"{y}.shape[{axis}]", y)
@@ -249,6 +253,18 @@ class Stages:
         shape = _replaced(f"{y}.shape", axis, f"{indices}.shape[0]")
         element = f"{y}[{_replaced('at', axis, index)}]"
         return Stage(shape, element, [*has_axis, *self.require(condition)])
+
+    def concatenation(self, y):
+        other, seam = self.input(min_rank=1, max_rank=2), self.off_by_one(f"{y}.shape[0]", y)
+        second = f"{other}[[at[0] - {y}.shape[0], *at[1:]]]"
+        return Stage(
+            f"[{y}.shape[0] + {other}.shape[0], *{y}.shape[1:]]",
+            f"where(at[0] < {seam}, {y}[at], {second})",
+            [
+                self.always_require(f"{y}.rank == {other}.rank"),
+                *self.require(f"same_sizes({y}.shape[1:], {other}.shape[1:])"),
+            ],
+        )
 
     def addition(self, y):
         other = self.input(is_optional=self.chance(0.5), max_rank=self.other_rank())
@@ -283,16 +299,17 @@ class Stages:
             self.every_axis: 4,
             self.marked_axes: 3,
             self.listed_axes: 1,
-            self.counted_axes: 2,
+            self.counted_axes: 1,
             self.addition: 3,
             self.broadcast: 1,
         }
         positional = {
             self.sliced_axis: 5,
-            self.pad: 5,
+            self.pad: 0 if self.has_statements else 5,
             self.transpose: 2,
             self.reduction: 4,
             self.gather: 3,
+            self.concatenation: 0 if self.has_statements else 2,
             self.variadic_sum: 2,
         }
         weights = alike if self.treats_axes_alike else alike | positional

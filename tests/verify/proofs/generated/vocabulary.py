@@ -81,6 +81,10 @@ def within(index, size):
     return 0 <= inspected(index) < inspected(size)
 
 
+def same_sizes(left, right):
+    return left == right
+
+
 def implies(premise, conclusion):
     return not premise or conclusion
 
