@@ -29,7 +29,7 @@ from .expressions.shorthand import (
     variable,
     variables,
 )
-from .expressions.values import Value, constant, where
+from .expressions.values import Value, as_value, constant, where
 from .kernel import KernelFault
 from .schedules import recipes
 from .schedules.schedule import Schedule
@@ -48,6 +48,7 @@ __all__ = [
     "Value",
     "arithmetic",
     "as_index",
+    "as_value",
     "checked_index",
     "compute",
     "confined",

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable
 
+from ...shapes import Condition, Size
 from .. import ir
-from .values import Value, ValueLike, unify, where
+from .values import Value, ValueLike, as_value, unify, where
 
 Binary = Callable[[ValueLike, ValueLike], Value]
 
@@ -14,6 +15,27 @@ def _primitive(name: str, kinds: str, compares: bool = False) -> Callable[..., V
         if terms[0].dtype.kind not in kinds:
             raise TypeError(f"{name} is not defined on {terms[0].dtype}")
         return Value(ir.Apply(name, tuple(terms), ir.TRUTH if compares else terms[0].dtype))
+
+    return apply
+
+
+def _comparison(name: str) -> Binary:
+    """Returns a comparison that widens an element to meet a size, so that it is exact."""
+    compare = _primitive(name, "iufb", compares=True)
+
+    def apply(*operands: ValueLike) -> Value:
+        sizes = [operand for operand in operands if isinstance(operand, Size)]
+        typed = [operand for operand in operands if isinstance(operand, Value | Condition)]
+        if not sizes or not typed:
+            return compare(*operands)
+        size, element = sizes[0], as_value(typed[0])
+
+        def against(other: ValueLike) -> Value:
+            return compare(size, other) if operands[0] is size else compare(other, size)
+
+        if element.term.dtype == "uint64":  # no dtype holds both it and a negative size
+            return where(size < 0, against(as_value(0)), against(element))
+        return against(element.cast(ir.REAL if _is_float(element) else ir.INDEX))
 
     return apply
 
@@ -38,10 +60,7 @@ bitwise_and = _primitive("and", "iub")
 bitwise_or = _primitive("or", "iub")
 bitwise_xor = _primitive("xor", "iub")
 invert = _primitive("not", "iub")
-equal = _primitive("equal", "iufb", compares=True)
-not_equal = _primitive("not_equal", "iufb", compares=True)
-less = _primitive("less", "iufb", compares=True)
-less_equal = _primitive("less_equal", "iufb", compares=True)
+equal, not_equal, less, less_equal = map(_comparison, ("equal", "not_equal", "less", "less_equal"))
 floor, ceil, trunc, sqrt, exp, log, log1p, sin, cos, _fabs = (
     _primitive(name, "f")
     for name in ("floor", "ceil", "trunc", "sqrt", "exp", "log", "log1p", "sin", "cos", "fabs")

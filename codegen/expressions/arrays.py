@@ -33,12 +33,12 @@ class Computed(Operators):
         return as_value(self._element(self._coordinates(at)))
 
     def broadcast(self, at: Sizes) -> Value:
-        """The element that lands at position `at` when this tensor is broadcast."""
+        """Returns the element that lands at position `at` when this tensor is broadcast."""
         return self[along(self.shape, lambda size, index: select(size == 1, 0, index), at)]
 
     def _coordinates(self, at: Any) -> Sizes:
         given: Any = (at,) if isinstance(at, ValueLike) else at
-        found = hide_like([_as_coordinate(each) for each in reveal(given)], given, self.shape)
+        found = hide_like([*map(_as_coordinate, reveal(given))], given, self.shape)
         if len(reveal(found)) != len(reveal(self.shape)):
             raise IndexError(f"{self} has rank {self.rank}, but is read at {list(found)}")
         return found
@@ -67,7 +67,7 @@ class Array(Computed):
         return note_dtype(self.buffer.dtype)
 
     def view(self, *shape: SizeLike) -> "Array":
-        """The same memory under another shape, which must have as many elements."""
+        """Returns the same memory under another shape, which must have as many elements."""
         buffer, sizes = self.buffer, as_sizes(shape)
         len(self.shape)  # a view spans the axes, so it is not for a shape of hidden rank
         storage = buffer.shape if buffer.storage is None else buffer.storage
@@ -104,13 +104,13 @@ class Array(Computed):
 
 
 def compute(shape: Sequence[SizeLike], element: Element) -> Computed:
-    """The tensor whose element at the coordinates `at` is `element(at)`."""
+    """Returns the tensor whose element at the coordinates `at` is `element(at)`."""
     return Computed(shape, element)
 
 
 def elementwise(function: Callable[..., Value], *operands: Computed | ValueLike) -> Computed:
-    """`function` on the elements of tensors and scalars, broadcast together."""
-    shape, *others = (each.shape for each in operands if isinstance(each, Computed))
+    """Applies `function` to the elements of tensors and scalars, broadcast together."""
+    shape, *others = (operand.shape for operand in operands if isinstance(operand, Computed))
     for other in others:
         shape = per_axis(stretched, shape, other)
 
@@ -121,7 +121,7 @@ def elementwise(function: Callable[..., Value], *operands: Computed | ValueLike)
 
 
 def scratch(shape: Sequence[SizeLike], dtype: object) -> Array:
-    """Working memory, not initialised. Its sizes may not depend on coordinates or values."""
+    """Returns uninitialised memory. Its sizes may not depend on coordinates or values."""
     array = Array.declare(control.builder().name("scratch"), shape, as_dtype(dtype), "scratch")
     control.builder().buffers.append(array.buffer)
     return array
@@ -140,5 +140,5 @@ def _as_coordinate(coordinate: SizeLike | Value) -> Size:
         case ir.Constant(int(number)):
             return Size(number)
         case ir.Apply(primitive, operands) if primitive in _LINEAR:
-            return _LINEAR[primitive](*(_as_coordinate(Value(each)) for each in operands))
+            return _LINEAR[primitive](*(_as_coordinate(Value(term)) for term in operands))
     raise TypeError(f"`{coordinate}` is a tensor value: pass it through checked_index or as_index")

@@ -115,7 +115,7 @@ def guard(condition: ValueLike, message: str, /, **details: Any) -> None:
     def terms(detail: Any) -> ir.Term | tuple[ir.Term, ...]:
         if isinstance(detail, ValueLike):
             return as_value(detail).term
-        return tuple(as_value(each).term for each in reveal(detail))
+        return tuple(as_value(entry).term for entry in reveal(detail))
 
     shown = tuple((name, terms(detail)) for name, detail in details.items())
     builder().emit(ir.Guard(as_truth(condition), message, shown))
@@ -137,7 +137,7 @@ def hold(value: Value) -> Value:
 
 
 def as_index(value: Value) -> Size:
-    """An integer element as a size, of which the prover knows nothing. A uint64 saturates."""
+    """Returns an integer element as a size, unknown to the prover. A uint64 saturates."""
     if value.term.dtype.kind not in "iu":
         raise TypeError(f"an index must be an integer, not {value.term.dtype}")
     if value.term.dtype == "uint64":
@@ -154,7 +154,7 @@ def checked_index(
     negatives: bool = True,
     only_if: ConditionLike = True,
 ) -> Size:
-    """The element at position `at` of an index tensor, guarded to lie within `size`."""
+    """Returns the element at position `at` of an index tensor, guarded to lie within `size`."""
     index, low = as_index(value), -size if negatives else Size(0)
     message = "the index {index} at position {at} must be in [{low}, {size})"
     is_inside = implies(only_if, (index >= low) & (index < size))
@@ -163,12 +163,12 @@ def checked_index(
 
 
 def wrapped_index(value: Value, size: Size) -> Size:
-    """The non-negative remainder of an integer element, exact for a uint64 too."""
+    """Returns the non-negative remainder of an integer element, exact for a uint64 too."""
     return as_index(value % size if value.term.dtype == "uint64" else value) % size
 
 
 def confined(counter: Value, size: SizeLike) -> Size:
-    """A running counter as a coordinate. Its guard keeps memory safe if the kernel is wrong."""
+    """Returns a counter as a coordinate. Its guard keeps memory safe if the kernel is wrong."""
     index = as_index(counter)
     shown = (("index", as_value(index).term), ("size", as_value(Size(size)).term))
     message = "a counter reached {index}, outside the size {size}"
@@ -194,7 +194,7 @@ class Local:
         store(self._in_scope(), (), value)
 
     def _in_scope(self) -> ir.Buffer:
-        """A schedule counts on each turn of a loop to have its own of the locals made in it."""
+        """A schedule counts on each iteration of a loop to have its own copy of a local."""
         if self._buffer.name not in builder().locals:
             raise RuntimeError("a Local is used outside the loop or branch that made it")
         return self._buffer

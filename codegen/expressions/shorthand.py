@@ -12,12 +12,12 @@ from .values import Value, constant
 
 
 def constants(shape: Iterable[int]) -> list[Value]:
-    """A shape as int32 constant expressions."""
+    """Returns a shape as int32 constant expressions."""
     return [constant(size, "int32") for size in shape]
 
 
 def variable(name: str) -> Value:
-    """A new int32 symbolic variable, which can index a tensor."""
+    """Returns a new int32 symbolic variable, which can index a tensor."""
     return Value(ir.Index(symbol(name), as_dtype("int32")))
 
 
@@ -26,7 +26,7 @@ def variables(names: Iterable[str]) -> list[Value]:
 
 
 def placeholder(name: str, shape: Iterable[int | str], dtype: object = "float32") -> Array:
-    """An input tensor. A size given as a name is an argument of the kernel."""
+    """Returns an input tensor. A size given as a name is an argument of the kernel."""
     declared = TensorType(shape, dtype)
     return Array.declare(name, [Size(size) for size in declared.shape], declared.dtype, "input")
 
@@ -34,7 +34,7 @@ def placeholder(name: str, shape: Iterable[int | str], dtype: object = "float32"
 def element(
     name: str, shape: Sequence[int], axes: Sequence[str], dtype: object = "float32"
 ) -> Value:
-    """A read of a new placeholder at one new variable an axis, such as `a(i, j)`."""
+    """Returns a read of a new placeholder at one new variable an axis, such as `a(i, j)`."""
     if len(axes) != len(shape):
         raise ShapeError(f"the shape {list(shape)} needs {len(shape)} axis names, not {len(axes)}")
     return placeholder(name, shape, dtype)[variables(axes)]
@@ -48,7 +48,7 @@ class TrailingAxes:
     prefix: str = "ax"
 
     def elem(self, name: str, rank: int, dtype: object = "float32") -> Value:
-        """The element over the last `rank` axes: `b(ax1, ax2)` for two of three."""
+        """Returns the element over the last `rank` axes: `b(ax1, ax2)` for two of three."""
         if not 0 <= rank <= len(self.shape):
             raise ShapeError(f"the rank {rank} must be from 0 to {len(self.shape)}")
         first = len(self.shape) - rank

@@ -11,6 +11,8 @@ from .. import ir
 from ..printer import format_term
 from .operators import Operators
 
+_HOLD_EVERY_SIZE = tuple(map(DType, ("int64", "bfloat16", "float32", "float64")))
+
 
 class Value(Operators):
     """One element, of one dtype. Compare two expressions by their `term` or their text."""
@@ -23,14 +25,14 @@ class Value(Operators):
         return note_dtype(self.term.dtype)
 
     def cast(self, dtype: object) -> "Value":
-        """Convert. Floats saturate at an integer's limits, and NaN becomes 0."""
+        """Converts. Floats saturate at an integer's limits, and NaN becomes 0."""
         target = as_dtype(dtype)
         return self if target == self.term.dtype else Value(ir.Apply("cast", (self.term,), target))
 
     def reinterpret(self, dtype: object) -> "Value":
-        """The same bits, as another dtype of the same width."""
+        """Returns the same bits, as another dtype of the same width."""
         target = as_dtype(dtype)
-        if target.itemsize != self.term.dtype.itemsize:
+        if target.bits != self.term.dtype.bits:
             raise TypeError(f"cannot reinterpret {self.term.dtype} as {target}")
         return Value(ir.Apply("reinterpret", (self.term,), target))
 
@@ -50,7 +52,7 @@ ValueLike = Value | Size | Condition | bool | int | float | np.generic
 
 
 def representable(number: Any, dtype: DType) -> Any:
-    """A Python number as a scalar of `dtype`. A float dtype rounds; any other must be exact."""
+    """Returns a number as a scalar of `dtype`. A float dtype rounds; any other must be exact."""
     try:
         with np.errstate(over="ignore", invalid="ignore"):
             converted = dtype.type(number)
@@ -66,20 +68,26 @@ def constant(number: Any, dtype: object) -> Value:
 
 
 def as_value(operand: ValueLike, dtype: DType | None = None) -> Value:
-    """`dtype` is for an operand that has none of its own: a number or a size."""
+    """Returns the operand as an element. A number or a size, having no dtype, gets `dtype`.
+
+    A size is never cut to it: the kernel refuses a call in which the size is out of its range.
+    """
     if isinstance(operand, Value):
         return operand
     if isinstance(operand, Condition):
         return Value(ir.Test(operand.expression))
     if isinstance(operand, Size):
-        return Value(ir.Index(operand.expression)).cast(ir.INDEX if dtype is None else dtype)
+        size = ir.Index(operand.expression)
+        if dtype is None or dtype in _HOLD_EVERY_SIZE:
+            return Value(size).cast(dtype or ir.INDEX)
+        return Value(ir.Apply("checked_cast", (size,), dtype))
     number = operand.item() if isinstance(operand, np.generic) else operand
     return constant(number, np.asarray(operand).dtype if dtype is None else dtype)
 
 
 def unify(*operands: ValueLike) -> list[ir.Term]:
-    """The operands as terms of one dtype."""
-    typed = [as_value(each).term.dtype for each in operands if isinstance(each, Value | Condition)]
+    """Returns the operands as terms of one dtype."""
+    typed = [as_value(x).term.dtype for x in operands if isinstance(x, Value | Condition)]
     dtype = typed[0] if typed else as_value(operands[0]).term.dtype
     if any(other != dtype for other in typed):
         raise TypeError(f"the operands are {' and '.join(map(str, typed))}: cast one of them")
@@ -87,7 +95,7 @@ def unify(*operands: ValueLike) -> list[ir.Term]:
 
 
 def as_truth(condition: ValueLike) -> ir.Term:
-    """A condition, or a value that counts as true unless it is zero."""
+    """Returns a condition as it is, and a value as whether it is not zero."""
     return as_value(condition).cast(ir.TRUTH).term
 
 

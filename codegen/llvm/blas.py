@@ -3,38 +3,36 @@
 import ctypes
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-from ...shapes.symbolic.nodes import ZERO, All, AtMost, Expr, names_in
+from ...shapes.symbolic.nodes import ZERO, All, AtMost, Expr
 from .. import ir
 from .emitter import Register, integer
-
-if TYPE_CHECKING:
-    from .lowering import Lowering
+from .scalars import ScalarLowering
 
 _NAMES = {"float32": "sgemm", "float64": "dgemm"}
 _INT32_MAX = 2**31 - 1
 
 
-class Matrix(NamedTuple):
+class GemmOperand(NamedTuple):
     corner: ir.Load
     is_transposed: bool
 
 
-class Product(NamedTuple):
+class Gemm(NamedTuple):
     """`total += left @ right`, for the sizes rows, depth and columns."""
 
-    total: Matrix
-    left: Matrix
-    right: Matrix
+    total: GemmOperand
+    left: GemmOperand
+    right: GemmOperand
     sizes: tuple[Expr, ...]
 
 
-def as_product(loop: ir.Loop) -> Product | None:
-    """The product that a nest over depth, rows and columns computes, if `gemm` can do it."""
+def as_product(loop: ir.Loop) -> Gemm | None:
+    """Returns the `gemm` that a nest over depth, rows and columns amounts to, if any."""
     nest = ir.perfect_nest(loop)
-    variables = [each.variable for each in nest]
-    if len(nest) != 3 or any(names_in(x.extent) & {y.name for y in variables} for x in nest):
+    variables = [level.variable for level in nest]
+    if len(nest) != 3 or any(level.extent.has(*variables) for level in nest):
         return None
     depth, row, column = variables
     match nest[-1].body:
@@ -49,19 +47,19 @@ def as_product(loop: ir.Loop) -> Product | None:
             left, right = _matrix(a, row, depth, column), _matrix(b, depth, column, row)
             is_apart = buffer.name not in (a.buffer.name, b.buffer.name)
             if total and left and right and is_apart and not total.is_transposed:
-                return Product(total, left, right, (nest[1].extent, nest[0].extent, nest[2].extent))
+                return Gemm(total, left, right, (nest[1].extent, nest[0].extent, nest[2].extent))
     return None
 
 
-def _matrix(load: ir.Load, row: Expr, column: Expr, absent: Expr) -> Matrix | None:
+def _matrix(load: ir.Load, row: Expr, column: Expr, absent: Expr) -> GemmOperand | None:
     batch, last = load.coordinates[:-2], load.coordinates[-2:]
-    moves = any(each.has(row, column, absent) for each in batch)
+    moves = any(coordinate.has(row, column, absent) for coordinate in batch)
     if moves or last not in ((row, column), (column, row)):
         return None
-    return Matrix(ir.Load(load.buffer, (*batch, ZERO, ZERO)), last != (row, column))
+    return GemmOperand(ir.Load(load.buffer, (*batch, ZERO, ZERO)), last != (row, column))
 
 
-def lower(lowering: "Lowering", product: Product, otherwise: Callable[[], None]) -> None:
+def lower(lowering: ScalarLowering, product: Gemm, otherwise: Callable[[], None]) -> None:
     """`otherwise` emits the loops, for sizes that BLAS's 32-bit integers cannot hold."""
     code, (total, left, right, (rows, depth, columns)) = lowering.code, product
 
@@ -72,20 +70,20 @@ def lower(lowering: "Lowering", product: Product, otherwise: Callable[[], None])
     def size(expression: Expr) -> Register:
         return pointer(code.convert("trunc", lowering.indices.lower(expression), "i32"))
 
-    def matrix(each: Matrix) -> tuple[Register, Register]:
-        buffer, coordinates = each.corner.buffer, each.corner.coordinates
+    def matrix(operand: GemmOperand) -> tuple[Register, Register]:
+        buffer, coordinates = operand.corner.buffer, operand.corner.coordinates
         return lowering.address(buffer, coordinates, "reads"), size(buffer.shape[-1])
 
     def call() -> None:
         # Fortran's matrices are column-major, so this is total.T += right.T @ left.T.
-        flags = [pointer(integer(ord("NT"[each.is_transposed]), 8)) for each in (right, left)]
+        flags = [pointer(integer(ord("NT"[side.is_transposed]), 8)) for side in (right, left)]
         one = pointer(lowering.value(ir.Constant(1, total.corner.dtype)))
         sizes = map(size, (columns, rows, depth))
         operands = (*flags, *sizes, one, *matrix(right), *matrix(left), one, *matrix(total))
         code.call("void", lowering.routine(f"blas.{_NAMES[total.corner.dtype.name]}"), *operands)
 
-    strides = [each.corner.buffer.shape[-1] for each in (total, left, right)]
-    fits = [All(AtMost(1, each), AtMost(each, _INT32_MAX)) for each in (*product.sizes, *strides)]
+    strides = [operand.corner.buffer.shape[-1] for operand in (total, left, right)]
+    fits = [All(AtMost(1, size), AtMost(size, _INT32_MAX)) for size in (*product.sizes, *strides)]
     code.branch(lowering.indices.lower(All(*fits)), call, otherwise)
 
 

@@ -13,7 +13,7 @@ import llvmlite
 import llvmlite.binding as llvm
 from llvmlite.binding.newpassmanagers import NewPassManager
 
-from . import objects
+from . import floats, objects
 
 _SIGNATURE = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_char_p, ctypes.c_void_p, ctypes.c_int64)
 _lock = threading.Lock()
@@ -21,21 +21,21 @@ _libraries = count()
 
 
 @dataclass(frozen=True)
-class Native:
+class LoadedFunction:
     function: Callable[[bytes, Any, int], int]
     tracker: Any
     """The machine code is freed with this object."""
 
 
 @lru_cache(maxsize=2048)
-def load(text: str, optimised: bool, name: str = "kernel") -> Native:
+def load(text: str, optimised: bool, name: str = "kernel") -> LoadedFunction:
     with _lock:
         # A checked build takes no longer to compile than to fetch.
         build = partial(emit, text, optimised)
         code = objects.cached((text, *_toolchain()), build) if optimised else build()
         library = llvm.JITLibraryBuilder().add_object_img(code).add_current_process()
         tracker = library.export_symbol(name).link(_jit(), f"kernel{next(_libraries)}")
-    return Native(_SIGNATURE(tracker[name]), tracker)
+    return LoadedFunction(_SIGNATURE(tracker[name]), tracker)
 
 
 def emit(text: str, optimised: bool) -> bytes:
@@ -44,20 +44,26 @@ def emit(text: str, optimised: bool) -> bytes:
 
 @cache
 def vector_bytes() -> int:
-    """The width of the host's vector registers."""
+    """Returns the width of the host's vector registers."""
     features = llvm.get_host_cpu_features()
     return 64 if features.get("avx512f") else 32 if features.get("avx") else 16
 
 
 @cache
+def _lacks_f16c() -> bool:
+    return not llvm.get_host_cpu_features().get("f16c", True)  # only x86 lists it
+
+
+@cache
 def _toolchain() -> tuple[str, ...]:
-    """All that an object depends on besides its text. This file holds the options."""
+    """Returns all that an object depends on besides its text. This file holds the options."""
     host = (
         llvm.get_process_triple(),
         llvm.get_host_cpu_name(),
         llvm.get_host_cpu_features().flatten(),
     )
-    return *host, llvmlite.__version__, str(llvm.llvm_version_info), Path(__file__).read_text()
+    versions = llvmlite.__version__, str(llvm.llvm_version_info)
+    return *host, *versions, floats.SOFTWARE_FLOAT16, Path(__file__).read_text()
 
 
 def optimise(text: str) -> str:
@@ -67,6 +73,8 @@ def optimise(text: str) -> str:
 
 def _module(text: str, optimised: bool) -> Any:
     machine = _machine(optimised)
+    if "half" in text and "@__truncsfhf2" not in text and _lacks_f16c():
+        text += floats.SOFTWARE_FLOAT16
     # A context of its own, since one keeps its constants and types for as long as it lives.
     module = llvm.parse_assembly(text, llvm.create_context())
     module.triple, module.data_layout = machine.triple, str(machine.target_data)

@@ -25,14 +25,14 @@ TASK = Register("i64", "%task")
 
 
 def integer(value: int, bits: int = 64) -> Register:
-    """A literal, wrapped to its width."""
+    """Returns a literal, wrapped to its width."""
     half = 1 << (bits - 1)
     return Register(f"i{bits}", str((value + half) % (2 * half) - half))
 
 
 @dataclass
-class Scope:
-    """A region of the function, and the registers that are usable throughout the rest of it."""
+class Region:
+    """The lines of one scope, and the registers that are usable throughout the rest of it."""
 
     lines: list[str] = field(default_factory=list)
     known: dict[Hashable, Register] = field(default_factory=dict)
@@ -40,7 +40,7 @@ class Scope:
 
 class Emitter:
     def __init__(self) -> None:
-        self.scopes = [Scope()]
+        self.scopes = [Region()]
         self.declarations: dict[str, None] = {}
         self._serial = count()
 
@@ -88,14 +88,14 @@ class Emitter:
         return self.emit("ptr", f"getelementptr {kind}, {pointer}, {offset}")
 
     def slot(self, kind: str, length: int = 1) -> Register:
-        """Stack memory. The optimiser turns a scalar one into registers."""
+        """Allocates stack memory. The optimiser turns a scalar one into registers."""
         register = Register("ptr", f"%s{next(self._serial)}")
         aligned = ", align 64" * (length > 1)  # so that no vector straddles two cache lines
         self.scopes[0].lines.insert(0, f"  {register.name} = alloca [{length} x {kind}]{aligned}")
         return register
 
     def find(self, key: Hashable) -> tuple[int, Register] | None:
-        """A register that is in scope, with the depth at which it was defined."""
+        """Returns a register that is in scope, with the depth at which it was defined."""
         for depth, scope in enumerate(self.scopes):
             if key in scope.known:
                 return depth, scope.known[key]
@@ -124,8 +124,8 @@ class Emitter:
         ]
 
     def inline(self, fill: Callable[[], Result]) -> Result:
-        """Straight-line code with a scope of its own."""
-        self.scopes.append(Scope())
+        """Emits straight-line code with a scope of its own."""
+        self.scopes.append(Region())
         result, lines = fill(), self.scopes.pop().lines
         self.scopes[-1].lines += lines
         return result
@@ -133,7 +133,7 @@ class Emitter:
     def loop(
         self, extent: Register, body: Callable[[Register], Register | None], is_scalar: bool = False
     ) -> None:
-        """The body may return how many turns it has taken, if that is not one."""
+        """The body may return how many iterations it has taken, if that is not one."""
         label, counter = next(self._serial), self.slot("i64")
         hints = f", !llvm.loop !{label}" if is_scalar else ""
         if is_scalar:
@@ -164,6 +164,6 @@ class Emitter:
         self.scopes[-1].lines += [f"leave{label}:", *leaving, f"stay{label}:"]
 
     def _region(self, fill: Callable[[], None]) -> list[str]:
-        self.scopes.append(Scope())
+        self.scopes.append(Region())
         fill()
         return self.scopes.pop().lines

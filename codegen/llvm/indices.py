@@ -25,7 +25,7 @@ _INSTRUCTIONS = {
 
 @memoised
 def flatten(coordinates: tuple[Expr, ...], shape: tuple[Expr, ...]) -> Expr:
-    """The row-major offset. This is the one place where coordinates become one."""
+    """Returns the row-major offset. This is the one place where coordinates become one."""
     offset = nodes.ZERO
     for coordinate, size in zip(coordinates, shape, strict=True):
         # (k // n) * n + k % n is k, so a fused loop needs no division.
@@ -37,7 +37,7 @@ def flatten(coordinates: tuple[Expr, ...], shape: tuple[Expr, ...]) -> Expr:
     return offset
 
 
-class Indices:
+class IndexLowering:
     def __init__(self, code: Emitter) -> None:
         self.code = code
         self.arguments: dict[str, Register] = {}
@@ -47,7 +47,7 @@ class Indices:
         return self._place(expression)[1]
 
     def _place(self, expression: Expr) -> tuple[int, Register]:
-        """The register that holds an expression, and the depth of the scope that defines it."""
+        """Returns the depth of the scope that defines an expression, and its register."""
         if expression.is_Integer:
             return 0, integer(expression.p)
         if found := self.code.find(expression):
@@ -59,9 +59,9 @@ class Indices:
             return 0, Register("i1", str(expression).lower())
         else:
             placed = [self._place(operand) for operand in expression.args]
-            depth = max(each for each, _ in placed)
+            depth = max(depth for depth, _ in placed)
             with self.code.hoisted(depth):
-                register = self._node(expression, [each for _, each in placed])
+                register = self._node(expression, [operand for _, operand in placed])
         self.code.scopes[depth].known[expression] = register
         return depth, register
 

@@ -18,13 +18,13 @@ _DIGEST_SIZE = sha256().digest_size
 
 
 def cache_folder() -> Path:
-    """Where everything that is kept between runs goes."""
+    """Returns the folder for everything that is kept between runs."""
     chosen = os.environ.get("SHAPEPROOF_CACHE_DIR")
     return Path(chosen).expanduser() if chosen else user_cache_path("shapeproof")
 
 
 def cached(key: Sequence[str], build: Callable[[], bytes]) -> bytes:
-    """What `build` returned for this key. Without a usable folder, it is just called."""
+    """Returns what `build` returned for this key. Without a usable folder, it is just called."""
     path = cache_folder() / f"objects-{FORMAT}" / sha256("\0".join(key).encode()).hexdigest()
     with suppress(OSError):
         entry = path.read_bytes()

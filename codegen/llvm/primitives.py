@@ -1,10 +1,8 @@
 """Each primitive of the loop IR in LLVM instructions. None traps, and none is undefined."""
 
-from ...shapes.dtypes import DType
+from ...shapes import DType
+from . import floats
 from .emitter import Emitter, Register, integer
-
-FLOAT_TYPES = {2: "half", 4: "float", 8: "double"}
-SUFFIXES = {"half": "f16", "float": "f32", "double": "f64"}
 
 _FLOAT_INSTRUCTIONS = {
     "add": "fadd", "subtract": "fsub", "multiply": "fmul", "divide": "fdiv", "mod": "frem",
@@ -19,27 +17,25 @@ _INTEGER_INSTRUCTIONS = {
 def apply(
     code: Emitter, primitive: str, operands: list[Register], source: DType, target: DType
 ) -> Register:
-    """`operands` have the dtype `source`; a bool is an i1 here."""
+    """Emits one primitive. `operands` have the dtype `source`; a bool is an i1 here."""
+    operands = [floats.widen(code, operand, source) for operand in operands]
     if primitive == "cast":
         return _cast(code, operands[0], source, target)
     if source.kind == "f":
-        return _on_floats(code, primitive, operands)
+        result = _on_floats(code, primitive, operands)
+        return floats.round_to(code, result, target) if target.kind == "f" else result
     return _on_integers(code, primitive, operands, "s" if source.kind == "i" else "u")
 
 
 def _on_floats(code: Emitter, primitive: str, operands: list[Register]) -> Register:
     kind = operands[0].type
-    if kind == "half":
-        # float32 has over twice the digits, so rounding twice gives the correctly rounded result.
-        result = _on_floats(code, primitive, [code.convert("fpext", x, "float") for x in operands])
-        return result if result.type == "i1" else code.convert("fptrunc", result, "half")
     if primitive in _FLOAT_INSTRUCTIONS:
         return code.binary(_FLOAT_INSTRUCTIONS[primitive], *operands)
     if primitive == "negative":
         return code.emit(kind, f"fneg {operands[0]}")
     if primitive == "log1p":
         return code.call(kind, "log1pf" if kind == "float" else "log1p", *operands)
-    return code.call(kind, f"llvm.{primitive}.{SUFFIXES[kind]}", *operands)
+    return code.call(kind, f"llvm.{primitive}.{floats.SUFFIXES[kind]}", *operands)
 
 
 def _on_integers(code: Emitter, primitive: str, operands: list[Register], sign: str) -> Register:
@@ -65,8 +61,8 @@ def _on_integers(code: Emitter, primitive: str, operands: list[Register], sign: 
 def _divide(
     code: Emitter, dividend: Register, divisor: Register, sign: str
 ) -> tuple[Register, Register]:
-    """The truncated quotient and remainder. The processor traps on x / 0 and on INT_MIN / -1."""
-    zero, one, minus_one = (integer(each, int(dividend.type[1:])) for each in (0, 1, -1))
+    """Returns the truncated quotient and remainder. Hardware traps on x / 0 and INT_MIN / -1."""
+    zero, one, minus_one = (integer(value, int(dividend.type[1:])) for value in (0, 1, -1))
     is_special = code.binary("icmp eq", divisor, zero)
     if sign == "s":
         is_special = code.binary("or", is_special, code.binary("icmp eq", divisor, minus_one))
@@ -78,7 +74,7 @@ def _divide(
 
 
 def floor_divide(code: Emitter, dividend: Register, divisor: Register) -> tuple[Register, Register]:
-    """Python's `divmod`, on int64."""
+    """Emits Python's `divmod`, on int64."""
     quotient, remainder = _divide(code, dividend, divisor, "s")
     signs_differ = code.binary("icmp slt", code.binary("xor", remainder, divisor), integer(0))
     rounded_up = code.binary("and", code.binary("icmp ne", remainder, integer(0)), signs_differ)
@@ -89,39 +85,18 @@ def floor_divide(code: Emitter, dividend: Register, divisor: Register) -> tuple[
 
 
 def _cast(code: Emitter, value: Register, source: DType, target: DType) -> Register:
-    if value.type == "half":
-        value = code.convert("fpext", value, "float")
     if target.kind == "b":
         test, zero = ("fcmp une", "0.0") if source.kind == "f" else ("icmp ne", "0")
         return code.binary(test, value, Register(value.type, zero))
     if target.kind == "f":
-        return _to_float(code, value, source, FLOAT_TYPES[target.itemsize])
-    wanted = f"i{8 * target.itemsize}"
+        if source.kind == "f":
+            return floats.round_to(code, value, target)
+        return floats.from_integer(code, value, source, target)
+    wanted = f"i{target.bits}"
     if source.kind == "f":
         sign = "s" if target.kind == "i" else "u"
-        return code.call(wanted, f"llvm.fpto{sign}i.sat.{wanted}.{SUFFIXES[value.type]}", value)
-    if target.itemsize < source.itemsize:
+        function = f"llvm.fpto{sign}i.sat.{wanted}.{floats.SUFFIXES[value.type]}"
+        return code.call(wanted, function, value)
+    if target.bits < source.bits:
         return code.convert("trunc", value, wanted)
     return code.convert("sext" if source.kind == "i" else "zext", value, wanted)
-
-
-def _to_float(code: Emitter, value: Register, source: DType, wanted: str) -> Register:
-    if source.kind != "f":
-        # An integer that float32 would round is beyond float16's range anyway.
-        wide = "float" if wanted == "half" else wanted
-        value = code.convert("sitofp" if source.kind == "i" else "uitofp", value, wide)
-    elif value.type == "double" and wanted == "half":
-        value = _round_to_odd(code, value)
-    return code.convert("fpext" if wanted == "double" else "fptrunc", value, wanted)
-
-
-def _round_to_odd(code: Emitter, value: Register) -> Register:
-    """float64 to float32, such that rounding on to float16 is not a double rounding.
-
-    The direct conversion needs a library routine that not every process has.
-    """
-    bits, dropped = code.convert("bitcast", value, "i64"), (1 << 29) - 1
-    is_inexact = code.binary("icmp ne", code.binary("and", bits, integer(dropped)), integer(0))
-    sticky = code.select(is_inexact, integer(dropped + 1), integer(0))
-    kept = code.binary("or", code.binary("and", bits, integer(~dropped)), sticky)
-    return code.convert("fptrunc", code.convert("bitcast", kept, "double"), "float")

@@ -5,16 +5,13 @@ which saves a third of the traffic of a copy, but only if it fills a whole align
 """
 
 from functools import partial
-from typing import TYPE_CHECKING
 
 from ...shapes.symbolic.nodes import FALSE, All, AtMost, Expr, Min, names_in, symbol
 from ...shapes.symbolic.polynomials import multiply, scale
 from .. import ir
 from ..rewriting import actions, is_contiguous, names_defined, names_used, reads
 from .emitter import Emitter, Register, integer
-
-if TYPE_CHECKING:
-    from .lowering import Lowering
+from .scalars import ScalarLowering
 
 LINE = 64
 READ_AHEAD = 64 * LINE
@@ -23,14 +20,14 @@ THRESHOLD = symbol("streamed.bytes")
 _CHUNK, _SHORTEST_ROW = 16 * LINE, 16 * LINE
 
 
-def is_streamed(lowering: "Lowering", buffer: ir.Buffer) -> Expr:
+def is_streamed(lowering: ScalarLowering, buffer: ir.Buffer) -> Expr:
     if buffer.role != "output" or buffer.name in lowering.read:
         return FALSE
     return AtMost(THRESHOLD, scale(multiply(*buffer.shape), buffer.dtype.itemsize))
 
 
-def final_store(lowering: "Lowering", loop: ir.Loop) -> ir.Store | None:
-    """The store with which each turn of a vector loop ends, if the loop can stream it."""
+def final_store(lowering: ScalarLowering, loop: ir.Loop) -> ir.Store | None:
+    """Returns the store that ends each iteration of a vector loop, if it can be streamed."""
     stores = [x for x in actions(loop.body) if isinstance(x, ir.Store) and x.coordinates]
     match stores:
         case [last] if loop.kind == "vector" and last is loop.body[-1]:
@@ -53,7 +50,7 @@ def prefetch(code: Emitter, pointer: Register, ahead: int = 0) -> None:
 
 
 def store_vector(
-    lowering: "Lowering", buffer: ir.Buffer, vector: Register, size: int, pointer: Register
+    lowering: ScalarLowering, buffer: ir.Buffer, vector: Register, size: int, pointer: Register
 ) -> None:
     """Store a vector of `size` bytes, which is one row of a tile."""
     code, is_large = lowering.code, is_streamed(lowering, buffer)
@@ -72,24 +69,24 @@ def store_vector(
 
 
 def _past_line(code: Emitter, pointer: Register) -> Register:
-    """How many bytes an address lies past the start of its line."""
+    """Returns how many bytes an address lies past the start of its line."""
     return code.binary("and", code.convert("ptrtoint", pointer, "i64"), integer(LINE - 1))
 
 
 def _is_strided(load: ir.Load, loop: ir.Loop) -> bool:
-    moves = any(loop.variable.name in names_in(each) for each in load.coordinates[-1:])
+    moves = any(loop.variable.name in names_in(last) for last in load.coordinates[-1:])
     is_known = names_used(load).isdisjoint(names_defined(loop.body))
     return moves and is_known and not is_contiguous(load.coordinates, loop.variable)
 
 
-def lower(lowering: "Lowering", loop: ir.Loop, store: ir.Store) -> None:
-    """The loop in runs: up to the first line, whole lines by way of the stack, and the rest.
+def lower(lowering: ScalarLowering, loop: ir.Loop, store: ir.Store) -> None:
+    """Emits the loop in runs: up to the first line, whole lines by way of the stack, and the rest.
 
     All runs share one copy of the body, which LLVM vectorises. A small output is a single run.
     """
     code, size = lowering.code, store.buffer.dtype.itemsize
     kind, extent = lowering.type_of(store.buffer.dtype), lowering.indices.lower(loop.extent)
-    strided = [each for each in reads(loop.body) if _is_strided(each, loop)]
+    strided = [load for load in reads(loop.body) if _is_strided(load, loop)]
     chunk = _CHUNK // 4 if strided else _CHUNK
     staging, per_line = code.slot(kind, chunk // size), integer(LINE // size)
     # In a short row, the lines at its ends would cost more than streaming the others saves.
@@ -105,14 +102,14 @@ def lower(lowering: "Lowering", loop: ir.Loop, store: ir.Store) -> None:
     def least(left: Register, right: Register) -> Register:
         return code.call("i64", "llvm.smin.i64", left, right)
 
-    def turn(start: Register, target: Register, index: Register) -> None:
+    def iteration(start: Register, target: Register, index: Register) -> None:
         code.scopes[-1].known[loop.variable] = code.binary("add nuw nsw", start, index)
         lowering.block(loop.body[:-1])
         code.store(lowering.value(store.value), code.element(kind, target, index))
 
     def flush(pointer: Register, index: Register) -> None:
         line = f"<{LINE // 8} x i64>"
-        source, target = (code.element(line, each, index) for each in (staging, pointer))
+        source, target = (code.element(line, base, index) for base in (staging, pointer))
         _store_line(code, code.load(line, source), target)
 
     def fetch_strided(start: Register) -> None:
@@ -136,12 +133,12 @@ def lower(lowering: "Lowering", loop: ir.Loop, store: ir.Store) -> None:
         edge = code.select(streams, least(left, code.binary("sub", per_line, past)), left)
         code.branch(is_staged, partial(fetch_strided, start))
         count = code.select(is_staged, code.binary("mul", lines, per_line), edge)
-        code.loop(count, partial(turn, start, code.select(is_staged, staging, pointer)))
+        code.loop(count, partial(iteration, start, code.select(is_staged, staging, pointer)))
         code.loop(code.select(is_staged, lines, integer(0)), partial(flush, pointer), True)
         return count
 
     def fetch_ahead() -> None:
-        """The line in which the next row ends. Waiting for it then would stall the stream."""
+        """Fetches the line in which the next row ends, which would otherwise stall the stream."""
         prefetch(code, code.element(kind, row, code.binary("add", extent, extent)))
 
     code.branch(streams, fetch_ahead)

@@ -3,15 +3,13 @@
 import platform
 from functools import cache
 from itertools import takewhile
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ...shapes.symbolic.nodes import Max
 from ...shapes.symbolic.polynomials import multiply
 from .. import ir
 from .emitter import ARGUMENTS, REPORT, TASK, integer
-
-if TYPE_CHECKING:
-    from .lowering import Lowering
+from .scalars import ScalarLowering
 
 # `kernel` runs the tasks [first, stop): the later half on a new thread, or on this one if the
 # system refuses. Of several that fail it reports the earliest, as a serial loop would.
@@ -121,22 +119,22 @@ declare i32 @pthread_attr_setaffinity_np(ptr, i64, ptr)
 _ANYWHERE = "define internal void @place(ptr %options) { ret void }"
 
 
-def lower(lowering: "Lowering", loop: ir.Loop) -> None:
-    """One task for each point of a nest of parallel loops, numbered in row-major order."""
+def lower(lowering: ScalarLowering, loop: ir.Loop) -> None:
+    """Emits one task for each point of a nest of parallel loops, numbered in row-major order."""
     code, earlier = lowering.code, len(lowering.exits)
-    nest = list(takewhile(lambda each: each.kind == "parallel", ir.perfect_nest(loop)))
+    nest = list(takewhile(lambda level: level.kind == "parallel", ir.perfect_nest(loop)))
 
     def task() -> None:
         rest = TASK
-        for each in reversed(nest):
-            extent = lowering.indices.lower(each.extent)
-            code.scopes[0].known[each.variable] = code.binary("urem", rest, extent)
+        for level in reversed(nest):
+            extent = lowering.indices.lower(level.extent)
+            code.scopes[0].known[level.variable] = code.binary("urem", rest, extent)
             rest = code.binary("udiv", rest, extent)
         lowering.block(nest[-1].body)
 
     function = lowering.function(task)
     words = max(map(len, map(ir.terms_of, lowering.exits[earlier:])), default=0)
-    count = lowering.indices.lower(multiply(*(Max(each.extent, 0) for each in nest)))
+    count = lowering.indices.lower(multiply(*(Max(level.extent, 0) for level in nest)))
     operands = (function, ARGUMENTS, REPORT, integer(8 * words), integer(0), count)
     status = code.call("i64", lowering.routine("threads.team"), *operands)
     code.leave_unless(code.binary("icmp eq", status, integer(0)), lambda: status)

@@ -6,7 +6,6 @@ This covers loads, stores and sums of products. Any other loop is left to LLVM's
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING
 
 from ...shapes.dtypes import DType
 from ...shapes.symbolic.nodes import Expr, Less, Max, names_in, number
@@ -14,20 +13,18 @@ from .. import ir
 from ..rewriting import is_contiguous, names_used, terms
 from . import streaming
 from .emitter import Emitter, Register, integer
-from .primitives import SUFFIXES
-
-if TYPE_CHECKING:
-    from .lowering import Lowering
+from .floats import NARROW, SUFFIXES
+from .scalars import ScalarLowering
 
 _MOST_LANES = 64
 _INSTRUCTIONS = {"add": "add", "subtract": "sub", "multiply": "mul"}
 
 
 def can_lower(loop: ir.Loop) -> bool:
-    """Whether it is a vector loop, or an unrolled loop around one, that this module covers."""
+    """Returns whether this module covers a vector loop, or an unrolled loop around one."""
     nest = ir.perfect_nest(loop)
     lanes = nest[-1]
-    is_tile = [each.kind for each in nest] in (["vector"], ["unrolled", "vector"])
+    is_tile = [level.kind for level in nest] in (["vector"], ["unrolled", "vector"])
     side, held = ir.most_turns(lanes.extent) or 0, set[ir.Term]()
     if not is_tile or not 0 < side <= _MOST_LANES:
         return False
@@ -40,7 +37,7 @@ def can_lower(loop: ir.Loop) -> bool:
             return True
         if isinstance(term, ir.Load):
             return is_contiguous(term.coordinates, lanes.variable)
-        if not isinstance(term, ir.Apply) or term.dtype == "float16":
+        if not isinstance(term, ir.Apply) or term.dtype in NARROW:
             return False
         return term.primitive in _INSTRUCTIONS and all(map(is_covered, term.operands))
 
@@ -51,35 +48,37 @@ def can_lower(loop: ir.Loop) -> bool:
             case ir.Store(_, at, value) if is_covered(value) and is_contiguous(at, lanes.variable):
                 pass
             case ir.Store(buffer, at, value) if ir.addend(statement) and is_covered(value):
-                if not _is_uniform(ir.Load(buffer, at), lanes.variable, held):
+                is_one_total = _is_uniform(ir.Load(buffer, at), lanes.variable, held)
+                if not is_one_total or buffer.dtype in NARROW:
                     return False
             case _:
                 return False
     return True
 
 
-def lower(lowering: "Lowering", loop: ir.Loop) -> None:
+def lower(lowering: ScalarLowering, loop: ir.Loop) -> None:
     code, lanes = lowering.code, ir.perfect_nest(loop)[-1]
     if loop is lanes:
         return _Lanes(lowering, lanes).run()
     columns: dict[ir.Term, Register] = {}
     for term in terms(lanes.body) if _is_square(loop, lanes) else ():
-        is_new = not any(term in ir.subterms(each) for each in columns)
+        is_new = not any(term in ir.subterms(column) for column in columns)
         if is_new and _is_column(term, loop.variable, lanes.variable):
             columns[term] = _transposed(lowering, term, loop, lanes)
     if not columns:
         return lowering.unroll(loop, lambda _: _Lanes(lowering, lanes).run())
 
-    def turn(row: Register) -> None:
-        code.scopes[-1].known[loop.variable] = row
-        kinds = {x: _vector(lowering, x.dtype, lanes) for x in columns}
-        ready = {x: code.load(kinds[x], code.element(kinds[x], y, row)) for x, y in columns.items()}
+    def iteration(row: Register) -> None:
+        code.scopes[-1].known[loop.variable], ready = row, {}
+        for term, square in columns.items():
+            kind = _vector(lowering, term.dtype, lanes)
+            ready[term] = code.load(kind, code.element(kind, square, row))
         _Lanes(lowering, lanes, ready).run()
 
-    return code.loop(lowering.indices.lower(loop.extent), turn, is_scalar=True)
+    return code.loop(lowering.indices.lower(loop.extent), iteration, is_scalar=True)
 
 
-def _vector(lowering: "Lowering", dtype: DType, lanes: ir.Loop) -> str:
+def _vector(lowering: ScalarLowering, dtype: DType, lanes: ir.Loop) -> str:
     return f"<{ir.most_turns(lanes.extent)} x {lowering.type_of(dtype)}>"
 
 
@@ -94,7 +93,7 @@ def _is_uniform(term: ir.Term, lane: Expr, held: Iterable[ir.Term]) -> bool:
 
 
 def _is_column(term: ir.Term, row: Expr, lane: Expr) -> bool:
-    """Whether it reads an input that is contiguous along the rows, or a constant for padding."""
+    """Returns whether a term reads an input that is contiguous along the rows, or padding."""
     match term:
         case ir.Choose(ir.Test() as test, ir.Load() as load, ir.Constant()):
             return row.name not in names_used(test) and _is_column(load, row, lane)
@@ -103,8 +102,8 @@ def _is_column(term: ir.Term, row: Expr, lane: Expr) -> bool:
     return False
 
 
-def _transposed(lowering: "Lowering", term: ir.Term, rows: ir.Loop, lanes: ir.Loop) -> Register:
-    """Load a square along the rows, and turn it in registers. Returns its place on the stack.
+def _transposed(lowering: ScalarLowering, term: ir.Term, rows: ir.Loop, lanes: ir.Loop) -> Register:
+    """Load a square along the rows, and transpose it in registers. Returns its place on the stack.
 
     With the stores and the edges unrolled too, it would take a second to compile.
     """
@@ -114,7 +113,7 @@ def _transposed(lowering: "Lowering", term: ir.Term, rows: ir.Loop, lanes: ir.Lo
 
     def read(part: ir.Term, place: Register) -> None:
         if isinstance(part, ir.Choose):
-            branches = (partial(read, each, place) for each in (part.chosen, part.otherwise))
+            branches = (partial(read, branch, place) for branch in (part.chosen, part.otherwise))
             code.branch(lowering.test(part.condition), *branches)
         elif isinstance(part, ir.Load):
             pointer = lowering.address(part.buffer, part.coordinates, "reads")
@@ -132,11 +131,11 @@ def _transposed(lowering: "Lowering", term: ir.Term, rows: ir.Loop, lanes: ir.Lo
         lowering.unroll(lanes, lambda lane: column(integer(lane)))
     else:
         code.loop(lowering.indices.lower(lanes.extent), column, is_scalar=True)
-    places = [code.element(kind, square, integer(each)) for each in range(side)]
-    vectors = [code.load(kind, each) for each in places]
+    places = [code.element(kind, square, integer(row)) for row in range(side)]
+    vectors = [code.load(kind, place) for place in places]
     # Each round swaps one bit of the vector's number with the same bit of the lane's.
-    for bit in (1 << each for each in reversed(range(side.bit_length() - 1))):
-        pairs = [(vectors[each & ~bit], vectors[each | bit]) for each in range(side)]
+    for bit in (1 << shift for shift in reversed(range(side.bit_length() - 1))):
+        pairs = [(vectors[row & ~bit], vectors[row | bit]) for row in range(side)]
         for position, (low, high) in enumerate(pairs):
             picks = [(x & ~bit | position & bit) + (side if x & bit else 0) for x in range(side)]
             shuffle = f"shufflevector {low}, {high}, {_literal('i32', picks)}"
@@ -146,13 +145,13 @@ def _transposed(lowering: "Lowering", term: ir.Term, rows: ir.Loop, lanes: ir.Lo
     return square
 
 
-def _mask(lowering: "Lowering", loop: ir.Loop) -> Register | None:
-    """Which turns a loop has of the most that it can, unless it always has all."""
+def _mask(lowering: ScalarLowering, loop: ir.Loop) -> Register | None:
+    """Returns the mask of a loop's active lanes, unless all of them always are."""
     if loop.extent.is_Integer:
         return None
     code, count = lowering.code, ir.most_turns(loop.extent) or 0
-    turns = code.convert("trunc", lowering.indices.lower(Max(loop.extent, 0)), "i32")
-    test = f"icmp slt {_literal('i32', range(count))}, {_splat(code, turns, count).name}"
+    active = code.convert("trunc", lowering.indices.lower(Max(loop.extent, 0)), "i32")
+    test = f"icmp slt {_literal('i32', range(count))}, {_splat(code, active, count).name}"
     return code.emit(f"<{count} x i1>", test)
 
 
@@ -170,9 +169,9 @@ def _literal(kind: str, values: Iterable[int]) -> Register:
 
 @dataclass
 class _Lanes:
-    """All the turns of one vector loop at once. Lanes past a short extent touch no memory."""
+    """All the iterations of one vector loop at once. Lanes past a short extent touch no memory."""
 
-    lowering: "Lowering"
+    lowering: ScalarLowering
     loop: ir.Loop
     ready: dict[ir.Term, Register] = field(default_factory=dict)
 
@@ -244,7 +243,7 @@ class _Lanes:
         return _load(self.code, kind, pointer, mask)
 
     def _has_every_lane(self, buffer: ir.Buffer, coordinates: tuple[Expr, ...]) -> bool:
-        """Whether it is a whole row of a local, which needs no mask and can stay in registers."""
+        """Returns whether it is a whole row of a local, which needs no mask."""
         row = (self.loop.variable, number(self.count))
         return buffer.role == "local" and (coordinates[-1], buffer.shape[-1]) == row
 
@@ -269,6 +268,6 @@ def _splat(code: Emitter, scalar: Register, count: int) -> Register:
 
 
 def _suffix(vector: str) -> str:
-    """How the name of an intrinsic spells a type: `v8f32` for `<8 x float>`."""
+    """Returns how an intrinsic's name spells a type: `v8f32` for `<8 x float>`."""
     count, _, element = vector.strip("<>").split()
     return f"v{count}{SUFFIXES.get(element, element)}"

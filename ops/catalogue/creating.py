@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from ...codegen import Array, Computed, Value, arithmetic, as_index, compute, guard, where
+from ...codegen import Array, Computed, Value, arithmetic, as_index, as_value, compute, guard, where
 from ...shapes import (
     NUMERIC,
     Condition,
@@ -110,7 +110,10 @@ def _(*bounds: Array) -> Size:
 def _(out: Array, start: Array, stop: Array, step: Array) -> Computed:
     wide = "float64" if out.dtype.kind == "f" else out.dtype
     first, stride = start[()].cast(wide), step[()].cast(wide)
-    return compute(out.shape, lambda at: (first + stride * at[0]).cast(out.dtype))
+    # A position may wrap in an integer dtype, and the sum with it is still right.
+    return compute(
+        out.shape, lambda at: (first + stride * as_value(at[0]).cast(wide)).cast(out.dtype)
+    )
 
 
 @arange.law("a vector")

@@ -12,6 +12,7 @@ from ...codegen import (
     Value,
     arithmetic,
     as_index,
+    as_value,
     confined,
     hold,
     loop,
@@ -21,7 +22,6 @@ from ...codegen import (
     when,
     where,
 )
-from ...codegen.expressions.values import as_value
 from ...codegen.ir import REAL
 from ...shapes import (
     FLOAT,

@@ -51,7 +51,7 @@ def sequence_mask(
 @sequence_mask.compute
 def _(out: Array, data: Array, valid_length: Array, *, mask_value: Value, axis: int) -> Computed:
     def element(at: Sizes) -> Value:
-        is_over = valid_length[at[1 - axis]].cast("float64") <= at[axis]
+        is_over = valid_length[at[1 - axis]] <= at[axis]
         return where(is_over, mask_value.cast(data.dtype), data[at])
 
     return compute(out.shape, element)

@@ -6,8 +6,7 @@ from typing import Annotated, Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from ...codegen import Array, Computed, as_index, compute, guard, loops, where
-from ...codegen.expressions.values import as_value
+from ...codegen import Array, Computed, as_index, as_value, compute, guard, loops, where
 from ...shapes import (
     INTEGER,
     Condition,
