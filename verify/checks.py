@@ -102,7 +102,7 @@ def subject_of_check(operator: Operator, name: str) -> Operator:
 
 def fuzz_check(domain: Domain, name: str, profile: Profile, seed: int) -> Check:
     with trial_for(domain.operator, name) as trial:
-        if trial.subject is None and domain.operator.statements.reference is None:
+        if not trial.kernels and domain.operator.statements.reference is None:
             return Check("fuzz", name, "skipped", "none", "there is no kernel and no reference")
         return _conclude(name, campaign_for(domain, name, trial, profile, seed))
 

@@ -8,12 +8,6 @@ from typing import Any, Literal
 from ...ops import Data
 from ...ops.declaration.operator import Floats
 
-MEMORY_FAULT, CRASH, HANG, UNWRITTEN = "memory fault", "crash", "hang", "unwritten output"
-WRONG_VALUE, ACCEPTED = "wrong value", "invalid call accepted"
-DISAGREES = "inference disagrees with the kernel"
-KINDS = (MEMORY_FAULT, CRASH, HANG, UNWRITTEN, WRONG_VALUE, ACCEPTED, DISAGREES)
-"""The gravest first."""
-
 
 @dataclass(frozen=True)
 class Case:
@@ -40,7 +34,7 @@ class Convention:
     """Behaviour that differs from ours, and that the framework documents or plainly intends."""
 
     kind: str
-    """The kind of fault that it would otherwise be."""
+    """The kind of fault that it would otherwise be. A wrong value covers a wrong type too."""
     when: Callable[[Case], Any]
     """For a wrong value it may return a mask, to excuse only those elements of the output."""
     reason: str

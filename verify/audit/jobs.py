@@ -8,16 +8,15 @@ from itertools import chain, takewhile
 from ...ops import Operator
 from ...reports.records import Check, Finding, Status
 from ..fuzzing.data import Example
-from ..judging.faults import Fault
-from ..judging.outcomes import Outcome, Verdict
+from ..judging.faults import FaultKind
+from ..judging.outcomes import Verdict
 from ..results.counterexamples import from_trial
 from ..scopes.profiles import profile_named
 from ..sources.blame import blame
 from ..sources.modules import select
-from .adapters import HANG, WRONG_VALUE, Route, Row, Target
+from .adapters import Route, Row, Target
 from .baselines import Known
-from .framework import Framework, shown
-from .judging import Failure, Judge
+from .examining import Examiner, RouteFault
 from .proving import searched
 from .questions import Oracle, Question, domain_of
 from .sampling import sample
@@ -54,11 +53,11 @@ def run_job(job: Job) -> Audited:
     row, profile = target.rows[job.row], profile_named(job.profile)
     (operator,) = select([row.op])
     try:
-        framework = Framework(target, row, operator)
+        examiner = Examiner(target, row, operator)
     except Exception as error:
         raise ValueError(f"cannot load {row.framework_op}: {blame(error)}") from None
-    with framework, Oracle(domain_of(target, row, operator, profile), row) as oracle:
-        audit = _Audit(target, row, oracle, Judge(target, row, operator, framework))
+    with examiner.harness, Oracle(domain_of(target, row, operator, profile), row) as oracle:
+        audit = _Audit(target, row, oracle, examiner)
         drawn, known = oracle.questions(profile, job.seed), [x.example(operator) for x in job.known]
         for route in target.routes_of(row):
             audit.search(route, known, *sample(drawn, route, job.seed))
@@ -66,10 +65,10 @@ def run_job(job: Job) -> Audited:
 
 
 class _Audit:
-    def __init__(self, target: Target, row: Row, oracle: Oracle, judge: Judge) -> None:
-        self._target, self._row, self._oracle, self._judge = target, row, oracle, judge
-        self._framework, self._triage = judge.framework, Triage(oracle, judge)
-        self._failures: list[Failure] = []
+    def __init__(self, target: Target, row: Row, oracle: Oracle, examiner: Examiner) -> None:
+        self._target, self._row, self._oracle, self._examiner = target, row, oracle, examiner
+        self._triage = Triage(oracle, examiner)
+        self._failures: list[RouteFault] = []
         self._checks: dict[Route, Check] = {}
         self._result = Audited()
 
@@ -79,29 +78,33 @@ class _Audit:
         """The `spare` calls are tried only for as long as the route has answered too few."""
         name, domain = f"{self._row.framework_op}, {route.name}", self._oracle.domain
         if route.takes_shapes:
-            proofs, found = searched(f"{name} proof", domain, self._framework.drivers[route])
+            proofs, found = searched(f"{name} proof", domain, self._examiner.drivers[route])
             self._result.checks.extend(proofs)
             known = [*known, *found]
         cases = hangs = 0
-        more = takewhile(lambda _: self._judge.answered[route] <= _FEWEST_ANSWERED * cases, spare)
+        more = takewhile(
+            lambda _: self._examiner.answered[route] <= _FEWEST_ANSWERED * cases, spare
+        )
         for question in chain(filter(None, map(self._oracle.question, known)), drawn, more):
-            self._framework.is_impatient = hangs > 0
-            self._failures += (failures := self._judge.failures(route, question))
-            cases, hangs = cases + 1, hangs + any(each.kind == HANG for each in failures)
+            self._examiner.is_impatient = hangs > 0
+            self._failures += (failures := self._examiner.failures(route, question))
+            cases, hangs = cases + 1, hangs + any(x.category == FaultKind.HANG for x in failures)
             if hangs == _MOST_HANGS:
                 break
         self._checks[route] = Check("fuzz", name, "passed", domain.scope(), cases=cases)
-        if (answered := self._judge.answered[route]) <= _FEWEST_ANSWERED * cases:
+        if (answered := self._examiner.answered[route]) <= _FEWEST_ANSWERED * cases:
             self._mark(route, "unknown", f"only {answered} valid calls ran, which is too few")
+        for cause in self._examiner.harness.setbacks[:1]:
+            self._mark(route, "unknown", cause)
 
     def conclude(self) -> Audited:
         for key, failures in self._triage.distinct(self._failures).items():
             self._confirm(key, [self._triage.minimised(failures[0]), *failures[:2]])
         checks = [*self._result.checks, *self._checks.values()]
-        return replace(self._result, checks=checks, conventions=list(self._judge.reasons))
+        return replace(self._result, checks=checks, conventions=list(self._examiner.reasons))
 
-    def _confirm(self, key: Key, failures: list[Failure]) -> None:
-        """Report the first of these whose script fails."""
+    def _confirm(self, key: Key, failures: list[RouteFault]) -> None:
+        """Reports the first of these whose script fails."""
         operator = self._oracle.operator
         for failure in failures:
             finding = _finding(self._row, operator, key, failure)
@@ -109,9 +112,11 @@ class _Audit:
                 self._result.findings.append(finding)
                 self._result.scripts[finding.reproducer] = text
                 return self._mark(failure.route, "refuted", finding.id)
-        if failure.kind != HANG and not failure.route.is_rough:  # a hang did return, given time
+        if (
+            failure.category != FaultKind.HANG and not failure.route.is_rough
+        ):  # a hang did return, given time
             call = finding.counterexample and finding.counterexample.call
-            doubt = f"a fresh process did not show this: {call}: {failure.problem}"
+            doubt = f"a fresh process did not show this: {call}: {failure.fault}"
             self._mark(failure.route, "unknown", doubt)
         return None
 
@@ -121,19 +126,17 @@ class _Audit:
             self._checks[route] = replace(self._checks[route], status=status, reason=reason)
 
 
-def _finding(row: Row, operator: Operator, key: Key, failure: Failure) -> Finding:
+def _finding(row: Row, operator: Operator, key: Key, failure: RouteFault) -> Finding:
     (route, symptom, traits), question = key, failure.question
-    place = row.family if row.family and failure.kind != WRONG_VALUE else row.framework_op
+    place = (
+        row.family if row.family and failure.category != FaultKind.WRONG_VALUE else row.framework_op
+    )
     parts = [place, route.name, symptom, *sorted(traits)]
-    name = ":".join(re.sub(r"[^\w.=]+", "-", each).strip("-") for each in parts)
+    name = ":".join(re.sub(r"[^\w.=]+", "-", part).strip("-") for part in parts)
     path = "findings/" + re.sub(r"\W", "_", name) + ".py"
-    verdict = Verdict(
-        fault=Fault(failure.kind, failure.problem, failure.marked),
-        rule=f"refuses: {question.message}" if question.types is None else shown(question.types),
-        kernel=failure.answer,
-        reference=None if question.outputs is None else Outcome(outputs=question.outputs),
-    )
+    ours, fault = question.answer, failure.fault
+    rule = str(question.without_values)
+    reference = None if ours.outputs is None else ours
+    verdict = Verdict(fault=fault, rule=rule, kernel=failure.answer, reference=reference)
     call = replace(from_trial(operator, question.example, verdict), reproducer="")
-    return Finding(
-        row.op, failure.kind, path, name, row.framework_op, route.name, failure.problem, call
-    )
+    return Finding(row.op, fault.kind, path, name, row.framework_op, route.name, str(fault), call)

@@ -7,25 +7,28 @@ from pathlib import Path
 from typing import Any
 
 from ...ops import Operator
+from ..isolation import memory
+from ..judging import types
+from . import standalone
 from .adapters import Route, Row, Target
 
 _IMPORTS = (ast.Import, ast.ImportFrom)
+_HELPERS = [Path(str(module.__file__)) for module in (memory, types, standalone)]
 
 
 def program(
-    target: Target,
-    row: Row,
-    operator: Operator,
-    routes: Iterable[Route],
-    *more: Path,
-    uses: str = "",
+    target: Target, row: Row, operator: Operator, routes: Iterable[Route], uses: str = ""
 ) -> str:
-    """A function for each route's expression, after all that those, the drivers and `uses` need."""
+    """Returns a function for each route's expression, after all that it and its driver need.
+
+    `uses` is the body of a script, which also gets what it needs of our own helpers.
+    """
     calls = {call_name(row, route): _expression(row, route) for route in routes}
     header = _parameters(operator)
     defined = [f"def {name}({header}):\n    return {code}" for name, code in calls.items()]
     roots = "\n".join([*defined, *(route.driver for route in routes), uses])
-    statements = [each for path in (target.code, *more) for each in _statements(path)]
+    paths = [target.code, *(_HELPERS if uses else ())]
+    statements = [statement for path in paths for statement in _statements(path)]
     kept = _needed(statements, _names_used(ast.parse(roots)))
     imports = dict.fromkeys(ast.unparse(node) for node, _ in kept if isinstance(node, _IMPORTS))
     others = [text for node, text in kept if not isinstance(node, _IMPORTS)]
@@ -48,11 +51,11 @@ def _expression(row: Row, route: Route) -> str:
 
 
 def _parameters(operator: Operator) -> str:
-    forms = {"one": "{}", "optional": "{}=None", "variadic": "*{}"}
-    inputs = [forms[each.arity].format(each.name) for each in operator.signature.inputs]
+    inputs = operator.signature.inputs
+    names = ["*" * (x.arity == "variadic") + x.name + "=None" * x.has_default for x in inputs]
     attributes = list(operator.signature.attributes)
-    needs_star = attributes and any(each.endswith("=None") for each in inputs)
-    return ", ".join([*inputs, *["*"] * bool(needs_star), *attributes])
+    needs_star = attributes and inputs and inputs[-1].has_default
+    return ", ".join([*names, *["*"] * bool(needs_star), *attributes])
 
 
 @cache
@@ -61,8 +64,9 @@ def _statements(path: Path) -> list[tuple[ast.stmt, str]]:
     module, lines = ast.parse(text, path), text.splitlines()
     found = []
     for node in module.body:
-        if not (isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)):
-            first = min(each.lineno for each in [node, *getattr(node, "decorator_list", [])])
+        is_docstring = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+        if not (is_docstring or (isinstance(node, ast.ImportFrom) and node.level)):
+            first = min(part.lineno for part in [node, *getattr(node, "decorator_list", [])])
             found.append((node, "\n".join(lines[first - 1 : node.end_lineno])))
     return found
 
@@ -79,14 +83,14 @@ def _needed(statements: list[tuple[ast.stmt, str]], names: set[str]) -> list[tup
 @cache
 def _names_bound(node: ast.stmt) -> set[str]:
     if isinstance(node, _IMPORTS):
-        return {each.asname or each.name.partition(".")[0] for each in node.names}
+        return {alias.asname or alias.name.partition(".")[0] for alias in node.names}
     if isinstance(node, ast.FunctionDef | ast.ClassDef):
         return {node.name}
-    names = (each for each in ast.walk(node) if isinstance(each, ast.Name))
+    names = (name for name in ast.walk(node) if isinstance(name, ast.Name))
     is_assignment = isinstance(node, ast.Assign | ast.AnnAssign)
-    return {each.id for each in names if is_assignment and isinstance(each.ctx, ast.Store)}
+    return {name.id for name in names if is_assignment and isinstance(name.ctx, ast.Store)}
 
 
 @cache
 def _names_used(node: ast.AST) -> set[str]:
-    return {each.id for each in ast.walk(node) if isinstance(each, ast.Name)}
+    return {name.id for name in ast.walk(node) if isinstance(name, ast.Name)}

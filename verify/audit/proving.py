@@ -8,7 +8,7 @@ from ..checks import plain_example
 from ..fuzzing.data import Example
 from ..scopes.domain import Domain
 from ..shape_functions.search import Search
-from .framework import Driver
+from .drivers import Driver
 
 _MOST_PATHS = 1500
 _HIGHEST_RANK = 3
@@ -17,7 +17,7 @@ _HIGHEST_RANK = 3
 def searched(name: str, domain: Domain, driver: Driver) -> tuple[list[Check], list[Example]]:
     """The proof, if there is one, and the calls on which the function differs from our rule."""
     bounded = replace(domain, max_rank=min(domain.max_rank, _HIGHEST_RANK))
-    search = Search(bounded, driver.call, _MOST_PATHS)
+    search = Search(bounded, driver.expression, _MOST_PATHS)
     calls = [_call(domain, each.counterexample) for each in search.faults()]
     proof = Check("proof", name, "proved", search.domain.scope(), cases=search.structures)
     is_proved = not (calls or search.doubt or search.skip_reason)

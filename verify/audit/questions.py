@@ -9,21 +9,19 @@ from typing import Any
 
 import numpy as np
 
-from ...ops import Data, Operator, Tensor
+from ...ops import Operator
 from ...ops.declaration.signature import Slot
-from ...ops.inference import apply_rule
-from ...shapes import ShapeError
 from ...shapes.dtypes import DTypes, as_dtype
 from ..fuzzing.campaign import Campaign
 from ..fuzzing.choices import Choices
 from ..fuzzing.data import Example, fill
-from ..judging.outcomes import Verdict
+from ..judging.outcomes import Outcome, Verdict
 from ..judging.trials import Trial
 from ..scopes.domain import Domain
 from ..scopes.profiles import Profile
 from .adapters import Case, Row, Target
 
-Types = list[tuple[list[int | None] | None, str | None]]
+_OURS = "our operator"
 _WRAPPING = re.compile(r"^refuses: (\w+Error: )?| \(\S+:\d+\)$")
 """What stands around the message of a refusal: the exception's type, and its place."""
 
@@ -32,11 +30,16 @@ _WRAPPING = re.compile(r"^refuses: (\w+Error: )?| \(\S+:\d+\)$")
 class Question:
     example: Example
     case: Case
-    message: str = ""
-    """Why we refuse the call, if we do."""
-    types: Types | None = None
-    outputs: list[Data] | None = None
-    """The reference's, if the call is valid and there is one."""
+    answer: Outcome
+    """A refusal, or the reference's outputs, or else the rule's types."""
+
+    @property
+    def is_valid(self) -> bool:
+        return self.answer.accepts
+
+    @property
+    def without_values(self) -> Outcome:
+        return Outcome(_OURS, inferred=self.answer.types, refusal=self.answer.refusal)
 
 
 @dataclass(frozen=True)
@@ -62,8 +65,7 @@ class Oracle(Trial):
     """Our rule and our reference, with no kernel."""
 
     def __init__(self, domain: Domain, row: Row) -> None:
-        super().__init__(domain.operator)
-        self.subject, self.is_own, self.is_compiled = None, False, False
+        super().__init__(domain.operator, helpers=[])
         self.domain, self._row = domain, row
         self._asked: list[Question] = []
 
@@ -88,34 +90,24 @@ class Oracle(Trial):
     def _question(self, example: Example, verdict: Verdict) -> Question | None:
         if verdict.fault is not None or verdict.validity == "discarded":
             return None
-        call, reference = example.call, verdict.reference
         case = Case(example.arrays, _named(self.operator, example))
         if verdict.validity == "valid":
-            outputs = reference.outputs if reference else None
-            question = Question(example, case, "", self._types(example, outputs), outputs)
+            answer = Outcome(_OURS, verdict.wanted, verdict.types)
         else:
-            try:
-                apply_rule(self.operator, call.tensors(), call.attrs)
-                said = _WRAPPING.sub("", str(verdict.rule if verdict.failed else reference))
-                case = replace(case, refusal=verdict.failed or said, by_values=True)
-                question = Question(example, case, said)
-            except ShapeError as error:
-                case = replace(case, refusal=error.requirement or str(error))
-                question = Question(example, case, str(error))
-        return question if self._row.only is None or self._row.only(case) else None
-
-    def _types(self, example: Example, outputs: list[Data] | None) -> Types:
-        if outputs is not None:
-            return [(list(each.shape), each.dtype.name) for each in outputs]
-        known = [Tensor(each.shape, each.dtype, values=each) for each in example.arrays]
-        stated = apply_rule(self.operator, known, example.call.attrs).outputs
-        return [([int(x) if x.is_Integer else None for x in y.shape], y.dtype.name) for y in stated]
+            # The rule's message, whether it knew the values or not, or else the reference's.
+            is_rule = verdict.types is None
+            said = _WRAPPING.sub("", str(verdict.rule if is_rule else verdict.reference))
+            template = verdict.failed or said
+            case = replace(case, refusal=template, by_values=verdict.fits_by_shapes)
+            answer = Outcome(_OURS, refusal=said)
+        is_stated = self._row.only is None or self._row.only(case)
+        return Question(example, case, answer) if is_stated else None
 
 
 def _named(operator: Operator, example: Example) -> dict[str, Any]:
-    named = example.call.plain_attrs
+    named, arguments = example.call.plain_attrs, example.call.arguments(example.arrays)
     for position, parameter in enumerate(operator.signature.inputs):
-        rest = example.arrays[position:]
+        rest = tuple(arguments[position:])
         named[parameter.name] = rest if parameter.arity == "variadic" else next(iter(rest), None)
     return named
 

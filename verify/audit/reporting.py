@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from ...reports.records import Check, Convention, Finding, OperatorResult, Report
-from .adapters import KINDS, Target
+from ..judging.faults import gravity
+from .adapters import Target
 from .baselines import Known
 from .jobs import Audited
 
@@ -22,7 +23,7 @@ def merged(
     every = [(x, each) for group in results.values() for each in group for x in each.findings]
     accepted, scripts = {each.id for each in known}, {}
     findings: dict[str, Finding] = {}
-    for finding, audited in sorted(every, key=lambda pair: KINDS.index(pair[0].kind)):
+    for finding, audited in sorted(every, key=lambda pair: gravity(pair[0].kind)):
         if finding.id not in findings:
             findings[finding.id] = replace(finding, accepted=finding.id in accepted)
             scripts[finding.reproducer] = audited.scripts[finding.reproducer]

@@ -18,12 +18,12 @@ def sample(questions: Questions, route: Route, seed: int) -> tuple[Questions, Qu
 
     The second list has the valid calls that are left.
     """
-    left = [each for each in questions if route.takes(each.case)]
+    left = [question for question in questions if route.takes(question.case)]
     count = max(round(len(left) * route.share), _FEWEST)
     Choices(f"{route.name} {seed}").random.shuffle(left)
     if count >= len(left):
         return left, []
-    features = {at: set(_features(x)) for at, x in enumerate(left) if x.types is not None}
+    features = {at: set(_features(x)) for at, x in enumerate(left) if x.is_valid}
     seen: Counter[Hashable] = Counter()
     varied: list[int] = []
     while features and len(varied) < min(count // 2, _MOST_VARIED):
@@ -31,7 +31,7 @@ def sample(questions: Questions, route: Route, seed: int) -> tuple[Questions, Qu
         seen.update(features.pop(varied[-1]))
     others = (at for at in range(len(left)) if at not in varied)
     ordered = [left[at] for at in [*varied, *others]]
-    return ordered[:count], [each for each in ordered[count:] if each.types is not None]
+    return ordered[:count], [question for question in ordered[count:] if question.is_valid]
 
 
 def _features(question: Question) -> Iterator[Hashable]:
@@ -41,5 +41,5 @@ def _features(question: Question) -> Iterator[Hashable]:
         sorts = {"nan": np.isnan(array), "zero": array == 0, "negative": array < 0}
         yield from ((position, array.dtype.kind, x) for x, is_so in sorts.items() if is_so.any())
     for name, value in question.example.call.attributes:
-        for each in value if isinstance(value, tuple) and value else [value]:
-            yield name, max(min(each, 2), -2) if isinstance(each, int | float) else each
+        for entry in value if isinstance(value, tuple) and value else [value]:
+            yield name, max(min(entry, 2), -2) if isinstance(entry, int | float) else entry

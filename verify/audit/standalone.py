@@ -1,13 +1,15 @@
 """The checks of a stand-alone script, which is given a copy of those that it uses."""
 
-import ctypes
-import mmap
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from itertools import count
 from typing import Any, NoReturn
 
 import numpy as np
+
+from ..isolation.memory import Memory
+from ..judging.types import has_negative_size, mismatch
 
 
 def fail(problem: str) -> NoReturn:
@@ -15,7 +17,7 @@ def fail(problem: str) -> NoReturn:
 
 
 def attempt(driver: Callable[..., Any], *arguments: Any, internal_error: str = "") -> Any:
-    """What the driver returns, or None if it refuses the call cleanly."""
+    """Returns what the driver gives, or None if it refuses the call cleanly."""
     try:
         return driver(*arguments)
     except NotImplementedError as error:
@@ -29,68 +31,43 @@ def attempt(driver: Callable[..., Any], *arguments: Any, internal_error: str = "
         return None
 
 
-def poison_heap(poison: int) -> None:
-    """Have glibc fill what it allocates, so that memory which is never written shows."""
-    if sys.platform == "linux":
-        ctypes.CDLL(None).mallopt(-6, poison ^ 0xFF)  # M_PERTURB
+def with_nones(call: Callable[..., Any], absent: Sequence[int]) -> Callable[..., Any]:
+    """A driver has only the inputs that are given. The expression gets None for the others."""
+
+    def completed(*given: Any, **attrs: Any) -> Any:
+        arguments = list(given)
+        for position in absent:
+            arguments.insert(position, None)
+        return call(*arguments, **attrs)
+
+    return completed if absent else call
 
 
-class Buffers:
-    """Poisoned arrays, each with its start or its end against a page that cannot be touched."""
+def allocator(memory: Memory) -> Callable[[Any, Any], Any]:
+    serials = count()
 
-    def __init__(self, side: str, alignment: int) -> None:
-        self.side, self.alignment = side, alignment
-        self.poison = 0xA5 if side == "end" else 0x5B
-        self.margins: list[Any] = []
-        self.copies: list[tuple[Any, Any]] = []
-        poison_heap(self.poison)
+    def allocate(shape: Any, dtype: Any) -> Any:
+        if min(shape, default=0) < 0:  # NumPy would read -1 as "all that there is"
+            raise ValueError(f"cannot allocate the shape {list(shape)}")
+        return memory.allocate(f"out[{next(serials)}]", tuple(map(int, shape)), dtype)
 
-    def allocate(self, shape: Any, dtype: Any) -> Any:
-        size, guard = np.empty(shape, dtype).nbytes, 1 << 20
-        room = (size // guard + 1) * guard
-        whole = np.frombuffer(mmap.mmap(-1, room + 2 * guard), np.uint8)
-        for page in (whole.ctypes.data, whole.ctypes.data + guard + room):
-            ctypes.CDLL(None).mprotect(ctypes.c_void_p(page), ctypes.c_size_t(guard), 0)
-        body = whole[guard:-guard]
-        body[:] = self.poison
-        start = (room - size) // self.alignment * self.alignment if self.side == "end" else 0
-        self.margins += [body[:start], body[start + size :]]
-        return np.ndarray(shape, dtype, body, start)
+    return allocate
 
-    def copy(self, array: Any) -> Any:
-        placed = self.allocate(array.shape, array.dtype)
-        placed[...] = array
-        self.copies.append((placed, array))
-        return placed
 
-    def check(self) -> None:
-        if any((margin != self.poison).any() for margin in self.margins):
-            fail("the kernel writes outside its buffers")
-        if any(placed.tobytes() != array.tobytes() for placed, array in self.copies):
-            fail("the kernel overwrites an input")
+def guarded(memory: Memory, inputs: Any, run: Callable[[Any], Any]) -> Any:
+    """Returns what `run` gives for copies of the inputs that lie between guard pages."""
+    placed = [memory.copy(f"inputs[{at}]", array) for at, array in enumerate(inputs)]
+    with memory.poisoned_heap():
+        outputs = run(placed)
+    if place := memory.overrun():
+        fail(f"the kernel writes {place}")
+    if any(x.tobytes() != y.tobytes() for x, y in zip(placed, inputs, strict=True)):
+        fail("the kernel overwrites an input")
+    return outputs and list(map(np.array, outputs))
 
 
 def types_of(arrays: Any) -> Any:
-    return None if arrays is None else [(list(each.shape), each.dtype.name) for each in arrays]
-
-
-def mismatch(stated: Any, actual: Any) -> str | None:
-    """What differs between two lists of (shape, dtype). None in them matches anything."""
-    if len(stated) != len(actual):
-        return "count"
-    for (shape, dtype), (actual_shape, actual_dtype) in zip(stated, actual, strict=True):
-        if shape is not None and actual_shape is not None:
-            if len(shape) != len(actual_shape):
-                return "rank"
-            if any(None not in x and x[0] != x[1] for x in zip(shape, actual_shape, strict=True)):
-                return "size"
-        if dtype and actual_dtype and dtype != actual_dtype:
-            return "dtype"
-    return None
-
-
-def has_negative_size(types: Any) -> bool:
-    return any(size is not None and size < 0 for shape, _ in types for size in shape or [])
+    return None if arrays is None else [(list(x.shape), x.dtype.name) for x in arrays]
 
 
 def must_refuse(result: Any) -> None:
@@ -118,7 +95,7 @@ def must_equal(outputs: Any, index: int, wanted: Any, tolerance: Any = 0, where:
         got = outputs[index]
         must_have_types([got], types_of([wanted]))
         is_right = got == wanted
-        if wanted.dtype.kind == "f":
+        if wanted.dtype.kind not in "biu":
             is_right = np.isclose(got.astype(float), wanted.astype(float), 0, tolerance, True)
         if not np.asarray(is_right)[where].all():
             fail(f"the result is {got.tolist()}, but should be {wanted.tolist()}")

@@ -19,8 +19,9 @@ from ..fuzzing.calls import Generator
 from ..fuzzing.choices import Choices
 from ..fuzzing.data import Example, fill
 from ..fuzzing.shrinking import Shrinker
-from .adapters import HANG, KINDS, MEMORY_FAULT, WRONG_VALUE, Route
-from .judging import Failure, Judge
+from ..judging.faults import FaultKind, gravity
+from .adapters import Route
+from .examining import Examiner, RouteFault
 from .questions import Oracle
 
 Key = tuple[Route, str, frozenset[str]]
@@ -34,37 +35,39 @@ _SAMPLES = 3
 
 
 class Triage:
-    def __init__(self, oracle: Oracle, judge: Judge) -> None:
-        self._oracle, self._judge, self._domain = oracle, judge, oracle.domain
+    def __init__(self, oracle: Oracle, examiner: Examiner) -> None:
+        self._oracle, self._examiner, self._domain = oracle, examiner, oracle.domain
         self._generator = Generator(oracle.domain)
 
-    def distinct(self, failures: list[Failure]) -> dict[Key, list[Failure]]:
+    def distinct(self, failures: list[RouteFault]) -> dict[Key, list[RouteFault]]:
         """For each fault some failures that show it, the gravest and smallest first."""
-        faults: defaultdict[Key, list[Failure]] = defaultdict(list)
+        faults: defaultdict[Key, list[RouteFault]] = defaultdict(list)
         looked_into: defaultdict[tuple[Key, str], int] = defaultdict(int)
         for failure in sorted(failures, key=_order):
             key = self._key(failure)
-            looked_into[key, failure.kind] += 1
-            is_dear = failure.kind == HANG or failure.route.share < _DEAR
-            if looked_into[key, failure.kind] <= (1 if is_dear else _SAMPLES):
+            looked_into[key, failure.category] += 1
+            is_dear = failure.category == FaultKind.HANG or failure.route.share < _DEAR
+            if looked_into[key, failure.category] <= (1 if is_dear else _SAMPLES):
                 plain = self._plainest(failure)
                 faults[self._key(plain)].append(plain)
         ordered = {key: sorted(shown, key=_order) for key, shown in faults.items()}
         return {key: shown for key, shown in ordered.items() if not self._is_covered(key, ordered)}
 
-    def _is_covered(self, key: Key, faults: dict[Key, list[Failure]]) -> bool:
+    def _is_covered(self, key: Key, faults: dict[Key, list[RouteFault]]) -> bool:
         first = faults[key][0]
         # Where nothing is rounded, a NaN in the wrong place is a wrong value like any other.
-        is_special = self._judge.floats == "exact" and _is_special(key, first)
-        if is_special and any(x[:2] == (key[0], WRONG_VALUE) and x[2] <= key[2] for x in faults):
+        is_special = self._examiner.floats == "exact" and _is_special(key, first)
+        if is_special and any(
+            x[:2] == (key[0], FaultKind.WRONG_VALUE) and x[2] <= key[2] for x in faults
+        ):
             return True
-        as_grave = (x for x in faults if KINDS.index(faults[x][0].kind) <= KINDS.index(first.kind))
-        return any(_repeats(key, other, first.question.types is None) for other in as_grave)
+        as_grave = (x for x in faults if gravity(faults[x][0].category) <= gravity(first.category))
+        return any(_repeats(key, other, not first.question.is_valid) for other in as_grave)
 
-    def minimised(self, failure: Failure) -> Failure:
+    def minimised(self, failure: RouteFault) -> RouteFault:
         best, traits = failure, self._traits(failure.question.example.call)
         share = max(failure.route.share, _LEAST_SHARE)
-        steps = _STEPS_FOR_A_HANG if failure.kind == HANG else _STEPS * share
+        steps = _STEPS_FOR_A_HANG if failure.category == FaultKind.HANG else _STEPS * share
 
         def fails(example: Example) -> bool:
             nonlocal best, steps
@@ -74,17 +77,19 @@ class Triage:
             if question is None or question.case.refusal != best.question.case.refusal:
                 return False
             # Other values for the same call need no new build.
-            is_cheap = example.call == best.question.example.call and failure.kind != HANG
+            is_cheap = (
+                example.call == best.question.example.call and failure.category != FaultKind.HANG
+            )
             steps -= share if is_cheap else 1
             found = self._again(failure, example)
-            if found and found.kind == failure.kind and not self._on_like_route(found):
+            if found and found.category == failure.category and not self._on_like_route(found):
                 best = found
             return best is found
 
         Shrinker(self._generator, failure.question.example, fails).shrink()
         return best
 
-    def _key(self, failure: Failure) -> Key:
+    def _key(self, failure: RouteFault) -> Key:
         return failure.route, failure.symptom, self._traits(failure.question.example.call)
 
     def _traits(self, call: Call) -> frozenset[str]:
@@ -114,17 +119,17 @@ class Triage:
         pairs = zip(call.dtypes, may_be, strict=True)
         return tuple(_FLOAT32 if can and dtype.kind != "f" else dtype for dtype, can in pairs)
 
-    def _plainest(self, failure: Failure) -> Failure:
+    def _plainest(self, failure: RouteFault) -> RouteFault:
         """The same fault with only the traits that it needs, on the first route to show it."""
         example = failure.question.example
-        tries = (self._again(failure, each) for each in self._plainer(example))
+        tries = (self._again(failure, plainer) for plainer in self._plainer(example))
         if found := next(filter(None, tries), None):
             return self._plainest(found)
         found = self._on_like_route(failure)
         return self._plainest(found) if found else failure
 
-    def _on_like_route(self, failure: Failure) -> Failure | None:
-        if (like := failure.route.like) is None or like not in self._judge.routes:
+    def _on_like_route(self, failure: RouteFault) -> RouteFault | None:
+        if (like := failure.route.like) is None or like not in self._examiner.routes:
             return None
         return self._again(replace(failure, route=like), failure.question.example)
 
@@ -151,21 +156,23 @@ class Triage:
                 else:
                     yield fill(self._domain.operator, other, pick, "distinct")
 
-    def _again(self, failure: Failure, example: Example) -> Failure | None:
-        self._judge.framework.is_impatient = failure.kind == HANG
+    def _again(self, failure: RouteFault, example: Example) -> RouteFault | None:
+        self._examiner.is_impatient = failure.category == FaultKind.HANG
         question = self._oracle.question(example)
-        found = self._judge.failures(failure.route, question) if question else []
+        found = self._examiner.failures(failure.route, question) if question else []
         symptoms = [failure.symptom]
         old, new = failure.question.example.call, example.call
-        if failure.kind == WRONG_VALUE and old != new == replace(old, dtypes=new.dtypes):
-            symptoms.append(MEMORY_FAULT)  # as bool, all stray memory is just true
+        if failure.category == FaultKind.WRONG_VALUE and old != new == replace(
+            old, dtypes=new.dtypes
+        ):
+            symptoms.append(FaultKind.MEMORY_FAULT)  # as bool, all stray memory is just true
         same = (x for x in found if x.route == failure.route and x.symptom in symptoms)
         return next(same, None)
 
 
-def _order(failure: Failure) -> tuple[int, int, int]:
+def _order(failure: RouteFault) -> tuple[int, int, int]:
     arrays = failure.question.example.arrays
-    return KINDS.index(failure.kind), sum(x.size for x in arrays), sum(x.ndim for x in arrays)
+    return gravity(failure.category), sum(x.size for x in arrays), sum(x.ndim for x in arrays)
 
 
 def _repeats(key: Key, other: Key, is_invalid: bool) -> bool:
@@ -178,5 +185,5 @@ def _repeats(key: Key, other: Key, is_invalid: bool) -> bool:
     return other_route == route and fewer < traits and all("=" in x for x in traits - fewer)
 
 
-def _is_special(key: Key, failure: Failure) -> bool:
-    return failure.output is not None and key[1] != WRONG_VALUE
+def _is_special(key: Key, failure: RouteFault) -> bool:
+    return failure.checked is not None and key[1] != FaultKind.WRONG_VALUE

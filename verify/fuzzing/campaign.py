@@ -30,7 +30,7 @@ class Campaign:
         self._tapes = drawn(domain.operator.name, seed, profile.cases)
         self._seed = f"{domain.operator.name} {seed}"
         self._pick = Choices(self._seed)
-        self._is_foreign = trial.subject is not None and not trial.is_compiled
+        self._is_foreign = trial.is_foreign
         self._valid: list[Call] = []
         """Some calls that were valid, to start the directed ones from."""
 

@@ -1,1 +1,1 @@
-"""Adapters for kernels from elsewhere. Each is a `Subject`, for `op.kernel` or `check_kernel`."""
+"""Everything that can run a call or infer its types. A new kind of kernel is one `Subject`."""

@@ -1,17 +1,18 @@
 """What the adapters share, and choosing among them for each call."""
 
 import inspect
-import os
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache
 from traceback import walk_stack
 from typing import Any
 
 from ...ops import Data
+from ...ops.calls import Call
 from ...ops.declaration.operator import invoke
-from ..judging.faults import Fault, Unsupported
+from ..fuzzing.data import Example
+from ..judging.faults import Fault, FaultKind, Unsupported
+from ..judging.outcomes import Outcome
 from ..sources.blame import blame
+from .base import observe
 from .subjects import Run, Subject
 
 Arguments = Callable[..., Sequence[Any]]
@@ -41,16 +42,17 @@ class Filling(Adapter):
         raise NotImplementedError
 
     def execute(self, run: Run) -> list[Data]:
-        if not (outputs := run.outputs()):
+        if run.expected is None:
             raise Unsupported("only a reference can size an output that depends on values")
+        outputs = run.outputs()
         if self._arguments is None:
             arguments = self.usual_arguments(run, outputs)
         else:
             out = outputs[0] if len(outputs) == 1 else outputs
-            arguments = consult("`arguments`", self._arguments, [out, *run.inputs], run)
+            arguments = consult("`arguments`", self._arguments, [out, *run.inputs], run.call)
             if not isinstance(arguments, list | tuple):
-                raise Fault("error", "`arguments` must return a tuple")
-        _thread(os.getpid()).submit(self.launch, run, arguments).result()
+                raise Fault(FaultKind.ERROR, "`arguments` must return a tuple")
+        self.launch(run, arguments)
         return outputs
 
 
@@ -65,27 +67,32 @@ class Dispatch(Adapter):
         self._choose, self.alignment = choose, alignment
 
     def execute(self, run: Run) -> Any:
-        chosen = consult("choosing the kernel", self._choose, run.inputs, run)
+        return self._chosen(run.inputs, run.call).execute(run)
+
+    def infer(self, example: Example) -> Outcome:
+        choice = example.arguments, example.call
+        return observe(self.role, lambda: self._chosen(*choice).infer(example))
+
+    def _chosen(self, inputs: Sequence[Data | None], call: Call) -> Subject:
+        chosen = consult("choosing the kernel", self._choose, inputs, call)
         if chosen is None:
             raise Unsupported("no kernel serves this call")
         if not isinstance(chosen, Subject):
-            raise Fault("error", f"Dispatch needs an adapter or None, not {type(chosen).__name__}")
+            raise Fault(
+                FaultKind.ERROR, f"Dispatch needs an adapter or None, not {type(chosen).__name__}"
+            )
         if chosen.alignment > self.alignment:
-            raise Fault("error", f"this kernel needs Dispatch(..., alignment={chosen.alignment})")
-        return chosen.execute(run)
+            raise Fault(
+                FaultKind.ERROR, f"this kernel needs Dispatch(..., alignment={chosen.alignment})"
+            )
+        return chosen
 
 
-def consult(what: str, function: Callable[..., Any], arrays: Sequence[Any], run: Run) -> Any:
-    """Call the author's glue. A mistake there is not the kernel's refusal."""
+def consult(what: str, function: Callable[..., Any], arrays: Sequence[Any], call: Call) -> Any:
+    """Calls the author's glue. A mistake there is not the kernel's refusal."""
     try:
-        return invoke(function, arrays, run.call.plain_attrs)
+        return invoke(function, arrays, call.plain_attrs)
     except (Unsupported, Fault):
         raise
     except Exception as error:
-        raise Fault("error", f"{what} raised {blame(error)}") from None
-
-
-@cache
-def _thread(process: int) -> ThreadPoolExecutor:
-    """OpenMP and TVM keep a pool for each thread, and that of the forking thread is dead."""
-    return ThreadPoolExecutor(1)
+        raise Fault(FaultKind.ERROR, f"{what} raised {blame(error)}") from None

@@ -1,7 +1,8 @@
 """Kernels with a C signature: in a shared library, or as LLVM IR.
 
 Unless `arguments` says otherwise, a function gets a pointer, a shape and a rank for each input and
-then for each output, and then the attributes in order, each list followed by its length.
+then for each output, and then the attributes in order, each list followed by its length. An
+optional input that is not given is NULL, NULL and 0.
 """
 
 import ctypes
@@ -13,14 +14,14 @@ from typing import Any
 import numpy as np
 
 from ...ops import Data
-from ..judging.faults import Fault
+from ..judging.faults import Fault, FaultKind
 from .adapter import Arguments, Filling
 from .subjects import Run
 
 _CTYPES = (ctypes._SimpleCData, ctypes._Pointer, ctypes.Array, ctypes.Structure)
 
 
-class Native(Filling):
+class NativeFunction(Filling):
     def __init__(
         self, address: int, owner: object, arguments: Arguments | None, status: bool
     ) -> None:
@@ -31,19 +32,20 @@ class Native(Filling):
 
     def usual_arguments(self, run: Run, outputs: list[Data]) -> Sequence[Any]:
         arguments: list[Any] = []
-        for tensor in (*run.inputs, *outputs):
-            arguments += [tensor, tensor.shape, tensor.ndim]
+        left_out = [None] * (len(run.operator.signature.inputs) - len(run.inputs))
+        for tensor in (*run.inputs, *left_out, *outputs):
+            arguments += [None, None, 0] if tensor is None else [tensor, tensor.shape, tensor.ndim]
         for value in run.call.plain_attrs.values():
             arguments += [value, len(value)] if isinstance(value, list) else [value]
         return arguments
 
     def launch(self, run: Run, arguments: Sequence[Any]) -> None:
-        placed = [_placed(run, position, each) for position, each in enumerate(arguments, 1)]
+        placed = [_placed(run, position, value) for position, value in enumerate(arguments, 1)]
         if status := self._function(*map(_as_ctype, placed)):
             raise ValueError(f"it returns the status {status}")
 
 
-class CFunction(Native):
+class CFunction(NativeFunction):
     """The function `name` of a shared library.
 
     `arguments(out, *inputs, **attrs)` gives its arguments, if they are not the usual ones. With
@@ -72,7 +74,7 @@ class CFunction(Native):
         super().__init__(address, library, arguments, status)
 
 
-class LLVMFunction(Native):
+class LLVMFunction(NativeFunction):
     """The function `name` in the text of an LLVM module, compiled as it stands. See `CFunction`."""
 
     def __init__(
@@ -92,10 +94,10 @@ def _placed(run: Run, position: int, value: Any) -> Any:
     """A list of integers goes between guard pages too."""
     if not isinstance(value, list | tuple):
         return value
-    if all(isinstance(each, np.ndarray) for each in value):
-        value = [each.ctypes.data for each in value]
-    if not all(isinstance(each, int | np.integer) for each in value):
-        raise Fault("error", f"argument {position} must hold only integers, or only arrays")
+    if all(isinstance(entry, np.ndarray | None) for entry in value):
+        value = [0 if array is None else array.ctypes.data for array in value]
+    if not all(isinstance(entry, int | np.integer) for entry in value):
+        raise Fault(FaultKind.ERROR, f"argument {position} must hold only integers, or only arrays")
     return run.memory.copy(f"argument {position}", np.array(value, np.int64))
 
 
@@ -113,4 +115,4 @@ def _as_ctype(value: Any) -> Any:
             return value.encode()
     if value is None or isinstance(value, _CTYPES):
         return value
-    raise Fault("error", f"a {type(value).__name__} cannot be passed to native code")
+    raise Fault(FaultKind.ERROR, f"a {type(value).__name__} cannot be passed to native code")

@@ -13,11 +13,13 @@ from ...ops import Data, Operator
 from ...ops.calls import Call
 from ...ops.execution import Engine, plan
 from ...shapes import DType, ShapeError
-from ..isolation.memory import Memory
-from ..judging.faults import Fault, Unsupported
+from ..fuzzing.data import Example
+from ..isolation.memory import Memory, Placement, sealed
+from ..judging.faults import Fault, FaultKind, Unsupported
+from ..judging.judge import judge_input
+from ..judging.outcomes import Outcome, output_names
 from ..sources.blame import blame
-
-Type = tuple[tuple[int, ...], DType]
+from .base import Expected, Implementation, mutated_inputs, observe, returned
 
 
 @dataclass(frozen=True)
@@ -25,23 +27,24 @@ class Run:
     """One run of a kernel. The inputs lie between guard pages, and so does what it allocates."""
 
     operator: Operator
-    call: Call
-    inputs: Sequence[Data]
-    expected: Sequence[Type]
-    """The shape and dtype that each output should have. There are none for an invalid call."""
+    example: Example
+    inputs: Sequence[Data | None]
+    """As the kernel gets them by position, with None for an optional one that is not given."""
+    expected: Expected
     memory: Memory
-    optimised: bool
-    schedule: str | None = None
+
+    @property
+    def call(self) -> Call:
+        return self.example.call
 
     def outputs(self) -> list[Data]:
-        """Poisoned buffers of the expected types."""
-        names = output_names(len(self.expected))
-        return [
-            self.memory.allocate(x, *each) for x, each in zip(names, self.expected, strict=True)
-        ]
+        """Returns poisoned buffers of the expected types."""
+        types = self.expected or []
+        pairs = zip(output_names(len(types)), types, strict=True)
+        return [self.memory.allocate(name, shape, dtype) for name, (shape, dtype) in pairs]
 
 
-class Subject:
+class Subject(Implementation):
     """Subclass this for a new kind of kernel. It runs in a process of its own."""
 
     validates = False
@@ -50,69 +53,97 @@ class Subject:
     """In bytes, where its buffers need more than their dtype's."""
 
     def execute(self, run: Run) -> Any:
-        """The output, or a list of them. Any exception refuses the call, except a `Fault`."""
+        """Returns the output, or a list of them. Any exception but a `Fault` refuses the call."""
         raise NotImplementedError
 
     def guards(self, run: Run) -> tuple[str, ...]:
-        """The requirements that it checks on tensor values, if they are known."""
+        """Returns the requirements that it checks on tensor values, if they are known."""
         return ()
+
+    def run(
+        self, operator: Operator, example: Example, placement: Placement, expected: Expected
+    ) -> Outcome:
+        """Calls `execute` on guarded memory, and then looks at what it did to that memory."""
+        memory = Memory(placement, self.alignment)
+        names = [slot.name for slot in example.call.slots(operator.signature)]
+        arrays = list(map(memory.copy, names, example.arrays))
+        given = map(sealed, arrays) if placement.is_sealed else arrays
+        run = Run(operator, example, example.call.arguments(given), expected, memory)
+        mutated = mutated_inputs(operator, example, arrays)
+        outcome = observe(self.role, lambda: returned(self.role, self.execute(run), mutated))
+        if place := memory.overrun():
+            return replace(
+                outcome, fault=Fault(FaultKind.MEMORY_FAULT, f"the kernel writes {place}")
+            )
+        for name, after, before in zip(names, arrays, example.arrays, strict=True):
+            for fault in judge_input(name, after, before, may_change=name in mutated):
+                return replace(outcome, fault=fault)
+        guards = self.guards(run) if outcome.accepts else ()
+        return replace(outcome, guards=guards, poison=placement.poison)
 
 
 @dataclass(frozen=True)
-class Function(Subject):
+class PythonKernel(Subject):
     """`function(*arrays, **attrs)`, which allocates its own outputs."""
 
     function: Callable[..., Any]
     validates: bool = True
 
     def execute(self, run: Run) -> Any:
-        sizes = [dtype.itemsize * prod(shape) for shape, dtype in run.expected]
-        run.memory.poison_heap([size for size in sizes if size < 1 << 20])
-        return self.function(*run.call.arguments(run.inputs), **run.call.plain_attrs)
+        sizes = [dtype.itemsize * prod(shape) for shape, dtype in run.expected or ()]
+        with run.memory.poisoned_heap(sizes):
+            return self.function(*run.inputs, **run.call.plain_attrs)
 
 
+@dataclass(frozen=True)
 class Compiled(Subject):
     """An operator's compute, run as `ops.run` does."""
 
+    role: str = "the kernel"
+
     def execute(self, run: Run) -> Any:
+        is_checked, schedule = not run.example.optimised, run.example.schedule
+        engine = Engine(is_checked, partial(_allocate, run), schedule, ONE_THREAD)
         # A case runs twice. The second time it gets what only a large call would, however small.
-        engine = Engine(not run.optimised, partial(_allocate, run), run.schedule, ONE_THREAD)
         if run.memory.placement.side == "start":
             engine = replace(engine, threads=Threads(most=3, grain=1), streamed_bytes=0)
         try:
             with engine.active():
-                return ops.run(run.operator, *run.call.arguments(run.inputs), **run.call.attrs)
+                return ops.run(run.operator, *run.inputs, **run.call.attrs)
         except KernelFault as error:
-            raise Fault("memory fault", str(error)) from None
+            raise Fault(FaultKind.MEMORY_FAULT, str(error)) from None
         except ShapeError as error:
             # Where the kernel works out a size itself, the reference's shows that it is no limit.
-            if error.requirement is None and not (
-                run.expected and run.operator.statements.sizing is not None
-            ):
+            is_sized = run.expected and run.operator.statements.sizing is not None
+            if error.requirement is None and not is_sized:
                 raise Unsupported(str(error)) from None  # a limit on sizes, not a requirement
             raise
         except (Fault, Unsupported, MemoryError):
             raise
-        except Exception as error:
-            raise Fault("error", f"building the kernel raised {blame(error)}") from None
+        except (Exception, SystemExit) as error:
+            raise Fault(FaultKind.ERROR, f"building the kernel raised {blame(error)}") from None
 
     def guards(self, run: Run) -> tuple[str, ...]:
         return guards_of(plan(run.operator, run.call)[0].programs)
 
 
-def _allocate(run: Run, name: str, shape: tuple[int, ...], dtype: DType) -> Data:
+def _allocate(run: Run, name: str, shape: tuple[int, ...], dtype: DType) -> Any:
     """An output that is sized wrongly must not pass for one that is too large to fuzz."""
-    expected = dict(zip(output_names(len(run.expected)), run.expected, strict=True))
-    if name in expected and shape != expected[name][0]:
-        problem = f"the kernel gives {name} the shape {list(shape)}, not {list(expected[name][0])}"
-        raise Fault("wrong shape", problem)
+    shapes = [shape for shape, _ in run.expected or ()]
+    wanted = dict(zip(output_names(len(shapes)), shapes, strict=True)).get(name, shape)
+    if shape != wanted:
+        problem = f"the kernel gives {name} the shape {list(shape)}, not {list(wanted)}"
+        raise Fault(FaultKind.WRONG_SHAPE, problem)
     return run.memory.allocate(name, shape, dtype)
 
 
-def subject_of(operator: Operator) -> Subject | None:
-    if (kernel := operator.statements.kernel) is not None:
-        return as_subject(kernel, validates=False)
-    return Compiled() if operator.is_view or operator.statements.compute is not None else None
+def kernels_of(operator: Operator) -> list[Subject]:
+    """Returns what `ops.run` runs, if anything, and then the kernel from elsewhere, if any."""
+    kernel = operator.statements.kernel
+    foreign = [] if kernel is None else [as_subject(kernel, validates=False)]
+    if operator.is_view or operator.statements.compute is not None:
+        return [Compiled("the compute" if foreign else "the kernel"), *foreign]
+    return foreign
 
 
 def as_subject(kernel: Any, validates: bool) -> Subject:
@@ -120,16 +151,10 @@ def as_subject(kernel: Any, validates: bool) -> Subject:
         return kernel
     if not callable(kernel):
         raise TypeError(f"a kernel must be a function or a Subject, not {kernel!r}")
-    return Function(kernel, validates)
+    return PythonKernel(kernel, validates)
 
 
 def guards_of(programs: Sequence[ir.Program]) -> tuple[str, ...]:
-    every = (each for program in programs for each in ir.statements(program.body))
-    guards = (each for each in every if isinstance(each, ir.Guard))
-    return tuple(
-        {each.template: None for each in guards if each.is_requirement and not each.is_limit}
-    )
-
-
-def output_names(count: int) -> list[str]:
-    return ["out"] if count == 1 else [f"out[{position}]" for position in range(count)]
+    statements = (found for program in programs for found in ir.statements(program.body))
+    guards = (statement for statement in statements if isinstance(statement, ir.Guard))
+    return tuple({x.template: None for x in guards if x.is_requirement and not x.is_limit})

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from math import prod
 from typing import Any
 
+import ml_dtypes
 import numpy as np
 
 from ...ops import Data
@@ -37,5 +38,7 @@ class TVMFunction(Filling):
 
     def _tensor(self, array: Data) -> Any:
         """NumPy's strides take a size of 0 for 1, and TVM refuses those as not compact."""
+        if array.dtype == ml_dtypes.bfloat16:  # NumPy does not export it, so it crosses as its bits
+            return self._tensor(array.view(np.uint16))._create_view(array.shape, "bfloat16")
         strides = [array.itemsize * prod(array.shape[axis + 1 :]) for axis in range(array.ndim)]
         return self._from_dlpack(np.lib.stride_tricks.as_strided(array, strides=strides))

@@ -3,120 +3,138 @@
 It inherits the function, so closures and ctypes functions need no pickling.
 """
 
-import faulthandler
-import gc
 import os
-import resource
 import signal
 import sys
-import warnings
+import threading
+import weakref
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
-from typing import Any, NoReturn, Self
+from queue import SimpleQueue
+from typing import Any, NamedTuple, NoReturn, Self
 
 import numpy as np
 
-from ..judging.faults import Fault
+from ..judging.faults import Fault, FaultKind
+from .processes import fork_supervised, read_all, stop
 
 _PATIENCE = 3
-"""The time on the clock that a call may take, as a multiple of its CPU time."""
-_HEADROOM = 4 << 30
-_TIMERS = (signal.SIGPROF, signal.SIGALRM)
-_CRASHES = (signal.SIGSEGV, signal.SIGBUS, signal.SIGFPE, signal.SIGILL, signal.SIGABRT)
+"""The time on the clock that a call may spend waiting, as a multiple of its CPU time."""
+LOST_THREADS = (
+    "the call did not return in the sandbox, where it may be waiting for a thread that was started "
+    "before the check, since a fork keeps none: start such threads on first use in each process"
+)
+
+
+class SandboxError(Exception):
+    """The sandbox's own trouble, which says nothing about the function."""
+
+
+class _Worker(NamedTuple):
+    supervisor: int
+    pid: int
+    connection: Connection
 
 
 class Sandbox:
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function
-        self._child: tuple[int, Connection] | None = None
+        self._worker: _Worker | None = None
+        self.has_lost_threads = False
+        """Whether this process has threads that the sandbox lacks."""
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._reap()
+        self._stop()
 
     def call(self, seconds: float, *arguments: Any) -> Any:
         """Raises a Fault if the function takes more CPU time than that, or kills its process."""
         return self.start(seconds, *arguments)()
 
     def start(self, seconds: float, *arguments: Any) -> Callable[[], Any]:
-        """Begin a call. The result waits for its end, and must be called before the next one."""
-        _, connection = self._child = self._child or self._fork()
+        """Begins a call. The result waits for its end, and must be called before the next one."""
+        worker = self._worker = self._worker or self._fork()
         with suppress(ConnectionError):
-            connection.send((seconds, arguments))
-        return partial(self._wait, connection, seconds)
+            worker.connection.send((seconds, arguments))
+        return partial(self._wait, worker, seconds)
 
-    def _wait(self, connection: Connection, seconds: float) -> Any:
-        with suppress(EOFError, ConnectionError):
-            if not connection.poll(seconds * _PATIENCE + 5):
-                self._reap()
-                raise _hang()
-            return connection.recv()
-        status = self._reap()
-        if -status in _TIMERS:
-            raise _hang()
+    def _wait(self, worker: _Worker, seconds: float) -> Any:
+        hang = Fault(FaultKind.HANG, "the kernel does not return")
+        with suppress(EOFError, OSError):
+            while not worker.connection.poll(seconds * _PATIENCE):
+                # One that can run is only short of a core, and its CPU timer will end it.
+                if "\nState:\tR" not in _about(worker, "status"):
+                    is_stranded = self.has_lost_threads and "sleep" not in _about(worker, "wchan")
+                    self._stop()
+                    raise SandboxError(LOST_THREADS) if is_stranded else hang
+            if isinstance(answer := worker.connection.recv(), SandboxError):
+                raise answer
+            return answer
+        status = self._stop()
+        if status == -signal.SIGPROF:
+            raise hang
+        if status == -signal.SIGKILL:
+            raise SandboxError("the sandbox was killed from outside, perhaps for want of memory")
         ending = f"is killed by {signal.Signals(-status).name}" if status < 0 else None
-        raise Fault("crash", f"the kernel {ending or f'exits with status {status}'}")
+        raise Fault(FaultKind.CRASH, f"the kernel {ending or f'exits with status {status}'}")
 
-    def _reap(self) -> int:
-        if self._child is None:
+    def _stop(self) -> int:
+        worker, self._worker = self._worker, None
+        if worker is None:
             return 0
-        (pid, connection), self._child = self._child, None
-        os.kill(pid, signal.SIGKILL)
-        connection.close()
-        return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+        with worker.connection:
+            return stop(worker.supervisor)
 
-    def _fork(self) -> tuple[int, Connection]:
-        ours, theirs = Pipe()
-        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-            pid = os.fork()
-        if pid == 0:
-            ours.close()
-            self._serve(theirs)
-        theirs.close()
-        return pid, ours
-
-    def _serve(self, connection: Connection) -> NoReturn:
+    def _fork(self) -> _Worker:
+        threads, supervisor = threading.enumerate(), None
+        pools = list(filter(None, map(_executor_of, threads)))
         try:
-            _isolate()
-            while True:
-                seconds, arguments = connection.recv()
-                # The child ends itself, so it does not outlive a parent that was killed.
-                _arm(seconds)
+            ours, theirs = Pipe()
+            with theirs:
+                supervisor = fork_supervised(partial(self._serve, theirs, pools))
+            # Counted after the fork, for which OpenBLAS and Z3 end their threads.
+            spare = len(pools) + sum(thread.name.startswith("shapeproof") for thread in threads)
+            self.has_lost_threads = len(read_all("self/task/*/comm")) > 1 + spare
+            return _Worker(supervisor, ours.recv(), ours)
+        except (OSError, EOFError) as error:
+            if supervisor is not None:
+                stop(supervisor)
+            raise SandboxError(f"the sandbox could not start: {error!r}") from None
+
+    def _serve(self, connection: Connection, pools: list[ThreadPoolExecutor]) -> NoReturn:
+        np.seterr(all="ignore")
+        if torch := sys.modules.get("torch"):
+            torch.set_num_threads(1)  # idle threads spin, which would count towards a hang
+        for pool in pools:  # it would wait for the threads that it believes it has
+            pool._threads, pool._idle_semaphore = set(), threading.Semaphore(0)
+            pool._work_queue = SimpleQueue()
+        connection.send(os.getpid())
+        while True:
+            seconds, arguments = connection.recv()
+            signal.setitimer(signal.ITIMER_PROF, seconds)
+            try:
                 answer = self._function(*arguments)
-                _arm(0)
+                signal.setitimer(signal.ITIMER_PROF, 0)
                 connection.send(answer)
-        finally:
-            os._exit(1)
+            except SystemExit as error:
+                os._exit(error.code if isinstance(error.code, int) else int(bool(error.code)))
+            except Exception as error:
+                signal.setitimer(signal.ITIMER_PROF, 0)
+                connection.send(SandboxError(f"the sandbox itself raised {error!r}"))
 
 
-def _hang() -> Fault:
-    return Fault("hang", "the kernel does not return")
+def _about(worker: _Worker, name: str) -> str:
+    return "".join(read_all(f"{worker.pid}/task/*/{name}").values())
 
 
-def _arm(seconds: float) -> None:
-    signal.setitimer(signal.ITIMER_PROF, seconds)
-    signal.setitimer(signal.ITIMER_REAL, seconds * _PATIENCE)
-
-
-def _isolate() -> None:
-    gc.freeze()  # a collection would copy every page of the parent
-    faulthandler.disable()
-    for number in (*_TIMERS, *_CRASHES, signal.SIGTERM):
-        signal.signal(number, signal.SIG_DFL)
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    silence = os.open(os.devnull, os.O_RDWR)
-    for stream in range(3):
-        os.dup2(silence, stream)
-    warnings.simplefilter("ignore")
-    np.seterr(all="ignore")
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    used = 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    with suppress(ValueError):  # the limit is lower already
-        resource.setrlimit(resource.RLIMIT_DATA, (2 * used + _HEADROOM,) * 2)
-    if torch := sys.modules.get("torch"):
-        torch.set_num_threads(1)  # its OpenMP threads did not survive the fork
+def _executor_of(thread: threading.Thread) -> ThreadPoolExecutor | None:
+    """An executor gives each of its threads a weak reference to itself."""
+    first = next(iter(getattr(thread, "_args", None) or ()), None)
+    owner = first() if isinstance(first, weakref.ref) else None
+    return owner if isinstance(owner, ThreadPoolExecutor) else None

@@ -25,6 +25,11 @@ class FaultKind(StrEnum):
     ERROR = "error"
 
 
+def gravity(kind: str) -> int:
+    """Returns a key that sorts the gravest kind first, and a subject's own kinds last."""
+    return [*FaultKind, kind].index(kind)
+
+
 class Fault(Exception):
     """Something is wrong. A subject may raise it too, with any kind, for what only it can see."""
 

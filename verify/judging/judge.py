@@ -1,6 +1,6 @@
 """The one judge. It runs nothing: it gets what implementations did, and yields their faults."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Literal
 
@@ -8,8 +8,9 @@ import numpy as np
 
 from ...ops import Data, Inference
 from ...reports.records import Marked
+from ...shapes import TensorType
 from ...shapes.symbolic.evaluate import evaluate, holds
-from ...shapes.symbolic.nodes import names_in
+from ...shapes.symbolic.nodes import Expr, names_in
 from .faults import Fault, FaultKind
 from .outcomes import Outcome, output_names, type_of
 from .tolerance import EXACT, Tolerance
@@ -36,7 +37,7 @@ def judge(*runs: Outcome, against: Outcome, tolerance: Tolerance = EXACT) -> Ite
         faults = (list(_of_values(run, against, tolerance)) for run in runs)
         yield from next(filter(None, faults), [])
     else:
-        problem = "two runs differ, so it reads memory that is outside its inputs, or was never set"
+        problem = f"two runs differ, so {runs[0].name} reads memory that is not its own, or not set"
         for run in runs[1:]:
             for fault in judge(run, against=runs[0], tolerance=tolerance):
                 yield Fault(FaultKind.MEMORY_FAULT, f"{problem}: {fault}", fault.marked)
@@ -45,8 +46,11 @@ def judge(*runs: Outcome, against: Outcome, tolerance: Tolerance = EXACT) -> Ite
 def judge_inference(inference: Outcome, kernel: Outcome) -> Iterator[Fault]:
     """Yields the faults of a fake function, or the like, against the kernel that it stands for."""
     for fault in judge(inference, against=kernel):
-        is_disagreement = fault is not inference.fault and fault.kind != FaultKind.ACCEPTED
-        yield fault.retold(fault.problem, FaultKind.DISAGREES) if is_disagreement else fault
+        if fault is inference.fault or fault.kind == FaultKind.ACCEPTED:
+            yield fault
+        else:
+            reason = "" if inference.refusal is None else f": {inference.refusal}"
+            yield fault.retold(fault.problem + reason, FaultKind.DISAGREES)
 
 
 def judge_rule(rule: Inference, run: Outcome) -> Iterator[Fault]:
@@ -57,23 +61,22 @@ def judge_rule(rule: Inference, run: Outcome) -> Iterator[Fault]:
     outputs = zip(rule.outputs, run.outputs or [], strict=False)
     sizes = (x for stated, array in outputs for x in zip(stated.shape, array.shape, strict=False))
     found = {size.name: actual for size, actual in sizes if size.is_Symbol}
-    yield from judge(run, against=as_outcome(rule, found))
+    yield from judge(run, against=as_outcome(rule.outputs, found))
     for unknown in rule.unknowns:
         if any(names_in(x) <= found.keys() and not holds(x, found) for x in unknown.conditions):
             problem = f"the rule says {unknown}, but {run.name} gives {found[unknown.symbol.name]}"
             yield Fault(FaultKind.WRONG_SHAPE, problem)
 
 
-def as_outcome(rule: Inference, sizes: dict[str, int]) -> Outcome:
-    """Returns a rule's answer, with those of its symbols that `sizes` has."""
-    types = [
-        (
-            [evaluate(x, sizes) if names_in(x) <= sizes.keys() else None for x in y.shape],
-            y.dtype.name,
-        )
-        for y in rule.outputs
-    ]
-    return Outcome("the rule", inferred=types)
+def as_outcome(
+    types: Sequence[TensorType], sizes: Mapping[str, int], name: str = "the rule"
+) -> Outcome:
+    """Returns a rule's answer. A size with a symbol that `sizes` lacks is unknown."""
+
+    def value(size: Expr) -> int | None:
+        return evaluate(size, sizes) if names_in(size) <= sizes.keys() else None
+
+    return Outcome(name, inferred=[(list(map(value, x.shape)), x.dtype.name) for x in types])
 
 
 def judge_input(name: str, after: Data, before: Data, may_change: bool) -> Iterator[Fault]:
@@ -95,15 +98,17 @@ def wrong_value(name: str, got: Data, wanted: Data, wrong: Data) -> Fault:
 
 
 def _of_validity(run: Outcome, against: Outcome) -> Fault | None:
-    ending = "" if " and " in against.name else "s"
     if run.refusal is not None and against.accepts:
-        problem = f"{run.name} refuses a call that {against.name} accept{ending}"
+        problem = f"{_saying(run, 'refuse')} a call that {_saying(against, 'accept')}"
         return Fault(FaultKind.REFUSED, problem)
     if run.accepts and against.refusal is not None:
-        does = "accepts" if run.inferred is None else f"gives {run} for"
-        problem = f"{run.name} {does} a call that {against.name} refuse{ending}"
-        return Fault(FaultKind.ACCEPTED, problem)
+        does = _saying(run, "accept") if run.inferred is None else f"{run.name} gives {run} for"
+        return Fault(FaultKind.ACCEPTED, f"{does} a call that {_saying(against, 'refuse')}")
     return None
+
+
+def _saying(outcome: Outcome, verb: str) -> str:
+    return f"{outcome.name} {verb}" + "s" * (" and " not in outcome.name)
 
 
 def _of_types(run: Outcome, against: Outcome) -> Fault | None:

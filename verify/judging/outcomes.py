@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from ...ops import Data
+from ...shapes import TensorType
 from .faults import Fault, FaultKind
 from .types import OutputType, show_types
 
@@ -76,6 +77,11 @@ class Verdict:
     failed: str | None = None
     """The template of the requirement that refused the call."""
     rule: str | None = None
+    """What the rule said, in words."""
+    types: Sequence[OutputType] | None = None
+    """The rule's, if it accepts the call."""
+    fits_by_shapes: bool = False
+    """Whether the rule accepts the call when it does not know the values."""
     kernel: Outcome | None = None
     reference: Outcome | None = None
 
@@ -89,7 +95,12 @@ def output_names(count: int) -> list[str]:
 
 
 def type_of(array: Data) -> OutputType:
-    return list(array.shape), "string" if array.dtype.kind in "TU" else array.dtype.name
+    return list(array.shape), "string" if array.dtype.kind in "OTU" else array.dtype.name
+
+
+def show_type(stated: TensorType) -> str:
+    # SymPy takes long to print a number.
+    return f"{stated.dtype.name}{[size.p if size.is_Integer else size for size in stated.shape]}"
 
 
 def _shown(array: Data) -> str:

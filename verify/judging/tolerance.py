@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from math import prod
 
-import ml_dtypes
 import numpy as np
 
 from ...ops import Data
 from ...ops.declaration.operator import Floats
+from ...shapes import DType
 
 _ROUNDED = {"bfloat16": 1.6e-2, "float16": 2e-3, "float32": 1e-5, "float64": 1e-12}
 
@@ -40,7 +40,7 @@ class Tolerance:
         coarsest = max((array.dtype.name for array in (wanted, *reals)), key=_ROUNDED.__getitem__)
         if self.floats == "rounded":
             return np.asarray(_ROUNDED[coarsest] * (1 + sizes))
-        epsilon = float(ml_dtypes.finfo(coarsest).eps)
+        epsilon = float(DType(coarsest).limits.eps)
         largest = float(sizes.max(initial=0, where=sizes < np.inf))
         if coarsest in ("bfloat16", "float16"):
             return 4 * epsilon * largest  # a share of all the terms would hide a whole one

@@ -1,57 +1,73 @@
-"""Judging one example: the rule, the reference and the kernel must all agree on it."""
+"""Trying one example: whom to ask about it, and whom to judge against whom."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
-from itertools import islice
-from typing import Any, Self
+from functools import partial
+from itertools import chain, islice
+from typing import Self
 
-from ...ops import Data, Inference, Operator, Tensor
+from ...ops import Inference, Operator, Tensor
 from ...ops.inference import apply_rule
-from ...shapes import DType, ShapeError
+from ...shapes import ShapeError
 from ...shapes.rules.recording import Recording
 from ..fuzzing.calls import extent
 from ..fuzzing.data import LARGE, Example
-from ..implementations.statements import ask_kernel, ask_reference
-from ..implementations.subjects import Compiled, Subject, Type, subject_of
-from ..isolation.memory import Placement
-from ..isolation.sandbox import Sandbox
+from ..implementations.base import OUT_OF_MEMORY, Expected, Implementation
+from ..implementations.harness import Harness
+from ..implementations.statements import Reference
+from ..implementations.subjects import Compiled, Subject, kernels_of
+from ..isolation.memory import SIDES, UNGUARDED, Placement
 from ..sources.blame import blame
-from .comparison import compare_runs, compare_types, compare_values, show_type
-from .consistency import compare_with_symbols
-from .faults import Fault
-from .outcomes import Outcome, Verdict
+from .consistency import judge_trace
+from .faults import Fault, FaultKind
+from .judge import as_outcome, judge, judge_inference, judge_rule
+from .outcomes import Outcome, Verdict, show_type
+from .refusals import cause_of_refusal
+from .tolerance import Tolerance
 
-_SIDES = (Placement("end"), Placement("start"))
 _BATCH = 20
 _OVERRUNS = {"end": "past the end", "start": "before the start"}
 
 
 class Trial:
-    """Judges examples of an operator, with its own kernel or with another `subject`."""
+    """Judges examples of an operator, with its own kernels or with another `subject`."""
 
     seconds = 2.0
     """The CPU time that a kernel may take for one example."""
 
-    def __init__(self, operator: Operator, subject: Subject | None = None) -> None:
-        self.operator, self.subject = operator, subject or subject_of(operator)
-        self.is_own = subject is None
-        self.is_compiled = isinstance(self.subject, Compiled)
-        self._sandbox = Sandbox(self._serve_any)
-        self._is_inside = False
+    def __init__(
+        self,
+        operator: Operator,
+        subject: Subject | None = None,
+        helpers: Sequence[Implementation] | None = None,
+    ) -> None:
+        """With `helpers`, a subclass has those in the sandbox, and no kernels."""
+        self.operator, self.is_own = operator, subject is None and helpers is None
+        self.kernels = kernels_of(operator) if self.is_own else [subject] if subject else []
+        self.is_compiled = any(isinstance(kernel, Compiled) for kernel in self.kernels)
+        self.is_foreign = any(not isinstance(kernel, Compiled) for kernel in self.kernels)
+        function = operator.statements.reference
+        self._reference = None if function is None else Reference(function)
+        members = [self._reference, *self.kernels, *(helpers or ())]
+        self._harness = Harness(operator, [x for x in members if x is not None], self.judge)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._sandbox.__exit__()
+        self._harness.__exit__()
 
     @property
     def left_out(self) -> str:
         """What cannot be checked with the statements that the operator has."""
-        if self.operator.statements.reference is None:
+        if self._reference is None and len(self.kernels) < 2:
             return "there is no reference, so values were not checked"
-        return "" if self.subject else "there is no kernel, so only the rule was checked"
+        if self._reference is None:
+            return (
+                "there is no reference, so the kernel's values were checked against the compute's"
+            )
+        has_kernel = self.is_compiled or self.is_foreign
+        return "" if has_kernel else "there is no kernel, so only the rule was checked"
 
     def judge(self, example: Example) -> Verdict:
         verdict = Verdict()
@@ -59,191 +75,222 @@ class Trial:
             self._judge(example, verdict)
         except Fault as fault:
             verdict.fault = fault
-        return Verdict() if example.is_about_validity and verdict.fault is None else verdict
+        is_counted = verdict.fault or not example.is_about_validity
+        return verdict if is_counted else Verdict(doubt=verdict.doubt)
 
     def judge_all(self, examples: Iterable[Example]) -> Iterator[tuple[Example, Verdict]]:
         """A trip to the sandbox costs more than our own kernels do, so they go in batches."""
         waiting = iter(examples)
-        if self.subject and not self.is_compiled:
+        if self.is_foreign:
             yield from ((example, self.judge(example)) for example in waiting)
-        following = list(islice(waiting, _BATCH))
-        while batch := following:
-            answer = self._sandbox.start(self.seconds, batch)
-            following = list(islice(waiting, _BATCH))  # drawn while the sandbox works
-            verdicts = map(self.judge, batch)
-            with suppress(Fault):  # one of them took the sandbox with it: each goes alone
-                verdicts = answer()
-            yield from zip(batch, verdicts, strict=True)
+        upcoming = list(islice(waiting, _BATCH))
+        while batch := upcoming:
+            finish = self._harness.start_batch(batch, self.seconds)
+            upcoming = list(islice(waiting, _BATCH))  # drawn while the sandbox works
+            # If one of them took the sandbox with it, each goes alone.
+            yield from zip(batch, finish() or map(self.judge, batch), strict=True)
 
     def explain(self, example: Example) -> Verdict:
         """`judge`, and then more runs to tell what the kernel does, and where it crashes."""
         verdict = self.judge(example)
-        if verdict.fault is None or self.subject is None or verdict.rule is None:
+        if verdict.fault is None or verdict.rule is None:
             return verdict
         if verdict.kernel is None and self.is_compiled:
-            verdict.kernel = self._ask(self.seconds, example, [], _SIDES[0])
-        if verdict.fault.kind == "crash" and (overrun := self._overrun(example, verdict)):
-            verdict.fault = Fault("memory fault", f"the kernel reads or writes {overrun}")
+            verdict.kernel = self._harness.run(self.kernels[0], example, self.seconds)
+        if verdict.fault.kind == FaultKind.CRASH and verdict.kernel is not None:
+            crashed = (kernel for kernel in self.kernels if kernel.role == verdict.kernel.name)
+            overruns = (self._overrun(kernel, example, verdict) for kernel in crashed)
+            verdict.fault = next(overruns, None) or verdict.fault
         return verdict
 
     def _judge(self, example: Example, verdict: Verdict) -> None:
         blind, exact = self._rule(example, verdict)
-        if exact is not None and self._is_too_large(example, exact):
+        if exact is not None and _is_too_large(example, exact):
+            verdict.discarded = "its output is too large"
             return None
-        if self.operator.statements.reference is not None:
-            verdict.reference = self._ask(max(self.seconds, 2.0), example)
-            if verdict.reference.is_silent or verdict.reference.fault:
-                return None
-        reference = verdict.reference or Outcome()
-        if exact is None and reference.outputs is not None:
-            problem = "the rule refuses a call that the reference accepts"
-            raise Fault("valid call refused", problem)
-        if blind is None or exact is None or reference.refusal is not None:
-            return self._judge_invalid(example, verdict, blind, is_known=exact is None)
-        for stated in (blind, exact) if reference.outputs is not None else ():
-            compare_types(stated, reference.outputs or [], "reference")
+        reference = Outcome()
+        if self._reference is not None:
+            reference = self._harness.run(self._reference, example, max(self.seconds, 2.0))
+            verdict.reference = reference
+            if exact is not None:
+                _require_no_error(reference)
+            if reference.is_silent or reference.fault:
+                return self._discard(verdict, reference)
+        if blind is None or exact is None:
+            refusal = Outcome("the rule", refusal=verdict.rule)
+            _raise_first(judge(refusal, against=reference))
+            return self._judge_invalid(example, verdict, blind, refusal)
+        if reference.refusal is not None:
+            assert self._reference is not None
+            # Our own kernel has guards, which will tell.
+            if not (self.is_compiled or self._refuses_values(self._reference, example, verdict)):
+                _raise_first(judge(Outcome("the rule", inferred=verdict.types), against=reference))
+            return self._judge_invalid(example, verdict, blind, reference)
+        for stated in (blind, exact):
+            _raise_first(judge_rule(stated, reference))
         return None if example.is_about_validity else self._judge_valid(example, verdict, exact)
 
     def _judge_invalid(
-        self, example: Example, verdict: Verdict, blind: Inference | None, is_known: bool
+        self, example: Example, verdict: Verdict, blind: Inference | None, refusal: Outcome
     ) -> None:
-        """`is_known` if the rule refuses; `blind` is its answer if it accepts the shapes."""
-        if not (is_known or self.is_compiled or self._may_refuse_values):
-            raise Fault(
-                "invalid call accepted", "the rule accepts a call that the reference refuses"
-            )
-        if self.subject and (self.subject.validates or (self.is_compiled and blind)):
-            kernel = verdict.kernel = self._ask(self.seconds, example, [], _SIDES[0])
-            if kernel.fault is not None:
-                is_unbounded = blind and any(each.high is None for each in blind.unknowns)
-                if kernel.fault.kind == "hang" and is_unbounded and verdict.failed is None:
-                    return  # what was refused may be only the size of the output
-                raise kernel.fault
-            if kernel.outputs is not None:
-                refuser = "rule" if is_known else "reference"
-                is_both = self.is_compiled and not is_known
-                who = "rule and the kernel accept" if is_both else "kernel accepts"
-                raise Fault("invalid call accepted", f"the {who} a call that the {refuser} refuses")
-            if kernel.is_silent:
-                return
-            verdict.failed = kernel.requirement or verdict.failed
+        """`blind` is the rule's answer if it accepts the shapes."""
+        for kernel in self.kernels:
+            if not (kernel.validates or (isinstance(kernel, Compiled) and blind)):
+                continue
+            run = verdict.kernel = self._harness.run(kernel, example, self.seconds)
+            is_unbounded = blind and any(unknown.high is None for unknown in blind.unknowns)
+            is_slow = run.fault and run.fault.kind == FaultKind.HANG and verdict.failed is None
+            # What was refused may be only the size of the output.
+            if run.is_silent or (is_slow and is_unbounded):
+                return self._discard(verdict, run)
+            if isinstance(kernel, Compiled) and refusal is verdict.reference:
+                run = replace(run, name=f"the rule and {run.name}")
+            _raise_first(judge(run, against=refusal))
+            if blind is None:  # an inference sees no values
+                self._judge_inference(
+                    kernel, example, replace(run, name=f"the rule and {run.name}")
+                )
+            verdict.failed = run.requirement or verdict.failed
         verdict.validity = "invalid"
+        return None
 
     def _judge_valid(self, example: Example, verdict: Verdict, rule: Inference) -> None:
-        wanted = verdict.wanted
-        runs: list[list[Data]] = []
-        for placement in _SIDES if self.subject else ():
-            kernel = self._ask(self.seconds, example, _expected(rule, wanted), placement)
-            verdict.kernel = kernel
-            if kernel.fault is not None:
-                raise kernel.fault
-            if kernel.refusal is not None:
-                if wanted is None and (kernel.requirement or self._may_refuse_values):
-                    verdict.validity, verdict.failed = "invalid", kernel.requirement
-                    return
-                accepter = "rule accepts" if wanted is None else "rule and the reference accept"
-                raise Fault("valid call refused", f"the kernel refuses a call that the {accepter}")
-            if kernel.outputs is None:
-                return
-            compare_types(rule, kernel.outputs, "kernel")
-            runs.append(kernel.outputs)
-        if runs and verdict.kernel:
-            verdict.held += verdict.kernel.guards
-            compare_runs(runs, [each.poison for each in _SIDES])
-            self._compare(example, verdict, runs, wanted)
+        standard = verdict.reference or Outcome("the rule", inferred=verdict.types)
+        tolerance = Tolerance(self.operator.floats, example.arrays)
+        for kernel in self.kernels:
+            expected = _expected(rule, standard)
+            runs = self._harness.run_twice(kernel, example, self.seconds, expected)
+            last = verdict.kernel = runs[-1]
+            if last.is_silent:
+                if last.shortage == OUT_OF_MEMORY and self._is_small(example, expected):
+                    verdict.doubt = f"{last.name} ran out of memory on a small, valid call"
+                return self._discard(verdict, last)
+            is_open = standard.outputs is None and runs[0].refusal is not None and not last.fault
+            if is_open and (
+                last.requirement or self._refuses_values(kernel, example, verdict, expected)
+            ):
+                verdict.validity, verdict.failed = "invalid", last.requirement
+                return None
+            faults_of = partial(judge, against=standard, tolerance=tolerance)
+            mistyped = (fault for run in runs if run.accepts for fault in judge_rule(rule, run))
+            for fault in chain(mistyped, faults_of(*runs)):
+                verdict.kernel = next((run for run in runs if any(faults_of(run))), last)
+                raise fault
+            self._judge_inference(kernel, example, last)
+            verdict.held += last.guards
+            standard = last if standard.outputs is None else standard
         verdict.validity = "valid"
-        verdict.is_empty = all(each.size == 0 for each in (runs[0] if runs else wanted or []))
+        shapes = [shape for shape, _ in standard.types or ()]
+        shapes += [array.shape for array in standard.mutated.values()]
+        verdict.is_empty = all(0 in (shape or ()) for shape in shapes)
+        return None
 
-    def _compare(
-        self, example: Example, verdict: Verdict, runs: list[list[Data]], wanted: list[Data] | None
-    ) -> None:
-        for outputs in runs:
-            verdict.kernel = Outcome(outputs=outputs)
-            try:
-                compare_values(outputs, wanted or runs[0], self.operator.floats, example.arrays)
-            except Fault as fault:
-                if wanted is not None:
-                    raise
-                problem = f"two runs differ, so the kernel reads memory that is not set: {fault}"
-                raise Fault("unwritten output", problem, fault.marked) from None
+    def _judge_inference(self, kernel: Subject, example: Example, run: Outcome) -> None:
+        if kernel.can_infer:
+            _raise_first(judge_inference(self._harness.infer(kernel, example, self.seconds), run))
+
+    def _discard(self, verdict: Verdict, outcome: Outcome) -> None:
+        verdict.discarded = f"{outcome.name} passed over it"
+        if outcome.fault is not None:
+            verdict.discarded = f"{outcome.name} ended in a {outcome.fault.kind}"
+        elif outcome.shortage == OUT_OF_MEMORY:
+            verdict.discarded = f"{outcome.name} ran out of memory"
+        elif outcome.shortage:
+            verdict.discarded = "the sandbox was in trouble"
+            verdict.doubt = f"{outcome.name} could not be run: {outcome.shortage}"
 
     def _rule(
         self, example: Example, verdict: Verdict
     ) -> tuple[Inference | None, Inference | None]:
-        """What the rule says from the shapes alone, and knowing the values. None is a refusal."""
+        """Returns the rule's answer from shapes alone, and from values too. None is a refusal."""
         call, recording, blind, exact = example.call, Recording(), None, None
-        known = [Tensor(each.shape, each.dtype, values=each) for each in example.arrays]
+        known = call.arguments(Tensor(x.shape, x.dtype, values=x) for x in example.arrays)
         try:
             blind = apply_rule(self.operator, call.tensors(), call.attrs, recording)
-            exact = apply_rule(
-                self.operator, call.arguments(known), call.attrs, recording := Recording()
-            )
+            exact = apply_rule(self.operator, known, call.attrs, recording := Recording())
             verdict.rule = ", ".join(map(show_type, exact.outputs))
+            verdict.types = as_outcome(exact.outputs, {}).types
         except ShapeError as error:
             verdict.rule, verdict.failed = f"refuses: {error}", error.requirement
-        except Exception as error:
-            raise Fault("error", f"the rule raised {blame(error)}") from None
-        verdict.held = recording.met
+        except (Exception, SystemExit) as error:
+            raise Fault(FaultKind.ERROR, f"the rule raised {blame(error)}") from None
+        verdict.held, verdict.fits_by_shapes = recording.met, blind is not None
         if self.is_own:
-            compare_with_symbols(self.operator, call, blind)
+            _raise_first(judge_trace(self.operator, call, blind))
         return blind, exact
 
-    @property
-    def _may_refuse_values(self) -> bool:
-        """Whether the declaration shows that values alone can make a call invalid."""
-        has_positions = any(each.spec.positions for each in self.operator.signature.inputs)
-        statements = self.operator.statements
-        return (
-            has_positions
-            or statements.values is not None
-            or (not self.is_own and statements.compute is not None)
-        )
+    def _refuses_values(
+        self, refuser: Implementation, example: Example, verdict: Verdict, expected: Expected = None
+    ) -> bool:
+        """Whether a call that the rule accepts may have been refused for its values alone."""
+        outcome, statements = verdict.kernel or verdict.reference, self.operator.statements
+        assert outcome is not None and outcome.refusal is not None
+        if outcome.is_accident:
+            return False
+        if not self.is_own and statements.compute is not None:
+            return True  # the operator's own check holds its rule against its guards
+        has_positions = any(tensor.spec.positions for tensor in self.operator.signature.inputs)
+        if not has_positions and statements.values is None:
+            return False
 
-    def _is_too_large(self, example: Example, rule: Inference) -> bool:
-        most = 16 * max([LARGE, *(each.size for each in example.arrays)])
-        shapes = ([int(size) for size in each.shape if size.is_Integer] for each in rule.outputs)
-        return any(extent(shape) > most for shape in shapes)
+        def run(other: Example, placement: Placement) -> Outcome:
+            return self._harness.run(refuser, other, self.seconds, placement, expected)
 
-    def _overrun(self, example: Example, verdict: Verdict) -> str | None:
-        """The buffer and side at which a guard page, and nothing else, stops the kernel."""
+        cause = cause_of_refusal(self.operator, example, outcome.refusal, run)
+        if cause == "unclear":
+            verdict.doubt = (
+                f"the rule may lack a requirement: it accepts the shapes {example.call.shapes}, "
+                f"but {outcome.name} refuses them with any values tried: {outcome.refusal}"
+            )
+        return cause != "shapes"
+
+    def _is_small(self, example: Example, expected: Expected) -> bool:
+        """Whether nothing in a call could explain a great need for memory."""
+        sizes = [*map(extent, example.call.shapes), *(extent(x) for x, _ in expected or ())]
+        numbers = self.operator.signature.numbers(example.call.attrs).values()
+        counts = (abs(number) for number in numbers if isinstance(number, int))
+        return expected is not None and max([0, *sizes, *counts]) <= LARGE
+
+    def _overrun(self, kernel: Subject, example: Example, verdict: Verdict) -> Fault | None:
+        """Names the buffer and side at which a guard page, and nothing else, stops the kernel."""
         _, rule = self._rule(example, Verdict())
-        expected = _expected(rule, verdict.wanted) if rule else []
+        expected = _expected(rule, verdict.reference or Outcome()) if rule else None
 
         def crashes(placement: Placement) -> bool:
-            fault = self._ask(self.seconds, example, expected, placement).fault
-            return fault is not None and fault.kind == "crash"
+            fault = self._harness.run(kernel, example, self.seconds, placement, expected).fault
+            return fault is not None and fault.kind == FaultKind.CRASH
 
         inputs = [slot.name for slot in example.call.slots(self.operator.signature)]
-        names = ["out", *(f"out[{position}]" for position in range(len(expected))), *inputs]
-        if crashes(Placement("end", only="")):
+        names = ["out", *(f"out[{position}]" for position in range(len(expected or ()))), *inputs]
+        placements = (side._replace(only=name) for name in names for side in SIDES)
+        if crashes(UNGUARDED) or not (found := next(filter(crashes, placements), None)):
             return None
-        places = (replace(side, only=name) for name in names for side in _SIDES)
-        return next((f"{_OVERRUNS[x.side]} of {x.only}" for x in places if crashes(x)), None)
-
-    def _ask(self, seconds: float, *request: Any) -> Outcome:
-        if self._is_inside:
-            return self._serve(*request)
-        try:
-            outcome: Outcome = self._sandbox.call(seconds, *request)
-        except Fault as fault:
-            return Outcome(fault=fault)
-        return outcome
-
-    def _serve_any(self, first: Example | list[Example], *request: Any) -> Any:
-        self._is_inside = True
-        if isinstance(first, list):
-            return [self.judge(example) for example in first]
-        return self._serve(first, *request)
-
-    def _serve(self, example: Example, *request: Any) -> Outcome:
-        if request and self.subject:
-            return ask_kernel(self.operator, self.subject, example, *request)
-        return ask_reference(self.operator, example)
+        place = f"{_OVERRUNS[found.side]} of {found.only}"
+        return Fault(FaultKind.MEMORY_FAULT, f"{kernel.role} reads or writes {place}")
 
 
-def _expected(rule: Inference, wanted: Sequence[Data] | None) -> list[Type]:
-    if wanted is not None:
-        return [(each.shape, DType(each.dtype)) for each in wanted]
-    if any(not size.is_Integer for each in rule.outputs for size in each.shape):
-        return []
-    return [(tuple(map(int, each.shape)), each.dtype) for each in rule.outputs]
+def _raise_first(faults: Iterable[Fault]) -> None:
+    for fault in faults:
+        raise fault
+
+
+def _require_no_error(reference: Outcome) -> None:
+    """On a call that the rule accepts, a slip of the reference must not pass for a refusal."""
+    if reference.is_accident:
+        raise Fault(FaultKind.ERROR, f"the reference raised {reference.refusal}")
+    if reference.fault and reference.fault.kind not in (FaultKind.CRASH, FaultKind.HANG):
+        raise Fault(FaultKind.ERROR, f"in the reference, {reference.fault}")
+
+
+def _is_too_large(example: Example, rule: Inference) -> bool:
+    most = 16 * max([LARGE, *(array.size for array in example.arrays)])
+    shapes = ([int(size) for size in output.shape if size.is_Integer] for output in rule.outputs)
+    return any(extent(shape) > most for shape in shapes)
+
+
+def _expected(rule: Inference, standard: Outcome) -> Expected:
+    if standard.outputs is not None:
+        return [(array.shape, array.dtype) for array in standard.outputs]
+    if any(not size.is_Integer for output in rule.outputs for size in output.shape):
+        return None
+    return [(tuple(map(int, output.shape)), output.dtype) for output in rule.outputs]

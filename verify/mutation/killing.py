@@ -12,7 +12,7 @@ from ... import ops
 from ...ops import Operator
 from ...ops.calls import Structure
 from ..checks import FUZZ, campaign_for, is_fuzzed, trial_for
-from ..isolation.sandbox import Sandbox
+from ..isolation.sandbox import Sandbox, SandboxError
 from ..judging.faults import Fault
 from ..proofs.prover import first_refuted
 from ..scopes.domain import Domain
@@ -66,13 +66,13 @@ class Hunt:
             try:
                 if not self.swaps or sandbox.call(_SECONDS_TO_BUILD, "build"):
                     return NOT_BUILT
-            except Fault:
+            except (Fault, SandboxError):
                 return NOT_BUILT
             try:
                 for stage in ("prove_a_few", "fuzz", "compare", "prove_all"):
                     if found := sandbox.call(_SECONDS_A_STAGE, stage):
                         return Fate(*found)
-            except Fault:
+            except (Fault, SandboxError):
                 pass  # a check that does not finish is no kill
         return SURVIVED
 

@@ -12,7 +12,7 @@ from typing import cast
 from ...ops import Operator
 from ...reports import Mutant, OperatorResult
 from ..checks import check_operator
-from ..isolation.sandbox import Sandbox
+from ..isolation.sandbox import Sandbox, SandboxError
 from ..judging.faults import Fault
 from ..running.jobs import Job as Checking
 from ..running.jobs import lost
@@ -104,7 +104,10 @@ class Run:
 
 
 def run_survey(job: Job) -> dict[Change, Reach] | None:
-    with Sandbox(partial(survey, find(job.operator, job.module))) as sandbox, suppress(Fault):
+    with (
+        Sandbox(partial(survey, find(job.operator, job.module))) as sandbox,
+        suppress(Fault, SandboxError),
+    ):
         return cast(dict[Change, Reach], sandbox.call(_SECONDS_A_SURVEY))
     return None
 

@@ -9,7 +9,7 @@ from ...reports.records import Description
 from ..fuzzing.calls import Generator
 from ..fuzzing.choices import Choices
 from ..implementations.subjects import guards_of
-from ..judging.comparison import show_type
+from ..judging.outcomes import show_type
 from ..scopes.domain import Domain
 from ..sources.blame import location
 

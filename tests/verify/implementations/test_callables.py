@@ -13,7 +13,7 @@ from shapeproof import ops, verify
 from shapeproof.ops.calls import Call
 from shapeproof.shapes import ShapeError
 from shapeproof.verify.fuzzing import campaign
-from shapeproof.verify.implementations.subjects import Function
+from shapeproof.verify.implementations.subjects import PythonKernel
 from shapeproof.verify.scopes.profiles import PROFILES
 
 SMALL = replace(PROFILES["default"], has_large_case=False)
@@ -215,7 +215,7 @@ def test_a_kernel_may_take_for_ever_over_an_output_that_is_too_large(monkeypatch
     monkeypatch.setattr(campaign.Trial, "seconds", 0.1)
     arange, bounds = ops.get("arange"), [np.array(each) for each in (1, -(2**63), -1)]
     call = Call(((),) * 3, tuple(each.dtype for each in bounds), (("dtype", "int64"),))
-    with campaign.Trial(arange, Function(lambda *_, dtype: sum(1 for _ in count()))) as trial:
+    with campaign.Trial(arange, PythonKernel(lambda *_, dtype: sum(1 for _ in count()))) as trial:
         verdict = trial.judge(campaign.Example(call, tuple(bounds)))
     assert (verdict.validity, verdict.fault) == ("discarded", None)
 
@@ -230,6 +230,6 @@ def test_a_long_solve_may_sum_in_any_order_but_not_drop_terms(style, reach, is_w
     solver = ops.get("paddle.triangular_solve")
     attrs = solver.signature.parse({"upper": False, "unitriangular": True})
     call = Call(((64, 64), (64, 2)), (np.dtype("float32"),) * 2, tuple(attrs.items()))
-    with campaign.Trial(solver, Function(solve)) as trial:
+    with campaign.Trial(solver, PythonKernel(solve)) as trial:
         verdict = trial.judge(campaign.fill(solver, call, campaign.Choices("solve"), style))
     assert (verdict.fault is not None) == is_wrong

@@ -11,7 +11,7 @@ from shapeproof.ops import Input, Integer, Tensor, operator
 from shapeproof.ops.calls import Call
 from shapeproof.shapes import FLOAT, Size, product, require, unknown
 from shapeproof.verify.fuzzing.data import Example
-from shapeproof.verify.judging.comparison import differs
+from shapeproof.verify.judging.tolerance import Tolerance
 from shapeproof.verify.judging.trials import Trial
 
 Vector = Annotated[Tensor, Input(rank=1)]
@@ -115,7 +115,7 @@ def test_a_rule_that_differs_on_symbols():
 def test_a_rule_or_a_compute_that_raises_names_its_line():
     for broken in (mirror(rule=lambda data: data.shape[1]), mirror(index=lambda size, i: i.nope)):
         found = refutation(broken)
-        assert found.kind == "error" and "test_fuzzing.py:" in found.problem
+        assert found.kind == "error" and "test_faults.py:" in found.problem
 
 
 def test_a_size_outside_its_bounds():
@@ -226,10 +226,10 @@ def test_a_long_running_sum_may_round_but_not_lose_a_term(dtype, rows):
     wanted = np.array([np.float64(terms[0]) * terms.size], dtype)
     running = np.cumsum(terms)
     assert abs(running[-1] - wanted) > 64 * np.finfo(dtype).eps * wanted
-    assert not differs(running[-1:], wanted, "summed", [x, y]).any()
-    assert differs(running[-2:-1], wanted, "summed", [x, y]).all()
+    assert not Tolerance("summed", [x, y]).differs(running[-1:], wanted).any()
+    assert Tolerance("summed", [x, y]).differs(running[-2:-1], wanted).all()
 
 
 def test_a_sum_of_small_integers_gets_no_allowance_for_its_length():
     row, wanted = np.ones((1, 4000), "float32"), np.array([[4000]], "float32")
-    assert differs(wanted - 1, wanted, "summed", [row, row.T]).all()
+    assert Tolerance("summed", [row, row.T]).differs(wanted - 1, wanted).all()

@@ -1,0 +1,107 @@
+"""Asking implementations from outside their sandbox, where a crash is just another outcome."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+from ...ops import Operator
+from ..fuzzing.data import Example
+from ..isolation.memory import SIDES, Placement
+from ..isolation.sandbox import LOST_THREADS, Sandbox, SandboxError
+from ..judging.faults import Fault, FaultKind
+from ..judging.outcomes import Outcome
+from .base import Expected, Implementation
+
+_MOST_SETBACKS = 3
+"""After so many the sandbox is given up, since each may take as long as a hang."""
+
+
+class Harness(Sandbox):
+    """The sandbox inherits the implementations, and `batch`, a function that asks them itself."""
+
+    def __init__(
+        self,
+        operator: Operator,
+        implementations: Sequence[Implementation],
+        batch: Callable[[Example], Any] | None = None,
+    ) -> None:
+        super().__init__(self._answer)
+        self._operator, self._batch = operator, batch
+        self._implementations = {id(member): member for member in implementations}
+        self.setbacks: list[str] = []
+        """The cause of each time that the sandbox was in trouble."""
+        self._have_returned: set[int] = set()
+        self._is_inside = False
+
+    def run(
+        self,
+        implementation: Implementation,
+        example: Example,
+        seconds: float,
+        placement: Placement = SIDES[0],
+        expected: Expected = None,
+    ) -> Outcome:
+        return self._ask(implementation, seconds, example, placement, expected)
+
+    def run_twice(
+        self, kernel: Implementation, example: Example, seconds: float, expected: Expected = None
+    ) -> list[Outcome]:
+        """Returns a run at each side of the guarded memory, or just one if that gave no result."""
+        first = self.run(kernel, example, seconds, SIDES[0], expected)
+        if first.fault or not first.accepts:
+            return [first]
+        return [first, self.run(kernel, example, seconds, SIDES[1], expected)]
+
+    def infer(self, implementation: Implementation, example: Example, seconds: float) -> Outcome:
+        return self._ask(implementation, seconds, example)
+
+    def start_batch(self, examples: list[Example], seconds: float) -> Callable[[], Any]:
+        """The result waits for `batch` of each example. It gives None if the sandbox was lost."""
+        try:
+            wait = None if self.setbacks else self.start(seconds, None, *examples)
+        except SandboxError:
+            wait = None
+
+        def finish() -> Any:
+            try:
+                answers = wait and wait()
+            except (Fault, SandboxError):
+                return None
+            self._have_returned.update(self._implementations if answers else ())
+            return answers
+
+        return finish
+
+    def _ask(self, implementation: Implementation, seconds: float, *request: Any) -> Outcome:
+        key, role = id(implementation), implementation.role
+        if len(self.setbacks) >= _MOST_SETBACKS:
+            return Outcome(role, shortage=self.setbacks[-1])
+        try:
+            ask = self._answer if self._is_inside else lambda *sent: self.call(seconds, *sent)
+            outcome: Outcome = ask(key, *request)
+        except SandboxError as error:
+            return self._setback(role, str(error))
+        except Fault as fault:
+            # One that spins or polls while it waits for a lost thread never returns at all.
+            is_suspect = self.has_lost_threads and key not in self._have_returned
+            if fault.kind == FaultKind.HANG and is_suspect:
+                return self._setback(role, LOST_THREADS)
+            outcome = Outcome(role, fault=fault)
+        if outcome.accepts:
+            self._have_returned.add(key)
+        if outcome.fault is None:
+            return outcome
+        problem = outcome.fault.problem.replace("the kernel", role, 1)
+        return replace(outcome, fault=outcome.fault.retold(problem))
+
+    def _setback(self, role: str, cause: str) -> Outcome:
+        self.setbacks.append(cause)
+        return Outcome(role, shortage=cause)
+
+    def _answer(self, key: int | None, example: Example, *more: Any) -> Any:
+        self._is_inside = True
+        if key is None:
+            assert self._batch is not None
+            return list(map(self._batch, [example, *more]))
+        asked = self._implementations[key]
+        return asked.run(self._operator, example, *more) if more else asked.infer(example)
