@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import combinations
 from random import Random
+from types import NoneType
 from typing import NamedTuple
 
 import numpy as np
@@ -50,22 +51,18 @@ def examine(seeds, calls_per_shape=4, builds=1):
 
 def is_in_scope(scope, signature, call):
     """Returns whether a scope names a call. A clause that is not known here is an error."""
-    shapes = [shape for shape in call.shapes if shape is not None]
+    rank = max(len(shape or ()) for shape in call.shapes)
+    variadic, ranks = len(call.shapes) - len(signature.inputs) + 1, []
     for clause in scope.split("; "):
-        match re.sub(r"\d+", "N", clause):
-            case "any rank":
-                continue
-            case "rank <= N":
-                reached = max(map(len, shapes))
-            case "lists of <= N entries":
-                reached = max((len(x) for x in call.attrs.values() if type(x) is tuple), default=0)
-            case "<= N variadic inputs":
-                reached = len(call.shapes) - len(signature.inputs) + 1
-            case _:
-                raise ValueError(f"the oracle cannot read the scope {scope!r}")
-        if reached > int(re.search(r"\d+", clause)[0]):
-            return False
-    return True
+        if found := re.fullmatch(r"rank <= (\d+)(?: with (.*))?", clause):
+            ranks += [int(found[1])] if found[2] in (None, *_modes(call)) else []
+        elif found := re.fullmatch(r"<= (\d+) variadic inputs", clause):
+            if variadic > int(found[1]):
+                return False
+        # No list is longer than its call's rank needs, so the rank is its only bound.
+        elif not re.fullmatch(f"{ANY_RANK}|lists of .*|.* is always refused", clause):
+            raise ValueError(f"the oracle cannot read the scope {scope!r}")
+    return rank <= max(ranks, default=rank)
 
 
 class _Examination:
@@ -258,7 +255,8 @@ class _Examination:
 
 
 def _modes(call):
-    return {(name, value) for name, value in call.attrs.items() if type(value) is str}
+    named = call.attrs.items()
+    return {f"{name}={value!r}" for name, value in named if type(value) in (str, bool, NoneType)}
 
 
 def _shows(outcome, name):

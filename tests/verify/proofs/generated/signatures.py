@@ -157,7 +157,7 @@ class Signature:
 
     def names(self):
         """Returns the parameters without their annotations, as the other statements list them."""
-        inputs = ["*" * tensor.is_variadic + tensor.name for tensor in self.inputs]
+        inputs = ["*" * x.is_variadic + x.name + "=None" * x.has_default for x in self.inputs]
         return self._listed(inputs, [attribute.name for attribute in self.attributes])
 
     def slots(self, count):
