@@ -1,21 +1,36 @@
 """Reports on disk. A file appears whole or not at all."""
 
 import json
-import os
+import re
 from collections.abc import Mapping
 from contextlib import ExitStack
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote_plus
+from uuid import uuid4
 
 from . import models, records
 from .documents import Record, as_json, from_json
 from .models import ModelReport
 from .records import Report
 
+_LONGEST_NAME = 120
+"""In bytes, since a quoted name is ASCII. Some file systems take no more than 143."""
+
+
+def file_name(*names: str) -> str:
+    """Returns one short component of a path, which no other names give. It takes a suffix."""
+    *first, last = (quote_plus(name, errors="surrogatepass") for name in names)
+    whole = re.sub(r"^\.", "%2E", "-".join([*(name.replace("-", "%2D") for name in first), last]))
+    if 0 < len(whole) <= _LONGEST_NAME:
+        return whole
+    return f"{whole[: _LONGEST_NAME - 33]}@{sha256(whole.encode()).hexdigest()[:32]}"
+
 
 def write_together(texts: Mapping[Path, str]) -> None:
     """No file is replaced until all are written, so a full disk leaves the old ones alone."""
-    partials = {path: path.with_name(f".{path.name}.{os.getpid()}") for path in texts}
+    partials = {path: path.with_name(f".{path.name[:20]}.{uuid4().hex}") for path in texts}
     with ExitStack() as cleanup:
         for path, partial in partials.items():
             require_replaceable(path)
@@ -44,7 +59,7 @@ def write_json(path: Path, document: Any) -> None:
 
 
 def read_record(record: type[Record], path: Path, version: int) -> Record:
-    """The record in a JSON file whose `"format"` is `version`. A damaged one is a ValueError."""
+    """Returns the record in a JSON file of that `"format"`. A damaged one is a ValueError."""
     try:
         document = json.loads(path.read_bytes())
     except (ValueError, RecursionError) as error:
@@ -60,19 +75,19 @@ def read_record(record: type[Record], path: Path, version: int) -> Record:
 
 
 def read_report(path: Path | str) -> Report:
-    """The report in a `report.json`, or in the folder that holds one."""
+    """Returns the report in a `report.json`, or in the folder that holds one."""
     path = Path(path)
     return read_record(Report, path / "report.json" if path.is_dir() else path, records.FORMAT)
 
 
 def write_report(report: Report, folder: Path | str) -> None:
-    """Write `report.json`, `report.html`, `report.md` and `junit.xml`."""
+    """Writes `report.json`, `report.html`, `report.md` and `junit.xml`."""
     names = "report.json", "report.html", "report.md", "junit.xml"
     _write_forms(report, records.FORMAT, folder, *names)
 
 
 def write_model_report(record: ModelReport, folder: Path | str) -> None:
-    """Write `model.json` and `model.html`."""
+    """Writes `model.json` and `model.html`."""
     _write_forms(record, models.FORMAT, folder, "model.json", "model.html")
 
 
@@ -83,9 +98,18 @@ def _write_forms(
 
     # Only a mutation run has the key "mutants", and only an audit "findings".
     entries = {key: value for key, value in as_json(record).items() if value is not None}
-    texts = {data: _json_text({"format": version, **entries})}
-    texts |= {page: render(page, record) for page in pages}
-    write_together({Path(folder, name): text for name, text in texts.items()})
+    document, texts, problems = {"format": version, **entries}, {}, []
+    for name in (data, *pages):
+        try:
+            require_replaceable(path := Path(folder, name))
+            texts[path] = _json_text(document) if name == data else render(name, record)
+        except Exception as error:
+            problems.append(f"{name} is left out: {error}")
+            if path.is_file():
+                path.unlink()  # an earlier run's would be taken for this one's
+    write_together(texts)
+    if problems:
+        raise OSError("; ".join(problems))
 
 
 def _json_text(document: Any) -> str:

@@ -94,8 +94,11 @@ class Check:
     """The calls that were fuzzed, or the structures that were proved."""
     counterexample: Counterexample | None = None
     counts: dict[str, int] = field(default_factory=dict)
-    """For a proof: its goals; for `in-bounds`, also the accesses, and those that need a guard."""
+    """Such as a proof's "goals", or the fuzz cases that were "discarded" or left "unchecked"."""
     coverage: Coverage | None = None
+
+    def __bool__(self) -> bool:
+        return self.status in ("proved", "passed")
 
 
 @dataclass(frozen=True)
@@ -131,6 +134,10 @@ class OperatorResult:
     @property
     def counterexample(self) -> Counterexample | None:
         return next((each.counterexample for each in self.checks if each.counterexample), None)
+
+    def __bool__(self) -> bool:
+        """It is false if all checks were skipped, since then nothing speaks for the operator."""
+        return self.status == "passed" and any(self.checks)
 
     def __getitem__(self, name: str) -> Check:
         return {check.name: check for check in self.checks}[name]
@@ -222,6 +229,9 @@ class Report:
         if self.new_findings:
             statuses.append("refuted")
         return overall(statuses if self.complete else [*statuses, "unknown"])
+
+    def __bool__(self) -> bool:
+        return self.status == "passed" and bool(self.operators or self.mutants)
 
     @property
     def new_findings(self) -> list[Finding]:

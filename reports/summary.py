@@ -1,7 +1,7 @@
 """What every renderer says about a run, so that they all say the same."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from .records import Check, Finding, Mutant, Mutants, OperatorResult, Report, overall
@@ -159,11 +159,30 @@ def mutants_by_operator(mutants: Mutants) -> dict[str, Mutants]:
 
 
 def conventions(report: Report) -> list[tuple[list[str], str]]:
-    """Each reason once, after the operators that it is given for."""
-    grouped: dict[str, list[str]] = {}
-    for each in report.conventions:
-        grouped.setdefault(each.reason, []).append(each.op)
-    return [(names, reason) for reason, names in grouped.items()]
+    return _grouped((convention.op, convention.reason) for convention in report.conventions)
+
+
+def caveat(check: Check) -> str:
+    """Returns what a check left out, unless it failed or, being a proof, does not apply."""
+    if not check and (check.name, check.status) != ("fuzz", "skipped"):
+        return ""
+    discarded = check.counts.get("discarded")
+    parts = check.reason, discarded and f"it discarded {counted(discarded, 'case')}"
+    return "; ".join(filter(None, parts))
+
+
+def left_out(report: Report) -> list[tuple[list[str], str]]:
+    """Returns what the checks that did not fail left out, each after the operators concerned."""
+    checks = ((result.name, check) for result in report.operators for check in result.checks)
+    return _grouped(
+        (name, check.reason) for name, check in checks if check.reason and caveat(check)
+    )
+
+
+def omissions(results: Sequence[OperatorResult]) -> dict[str, int]:
+    """Returns the numbers of fuzz cases that were discarded, and whose values went unchecked."""
+    counts = [check.counts for result in results for check in result.checks]
+    return {key: sum(count.get(key, 0) for count in counts) for key in ("unchecked", "discarded")}
 
 
 def proofs(results: Iterable[OperatorResult]) -> list[Check]:
@@ -181,6 +200,14 @@ def narrowest_scope(checks: Iterable[Check]) -> str:
     scopes = [_ranks(each.scope) for each in checks if each.status == "proved"]
     narrowest = min(scopes, key=lambda x: (x == ["any rank"], len(x[0]), x), default=[])
     return "; ".join(narrowest)
+
+
+def _grouped(reasons: Iterable[tuple[str, str]]) -> list[tuple[list[str], str]]:
+    """Returns each reason once, after the operators that it is given for."""
+    grouped: dict[str, list[str]] = {}
+    for name, reason in dict.fromkeys(reasons):
+        grouped.setdefault(reason, []).append(name)
+    return [(names, reason) for reason, names in grouped.items()]
 
 
 def _ranks(scope: str) -> list[str]:

@@ -13,14 +13,17 @@ from .summary import Failure
 from .text import counted, one_line
 
 _STYLES = {"passed": "green", "refuted": "bold red", "unknown": "yellow"}
-_NUMBERS = ("proved", "cases", "findings", "mutants", "killed", "equivalent", "survived")
+_WORDS = ("operator", "status", "scope", "")
 
 
 def show_report(report: Report, console: Console) -> None:
     """The verdict comes last, where it stays on the screen."""
     _show_table(console, [_row(report, result) for result in report.operators])
-    conventions = [f"{', '.join(names)}: {reason}" for names, reason in summary.conventions(report)]
-    _show_list(console, "Conventions, which are not findings", conventions)
+    for title, groups in (
+        ("Left out", summary.left_out(report)),
+        ("Conventions, which are not findings", summary.conventions(report)),
+    ):
+        _show_list(console, title, [f"{', '.join(names)}: {reason}" for names, reason in groups])
     accepted = [f"{x.id}: {x.kind}" for x in report.findings or [] if x.accepted]
     _show_list(console, "Accepted by the baseline", accepted)
     _show_list(console, "Fixed, so the baseline can drop them", report.fixed)
@@ -41,6 +44,7 @@ def _row(report: Report, result: OperatorResult) -> dict[str, str]:
         "proved": f"{proved}/{len(proofs)}" if proofs else "",
         "scope": summary.narrowest_scope(proofs),
         "cases": str(summary.fuzz_cases([result]) or ""),
+        **{name: str(count or "") for name, count in summary.omissions([result]).items()},
         "findings": str(len(report.findings_of(result.name)) or ""),
         "": "cached" if result.cached else "",
     }
@@ -52,6 +56,8 @@ def _totals(report: Report) -> str:
         parts.append(", ".join(f"{count} {name}" for name, count in summary.tally(report).items()))
     if cached := sum(each.cached for each in report.operators):
         parts.append(f"{cached} cached")
+    omissions = summary.omissions(report.operators).items()
+    parts += [f"{counted(count, 'case')} {name}" for name, count in omissions if count]
     if report.findings is not None:
         parts.append(f"{counted(len(report.new_findings), 'new finding')} in {report.target}")
     if report.mutants is not None:
@@ -84,7 +90,7 @@ def _show_table(console: Console, rows: Sequence[dict[str, str]]) -> None:
         return
     names = [name for name in rows[0] if any(row[name] for row in rows)]
     columns = (
-        Column(x, justify="right" if x in _NUMBERS else "left", overflow="fold") for x in names
+        Column(x, justify="left" if x in _WORDS else "right", overflow="fold") for x in names
     )
     table = Table(*columns, box=None, pad_edge=False)
     for row in rows:

@@ -10,7 +10,7 @@ from .. import ops
 from ..ops import Operator
 from ..ops.calls import Call
 from ..ops.declaration.signature import suggestion
-from ..reports.records import Check, Counterexample, Marked, OperatorResult
+from ..reports.records import Check, Counterexample, Description, Marked, OperatorResult, Status
 from ..shapes import ShapeError
 from .fuzzing.calls import Generator, extent
 from .fuzzing.campaign import Campaign
@@ -27,6 +27,7 @@ from .results.description import describe
 from .scopes.domain import Domain
 from .scopes.profiles import Profile, profile_named
 from .sources.modules import find
+from .sources.watchdog import StatementError, watching
 
 FUZZ = "fuzz"
 _BEYOND_ANY_PROFILE = 8
@@ -54,16 +55,30 @@ def check_operator(
     names = known if checks is None else [checks] if isinstance(checks, str) else list(checks)
     for name in set(names).difference(known):
         raise ShapeError(f"{found.name} has no check {name!r}{suggestion(name, known)}")
-    domain = Domain(found, effort.max_rank)
+    domain, done, description = Domain(found, effort.max_rank), {}, Description()
     proved = [name for name in names if not is_fuzzed(found, name)]
-    proofs = prove(domain, proved, keeps_queries=emit_smt is not None)
-    if emit_smt is not None:
-        write_queries(found.name, proofs, emit_smt)
-    done = {proof.name: proof_check(found, proof) for proof in proofs}
-    ordered = [done.get(name) or fuzz_check(domain, name, effort, seed) for name in names]
-    return OperatorResult(found.name, ordered, describe(found), time.perf_counter() - started)
+    try:
+        with watching():
+            proofs = prove(domain, proved, keeps_queries=emit_smt is not None)
+            if emit_smt is not None:
+                write_queries(found.name, proofs, emit_smt)
+            done = {proof.name: proof_check(found, proof) for proof in proofs}
+            done |= {
+                name: fuzz_check(domain, name, effort, seed) for name in names if name not in done
+            }
+            description = describe(found)
+    except StatementError as error:
+        stopped = [name for name in names if name not in done] or names
+        done |= {name: unfinished(found, name, "refuted", str(error)) for name in stopped}
+    ordered = [done[name] for name in names]
+    return OperatorResult(found.name, ordered, description, time.perf_counter() - started)
 
 
+def unfinished(operator: Operator, name: str, status: Status, reason: str) -> Check:
+    return Check("fuzz" if is_fuzzed(operator, name) else "proof", name, status, "none", reason)
+
+
+@watching()
 def check_kernel(
     operator: str | Operator,
     kernel: Callable[..., Any] | Subject,

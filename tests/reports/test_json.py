@@ -159,7 +159,7 @@ def test_a_pipe_or_a_device_is_never_replaced(samples, tmp_path):
     os.mkfifo(tmp_path / "junit.xml")
     with pytest.raises(OSError, match=r"junit\.xml: it is not a regular file"):
         reports.write_report(samples["passing"], tmp_path)
-    assert [path.is_fifo() for path in tmp_path.iterdir()] == [True]
+    assert (tmp_path / "junit.xml").is_fifo() and read_report(tmp_path) == samples["passing"]
 
 
 def test_a_damaged_number_is_named():

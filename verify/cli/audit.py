@@ -43,7 +43,7 @@ def audit(
     from ..audit.reporting import merged
     from ..audit.targets import installed_versions, target_named
     from ..running.jobs import versions
-    from ..running.workers import run_jobs, usable_cores
+    from ..running.workers import run_jobs
     from ..sources.modules import matching
 
     target = target_named(name := name.strip())
@@ -62,11 +62,11 @@ def audit(
         for index, row in enumerate(target.rows)
         if row.op in chosen
     ]
-    with closing(run_jobs(run_job, todo, jobs or usable_cores())) as running:
+    with closing(run_jobs(run_job, todo, jobs)) as running:
         done, is_complete = gather(running, len(todo), f"Auditing {name}")
     empty = Report([], seed, profile.value, packages, is_complete, target=target.name)
     report, scripts = merged(empty, target, {job.row: result for job, result in done}, known)
-    with saving(report):
+    with saving(report, out):
         write_together({out / path: text for path, text in scripts.items()})
         if write_baseline:
             kept = {each.id: each for each in known if each.id not in report.fixed}

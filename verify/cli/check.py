@@ -20,7 +20,7 @@ Time = Annotated[
 Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Run on the Dask cluster of this scheduler.")
 ]
-NoCache = Annotated[bool, typer.Option("--no-cache", help="Check again what has not changed.")]
+NoCache = Annotated[bool, typer.Option("--no-cache", help="Use no stored result of the catalogue.")]
 
 
 def _show_version(is_asked: bool) -> None:
@@ -58,25 +58,27 @@ def check(
     from ..results.replays import with_replay_files
     from ..running.cache import ResultCache
     from ..running.cluster import cluster
-    from ..running.jobs import Job, run_job, versions
+    from ..running.jobs import Job, lost, run_job, versions
     from ..running.rounds import Rounds
-    from ..running.workers import run_jobs, usable_cores
-    from ..sources.modules import select
+    from ..running.workers import run_jobs
+    from ..sources.modules import select, users_files
     from .values import parse_duration
 
     seconds = None if time is None else parse_duration(time)
     if scheduler and emit_smt:
         raise ValueError("--emit-smt writes on this machine, so it cannot go with --scheduler")
-    names = [each.name for each in select(patterns or [], module)]
+    names = [operator.name for operator in select(patterns or [], module)]
     for folder in filter(None, (out, emit_smt)):
         require_writable(folder)
     todo = [Job(name, module, profile.value, seed, emit_smt) for name in names]
-    cache = None if no_cache or emit_smt or scheduler else ResultCache(todo)
-    local = partial(run_jobs, run_job, workers=jobs or usable_cores())
+    is_all_ours = module is None and not users_files()
+    cache = ResultCache() if is_all_ours and not (no_cache or emit_smt or scheduler) else None
+    local = partial(run_jobs, run_job, workers=jobs, lost=lambda job, why: lost(job.operator, why))
     with cluster(scheduler, module) if scheduler else nullcontext(local) as runner:
         rounds = Rounds(todo, runner, cache)
         with closing(rounds.run(seconds)) as running:
             _, is_complete = gather(running, None if seconds else len(todo), "Verifying")
-    with saving(report := Report(rounds.results, seed, profile.value, versions(), is_complete)):
-        results = [with_replay_files(each, module, out / "replay") for each in report.operators]
+    report = Report(rounds.results, seed, profile.value, versions(), is_complete)
+    with saving(report, out):
+        results = [with_replay_files(result, module, out / "replay") for result in rounds.results]
     finish(replace(report, operators=results), out)

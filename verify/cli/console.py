@@ -20,7 +20,7 @@ _EXITS = {"refuted": 1, "unknown": 3}
 
 
 def say(text: str) -> None:
-    """Print text that may hold users' own, in which no character may act on the terminal."""
+    """Prints text that may hold users' own, in which no character may act on the terminal."""
     from ...reports.text import visible
 
     _write(f"{visible(text)}\n")
@@ -35,7 +35,7 @@ def complain(error: Exception, hint: str = "") -> None:
 
 
 def require_writable(folder: Path) -> None:
-    """Fail before the work, not after it."""
+    """Fails before the work, not after it."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
         TemporaryFile(dir=folder).close()
@@ -45,7 +45,7 @@ def require_writable(folder: Path) -> None:
 
 
 def gather(items: Iterable[Item], total: int | None, label: str) -> tuple[list[Item], bool]:
-    """The items, under a progress bar, and whether they are all there: Ctrl-C keeps the rest."""
+    """Returns the items, gathered under a progress bar, and whether Ctrl-C left them complete."""
     from rich.console import Console
     from rich.progress import track
 
@@ -62,23 +62,19 @@ def gather(items: Iterable[Item], total: int | None, label: str) -> tuple[list[I
 
 
 def finish(report: "Report", out: Path) -> NoReturn:
-    """Show and write a report, and exit with its status."""
-    from ...reports import write_report
-
-    with saving(report):
-        write_report(report, out)
-    _show(report)
+    """Shows and writes a report, and exits with its status."""
+    _publish(report, out)
     say(f"Reports are in {out}")
     exit_with(report.status)
 
 
 @contextmanager
-def saving(report: "Report") -> Iterator[None]:
-    """If a run's files cannot be written, what it found is still shown."""
+def saving(report: "Report", out: Path) -> Iterator[None]:
+    """If a file that goes with a report cannot be written, the report is still published."""
     try:
         yield
     except OSError:
-        _show(report)
+        _publish(report, out)
         raise
 
 
@@ -86,14 +82,18 @@ def exit_with(status: "Status") -> NoReturn:
     raise typer.Exit(_EXITS.get(status, 0))
 
 
-def _show(report: "Report") -> None:
+def _publish(report: "Report", out: Path) -> None:
     from rich.console import Console
 
+    from ...reports import write_report
     from ...reports.terminal import show_report
 
-    with (console := Console()).capture() as captured:
-        show_report(report, console)
-    _write(captured.get())
+    try:
+        write_report(report, out)
+    finally:
+        with (console := Console()).capture() as captured:
+            show_report(report, console)
+        _write(captured.get())
 
 
 def _write(text: str) -> None:

@@ -115,7 +115,9 @@ def run_survey(job: Job) -> dict[Change, Reach] | None:
 def run_hunts(job: Job) -> tuple[OperatorResult, list[Fate]]:
     """Only a check that holds of the original can kill. One that is refuted has no mutants."""
     operator, profile = find(job.operator, job.module), profile_named(job.profile)
-    original = job.original or check_operator(operator, profile=profile, seed=job.seed)
+    original = job.original
+    if original is None:
+        original = check_operator(operator, profile=profile, seed=job.seed)
     if original.status == "refuted":
         return original, []
     checks = [each.name for each in original.checks if each.status in ("proved", "passed")]

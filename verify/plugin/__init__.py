@@ -1,5 +1,6 @@
 """The pytest plugin. It loads in every project, so it imports nothing heavy until it is used."""
 
+import os
 import sys
 from collections.abc import Generator
 
@@ -9,6 +10,8 @@ from .options import OPTIONS, add_options, read_options
 
 LEFT_OUT = "shapeproof_left_out"
 """The property of a test's report that says what a check which passed did not cover."""
+STDERR = pytest.StashKey[int]()
+"""The real standard error, which pytest hides while a test runs."""
 _HOLDS_TESTS = pytest.StashKey[bool]()
 
 
@@ -18,6 +21,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "shapeproof: a check of an operator")
+    config.stash[STDERR] = os.dup(2)
+    config.add_cleanup(lambda: os.close(config.stash[STDERR]))
     options = config.stash[OPTIONS] = read_options(config)
     # Under xdist the workers send their results to the controller, which alone writes.
     if options.out is not None and not hasattr(config, "workerinput"):

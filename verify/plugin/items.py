@@ -6,21 +6,21 @@ from collections.abc import Iterator
 from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
-from typing import Any, Literal, cast
+from typing import Any, cast
 
 import pytest
 
 from ...ops import Operator
 from ...ops.declaration.signature import suggestion
-from ...reports import Check, Counterexample, OperatorResult, as_json, from_json
-from ...reports.summary import explain
+from ...reports import Check, Counterexample, Description, OperatorResult, as_json, from_json
+from ...reports.summary import caveat, explain
 from ...reports.text import visible
-from ..checks import FUZZ, check_names, check_operator, is_fuzzed
-from ..results.description import describe
+from ..checks import FUZZ, check_names, check_operator, is_fuzzed, unfinished
 from ..results.replays import FORMAT, check_again
 from ..sources.blame import location, place_of
-from ..sources.modules import operators_of, origin
-from . import LEFT_OUT
+from ..sources.modules import operators_of, origin, require_unique
+from ..sources.watchdog import StatementError, watching
+from . import LEFT_OUT, STDERR
 from .options import OPTIONS
 from .reporting import Delivery
 
@@ -34,30 +34,31 @@ class CheckFailed(AssertionError):
 
 def collectors_for(module: pytest.Collector) -> list["OperatorChecks"]:
     operators = operators_of(cast(pytest.Module, module).obj)
-    names = [_readable(each.name) for each in operators]
     return [
-        OperatorChecks.from_parent(module, name=name, operator=each, is_alone=names.count(name) < 2)
-        for name, each in zip(names, operators, strict=True)
+        OperatorChecks.from_parent(module, name=name, operator=operator, others=operators)
+        for name, operator in zip(_ids([op.name for op in operators]), operators, strict=True)
     ]
 
 
 class OperatorChecks(pytest.Collector):
-    def __init__(self, *, operator: Operator, is_alone: bool, **node: Any) -> None:
+    def __init__(self, *, operator: Operator, others: list[Operator], **node: Any) -> None:
         super().__init__(**node)
-        self.operator, self._is_alone = operator, is_alone
+        self.operator, self._others = operator, others
+        self.description = Description()
         self._ahead: dict[str, Check] = {}
 
     def collect(self) -> Iterator["CheckItem"]:
         place, names = location(self.operator.rule), check_names(self.operator)
-        if not self._is_alone:
-            problem = f"another operator in this module is also named {self.operator.name!r}"
-            raise self.CollectError(f'{place}: {problem}; use @ops.operator("another_name")')
+        try:
+            require_unique(self.operator, self._others)
+        except ValueError as error:
+            raise self.CollectError(str(error)) from None
         marks = [*_marks_of(self.operator), *_marks_of(self.operator.rule)]
         for name in (x for _, only in marks for x in only or () if x not in names):
             problem = f"a mark names the check {name!r}, which {self.operator.name} does not have"
             raise self.CollectError(f"{place}: {problem}{suggestion(name, names)}")
-        for name in names:
-            item = CheckItem.from_parent(self, name=_readable(name), check=name)
+        for name, test in zip(names, _ids(names), strict=True):
+            item = CheckItem.from_parent(self, name=test, check=name)
             item.add_marker("shapeproof")
             for mark in (mark for mark, only in marks if only is None or name in only):
                 item.add_marker(mark)
@@ -70,7 +71,8 @@ class OperatorChecks(pytest.Collector):
             result = check_operator(
                 self.operator, checks=names, profile=options.profile, seed=options.seed
             )
-            self._ahead = {each.name: each for each in result.checks}
+            self._ahead = {check.name: check for check in result.checks}
+            self.description = result.description
         return self._ahead.pop(name)
 
     def _proved_with(self, name: str) -> list[str]:
@@ -92,9 +94,14 @@ class CheckItem(pytest.Function):
         super().__init__(parent=parent, callobj=lambda: None, **node)
 
     def runtest(self) -> None:
-        started, earlier = time.perf_counter(), self._earlier_failure()
-        result = self.result = earlier or self._checks.run(self.check)
-        self._seconds = time.perf_counter() - started
+        started, earlier = time.perf_counter(), None
+        try:
+            with watching(self.config.stash[STDERR]):
+                earlier = self._earlier_failure()
+                result = self._checks.run(self.check) if earlier is None else earlier
+        except StatementError as error:
+            result = unfinished(self.operator, self.check, "refuted", str(error))
+        self.result, self._seconds = result, time.perf_counter() - started
         if result.counterexample is not None and hasattr(self.config, "cache"):
             self.config.cache.set(self._cache_key, as_json(result.counterexample))
         if result.status == "skipped":
@@ -124,11 +131,12 @@ class CheckItem(pytest.Function):
             report.longrepr = str(path), line + 1, report.longrepr[2]
         if report.when != "call" or self.result is None:
             return
-        if report.passed and self.result.reason:
-            report.user_properties.append((LEFT_OUT, visible(self.result.reason)))
+        if report.passed and caveat(self.result):
+            report.user_properties.append((LEFT_OUT, visible(caveat(self.result))))
         if self.config.stash[OPTIONS].out:
-            checks = [self._not_run(name) for name in check_names(self.operator)]
-            outline = OperatorResult(self.operator.name, checks, describe(self.operator))
+            names, reason = check_names(self.operator), "this pytest session did not run it"
+            checks = [unfinished(self.operator, name, "unknown", reason) for name in names]
+            outline = OperatorResult(self.operator.name, checks, self._checks.description)
             Delivery(outline, origin(self.operator), self.result, self._seconds).attach(report)
 
     @property
@@ -144,10 +152,6 @@ class CheckItem(pytest.Function):
             if (check := check_again(self.operator, self.check, stored)).status == "refuted":
                 return check
         return None
-
-    def _not_run(self, name: str) -> Check:
-        kind: Literal["fuzz", "proof"] = "fuzz" if is_fuzzed(self.operator, name) else "proof"
-        return Check(kind, name, "unknown", "none", "this pytest session did not run it")
 
     def _statements(self) -> dict[str, Any]:
         """The author's functions that the check is about, the likeliest to be at fault first."""
@@ -180,6 +184,7 @@ def _marks_of(marked: object) -> Iterator[tuple[pytest.MarkDecorator, list[str] 
         yield decorator, [only] if isinstance(only, str) else only
 
 
-def _readable(name: str) -> str:
-    """A name that `-k` and a test's id on the command line can hold."""
-    return re.sub(r"[^\w.+-]+", "-", name)
+def _ids(names: list[str]) -> list[str]:
+    """Returns a different id for each name, of the characters that `-k` and pytest's ids take."""
+    ids = [re.sub(r"[^\w.+-]+", "-", name) for name in names]
+    return [f"{text}~{at}" if text in ids[:at] else text for at, text in enumerate(ids)]

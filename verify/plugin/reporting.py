@@ -51,7 +51,7 @@ class Reporter:
             write_report(report, self._folder)
             self._ending = f"reports are in {self._folder}"
         except OSError as error:
-            self._ending = f"cannot write to the folder {self._folder}: {error.strerror}"
+            self._ending = f"cannot write to the folder {self._folder}: {error.strerror or error}"
             session.exitstatus = pytest.ExitCode.USAGE_ERROR
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:

@@ -2,9 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from urllib.parse import quote_plus
 
-from ...reports.files import write_whole
+from ...reports.files import file_name, write_whole
 from ...reports.text import one_line
 from ...shapes.symbolic.nodes import negate
 from ...shapes.symbolic.solver import Script
@@ -13,13 +12,13 @@ from .solving import Query
 
 
 def write_queries(operator: str, proofs: Iterable[Proof], folder: Path) -> None:
-    """Write `folder/operator/check-N.smt2`, in place of the operator's files of an earlier run."""
-    folder /= _file_name(operator)
+    """Writes `folder/operator/check-N.smt2`, in place of the operator's earlier files."""
+    folder /= file_name(operator)
     for stale in folder.glob("*-[0-9][0-9][0-9][0-9]*.smt2"):
         stale.unlink()
     for proof in proofs:
         for number, text in enumerate(_documents(operator, proof), 1):
-            write_whole(folder / f"{_file_name(proof.name)}-{number:04}.smt2", text)
+            write_whole(folder / f"{file_name(proof.name)}-{number:04}.smt2", text)
 
 
 def _documents(operator: str, proof: Proof) -> Iterator[str]:
@@ -39,11 +38,11 @@ def _document(headings: list[str], query: Query, script: Script) -> str:
     comments = [
         *headings,
         *([] if query.claim is None else [f"claim, denied below: {query.claim}"]),
-        *(f"given: {each}" for each in query.conditions),
+        *(f"given: {condition}" for condition in query.conditions),
         *(f"x{index} is {name}" for index, name in enumerate(script.names)),
     ]
     lines = [
-        *(f"; {one_line(each)}" for each in comments),
+        *(f"; {one_line(comment)}" for comment in comments),
         "(set-info :smt-lib-version 2.6)",
         "(set-logic QF_NIA)",
         f"(set-info :status {query.verdict})",
@@ -51,9 +50,3 @@ def _document(headings: list[str], query: Query, script: Script) -> str:
         "(check-sat)\n",
     ]
     return "\n".join(lines)
-
-
-def _file_name(name: str) -> str:
-    """One component of a path, and a different one for each name."""
-    quoted = quote_plus(name, errors="surrogatepass")
-    return f"%2E{quoted[1:]}" if quoted.startswith(".") else quoted

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote_plus
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from ...ops import Data, Operator
 from ...ops.calls import Call
 from ...ops.declaration.signature import suggestion
 from ...reports import as_json
-from ...reports.files import read_record, write_json
+from ...reports.files import file_name, read_record, write_json
 from ...reports.records import Check, Counterexample, OperatorResult
 from ...reports.summary import explain
 from ...shapes import ShapeError, parse_type
@@ -23,6 +22,7 @@ from ..implementations.subjects import Subject
 from ..proofs.prover import prove
 from ..scopes.domain import Domain
 from ..sources.modules import find
+from ..sources.watchdog import watching
 from .counterexamples import from_trial
 from .stored import arrays_of, call_of
 
@@ -39,6 +39,7 @@ class Replay:
     module: str | None = None
 
 
+@watching()
 def replay(operator: str | Operator, /, *inputs: Any, **attrs: Any) -> None:
     """Run every check of an operator at one call, and raise AssertionError if one fails.
 
@@ -64,6 +65,7 @@ def replay(operator: str | Operator, /, *inputs: Any, **attrs: Any) -> None:
         raise AssertionError("\n\n".join(f"{each.name}: {explain(each)}" for each in failed))
 
 
+@watching()
 def check_again(operator: Operator, name: str, stored: Counterexample) -> Check:
     """One check, at the call of an earlier counterexample."""
     if name not in check_names(operator):
@@ -79,7 +81,7 @@ def with_replay_files(result: OperatorResult, module: str | None, folder: Path) 
     checks = []
     for check in result.checks:
         if check.counterexample is not None:
-            path = folder / f"{quote_plus(f'{result.name}-{check.name}')}.json"
+            path = folder / f"{file_name(result.name, check.name)}.json"
             record = Replay(result.name, check.name, check.counterexample, module)
             write_json(path, {"format": FORMAT, **as_json(record)})
             check = replace(check, counterexample=replace(check.counterexample, replay=str(path)))

@@ -1,54 +1,61 @@
-"""Results that passed, kept on disk under a digest of all that they depend on."""
+"""Results that passed, kept on disk under a digest of the code that gave them.
 
+Nobody can tell all that users' code depends on, so only runs of our own source have a cache.
+"""
+
+import platform
 import sys
-import time
 from contextlib import suppress
 from dataclasses import replace
 from hashlib import sha256
+from importlib.metadata import distributions
 from pathlib import Path
 
 from ...codegen.llvm.objects import cache_folder
 from ...reports import OperatorResult, as_json
 from ...reports.files import read_record, write_json
-from ..sources.blame import is_installed
-from ..sources.modules import find
-from .fingerprints import fingerprint, toolkit_digest
-from .jobs import Job, versions
+from ..sources.blame import TOOLKIT
+from .jobs import Job
+from .workers import usable_cores
 
 FORMAT = 1
 
 
 class ResultCache:
-    """A failure is never kept, and neither is any result of a kernel that is not ours."""
-
-    def __init__(self, jobs: list[Job]) -> None:
+    def __init__(self) -> None:
         from llvmlite import binding
 
-        self._started = time.time()
+        self._stamps = _stamps()
+        libraries = sorted(f"{found.name} {found.version}" for found in distributions())
         # The schedules that are proved and fuzzed depend on the processor.
-        setting = toolkit_digest(), versions(), binding.get_host_cpu_features().flatten()
-        self._paths: dict[Job, Path] = {}
-        for job in jobs:
-            own = fingerprint(find(job.operator, job.module)) if job.module else "built-in"
-            if own is not None:
-                key = repr((setting, job.operator, own, job.profile, job.seed))
-                name = f"{sha256(key.encode()).hexdigest()}.json"
-                self._paths[job] = cache_folder() / f"results-{FORMAT}" / name
+        processor = binding.get_host_cpu_name(), binding.get_host_cpu_features().flatten()
+        machine = platform.platform(), processor, usable_cores()
+        self._setting = toolkit_digest(), sys.version, libraries, machine
 
     def get(self, job: Job) -> OperatorResult | None:
-        try:
-            return replace(read_record(OperatorResult, self._paths[job], FORMAT), cached=True)
-        except (KeyError, OSError, ValueError):
-            return None
+        with suppress(OSError, ValueError):
+            return replace(read_record(OperatorResult, self._path(job), FORMAT), cached=True)
+        return None
 
     def put(self, job: Job, result: OperatorResult) -> None:
-        if job in self._paths and result.status == "passed":
-            with suppress(OSError):
-                if not self._was_edited():
-                    write_json(self._paths[job], {"format": FORMAT, **as_json(result)})
+        with suppress(OSError):
+            # After an edit, a worker may have loaded other code than the digest is of.
+            if result and _stamps() == self._stamps:
+                write_json(self._path(job), {"format": FORMAT, **as_json(result)})
 
-    def _was_edited(self) -> bool:
-        """If so, a worker may have loaded other code than the digests are of."""
-        files = (vars(each).get("__file__") for each in list(sys.modules.values()) if each)
-        sources = (Path(each) for each in files if each and not is_installed(each))
-        return any(each.stat().st_mtime > self._started for each in sources)
+    def _path(self, job: Job) -> Path:
+        key = sha256(repr((self._setting, job)).encode()).hexdigest()
+        return cache_folder() / f"results-{FORMAT}" / f"{key}.json"
+
+
+def toolkit_digest() -> str:
+    contents = [(path.name, sha256(path.read_bytes()).digest()) for path in _sources()]
+    return sha256(repr(contents).encode()).hexdigest()
+
+
+def _stamps() -> list[tuple[int, int]]:
+    return [(stat.st_ctime_ns, stat.st_size) for stat in map(Path.stat, _sources())]
+
+
+def _sources() -> list[Path]:
+    return [path for part in TOOLKIT for path in sorted(part.rglob("*.py"))]

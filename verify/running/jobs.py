@@ -28,20 +28,20 @@ class Job:
 
 def run_job(job: Job) -> OperatorResult:
     operator = find(job.operator, job.module)
-    names = [x for x in check_names(operator) if not job.round or is_fuzzed(operator, x)]
+    names = [name for name in check_names(operator) if not job.round or is_fuzzed(operator, name)]
     seed = job.seed + (job.round << 64)
     try:
         return check_operator(
             operator, checks=names, profile=job.profile, seed=seed, emit_smt=job.emit_smt
         )
-    except OSError:
-        raise
-    except Exception as error:  # one operator's own kinds or hooks must not end the run
+    except BaseException as error:  # one operator's own kinds or hooks must not end the run
+        if isinstance(error, OSError) and job.emit_smt:
+            raise
         return lost(job.operator, f"checking it raised {blame(error)}")
 
 
 def lost(operator: str, reason: str = "its worker died, each time") -> OperatorResult:
-    """The result of a job that came to no verdict."""
+    """Returns the result of a job that came to no verdict."""
     return OperatorResult(operator, [Check("fuzz", "fuzz", "unknown", "none", reason)])
 
 

@@ -9,9 +9,9 @@ from time import monotonic
 
 from ...reports import Check, Coverage, OperatorResult, Seen
 from .cache import ResultCache
-from .jobs import Job, lost
+from .jobs import Job
 
-Runner = Callable[[Sequence[Job]], Generator[tuple[Job, OperatorResult | None], None, None]]
+Runner = Callable[[Sequence[Job]], Generator[tuple[Job, OperatorResult], None, None]]
 _JOBS_A_ROUND = 64  # enough that workers seldom wait for the end of a round
 
 
@@ -35,21 +35,21 @@ class Rounds:
             with closing(self._runner(jobs)) as running:
                 for job, result in running:
                     earlier = self._found[job.operator]
-                    self._found[job.operator] = _merged(earlier, result or lost(job.operator))
+                    self._found[job.operator] = _merged(earlier, result)
                     yield
                     if monotonic() >= deadline:
                         return
 
     def _first(self) -> Iterator[None]:
         for job in self._jobs:
-            if self._cache and (stored := self._cache.get(job)):
+            if self._cache and (stored := self._cache.get(job)) is not None:
                 self._found[job.operator] = stored
                 yield
         todo = [job for job in self._jobs if job.operator not in self._found]
         with closing(self._runner(todo)) as running:
             for job, result in running:
-                self._found[job.operator] = result or lost(job.operator)
-                if self._cache and result:
+                self._found[job.operator] = result
+                if self._cache:
                     self._cache.put(job, result)
                 yield
 

@@ -1,81 +1,138 @@
 """Running jobs in worker processes. A job and its result are plain data."""
 
 import gc
-import multiprocessing
 import os
+import select
 import signal
+import subprocess
+import sys
 import threading
-from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import Executor, ProcessPoolExecutor, as_completed
-from concurrent.futures.process import BrokenProcessPool
-from contextlib import contextmanager, suppress
-from typing import TypeVar
+from collections import deque
+from collections.abc import Callable, Generator, Sequence
+from contextlib import ExitStack, closing, suppress
+from multiprocessing.connection import Connection, Pipe, wait
+from typing import Any, NamedTuple, TypeVar
+
+from ..sources.watchdog import LAST_RESORT
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
+
+
+class Death(NamedTuple):
+    """What comes of a job that ends its worker."""
+
+    cause: str
+
+
+class Worker:
+    """A process that runs one job at a time, in a session of its own.
+
+    So Ctrl-C is ours alone to handle, and whatever a job starts can be ended with the worker.
+    """
+
+    def __init__(self) -> None:
+        self._connection, theirs = Pipe()
+        with theirs:
+            program = f"from {__name__} import serve; serve({theirs.fileno()})"
+            self._process = subprocess.Popen(
+                [sys.executable, "-Pu", "-c", program, *map(str, sys.path)],
+                stdin=subprocess.DEVNULL,
+                pass_fds=[theirs.fileno()],
+                start_new_session=True,
+            )
+
+    def fileno(self) -> int:
+        return self._connection.fileno()
+
+    def start(self, function: Callable[[Job], Any], job: Job) -> None:
+        with suppress(ConnectionError):
+            self._connection.send((function, job))
+
+    def result(self) -> Any:
+        """Returns what the function returned, or a Death. Raises what the function raised."""
+        try:
+            result, error = self._connection.recv()
+        except (EOFError, ConnectionError):
+            self.close()
+            return Death(_cause(self._process.returncode))
+        if error is not None:
+            raise error
+        return result
+
+    def close(self) -> None:
+        if self._process.returncode is None:
+            os.killpg(self._process.pid, signal.SIGKILL)
+            self._process.wait()
+        self._connection.close()
+
+
+def run_jobs(
+    function: Callable[[Job], Result],
+    jobs: Sequence[Job],
+    workers: int | None,
+    lost: Callable[[Job, str], Result] | None = None,
+) -> Generator[tuple[Job, Any], None, None]:
+    """Yields each job as it finishes. If it kills its worker even alone, with `lost` or None."""
+    again: list[Job] = []
+    with closing(_attempts(function, jobs, workers or usable_cores())) as attempts:
+        for job, result in attempts:
+            if isinstance(result, Death):
+                again.append(job)
+            else:
+                yield job, result
+    with closing(_attempts(function, again, 1)) as attempts:
+        for job, result in attempts:
+            yield job, (lost and lost(job, result.cause)) if isinstance(result, Death) else result
 
 
 def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def run_jobs(
-    function: Callable[[Job], Result], jobs: Sequence[Job], workers: int
-) -> Generator[tuple[Job, Result | None], None, None]:
-    """Each job once, as it finishes. The result is None if it kills its worker even when alone."""
-    waiting = dict(enumerate(jobs))
-    while waiting:
-        with _pool(min(workers, len(waiting))) as pool:
-            yield from finished(pool, function, waiting, BrokenProcessPool)
-        # A dead worker takes the pool with it. The jobs start in order, so it had one of the first.
-        for serial in list(waiting)[:workers]:
-            alone = {serial: waiting.pop(serial)}
-            with _pool(1) as pool:
-                yield from finished(pool, function, alone, BrokenProcessPool)
-            yield from ((job, None) for job in alone.values())
+def _attempts(
+    function: Callable[[Job], Any], jobs: Sequence[Job], workers: int
+) -> Generator[tuple[Job, Any], None, None]:
+    waiting, idle, busy = deque(jobs), list[Worker](), dict[Any, Job]()
+    with ExitStack() as started:
+        while waiting or busy:
+            while waiting and len(busy) < workers:
+                worker = idle.pop() if idle else started.enter_context(closing(Worker()))
+                busy[worker] = waiting.popleft()
+                worker.start(function, busy[worker])
+            ready: Any = wait(busy)[0]
+            if not isinstance(result := ready.result(), Death):
+                idle.append(ready)
+            yield busy.pop(ready), result
 
 
-def finished(
-    executor: Executor,
-    function: Callable[[Job], Result],
-    waiting: dict[int, Job],
-    loss: type[Exception],
-) -> Iterator[tuple[Job, Result]]:
-    """Takes the jobs that finish out of `waiting`. Those that end in a `loss` stay there."""
-    # Workers start here and inherit the mask, so Ctrl-C is ours alone to handle.
-    mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
-    futures = {}
-    try:
-        with suppress(loss):
-            for serial, job in waiting.items():
-                futures[executor.submit(function, job)] = serial
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-    for future in as_completed(futures):
-        serial = futures.pop(future)
-        if not isinstance(future.exception(), loss):
-            yield waiting.pop(serial), future.result()
+def _cause(status: int) -> str:
+    if status == -LAST_RESORT:
+        return "a statement does not return, and cannot be interrupted"
+    ending = f"exits with status {status}" if status >= 0 else signal.strsignal(-status)
+    return f"its worker died, each time: {ending}"
 
 
-@contextmanager
-def _pool(workers: int) -> Iterator[Executor]:
-    others = set(multiprocessing.active_children())
-    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start_worker)
-    try:
-        yield pool
-    finally:
-        # Shutting down would wait for the running jobs, which after Ctrl-C nobody wants.
-        for worker in set(multiprocessing.active_children()) - others:
-            worker.kill()
-        pool.shutdown(cancel_futures=True)
-
-
-def _start_worker() -> None:
+def serve(descriptor: int) -> None:
+    """Runs in the worker."""
+    connection, sys.path, sys.argv = Connection(descriptor), sys.argv[1:], sys.argv[:1]
+    # If another process held the connection open, the worker's death would go unseen.
+    os.set_inheritable(descriptor, False)
+    os.register_at_fork(after_in_child=connection.close)
     gc.set_threshold(100_000)  # most objects live on in caches, so collecting often finds nothing
-    threading.Thread(target=_end_with_parent, daemon=True).start()
+    threading.Thread(None, _end_with, "shapeproof lifeline", [descriptor], daemon=True).start()
+    with suppress(EOFError, ConnectionError):
+        while True:
+            function, job = connection.recv()
+            try:
+                connection.send((function(job), None))
+            except Exception as error:
+                connection.send((None, error))
+    os.killpg(0, signal.SIGKILL)
 
 
-def _end_with_parent() -> None:
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os._exit(1)
+def _end_with(descriptor: int) -> None:
+    hangup = select.poll()
+    hangup.register(descriptor, select.POLLHUP)
+    hangup.poll()
+    os.killpg(0, signal.SIGKILL)

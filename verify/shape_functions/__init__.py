@@ -6,11 +6,13 @@ from typing import Any
 from ... import ops
 from ...reports import Check, Status
 from ..scopes.domain import Domain
+from ..sources.watchdog import watching
 from .search import MAX_PATHS, Search
 
 __all__ = ["check_shape_fn"]
 
 
+@watching()
 def check_shape_fn(
     op: str | ops.Operator,
     fn: Callable[..., Any],

@@ -3,32 +3,33 @@
 import inspect
 import os
 import sysconfig
-import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache
 from pathlib import Path
+from traceback import walk_tb
+from types import FrameType
 from typing import Any
 
-from ... import codegen, ops, shapes
+from ... import ops
 
 _OPS = Path(ops.__file__).parent
-TOOLKIT = [
-    *(Path(str(x.__file__)).parent for x in (shapes, codegen)),
-    _OPS,
-    Path(__file__).parents[1],
-]
-"""The folders of the code that a verdict depends on."""
+TOOLKIT = [_OPS.with_name(part) for part in ("shapes", "codegen", "ops", "verify", "reports")]
+"""The folders of our own source."""
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib")
 _CATALOGUES = [_OPS / "catalogue", _OPS / "onnx"]
 
 
 def blame(error: BaseException) -> str:
-    """An exception in one line, with the last place that the author's code reached."""
-    frames = ((x.f_code.co_filename, line) for x, line in traceback.walk_tb(error.__traceback__))
-    own = [(file, line) for file, line in frames if is_own(file)]
-    place = f" ({shortened(own[-1][0])}:{own[-1][1]})" if own else ""
-    message = " ".join(str(error).split())[:500]
+    """Returns an exception in one line, with the last place that the author's code reached."""
+    message, place = " ".join(str(error).split())[:500], own_place(walk_tb(error.__traceback__))
     return f"{type(error).__name__}{': ' * bool(message)}{message}{place}"
+
+
+def own_place(stack: Iterable[tuple[FrameType, int]]) -> str:
+    """Returns ` (file:line)` for the last frame that is the author's, if there is one."""
+    places = [(frame.f_code.co_filename, line) for frame, line in stack]
+    own = [f" ({shortened(file)}:{line})" for file, line in places if is_own(file)]
+    return own[-1] if own else ""
 
 
 def location(function: Callable[..., Any]) -> str:
@@ -37,7 +38,7 @@ def location(function: Callable[..., Any]) -> str:
 
 
 def place_of(statement: Any) -> tuple[str, int] | None:
-    """The file and line where a function is defined, or where a kernel's adapter was made."""
+    """Returns the file and line where a function is defined, or where an adapter was made."""
     if code := getattr(inspect.unwrap(statement), "__code__", None):
         return code.co_filename, code.co_firstlineno
     return getattr(statement, "made_at", None)
@@ -52,9 +53,12 @@ def is_installed(filename: str) -> bool:
 
 @cache
 def is_own(filename: str) -> bool:
-    parents = Path(filename).parents
-    is_catalogue = any(each in parents for each in _CATALOGUES)
-    return is_catalogue or not (is_installed(filename) or any(x in parents for x in TOOLKIT))
+    """Whether a file is an author's. The catalogue is written as an author would write it."""
+    return is_users(filename) or any(map(Path(filename).is_relative_to, _CATALOGUES))
+
+
+def is_users(filename: str) -> bool:
+    return not (is_installed(filename) or any(map(Path(filename).is_relative_to, TOOLKIT)))
 
 
 def shortened(filename: str) -> str:

@@ -4,7 +4,7 @@ import importlib
 import importlib.util
 import os
 import sys
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path
@@ -15,7 +15,8 @@ from ...ops import Operator
 from ...ops.declaration.operator import declared
 from ...ops.declaration.signature import suggestion
 from ...shapes import ShapeError
-from .blame import blame
+from .blame import blame, is_users, location
+from .exits import refusing_exits
 
 _OURS = f"{ops.__name__}."
 _FILE_HINTS = {
@@ -26,16 +27,30 @@ _FILE_HINTS = {
 
 
 def select(patterns: Sequence[str], module: str | None = None) -> list[Operator]:
-    """The operators that names or globs match: those of `module`, or else of the catalogue."""
-    own = _by_name(module)
+    """Returns the operators that names or globs match, in `module` or else in the catalogue."""
+    every = [] if module is None else operators_of(load(module))
+    own = {operator.name: operator for operator in every}
     if module is not None and not own:
         raise ShapeError(f"{module} declares no operator")
-    names = (x for each in patterns or ["*"] for x in matching(each, own or _built_in(each)))
-    return [find(own.get(name, name)) for name in dict.fromkeys(names)]
+    names = (name for glob in patterns or ["*"] for name in matching(glob, own or _built_in(glob)))
+    chosen = [find(own.get(name, name)) for name in dict.fromkeys(names)]
+    for operator in chosen if module else ():
+        require_unique(operator, every)
+    return chosen
+
+
+def require_unique(operator: Operator, others: Iterable[Operator]) -> None:
+    """Jobs, reports and replay files go by the name, so a namesake would pass unchecked."""
+    for other in others:
+        if other.name == operator.name and other is not operator:
+            raise ShapeError(
+                f"{location(operator.rule)}: another operator in this module is also named "
+                f'{other.name!r} ({location(other.rule)}); use @ops.operator("another_name")'
+            )
 
 
 def matching(pattern: str, known: Collection[str], where: str = "") -> list[str]:
-    """The names of operators that a name or a glob matches. There must be one."""
+    """Returns the names of operators that a name or a glob matches. There must be one."""
     pattern = pattern.strip()
     if matches := [name for name in known if name == pattern or fnmatchcase(name, pattern)]:
         return matches
@@ -45,7 +60,8 @@ def matching(pattern: str, known: Collection[str], where: str = "") -> list[str]
 
 def find(operator: str | Operator, module: str | None = None) -> Operator:
     """Returns the operator ready to be checked: an ONNX rule gets its reference only here."""
-    found = _by_name(module).get(str(operator)) or ops.get(operator)
+    every = [] if module is None else operators_of(load(module))
+    found = {own.name: own for own in every}.get(str(operator)) or ops.get(operator)
     if found.module.startswith(f"{_OURS}onnx."):
         from ..onnx.reference import add_references
 
@@ -54,14 +70,15 @@ def find(operator: str | Operator, module: str | None = None) -> Operator:
 
 
 def operators_of(module: ModuleType) -> list[Operator]:
-    """Those declared in a module, and those that it has a name for."""
-    made = [each for group in declared.values() for each in group if each.module == module.__name__]
-    named = [each for each in vars(module).values() if isinstance(each, Operator)]
+    """Returns the operators that a module declares, and those that it has a name for."""
+    made = [op for group in declared.values() for op in group if op.module == module.__name__]
+    # `isinstance` would wake a lazy proxy.
+    named = [value for value in vars(module).values() if issubclass(type(value), Operator)]
     return list(dict.fromkeys([*made, *named]))
 
 
 def origin(operator: Operator) -> str | None:
-    """What `load` takes to declare the operator again; None for one of ours, or if nothing does."""
+    """Returns what `load` takes to declare the operator again, unless it is one of ours."""
     file = getattr(sys.modules.get(operator.module), "__file__", None)
     if operator.module.startswith(_OURS) or file is None:
         return None
@@ -77,13 +94,19 @@ def load(module: str) -> ModuleType:
         cause = "the folder has no __init__.py" if path.parent.is_dir() else "there is no such file"
         raise ShapeError(f"cannot load {module}: {cause}")
     try:
-        return _load_file(path.resolve()) if is_file else _import(module, Path.cwd())
-    except (Exception, SystemExit) as error:
+        with refusing_exits():
+            return _load_file(path.resolve()) if is_file else _import(module, Path.cwd())
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:
         raise ShapeError(f"cannot load {module}: {blame(error)}") from None
 
 
-def _by_name(module: str | None) -> dict[str, Operator]:
-    return {} if module is None else {each.name: each for each in operators_of(load(module))}
+def users_files() -> set[Path]:
+    """Returns the files of the loaded modules that are neither ours nor installed."""
+    modules = (module for name, module in sys.modules.copy().items() if name != "__main__")
+    files = (getattr(module, "__dict__", {}).get("__file__") for module in modules)
+    return {Path(file).resolve() for file in files if file and is_users(file)}
 
 
 @cache

@@ -36,17 +36,13 @@ def is_gone(process):
         return True
 
 
-def test_a_run_is_cached_until_a_helper_changes_and_its_failure_replays(project, run):
+def test_an_edit_to_a_helper_is_seen_and_its_failure_replays(project, run):
     first = run("--module", "mine.py", *QUICK)
     assert (first.returncode, first.stderr) == (0, "") and "\x1b" not in first.stdout
     (result,) = project.report()["operators"]
     assert (result["name"], result["status"], result["cached"]) == ("halve", "passed", False)
     assert {each["kind"] for each in result["checks"]} == {"proof", "fuzz"}
     assert sorted(os.listdir()) == ["helpers.py", "mine.py", "reports"]
-    assert Path(os.environ["SHAPEPROOF_CACHE_DIR"], "hypothesis").is_dir()
-
-    assert "cached" in run("--module", "mine.py", *QUICK).stdout
-    assert project.report()["operators"] == [result | {"cached": True}]
 
     project.count_with("size // 2 + 1")
     failed = run("--module", "mine.py", *QUICK)
@@ -59,6 +55,19 @@ def test_a_run_is_cached_until_a_helper_changes_and_its_failure_replays(project,
 
     project.count_with("size - size // 2")
     assert run("replay", checks["fuzz"]["counterexample"]["replay"]).returncode == 0
+
+
+def test_only_a_run_of_our_own_code_is_cached(project, run, monkeypatch):
+    assert "cached" not in run("cinn.mul_base", *QUICK).stdout
+    (result,) = project.report()["operators"]
+    assert "1 cached" in run("cinn.mul_base", *QUICK).stdout
+    assert project.report()["operators"] == [result | {"cached": True}]
+
+    patch = "from shapeproof import ops\nop = ops.get('cinn.mul_base')\n"
+    project.write("sitecustomize.py", patch + "op.law('false')(lambda out, *inputs: False)")
+    assert run("--module", "sitecustomize.py", *QUICK).returncode == 1
+    monkeypatch.setenv("PYTHONPATH", str(project.path))
+    assert run("cinn.mul_base", *QUICK).returncode == 1
 
 
 def test_a_replay_file_of_format_1_opens(project, run):
@@ -74,7 +83,7 @@ def test_a_counterexample_is_shown_even_if_its_file_cannot_be_written(project, r
     project.write("replay", "a file, where the folder would go")
     done = run("--module", "mine.py", "--out", ".", *QUICK)
     assert done.returncode == 2 and "the kernel reads data[0]" in done.stdout
-    assert "replay: File exists" in done.stderr
+    assert "replay: File exists" in done.stderr and Path("report.json").exists()
 
 
 def test_a_reader_that_leaves_early_does_not_change_the_status(project, command):
@@ -86,7 +95,7 @@ def test_a_reader_that_leaves_early_does_not_change_the_status(project, command)
     assert (done.returncode, done.stderr, project.report()["status"]) == (0, b"", "passed")
 
 
-def test_a_worker_that_dies_costs_only_its_own_operator(project, run):
+def test_a_statement_that_exits_or_crashes_costs_only_its_own_operator(project, run):
     project.write(
         "deadly.py",
         """
@@ -96,11 +105,15 @@ def test_a_worker_that_dies_costs_only_its_own_operator(project, run):
         @operator
         def deadly(data: Tensor):
             os.kill(os.getpid(), 9)
+
+        @operator
+        def leaving(data: Tensor):
+            os._exit(0)
         """,
     )
-    assert run("--module", "deadly.py", *QUICK).returncode == 3
+    assert run("--module", "deadly.py", *QUICK).returncode == 1
     statuses = {each["name"]: each["status"] for each in project.report()["operators"]}
-    assert statuses == {"deadly": "unknown", "halve": "passed"}
+    assert statuses == {"deadly": "unknown", "leaving": "refuted", "halve": "passed"}
 
 
 def test_a_time_budget_adds_cases(project, cli, monkeypatch):

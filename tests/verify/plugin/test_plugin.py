@@ -176,6 +176,35 @@ def test_unknown_fails_unless_the_user_opts_out(run, pytester):
     run("-k", "well-formed", "--shapeproof-unknown=fail").assert_outcomes(failed=1)
 
 
+@pytest.mark.parametrize(
+    ("fault", "cause"),
+    [
+        ("os._exit(0)", "ends the process"),
+        ("time.sleep(1000)", "does not return"),
+    ],
+)
+def test_a_broken_statement_fails_whatever_the_user_opts_out_of(run, pytester, fault, cause):
+    module = f"""{HEAD}
+import os, time
+from shapeproof.verify.sources import watchdog
+watchdog.SECONDS = 1
+@ops.operator
+def broken(x: Vector):
+    {fault}
+"""
+    flags = ["--shapeproof-unknown=skip", "--shapeproof-out=out"]
+    result = run("-k", "satisfiable or well-formed", *flags, test_x=module)
+    result.assert_outcomes(failed=2)
+    result.stdout.fnmatch_lines([f"refuted: *{cause}*test_x.py:13*"])
+    assert read_report(pytester.path / "out").status == "refuted"
+
+
+def test_names_that_read_alike_give_different_tests(run):
+    module = f"{GOOD}evens.law('at/least/half')(lambda out, x: False)"
+    run("test_x.py::evens::at-least-half", test_x=module).assert_outcomes(passed=1)
+    run("-k", "half").assert_outcomes(passed=1, failed=1)
+
+
 def test_marks_apply_to_an_operator_or_to_some_of_its_checks(run):
     mark = '@pytest.mark.xfail(strict=True, raises=AssertionError, checks=["in-bounds", "fuzz"])\n'
     marked = BAD.replace("@ops.operator\n", mark + "@ops.operator\n")
