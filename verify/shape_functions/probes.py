@@ -7,9 +7,9 @@ from random import Random
 from typing import Any
 
 from ...shapes.limits import INT64_MAX, INT64_MIN
-from .bytecode import Step
-from .rule import Rule
-from .trials import Expected, Trial
+from ..exploration.bytecode import Instruction
+from .structures import TracedRule
+from .trials import ShapeTrial
 
 _SIZES = (0, 1, 1, 2, 2, 3, 3, 4, 5, 6, 7, 12)
 _NUMBERS = (*_SIZES, -1, -1, -2, -3, -7)
@@ -31,35 +31,39 @@ class Prober:
         """The instructions of all runs that came to no end."""
         self._is_costly, self._hangs = False, 0
 
-    def probe(self, rule: Rule, seeds: Iterable[Mapping[str, int]], count: int) -> Iterator[Trial]:
-        """Small calls, and then some of them with a number or two made large."""
-        tame = [each for each in seeds if all(abs(x) <= _RUNGS[0] for x in each.values())]
-        drawn = [*tame[:count], *(self._draw(rule) for _ in range(count))]
-        distinct, self._hangs = {tuple(each.values()): each for each in drawn}.values(), 0
-        small = [self._try(rule, each) for each in distinct if self._hangs < _MOST_HANGS]
-        yield from (self._shrunk(each) for each in _smallest_faults(small))
-        if not rule.names or self._hangs or any(each.kind for each in small):
+    def probe(
+        self, rule: TracedRule, seeds: Iterable[Mapping[str, int]], count: int
+    ) -> Iterator[ShapeTrial]:
+        """Yields the faults of small calls, and then of some with a number or two made large."""
+        modest = [seed for seed in seeds if all(abs(x) <= _RUNGS[0] for x in seed.values())]
+        drawn = [*modest[:count], *(self._draw(rule) for _ in range(count))]
+        distinct, self._hangs = {tuple(model.values()): model for model in drawn}.values(), 0
+        small = [self._try(rule, model) for model in distinct if self._hangs < _MOST_HANGS]
+        yield from map(self._shrunk, _smallest_faults(small))
+        if not rule.inputs.names or self._hangs or any(trial.fault for trial in small):
             return
-        valid = [each for each in small if each.expected.refusal is None]
-        large: list[Trial] = []
+        valid = [trial for trial in small if trial.expected.accepts]
+        large: list[ShapeTrial] = []
         for _ in range(count if valid else count // 4):
             base = self.random.choice(self.random.choice([small, *[valid] * 3 * bool(valid)]))
             large += self._enlarged(rule, base.model)
-        yield from (self._shrunk(each) for each in _smallest_faults(large))
+        yield from map(self._shrunk, _smallest_faults(large))
 
-    def _draw(self, rule: Rule) -> dict[str, int]:
-        """Few distinct sizes, since most valid calls need equal ones."""
-        known = sorted(each for each in self.constants if abs(each) <= _RUNGS[0])
+    def _draw(self, rule: TracedRule) -> dict[str, int]:
+        """Draws few distinct sizes, since most valid calls need equal ones."""
+        known = sorted(number for number in self.constants if abs(number) <= _RUNGS[0])
         sizes = self.random.choices([*_SIZES, *map(abs, known)], k=self.random.choice([1, 2, 3, 9]))
         numbers = [*_NUMBERS, *known, *sizes]
-        return {x: self.random.choice(sizes if x in rule.sizes else numbers) for x in rule.names}
+        return {
+            x: self.random.choice(sizes if x in rule.sizes else numbers) for x in rule.inputs.names
+        }
 
-    def _enlarged(self, rule: Rule, model: Mapping[str, int]) -> Iterator[Trial]:
+    def _enlarged(self, rule: TracedRule, model: Mapping[str, int]) -> Iterator[ShapeTrial]:
         choice = self.random.choice
-        chosen = choice(rule.names)
-        equals = [name for name in rule.names if model[name] == model[chosen]]
-        names = choice([[chosen], equals, equals, [chosen, choice(rule.names)]])
-        known = sorted(each for each in self.constants if abs(each) > _RUNGS[0])
+        chosen = choice(rule.inputs.names)
+        equals = [name for name in rule.inputs.names if model[name] == model[chosen]]
+        names = choice([[chosen], equals, equals, [chosen, choice(rule.inputs.names)]])
+        known = sorted(number for number in self.constants if abs(number) > _RUNGS[0])
         if set(names).isdisjoint(rule.sizes):
             target = choice(choice([(*_LARGE, *_EXTREME), known or _LARGE]))
         else:
@@ -69,10 +73,10 @@ class Prober:
         def at(value: int) -> dict[str, int]:
             return {**model, **dict.fromkeys(names, value)}
 
-        if not Expected(rule, at(target)).is_within(_MOST_BYTES):
+        if not ShapeTrial(rule, self.function, at(target)).is_within(_MOST_BYTES):
             return
         # The function may loop or allocate by a size, so the way up is tried in small steps.
-        for rung in (each for each in _RUNGS if each < abs(target)):
+        for rung in (rung for rung in _RUNGS if rung < abs(target)):
             if self._is_costly and rung > _RUNGS[0]:
                 return
             trial, is_cheap = self._measured(rule, at(rung if target > 0 else -rung))
@@ -82,7 +86,7 @@ class Prober:
                 return
         yield self._try(rule, at(target))
 
-    def _measured(self, rule: Rule, model: Mapping[str, int]) -> tuple[Trial, bool]:
+    def _measured(self, rule: TracedRule, model: Mapping[str, int]) -> tuple[ShapeTrial, bool]:
         was_tracing = tracemalloc.is_tracing()
         tracemalloc.start()
         tracemalloc.reset_peak()
@@ -93,40 +97,38 @@ class Prober:
         finally:
             if not was_tracing:
                 tracemalloc.stop()
-        return trial, not trial.doubt and used < 2**17 and time.process_time() - began < 0.2
+        return trial, not trial.run.doubt and used < 2**17 and time.process_time() - began < 0.2
 
-    def _try(self, rule: Rule, model: Mapping[str, int]) -> Trial:
-        trial = Trial(rule, self.function, model)
-        if trial.doubt:
-            self.wasted, self._hangs = self.wasted + len(trial.footprint), self._hangs + 1
-        for step in set(trial.footprint):
-            if isinstance(step, Step) and step.name == "LOAD_CONST":
-                is_group = isinstance(step.argument, tuple | frozenset)
-                for each in step.argument if is_group else [step.argument]:
-                    if type(each) is int:
-                        self.constants.update((each - 1, each, each + 1))
+    def _try(self, rule: TracedRule, model: Mapping[str, int]) -> ShapeTrial:
+        trial = ShapeTrial(rule, self.function, model)
+        if trial.run.doubt:
+            self.wasted, self._hangs = self.wasted + trial.run.steps, self._hangs + 1
+        for load in set(trial.run.footprint):
+            if isinstance(load, Instruction) and load.name in ("LOAD_CONST", "LOAD_SMALL_INT"):
+                is_group = isinstance(load.argument, tuple | frozenset)
+                for number in load.argument if is_group else [load.argument]:
+                    if type(number) is int:
+                        self.constants.update((number - 1, number, number + 1))
         return trial
 
-    def _shrunk(self, trial: Trial) -> Trial:
-        """Lower each number alone, and equal ones together, while the fault stays."""
+    def _shrunk(self, trial: ShapeTrial) -> ShapeTrial:
+        """Lowers each number alone, and equal ones together, while the fault stays."""
         for model in _smaller(trial.model):
-            if all(model[name] >= 0 for name in trial.rule.sizes):
-                smaller = self._try(trial.rule, model)
-                if smaller.kind == trial.kind:
-                    return self._shrunk(smaller)
+            if (smaller := self._try(trial.rule, model)).kind == trial.kind:
+                return self._shrunk(smaller)
         return trial
 
 
 def _smaller(model: Mapping[str, int]) -> Iterator[dict[str, int]]:
     groups = [[name for name in model if model[name] == value] for value in set(model.values())]
-    for names in [*(each for each in groups if len(each) > 1), *([name] for name in model)]:
+    for names in [*(group for group in groups if len(group) > 1), *([name] for name in model)]:
         value = model[names[0]]
         sign, size = (-1 if value < 0 else 1), abs(value)
         steps = (size - (size >> shift) for shift in range(1, size.bit_length()))
-        for each in dict.fromkeys([*range(min(size, 4)), *steps]):
-            yield {**model, **dict.fromkeys(names, sign * each)}
+        for magnitude in dict.fromkeys([*range(min(size, 4)), *steps]):
+            yield {**model, **dict.fromkeys(names, sign * magnitude)}
 
 
-def _smallest_faults(trials: Iterable[Trial]) -> list[Trial]:
-    faulty = sorted((each for each in trials if each.kind), key=lambda each: -each.weight)
-    return list({each.fault().cause: each for each in faulty}.values())
+def _smallest_faults(trials: Iterable[ShapeTrial]) -> list[ShapeTrial]:
+    faulty = sorted((trial for trial in trials if trial.fault), key=lambda trial: -trial.weight)
+    return list({trial.cause: trial for trial in faulty}.values())

@@ -186,7 +186,7 @@ FUNCTIONS = {
     "paddle.triangular_solve": triangular_solve,
 } | globals()
 END, SIZE = ({"axes": None, "slice_mode": mode} for mode in ("end", "size"))
-ACCEPTS, REFUSES, WRONG = "accepts an invalid call", "refuses a valid call", "wrong shape"
+ACCEPTS, REFUSES, WRONG = "invalid call accepted", "valid call refused", "wrong shape"
 
 
 def answer(function, *arguments, **attrs):

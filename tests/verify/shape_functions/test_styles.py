@@ -18,7 +18,7 @@ import pytest
 from shapeproof import ops, shapes
 from shapeproof.verify.scopes.domain import Domain
 from shapeproof.verify.shape_functions import check_shape_fn
-from shapeproof.verify.shape_functions.search import Search
+from shapeproof.verify.shape_functions.search import PathSearch
 
 MISSING = object()
 RARE = 1_000_003
@@ -145,7 +145,7 @@ def test_a_fault_is_found_at_its_smallest(body, size, repeats):
         ("text = f'n={n}'\nn * k + text.endswith('=7000021')", "a text"),
         ("n * k + bool(re.fullmatch('7000021', '%d' % n))", "a text"),
         ("n * k + (eval(repr(n)) == 7 * RARE)", "a text"),
-        ("kind = type\nn * k + (kind(n) == int and n == 7 * RARE)", "symbolic and plain"),
+        ("kind = type\nn * k + (kind(n) == int and n == 7 * RARE)", "`type` through a variable"),
         ("a = 7 * RARE\nn * k + (n is a)", "`is`"),
         ("n * k + operator.is_(n, 7 * RARE)", "`is_`"),
         ("n * k + (sys.getsizeof(n) > 99)", "getsizeof"),
@@ -209,11 +209,11 @@ def test_every_cause_is_found():
         assert data[0] != 5
         return [data[0] * min(repeats, 9)]
 
-    search = Search(Domain.of(ops.get("repeat"), 1, attrs={"axis": 0}), repeat)
-    found = [each.counterexample for each in search.faults()]
-    assert [(each.kind, each.shapes, each.attrs["repeats"]) for each in found] == [
-        ("accepts an invalid call", [[0]], 0),
-        ("refuses a valid call", [[5]], 1),
+    search = PathSearch(Domain.of(ops.get("repeat"), 1, attrs={"axis": 0}), repeat)
+    found = [trial.counterexample() for trial in search.faults()]
+    assert [(fault.kind, fault.shapes, fault.attrs["repeats"]) for fault in found] == [
+        ("invalid call accepted", [[0]], 0),
+        ("valid call refused", [[5]], 1),
         ("wrong shape", [[1]], 10),
     ]
 
@@ -266,7 +266,7 @@ def test_the_shape_functions_of_pytorch():
 
     flags = {"trans_x": False, "trans_y": False}
     found = check_shape_fn("paddle.matmul", matmul, attrs=flags).counterexample
-    assert (found.kind, max(map(len, found.shapes))) == ("accepts an invalid call", 3)
+    assert (found.kind, max(map(len, found.shapes))) == ("invalid call accepted", 3)
 
 
 def test_an_assert_that_pytest_rewrote_is_followed(pytester):

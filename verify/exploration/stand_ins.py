@@ -12,15 +12,14 @@ from typing import Any
 import numpy as np
 
 from ...shapes import Size, maximum, minimum, product, python_slice, select
-from ..proofs.cases import fits_int64
-from .containers import Set, Vector, holds_symbolic
-from .integers import Symbolic, current, decide, integer, size_of, unwatched
+from .containers import SymbolicSet, SymbolicVector, holds_symbolic
+from .integers import SymbolicInt, current, decide, in_int64, integer, size_of, untraced
 
 
 def _is_followed(*values: Any) -> bool:
-    """Whether these are all Python integers, and some of them symbolic."""
-    are_integers = all(each.__class__ is int for each in values)
-    return are_integers and any(type(each) is Symbolic for each in values)
+    """Returns whether these are all Python integers, and some of them symbolic."""
+    are_integers = all(value.__class__ is int for value in values)
+    return are_integers and any(type(value) is SymbolicInt for value in values)
 
 
 def _size(value: Any) -> Size:
@@ -36,7 +35,7 @@ class _Range:
     def __class__(self) -> Any:
         return range
 
-    @unwatched
+    @untraced
     def length(self) -> Any:
         if not current().implies((self._length <= sys.maxsize).expression) and decide(
             self._length > sys.maxsize
@@ -44,7 +43,7 @@ class _Range:
             raise OverflowError("Python int too large to convert to C ssize_t")
         return integer(self._length)
 
-    @unwatched
+    @untraced
     def __getitem__(self, key: Any) -> Any:
         if isinstance(key, slice):
             start, _, step, length = _cut(key, self._length)
@@ -54,51 +53,53 @@ class _Range:
             raise IndexError("range object index out of range")
         return integer(self._start + select(index < 0, index + self._length, index) * self._step)
 
-    @unwatched
+    @untraced
     def __contains__(self, value: Any) -> bool:
         if (size := size_of(value)) is None:
             return value in list(self)
-        turns, rest = (size - self._start) // self._step, (size - self._start) % self._step
-        return decide((rest == 0) & (turns >= 0) & (turns < self._length))
+        steps, rest = (size - self._start) // self._step, (size - self._start) % self._step
+        return decide((rest == 0) & (steps >= 0) & (steps < self._length))
 
-    @unwatched
+    @untraced
     def __bool__(self) -> bool:
         return decide(self._length > 0)
 
-    @unwatched
+    @untraced
     def __len__(self) -> int:
         return current().plain(self._length.expression, "a loop over a size")
 
-    @unwatched
+    @untraced
     def __iter__(self) -> Iterator[Any]:
-        return iter([integer(self._start + turn * self._step) for turn in range(len(self))])
+        return iter(
+            [integer(self._start + iteration * self._step) for iteration in range(len(self))]
+        )
 
     def __getattr__(self, name: str) -> Any:
         if self._ends is None or name not in ("start", "stop", "step"):
-            current().lose(f"cannot follow `.{name}` of a range of a size")
+            current().abandon(f"cannot follow `.{name}` of a range of a size")
         return getattr(self._ends, name)
 
     def __eq__(self, _: object) -> bool:
-        current().lose("cannot follow a comparison of ranges")
+        current().abandon("cannot follow a comparison of ranges")
 
     def __repr__(self) -> str:
-        return f"range({current().digits()})"
+        return f"range({self.length()})"
 
 
 def _cut(key: Any, size: Size) -> tuple[Size, Size, Size, Size]:
-    """The start, stop, step and length of a slice of `range(size)`."""
+    """Returns the start, stop, step and length of a slice of `range(size)`."""
     step = Size(1) if key.step is None else _size(key.step)
     if decide(step == 0):
         raise ValueError("slice step cannot be zero")
-    begin, end = (None if each is None else _size(each) for each in (key.start, key.stop))
+    begin, end = (None if bound is None else _size(bound) for bound in (key.start, key.stop))
     start, _, length = python_slice(size, begin, end, step)
     stop = select(step > 0, size, -1) if end is None else python_slice(size, end, None, step).start
     return start, stop, step, length
 
 
-@unwatched
+@untraced
 def _range(*arguments: Any) -> Any:
-    if not any(type(each) is Symbolic for each in arguments):
+    if SymbolicInt not in map(type, arguments):
         return range(*arguments)
     ends = slice(*arguments)
     start = Size(0) if len(arguments) == 1 else _size(ends.start)
@@ -118,7 +119,7 @@ class _Slice:
         real = slice(*arguments)
         self.start, self.stop, self.step = real.start, real.stop, real.step
 
-    @unwatched
+    @untraced
     def indices(self, length: Any) -> tuple[Any, ...]:
         if decide(_size(length) < 0):
             raise ValueError("length should not be negative")
@@ -139,28 +140,28 @@ def _extremum(native: Any, model: Callable[..., Size], *arguments: Any, **option
         values = tuple(arguments[0])
         arguments = (values,)
     if options.keys() <= {"default"} and _is_followed(*values):
-        return unwatched(lambda: integer(model(*map(_size, values))))()
+        return untraced(lambda: integer(model(*map(_size, values))))()
     return native(*arguments, **options)
 
 
 def _exact(native: Any, *arguments: Any, **options: Any) -> Any:
-    if len(arguments) == 1 and type(arguments[0]) is Symbolic and not options:
-        return Symbolic(_size(arguments[0]))
+    if len(arguments) == 1 and type(arguments[0]) is SymbolicInt and not options:
+        return SymbolicInt(_size(arguments[0]))
     return native(*arguments, **options)
 
 
 def _numpy_product(values: Any, *rest: Any, **options: Any) -> Any:
     is_int64 = not rest and options.keys() <= {"dtype"} and all(map(_is_int64, options.values()))
-    entries = values.tolist() if type(values) is Vector else values
+    entries = values.tolist() if type(values) is SymbolicVector else values
     if not (is_int64 and type(entries) in (list, tuple) and _is_followed(*entries)):
         return np.prod(values, *rest, **options)
-    return unwatched(lambda: integer(product(map(_as_int64, entries)), True))()
+    return untraced(lambda: integer(product(map(_as_int64, entries)), True))()
 
 
 def _as_int64(value: Any) -> Size:
     """NumPy would choose another dtype for a list with a larger number in it."""
-    if not current().implies(fits_int64(_size(value).expression)):
-        current().lose("cannot follow a number that may leave int64 into NumPy")
+    if not current().implies(in_int64(_size(value))):
+        current().abandon("cannot follow a number that may leave int64 into NumPy")
     return _size(value)
 
 
@@ -169,9 +170,9 @@ def _numpy_array(native: Any, values: Any, *rest: Any, **options: Any) -> Any:
     is_int64 = options.keys() <= {"dtype"} and len(dtypes) <= 1 and all(map(_is_int64, dtypes))
     if not (is_int64 and type(values) in (list, tuple) and _is_followed(*values)):
         return native(values, *rest, **options)
-    vector = Vector(np.zeros(len(values), np.int64))
+    vector = SymbolicVector(np.zeros(len(values), np.int64))
     for position, value in enumerate(values):
-        vector[position] = value if dtypes else integer(unwatched(_as_int64)(value))
+        vector[position] = value if dtypes else integer(untraced(_as_int64)(value))
     return vector
 
 
@@ -181,30 +182,36 @@ def _is_int64(dtype: Any) -> bool:
 
 def _numpy_filled(native: Any, *arguments: Any, **options: Any) -> Any:
     array = native(*arguments, **options)
-    return Vector(array) if array.ndim == 1 and array.dtype == np.int64 else array
+    return SymbolicVector(array) if array.ndim == 1 and array.dtype == np.int64 else array
 
 
 def _set(*arguments: Any) -> Any:
-    members = [list(each) for each in arguments]
-    return Set(*members) if holds_symbolic(members) else set(*members)
+    members = list(map(list, arguments))
+    return SymbolicSet(*members) if holds_symbolic(members) else set(*members)
 
 
 def _len(value: Any) -> Any:
     if type(value) is set and holds_symbolic(value):
-        return len(Set(value))  # see `Execution.hash`
+        return len(SymbolicSet(value))  # see `Branching.hash`
     return value.length() if type(value) is _Range else len(value)
 
 
 def _type(value: Any, *rest: Any) -> Any:
-    return value.__class__ if type(value) in (Symbolic, _Range, Set, Vector) else type(value, *rest)
+    return (
+        value.__class__
+        if type(value) in (SymbolicInt, _Range, SymbolicSet, SymbolicVector)
+        else type(value, *rest)
+    )
 
 
 def _by_identity(native: Any, *values: Any) -> Any:
-    if Symbolic in map(type, values):
-        current().lose(f"cannot follow `{native.__name__}` of a size")
+    if SymbolicInt in map(type, values):
+        current().abandon(f"cannot follow `{native.__name__}` of a size")
     return native(*values)
 
 
+BY_IDENTITY = (id, operator.is_, operator.is_not, type)
+"""These would see a symbolic integer for what it is."""
 _STAND_INS: dict[int, Callable[..., Any]] = {
     id(int): partial(_exact, int),
     id(operator.index): partial(_exact, operator.index),
@@ -215,11 +222,11 @@ _STAND_INS: dict[int, Callable[..., Any]] = {
     id(map): lambda function, *rest: map(stand_in(function) or function, *rest),
     id(range): _range,
     id(slice): _slice,
+    **{id(f): partial(_by_identity, f) for f in BY_IDENTITY},
     id(type): _type,
-    **{id(each): partial(_by_identity, each) for each in (id, operator.is_, operator.is_not)},
     id(np.prod): _numpy_product,
-    **{id(each): partial(_numpy_array, each) for each in (np.array, np.asarray)},
-    **{id(each): partial(_numpy_filled, each) for each in (np.zeros, np.ones, np.empty)},
+    **{id(f): partial(_numpy_array, f) for f in (np.array, np.asarray)},
+    **{id(f): partial(_numpy_filled, f) for f in (np.zeros, np.ones, np.empty)},
 }
 
 

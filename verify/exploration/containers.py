@@ -6,23 +6,21 @@ from typing import Any
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
-from .integers import Symbolic, current, fits, plain, unwatched
-
-_ORDER_BLIND = ("sorted", "sum", "min", "max")
+from .integers import SymbolicInt, current, fits, plain, untraced
 
 
 def holds_symbolic(value: Any) -> bool:
     is_group = issubclass(type(value), tuple | list | set | frozenset)
-    return type(value) is Symbolic or (is_group and any(map(holds_symbolic, value)))
+    return type(value) is SymbolicInt or (is_group and any(map(holds_symbolic, value)))
 
 
-class Set:
+class SymbolicSet:
     """It tells its members apart by `==`, which the path answers, and not by their hashes."""
 
     def __init__(self, members: Iterable[Any]) -> None:
         self._members: list[Any] = []
-        for each in members:
-            self.add(each)
+        for member in members:
+            self.add(member)
 
     @property  # type: ignore[misc]
     def __class__(self) -> Any:
@@ -33,13 +31,12 @@ class Set:
             self._members.append(member)
 
     def discard(self, member: Any) -> None:
-        self._members = [each for each in self._members if each != member]
+        self._members = [kept for kept in self._members if kept != member]
 
     def pop(self) -> Any:
-        for each in self._in_order():
-            self._members = []
-            return each
-        raise KeyError("pop from an empty set")
+        if not self._members:
+            raise KeyError("pop from an empty set")
+        return self._in_order().pop()
 
     def __contains__(self, member: Any) -> bool:
         return member in self._members
@@ -47,14 +44,17 @@ class Set:
     def __len__(self) -> int:
         return len(self._members)
 
+    @untraced
     def __iter__(self) -> Iterator[Any]:
-        return iter(self._members if current().is_calling(_ORDER_BLIND) else self._in_order())
+        call = current().running
+        ignores_order = call.instruction.argument == 1 and call.calls(sorted, sum, min, max)
+        return iter(self._members if ignores_order else self._in_order())
 
-    def __sub__(self, other: Any) -> "Set":
+    def __sub__(self, other: Any) -> "SymbolicSet":
         others = _members(other)
-        return Set(each for each in self._members if each not in others)
+        return SymbolicSet(member for member in self._members if member not in others)
 
-    def __isub__(self, other: Any) -> "Set":
+    def __isub__(self, other: Any) -> "SymbolicSet":
         self._members = (self - other)._members
         return self
 
@@ -66,29 +66,29 @@ class Set:
 
     def __getattr__(self, name: str) -> Any:
         getattr(set, name)  # an AttributeError is the real one
-        current().lose(f"cannot follow `.{name}` of a set of sizes")
+        current().abandon(f"cannot follow `.{name}` of a set of sizes")
 
     def __repr__(self) -> str:
         return repr(self._members)
 
     def _in_order(self) -> list[Any]:
         if len(self._members) > 1:
-            current().lose("cannot follow the order of a set of sizes")
+            current().abandon("cannot follow the order of a set of sizes")
         return self._members
 
 
 def _members(other: Any) -> list[Any]:
-    if type(other) not in (Set, set, frozenset):
-        current().lose("cannot follow a set of sizes against what is no set")
-    return other._members if type(other) is Set else list(other)
+    if type(other) not in (SymbolicSet, set, frozenset):
+        current().abandon("cannot follow a set of sizes against what is no set")
+    return other._members if type(other) is SymbolicSet else list(other)
 
 
-class Vector(NDArrayOperatorsMixin):
+class SymbolicVector(NDArrayOperatorsMixin):
     """An int64 array that is used one element at a time. Any other use gets the real array."""
 
     def __init__(self, array: Any) -> None:
         self._array = array
-        self._symbolic: dict[int, Symbolic] = {}
+        self._symbolic: dict[int, SymbolicInt] = {}
         self._is_shared = False
         """Whether the real array was handed out, so that it must stay up to date."""
 
@@ -96,15 +96,15 @@ class Vector(NDArrayOperatorsMixin):
     def __class__(self) -> Any:
         return np.ndarray
 
-    @unwatched
+    @untraced
     def __setitem__(self, key: Any, value: Any) -> None:
         if self._is_shared or type(key) not in (int, np.int64):
             self._real()[key] = value
-        elif type(value) is Symbolic:
+        elif type(value) is SymbolicInt:
             self[key] = 0
             if not fits(value._size):
                 raise OverflowError("Python int too large to convert to C long")
-            self._symbolic[key % len(self)] = Symbolic(value._size, is_int64=True)
+            self._symbolic[key % len(self)] = SymbolicInt(value._size, is_int64=True)
         else:
             self._array[key] = value
             self._symbolic.pop(key % len(self), None)
@@ -125,7 +125,7 @@ class Vector(NDArrayOperatorsMixin):
         return bool(self._real())
 
     def tolist(self) -> list[Any]:
-        return [each.item() for each in self]
+        return [element.item() for element in self]
 
     def __getattr__(self, name: str) -> Any:
         is_of_the_form = name in ("shape", "ndim", "size", "dtype")
@@ -133,7 +133,7 @@ class Vector(NDArrayOperatorsMixin):
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
         def real(values: Any) -> tuple[Any, ...]:
-            return tuple(each._real() if type(each) is Vector else each for each in values)
+            return tuple(x._real() if type(x) is SymbolicVector else x for x in values)
 
         outputs = {"out": real(options["out"])} if "out" in options else {}
         return getattr(ufunc, method)(*real(inputs), **options | outputs)
@@ -144,15 +144,15 @@ class Vector(NDArrayOperatorsMixin):
     def __str__(self) -> str:
         return str(self.tolist() if self._symbolic else self._array)
 
-    @unwatched
+    @untraced
     def _real(self) -> Any:
         for position, value in self._symbolic.items():
             self._array[position] = plain(value, "a NumPy call")
         self._symbolic, self._is_shared = {}, True
         return self._array
 
-    def __copy__(self) -> "Vector":
-        copy = Vector(self._array.copy())
+    def __copy__(self) -> "SymbolicVector":
+        copy = SymbolicVector(self._array.copy())
         copy._symbolic = dict(self._symbolic)
         return copy
 

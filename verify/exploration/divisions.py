@@ -19,7 +19,7 @@ from ...shapes.symbolic.polynomials import (
 
 @memoised
 def in_lowest_terms(expression: Expr) -> Expr:
-    """An expression that equals this one wherever this one is defined."""
+    """Returns an expression that equals this one wherever this one is defined."""
     operands = tuple(map(in_lowest_terms, expression.args))
     if not isinstance(expression, nodes.Division) or operands[1].is_Integer:
         return expression if operands == expression.args else expression.func(*operands)
@@ -27,7 +27,7 @@ def in_lowest_terms(expression: Expr) -> Expr:
     common, dividend, divisor = cancel(*operands)
     factor, _, offset = primitive(divisor)
     if (factor or offset) < 0:
-        common, dividend, divisor = (scale(each, -1) for each in (common, dividend, divisor))
+        common, dividend, divisor = (scale(part, -1) for part in (common, dividend, divisor))
     # divmod(w * d + x, d) == (w + x // d, x % d)
     whole = ZERO
     for term, coefficient in as_sum(dividend).terms.items():
@@ -39,7 +39,7 @@ def in_lowest_terms(expression: Expr) -> Expr:
 
 def congruences(conditions: Sequence[Expr]) -> Iterator[Expr]:
     """Equal operands give equal results. Z3 sees only `q * b + r`, from which that is hard."""
-    found = (each.args for condition in conditions for each, _ in nodes.divisions(condition))
+    found = (node.args for condition in conditions for node, _ in nodes.divisions(condition))
     for one, other in combinations(dict.fromkeys(found), 2):
-        same = (Equal(each(*one), each(*other)) for each in (FloorDiv, Mod))
+        same = (Equal(divide(*one), divide(*other)) for divide in (FloorDiv, Mod))
         yield Any(*map(Unequal, one, other), All(*same))

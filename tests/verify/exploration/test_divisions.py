@@ -6,7 +6,7 @@ import pytest
 
 from shapeproof.shapes import evaluate, parse_condition, parse_size
 from shapeproof.shapes.symbolic.solver import follows
-from shapeproof.verify.shape_functions.divisions import in_lowest_terms
+from shapeproof.verify.exploration.divisions import in_lowest_terms
 
 
 @pytest.mark.parametrize(

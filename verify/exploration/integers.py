@@ -1,4 +1,4 @@
-"""The integers that a shape function gets in place of plain ones.
+"""The integers that a function gets in place of plain ones.
 
 Arithmetic builds an expression. A comparison asks the path, and gives a real `bool`. Anything else
 needs the plain value, which the path has only if there are few.
@@ -11,30 +11,27 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from functools import wraps
 from numbers import Number
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from ...shapes import Condition, Size
-from ...shapes.limits import INT64_MIN, MAX_EXPONENT
-from ..proofs.cases import fits_int64
-from .watch import Lost
+from ...shapes.limits import INT64_MAX, INT64_MIN, MAX_EXPONENT
+from ...shapes.symbolic.nodes import Expr
+from .monitor import Abandoned
+from .path import Branching
 
-if TYPE_CHECKING:
-    from .execution import Execution
-
-running: ContextVar["Execution | None"] = ContextVar("running", default=None)
+active: ContextVar[Branching | None] = ContextVar("active", default=None)
 Method = Callable[..., Any]
 
 
-def current() -> "Execution":
-    execution = running.get()
-    if execution is None:
-        raise Lost  # the function kept a symbolic integer from an earlier call
-    return execution
+def current() -> Branching:
+    if (path := active.get()) is None:
+        raise Abandoned  # the function kept one of our containers from an earlier call
+    return path
 
 
-def unwatched(method: Method) -> Method:
+def untraced(method: Method) -> Method:
     """Our own work is no part of the function's footprint, and its failure is no refusal."""
 
     @wraps(method)
@@ -44,7 +41,7 @@ def unwatched(method: Method) -> Method:
         try:
             return method(*arguments)
         except RecursionError:
-            current().lose("cannot follow so deep a nesting")
+            current().abandon("cannot follow so deep a nesting")
         finally:
             sys.settrace(tracer)
 
@@ -55,31 +52,35 @@ def decide(condition: Condition) -> bool:
     return current().decide(condition.expression)
 
 
+def in_int64(size: Size) -> Expr:
+    return ((size >= INT64_MIN) & (size <= INT64_MAX)).expression
+
+
 def fits(size: Size) -> bool:
-    """Whether it fits int64. Mostly the limit says so, and then the path need not fork."""
-    condition = fits_int64(size.expression)
+    """Returns whether it fits int64. Mostly that is known, and then the path need not fork."""
+    condition = in_int64(size)
     return current().implies(condition) or current().decide(condition)
 
 
 def integer(size: Size, is_int64: bool = False) -> Any:
-    """A size as the function sees it. NumPy's integers wrap."""
+    """Returns a size as the function sees it. NumPy's integers wrap."""
     if is_int64 and not fits(size):
         size = (size - INT64_MIN) % 2**64 + INT64_MIN
     if isinstance(size.value, int):
         return np.int64(size.value) if is_int64 else size.value
-    return Symbolic(size, is_int64)
+    return SymbolicInt(size, is_int64)
 
 
 def size_of(value: Any) -> Size | None:
-    if type(value) is Symbolic:
+    if type(value) is SymbolicInt:
         return value._size
     return Size(int(value)) if type(value) is np.int64 or isinstance(value, int) else None
 
 
 def plain(value: Any, use: str) -> Any:
-    if type(value) is not Symbolic:
+    if type(value) is not SymbolicInt:
         return value
-    return value.__class__(current().plain(value._size.expression, use))
+    return value.__class__(value._path.plain(value._size.expression, use))
 
 
 def _dividing(apply: Callable[[Size, Size], Size]) -> Callable[[Size, Size], Size]:
@@ -100,7 +101,7 @@ def _by_small(apply: Callable[[Size, int], Size]) -> Callable[[Size, Size], Size
 
 
 def _masked(size: Size, mask: int) -> Size:
-    """`size & mask`, one run of ones at a time."""
+    """Returns `size & mask`, one run of ones at a time."""
     if mask <= 0:
         return size - _masked(size, ~mask) if mask else Size(0)
     low = mask & -mask
@@ -109,7 +110,7 @@ def _masked(size: Size, mask: int) -> Size:
 
 
 def _bitwise(apply: Callable[[Size, Size], Size]) -> Callable[[Size, Size], Size | None]:
-    """From the sum of the operands and their common bits, where one of them is plain."""
+    """Works from the sum of the operands and their common bits, if one of them is plain."""
 
     def attempt(left: Size, right: Size) -> Size | None:
         for size, mask in ((left, right.value), (right, left.value)):
@@ -121,7 +122,7 @@ def _bitwise(apply: Callable[[Size, Size], Size]) -> Callable[[Size, Size], Size
 
 
 def _on_plain_values(native: Method, left: Any, right: Any) -> Any:
-    if not all(isinstance(each, Number | np.generic | np.ndarray) for each in (left, right)):
+    if not all(isinstance(side, Number | np.generic | np.ndarray) for side in (left, right)):
         return NotImplemented
     use = "floating-point arithmetic" if native is operator.truediv else f"`{native.__name__}`"
     return native(plain(left, use), plain(right, use))
@@ -130,7 +131,7 @@ def _on_plain_values(native: Method, left: Any, right: Any) -> Any:
 def _arithmetic(
     native: Method, model: Callable[[Size, Size], Size | None]
 ) -> tuple[Method, Method]:
-    @unwatched
+    @untraced
     def apply(left: Any, right: Any) -> Any:
         one, other = size_of(left), size_of(right)
         if one is None or other is None:
@@ -150,8 +151,8 @@ def _arithmetic(
 
 
 def _comparison(native: Method) -> Method:
-    @unwatched
-    def compare(self: "Symbolic", other: Any) -> Any:
+    @untraced
+    def compare(self: "SymbolicInt", other: Any) -> Any:
         if type(other) is float and self.__class__ is int:
             if not math.isfinite(other):
                 return native(0, other)
@@ -166,29 +167,35 @@ def _comparison(native: Method) -> Method:
 
 
 def _unary(model: Callable[[Size], Size]) -> Method:
-    return unwatched(lambda self: integer(model(self._size), self._is_int64))
+    return untraced(lambda self: integer(model(self._size), self._is_int64))
 
 
 def _converting(convert: Method, use: str) -> Method:
-    return unwatched(lambda self, *rest: convert(plain(self, use), *rest))
+    return untraced(lambda self, *rest: convert(plain(self, use), *rest))
 
 
 def _rounding(native: Method) -> Method:
-    def rounded(self: "Symbolic", *digits: int) -> Any:
+    def rounded(self: "SymbolicInt", *digits: int) -> Any:
         is_kept = not digits and self.__class__ is int
         return self if is_kept else native(plain(self, "rounding"), *digits)
 
-    return unwatched(rounded)
+    return untraced(rounded)
 
 
-class Symbolic:
+class SymbolicInt:
     """Passes for an `int`, or a `numpy.int64`. It is no subclass, so C code cannot read past it."""
 
-    __slots__ = ("_is_int64", "_size")
+    __slots__ = ("_held", "_is_int64", "_path")
     __array_ufunc__ = None
 
     def __init__(self, size: Size, is_int64: bool = False) -> None:
-        self._size, self._is_int64 = size, is_int64
+        self._held, self._is_int64, self._path = size, is_int64, current()
+
+    @property
+    def _size(self) -> Size:
+        if (path := active.get()) is not self._path:
+            (path or self._path).abandon("cannot follow a size into another call or thread")
+        return self._held
 
     @property  # type: ignore[misc]
     def __class__(self) -> Any:
@@ -226,20 +233,21 @@ class Symbolic:
     def __bool__(self) -> bool:
         return bool(self != 0)
 
-    @unwatched
+    @untraced
     def __index__(self) -> int:
-        return current().index(self._size.expression)
+        return self._path.index(self._size.expression)
 
     __int__ = __index__
 
-    @unwatched
+    @untraced
     def __hash__(self) -> int:
-        return current().hash(self._size.expression)
+        return self._path.hash(self._size.expression)
 
-    @unwatched
+    @untraced
     def __format__(self, spec: str = "") -> str:
-        execution = running.get()
-        return str(self._size) if execution is None else format(execution.digits(), spec)
+        if active.get() is None and not self._path.activations:
+            return str(self._held)
+        return format(self._path.digits(self._size.expression), spec)
 
     def __repr__(self) -> str:
         return format(self)
@@ -247,17 +255,17 @@ class Symbolic:
     def __array__(self, dtype: Any = None, copy: Any = None) -> Any:
         return np.array(_numpy_value(self), dtype)
 
-    def __deepcopy__(self, _: Any = None) -> "Symbolic":
+    def __deepcopy__(self, _: Any = None) -> "SymbolicInt":
         return self
 
     __copy__ = __deepcopy__
 
-    @unwatched
+    @untraced
     def __getattr__(self, name: str) -> Any:
         if name in ("real", "numerator"):
             return self
         if name == "item" and self._is_int64:
-            return lambda: Symbolic(self._size)
+            return lambda: SymbolicInt(self._size)
         getattr(self.__class__, name)  # an AttributeError is the real one
         return getattr(plain(self, f"`.{name}`"), name)
 

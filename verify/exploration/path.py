@@ -1,0 +1,165 @@
+"""One way through a function: the conditions on the symbols that lead along it.
+
+A path is run from a model, which gives each symbol a value and so answers each comparison.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ...shapes.symbolic.evaluate import evaluate, holds
+from ...shapes.symbolic.nodes import All, AtMost, Equal, Expr, names_in, negate
+from ...shapes.symbolic.solver import connected, follows, solve
+from .bytecode import Operand
+from .divisions import in_lowest_terms
+from .messages import DIGITS, Messages, shows
+from .monitor import Arguments, Monitor
+from .solving import Solver
+
+_MOST_ITERATIONS = 48
+"""How many open questions one instruction may ask on a path. More is a loop over a size."""
+_FEW = 16
+READS_TEXT = "cannot follow a text that holds a size, other than into a message"
+UNSTEADY = "the function does not act alike each time that it is called"
+IN_A_SET = "a size in a set or as a key"
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """The calls to explore."""
+
+    names: Sequence[str]
+    """Those of the symbols."""
+    arguments: Callable[[Callable[[str], Any]], Arguments]
+    """Makes fresh arguments, given a function from a symbol's name to the integer for it."""
+    premises: tuple[Expr, ...] = ()
+    """They hold of every call."""
+    ranges: tuple[Expr, ...] = ()
+    """So do these. They are kept out of `given`, since they slow Z3 down and seldom matter."""
+    entails: Callable[[Expr, tuple[Expr, ...]], bool] = follows
+    """Whether a claim follows from conditions. It may use more that is known of every call."""
+
+    def first_model(self) -> Iterator[dict[str, int]]:
+        """Yields values for some call, if there is one."""
+        model, known = dict.fromkeys(self.names, 1), (*self.premises, *self.ranges)
+        if all(holds(condition, model) for condition in known):
+            yield model
+        elif (answer := solve(known)).verdict == "sat":
+            yield model | answer.model
+        elif answer.verdict == "unknown":
+            raise ValueError("Z3 could not tell whether any call meets the premises")
+
+    def plain_arguments(self, model: Mapping[str, int]) -> Arguments:
+        # Equal sizes are different objects, as they are in real use.
+        return self.arguments(lambda name: int(str(model[name])))
+
+
+@dataclass(frozen=True)
+class Start:
+    """Values that lead down a new path, and the conditions with which it must begin."""
+
+    model: Mapping[str, int]
+    prefix: tuple[Expr, ...] = ()
+
+
+class Branching(Monitor):
+    """Answers the questions of symbolic integers. Once it can only refuse, any answer will do."""
+
+    def __init__(self, inputs: Inputs, start: Start) -> None:
+        super().__init__()
+        self.inputs, self.model, self._prefix = inputs, start.model, start.prefix
+        self.conditions: list[Expr] = []
+        self._known: set[Expr] = set()
+        self._questions: Counter[object] = Counter()
+        self._messages = Messages()
+        self._unhashed: set[Operand] = set()
+        """Sets that hold a size under a made-up hash, so that they can only be counted anew."""
+
+    @property
+    def given(self) -> tuple[Expr, ...]:
+        return (*self.inputs.premises, *self.conditions)
+
+    @property
+    def running(self) -> Operand:
+        if not self.activations:
+            self.abandon("cannot follow what is done with a size outside Python code")
+        return self.activations[-1].running
+
+    def decide(self, condition: Expr, may_loop: bool = True) -> bool:
+        """Takes the branch that the model takes."""
+        condition = in_lowest_terms(condition)
+        answer = holds(condition, self.model)
+        taken = condition if answer else negate(condition)
+        if condition.args and taken not in self._known and not self.refusing_depth:
+            if self._prefix[len(self.conditions) :][:1] not in ((), (taken,)):
+                self.abandon(UNSTEADY)
+            site = self.footprint[-1] if self.footprint else None
+            self._questions[site] += may_loop
+            if self._questions[site] > _MOST_ITERATIONS:
+                self.abandon("cannot follow a loop over a size")
+            self._known.add(taken)
+            self.conditions.append(taken)
+        return answer
+
+    def implies(self, claim: Expr) -> bool:
+        return self.inputs.entails(in_lowest_terms(claim), self.given)
+
+    def plain(self, number: Expr, use: str) -> int:
+        if (value := self._one_of_few(number)) is None:
+            self.abandon(
+                f"cannot follow {use}, since `{str(number)[:80]}` can have too many values"
+            )
+        return value
+
+    def digits(self, number: Expr) -> int:
+        """Returns what stands for a number in a text."""
+        if self.refusing_depth:
+            return evaluate(number, self.model)
+        if not self._messages.made(self.running):
+            self.abandon(READS_TEXT)
+        return DIGITS
+
+    def index(self, number: Expr) -> int:
+        if self.activations and not self.refusing_depth:
+            running = self.running
+            is_template = running.instruction.name == "%" and type(running.inputs[0].value) is str
+            if is_template or shows(running):  # `"%d" % size`
+                return self.digits(number)
+        return self.plain(number, "a size where Python needs a plain integer")
+
+    def hash(self, number: Expr) -> int:
+        """In a look-up the keys are at hand. Elsewhere any later key could equal the size."""
+        name = "" if self.refusing_depth else self.running.instruction.name
+        if name in ("CONTAINS_OP", "BINARY_SUBSCR", "[]"):
+            table = self.running.inputs[name == "CONTAINS_OP"].value
+            is_table = type(table) in (set, frozenset, dict)
+            if is_table and all(type(key) in (int, str, type(None)) for key in table):
+                keys = sorted(key for key in table if type(key) is int)
+                return next((hash(key) for key in keys if self.decide(Equal(number, key))), 0)
+        if name in ("BUILD_SET", "SET_ADD") and self._one_of_few(number) is None:
+            stack, argument = self.activations[-1].stack, self.running.instruction.argument
+            self._unhashed.add(self.running if name == "BUILD_SET" else stack[-argument])
+            return 0
+        return hash(self.plain(number, IN_A_SET))
+
+    def alternatives(self, solver: Solver) -> Iterator[Start]:
+        """Yields a start for each branch that was not taken, and can be."""
+        for position in range(len(self._prefix), len(self.conditions)):
+            prefix = (*self.conditions[:position], negate(self.conditions[position]))
+            known = (*self.inputs.premises, *self.inputs.ranges, *prefix)
+            answer = solver.meet(connected(known, names_in(prefix[-1])))
+            if answer.verdict == "sat":
+                yield Start({**self.model, **answer.model}, prefix)
+            elif answer.verdict == "unknown":
+                self.note_doubt("Z3 could not tell whether a branch can be taken")
+
+    def _one_of_few(self, number: Expr) -> int | None:
+        """Returns the value of a number that can have only a few. Each gets a path of its own."""
+        value = evaluate(number, self.model)
+        if self.refusing_depth or self.implies(Equal(number, value)):
+            return value
+        if not self.implies(All(AtMost(-_FEW, number), AtMost(number, _FEW))):
+            return None
+        options = sorted(range(-_FEW, _FEW + 1), key=abs)
+        return next(x for x in options if self.decide(Equal(number, x), may_loop=False))
