@@ -2,7 +2,7 @@
 
 import ctypes
 import struct
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from math import prod
 from typing import Any
 
@@ -55,15 +55,15 @@ class Kernel:
         threads: Threads = ONE_THREAD,
         streamed_bytes: int = STREAMED_BYTES,
     ) -> Launch:
-        """A function of an allocator and the inputs, which must be dense and of these sizes."""
+        """Returns a function of an allocator and inputs, which must be dense and so sized."""
         program, lowered, function = self.program, self.lowered, self._native.function
         touched = sum(prod(shape_of(x, numbers)) * x.dtype.itemsize for x in program.buffers)
         if touched < 3 * streamed_bytes:  # the output may well stay in the cache
             streamed_bytes = INT64_MAX
         numbers = {**numbers, **self._routines, streaming.THRESHOLD.name: streamed_bytes}
-        made = [each for each in program.buffers if each.role != "input"]
-        requests = [(each.name, shape_of(each, numbers), each.dtype) for each in made]
-        names = [each.name for each in (*program.with_role("input"), *made)]
+        made = [buffer for buffer in program.buffers if buffer.role != "input"]
+        requests = [(buffer.name, shape_of(buffer, numbers), buffer.dtype) for buffer in made]
+        names = [buffer.name for buffer in (*program.with_role("input"), *made)]
         order, outputs = [*map(names.index, lowered.buffers)], len(program.with_role("output"))
         works = [work_of(team, numbers) for team in program.teams]
         wanted = max(works, default=0) // threads.grain
@@ -78,7 +78,7 @@ class Kernel:
             return scalars_by_count[count]
 
         def launch(allocate: Allocator, inputs: Sequence[NDArray[Any]]) -> list[NDArray[Any]]:
-            fresh, report = [allocate(*each) for each in requests], self._report()
+            fresh, report = [allocate(*request) for request in requests], self._report()
             arrays = [*inputs, *fresh]
             addresses = [arrays[position].ctypes.data for position in order]
             words = self._pack(*addresses, *scalars(threads.available() if wanted > 1 else 1))
@@ -114,8 +114,45 @@ def allocate(name: str, shape: tuple[int, ...], dtype: DType) -> NDArray[Any]:
         raise ShapeError(f"cannot allocate {name}, {dtype}{list(shape)}: {error}") from None
 
 
+def as_array(name: str, value: Any) -> NDArray[Any]:
+    """Returns an input as a plain array. Refuses one that would lose some of its meaning."""
+    try:
+        array = np.asarray(value)
+        DType(array.dtype)
+    except (ValueError, TypeError, RuntimeError) as error:
+        raise ShapeError(f"{name}: {error}") from None
+    is_plain = array is value and array.dtype != object
+    if not is_plain and (loss := _loss(list(_leaves(value)), array)):
+        raise ShapeError(f"{name}: {loss}")
+    return array
+
+
+def _leaves(value: Any) -> Iterator[Any]:
+    if isinstance(value, list | tuple):
+        for entry in value:
+            yield from _leaves(entry)
+    else:
+        yield value
+
+
+def _loss(leaves: list[Any], array: NDArray[Any]) -> str | None:
+    """Returns how an array differs from the values that it was made of, if it does."""
+    kinds = set(map(type, leaves))
+    for kind in kinds:
+        if issubclass(kind, np.ndarray) and kind.__array_ufunc__ is not np.ndarray.__array_ufunc__:
+            return f"a {kind.__name__} has arithmetic of its own, which a kernel would ignore"
+        if issubclass(kind, np.ma.MaskedArray) and any(map(np.ma.is_masked, leaves)):
+            return "a kernel would read the masked elements: pass `.filled(value)` instead"
+    if array.dtype.kind in "OSU":
+        return "its elements are text or Python objects, not numbers of one dtype"
+    is_integral = all(issubclass(kind, int | np.integer) for kind in kinds)
+    if kinds and is_integral and array.dtype.kind == "f":
+        return "no integer dtype holds all of its integers"
+    return None
+
+
 def dense(name: str, array: NDArray[Any]) -> NDArray[Any]:
-    """The array as kernels need it: row-major, aligned and in the machine's byte order."""
+    """Returns the array as kernels need it: row-major, aligned and in the machine's byte order."""
     if array.flags.c_contiguous and array.flags.aligned and array.dtype.isnative:
         return array
     copy = allocate(f"a dense copy of {name}", array.shape, DType(array.dtype))

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ..shapes import ShapeError
@@ -12,7 +11,7 @@ from ..shapes.symbolic.nodes import names_in
 from . import ir
 from .expressions import control
 from .expressions.arrays import Array, Computed
-from .kernel import Kernel, allocate, dense, shape_of
+from .kernel import Kernel, allocate, as_array, dense, shape_of
 
 
 class Function:
@@ -30,7 +29,7 @@ class Function:
                 control.builder().buffers.insert(len(inputs), output.buffer)
                 output[at] = value
 
-        buffers = [each.buffer for each in inputs]
+        buffers = [array.buffer for array in inputs]
         if len({"out", *(buffer.name for buffer in buffers)}) <= len(buffers):
             raise ValueError("the placeholders need distinct names, none of them `out`")
         names = {name for buffer in buffers for size in buffer.shape for name in names_in(size)}
@@ -38,7 +37,8 @@ class Function:
         self._kernel = Kernel(self.program, checked)
 
     def __call__(self, *arguments: ArrayLike) -> NDArray[Any]:
-        pairs = list(zip(self.program.with_role("input"), map(np.asarray, arguments), strict=True))
+        given = zip(self.program.with_role("input"), arguments, strict=True)
+        pairs = [(buffer, as_array(buffer.name, argument)) for buffer, argument in given]
         sizes = {
             size.name: actual
             for buffer, array in pairs

@@ -1,48 +1,56 @@
 """Inputs as users pass them: arrays, nested lists and Python scalars."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from ..codegen.expressions.values import representable
-from ..shapes import DType, ShapeError, TensorType
-from ..shapes.dtypes import as_dtype
+from ..codegen.kernel import as_array
+from ..shapes import DType, ShapeError, TensorType, parse_type
 from .declaration.signature import Signature, Slot, with_absent
 
 _SCALARS = (bool, int, float)
 
 
 def as_arrays(signature: Signature, inputs: Sequence[Any]) -> list[Any]:
-    """Each input as an array, unless it is a `TensorType`. Optional ones may be None.
+    """Returns each input as an array, unless it is a `TensorType`. Optional ones may be None.
 
     A Python scalar has no dtype of its own: it takes that of the inputs which it must match.
     """
-    inputs, absent = signature.present(inputs)
-    slots = signature.slots(len(inputs), absent)
-    found = [_as_array(slot.name, each) for slot, each in zip(slots, inputs, strict=True)]
-    for position, slot in enumerate(slots):
-        if type(inputs[position]) in _SCALARS:
-            group = [each for each, other in enumerate(slots) if other.leader == slot.leader]
-            typed = [found[each].dtype for each in group if type(inputs[each]) not in _SCALARS]
-            dtype = typed[0] if typed else _default(slot, [inputs[each] for each in group])
-            found[position] = np.asarray(representable(inputs[position], as_dtype(dtype)))
+    found, absent = signature.present(inputs)
+    slots, scalars = signature.slots(len(found), absent), {}
+    for position, (slot, given) in enumerate(zip(slots, found, strict=True)):
+        if type(given) in _SCALARS:
+            scalars[position] = given
+        elif not isinstance(given, TensorType):
+            if isinstance(given, list | tuple) and slot.name.endswith("]"):
+                _require_one_tensor(slot, given, is_alone=len(found) == 1)
+            found[position] = as_array(slot.name, given)
+    for position, scalar in scalars.items():
+        group = [at for at, slot in enumerate(slots) if slot.leader == slots[position].leader]
+        typed = [DType(found[at].dtype) for at in group if at not in scalars]
+        dtype = typed[0] if typed else _default(slots[group[0]], [scalars[at] for at in group])
+        found[position] = representable(scalar, dtype)
     return with_absent(found, absent)
 
 
-def _as_array(name: str, value: Any) -> Any:
-    if isinstance(value, TensorType) or type(value) in _SCALARS:
-        return value
-    try:
-        array = np.asarray(value)
-        as_dtype(array.dtype)
-        if array.dtype == object:
-            raise ShapeError("its elements are Python objects, not numbers of one dtype")
-    except ValueError as error:
-        raise ShapeError(f"{name}: {error}") from None
-    return array
+def as_type(given: Any, anonymous: Iterator[str]) -> Any:
+    """Returns an input of inference, with a type string parsed."""
+    if isinstance(given, tuple) and all(np.isscalar(size) or size is None for size in given):
+        wanted = "a TensorType for a shape, or an array for values"
+        raise ShapeError(f"the tuple {tuple(given)} is ambiguous: give {wanted}")
+    return parse_type(given, anonymous) if isinstance(given, str) else given
+
+
+def _require_one_tensor(slot: Slot, given: Sequence[Any], is_alone: bool) -> None:
+    """Where several tensors are taken, NumPy would read a sequence as those, and not as one."""
+    has_tensors = any(getattr(entry, "shape", ()) != () for entry in given)
+    if (is_alone and slot.spec.takes_any_rank) or has_tensors or isinstance(given, tuple):
+        name, kind = slot.name.partition("[")[0], type(given).__name__
+        raise ShapeError(f"each tensor must be an argument of its own: write *{name}, not a {kind}")
 
 
 def _default(slot: Slot, scalars: list[Any]) -> DType:
-    natural = DType(np.result_type(*map(type, scalars)))
-    return natural if natural in slot.spec.dtypes else slot.spec.dtypes[-1]
+    natural, allowed = DType(np.result_type(*map(type, scalars))), slot.spec.dtypes
+    return natural if natural in allowed else max(allowed[::-1], key=lambda dtype: dtype.bits)

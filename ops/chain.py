@@ -4,9 +4,9 @@ from dataclasses import replace
 from itertools import count
 from typing import Any
 
-from ..shapes import Requirement, ShapeError, TensorType, Unknown, parse_type
+from ..shapes import Requirement, ShapeError, TensorType, Unknown
 from ..shapes.rules.recording import Recording
-from .arguments import as_arrays
+from .arguments import as_arrays, as_type
 from .declaration.operator import Operator
 from .inference import Inference, apply_rule, as_tensor
 from .ledger import Ledger, essential
@@ -63,7 +63,7 @@ class Chain:
         return Inference(simple, self.requires, tuple(self._unknowns), frozenset(self._sizes))
 
     def _state(self, operator: Operator, inputs: Any, attrs: dict[str, Any]) -> Inference:
-        parsed = [parse_type(x, self._anonymous) if isinstance(x, str) else x for x in inputs]
+        parsed = [as_type(given, self._anonymous) for given in inputs]
         tensors = map(as_tensor, as_arrays(operator.signature, parsed))
         recording = Recording(self._taken, self._ledger.facts.decide)
         return apply_rule(operator, tensors, operator.signature.parse(attrs), recording)

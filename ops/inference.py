@@ -6,13 +6,13 @@ from functools import partial
 from itertools import count
 from typing import Any
 
-from ..shapes import Requirement, ShapeError, Size, TensorType, Unknown, all_of, parse_type, require
+from ..shapes import Requirement, ShapeError, Size, TensorType, Unknown, all_of, require
 from ..shapes.rules.recording import Recording
 from ..shapes.symbolic import nodes
 from ..shapes.symbolic.convert import as_expression
 from ..shapes.symbolic.facts import Facts
 from ..shapes.symbolic.nodes import Expr, names_in, substitute
-from .arguments import as_arrays
+from .arguments import as_arrays, as_type
 from .declaration.operator import Operator, as_outputs
 from .declaration.tensor import Tensor, type_of
 from .registry import get
@@ -80,7 +80,7 @@ def infer(operator: str | Operator, /, *inputs: Any, **attrs: Any) -> Inference:
         # An earlier result may be among the arguments, with anonymous sizes of its own.
         written = str([attrs, *(each for each in inputs if isinstance(each, str | TensorType))])
         anonymous = (name for serial in count() if (name := f"_dim{serial}") not in written)
-        parsed = [parse_type(each, anonymous) if isinstance(each, str) else each for each in inputs]
+        parsed = [as_type(given, anonymous) for given in inputs]
         tensors = [as_tensor(each) for each in as_arrays(found.signature, parsed)]
         stated = apply_rule(found, tensors, found.signature.parse(attrs))
     except ShapeError as error:

@@ -121,5 +121,10 @@ def _foreign_name(value: object) -> str:
     return str(getattr(value, "name", value)).rpartition(".")[2].lower()
 
 
+def is_among(dtype: DType, allowed: DTypes) -> bool:
+    """Returns whether a dtype is allowed. `RUNNABLE` means any, so it serves inference on all."""
+    return dtype in allowed or set(allowed) == set(RUNNABLE)
+
+
 def dtype_names(dtypes: DTypes) -> str:
     return ", ".join(dtype.name for dtype in dtypes)

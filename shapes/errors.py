@@ -10,7 +10,7 @@ class ShapeError(ValueError):
         """The message template of the requirement that failed, which identifies it."""
 
     def within(self, origin: str) -> "ShapeError":
-        """The same refusal, naming the operator or node that made it."""
+        """Returns the same refusal, naming the operator or node that made it."""
         return type(self)(f"{origin}: {self}", self.requirement)
 
 

@@ -1,11 +1,11 @@
-"""Tensor types: a shape, a dtype, and the metadata that Paddle carries beside them."""
+"""Tensor types: a shape, a dtype, optional strides, and the metadata that Paddle carries."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from dataclasses import dataclass
 from typing import Any
 
-from .dtypes import DType, as_dtype
+from .dtypes import DType
 from .errors import ShapeError
 from .limits import MAX_RANK
 from .symbolic.convert import as_expression
@@ -25,6 +25,8 @@ class TensorType:
     """A tag such as "NCHW"; None is the default layout."""
     lod: LoD
     """Nested lists of offsets that cut the first axis into ragged sequences."""
+    strides: tuple[Expr, ...] | None
+    """How many elements apart the neighbours on each axis lie. None allows any."""
 
     def __init__(
         self,
@@ -32,24 +34,28 @@ class TensorType:
         dtype: object = "float32",
         layout: str | None = None,
         lod: Iterable[Iterable[int]] | None = None,
+        strides: Iterable[Any] | None = None,
     ) -> None:
-        if isinstance(shape, str):
-            raise ShapeError(f"a shape is a list of sizes, not the text {shape!r}")
-        sizes = tuple(as_expression("?" if size is None else size) for size in shape)
-        if len(sizes) > MAX_RANK:
-            raise ShapeError(f"a tensor has rank {len(sizes)}; the limit is {MAX_RANK}")
-        if any(size.is_Integer and size.p < 0 for size in sizes):
-            raise ShapeError(f"the shape {list(sizes)} has a negative size; write ? if not known")
+        sizes, steps = _as_sizes("shape", shape), None
+        if strides is not None and len(steps := _as_sizes("strides", strides)) != len(sizes):
+            raise ShapeError(
+                f"the shape {list(sizes)} needs {len(sizes)} strides, not {len(steps)}"
+            )
         levels = tuple(tuple(map(int, level)) for level in lod or ())
-        vars(self).update(shape=sizes, dtype=as_dtype(dtype), layout=layout, lod=levels)
+        vars(self).update(shape=sizes, dtype=DType(dtype), layout=layout, lod=levels, strides=steps)
 
     @classmethod
     def unchecked(
-        cls, shape: tuple[Expr, ...], dtype: DType, layout: str | None, lod: LoD
+        cls,
+        shape: tuple[Expr, ...],
+        dtype: DType,
+        layout: str | None,
+        lod: LoD,
+        strides: tuple[Expr, ...] | None = None,
     ) -> "TensorType":
-        """What a rule returned, even if a size is negative: that is for the verifier to show."""
+        """Holds what a rule returned, even a negative size: that is for the verifier to show."""
         result = object.__new__(cls)
-        vars(result).update(shape=shape, dtype=dtype, layout=layout, lod=lod)
+        vars(result).update(shape=shape, dtype=dtype, layout=layout, lod=lod, strides=strides)
         return result
 
     @property
@@ -57,15 +63,32 @@ class TensorType:
         return len(self.shape)
 
     def map(self, change: Callable[[Expr], Expr]) -> "TensorType":
-        return self.unchecked(tuple(map(change, self.shape)), self.dtype, self.layout, self.lod)
+        """Returns the type with each size and stride changed."""
+        shape, strides = tuple(map(change, self.shape)), self.strides
+        strides = strides and tuple(map(change, strides))
+        return self.unchecked(shape, self.dtype, self.layout, self.lod, strides)
 
     def __repr__(self) -> str:
-        return f"{self.dtype}[{', '.join(map(str, self.shape))}]"
+        lists = (sizes for sizes in (self.shape, self.strides) if sizes is not None)
+        return f"{self.dtype}" + "".join(f"[{', '.join(map(str, sizes))}]" for sizes in lists)
+
+
+def _as_sizes(what: str, given: Iterable[Any]) -> tuple[Expr, ...]:
+    if isinstance(given, str | bytes | Set | Mapping) or not isinstance(given, Iterable):
+        raise ShapeError(f"the {what} must be a list of sizes, not {given!r}")
+    sizes = tuple(as_expression("?" if size is None else size) for size in given)
+    if len(sizes) > MAX_RANK:
+        raise ShapeError(f"a tensor has rank {len(sizes)}; the limit is {MAX_RANK}")
+    if any(size.is_Integer and size.p < 0 for size in sizes):
+        raise ShapeError(f"the {what} {list(sizes)} has a negative size; write ? if not known")
+    return sizes
 
 
 def parse_type(text: str, anonymous: Iterator[str] | None = None) -> TensorType:
-    """A type such as `float32[N, 3, H // 2, ?]`. A scalar is `int64[]`."""
-    match = re.fullmatch(r"(\w+)\s*\[(.*)\]", text.strip(), re.DOTALL)
+    """Parses a type: `float32[N, H // 2, ?]`, the scalar `int64[]`, or `int8[M, N][1, M]`."""
+    match = re.fullmatch(r"(\w+)\s*\[([^]]*)\](?:\s*\[([^]]*)\])?", text.strip())
     if match is None:
         raise ShapeError(f"cannot read the type {text[:80]!r}: write it like float32[N, 3]")
-    return TensorType(parse_sizes(match[2], anonymous), match[1])
+    shape = parse_sizes(match[2], anonymous)
+    strides = None if match[3] is None else parse_sizes(match[3], anonymous)
+    return TensorType(shape, match[1], strides=strides)

@@ -52,10 +52,10 @@ ValueLike = Value | Size | Condition | bool | int | float | np.generic
 
 
 def representable(number: Any, dtype: DType) -> Any:
-    """Returns a number as a scalar of `dtype`. A float dtype rounds; any other must be exact."""
+    """Returns a number as a 0-d array. A float dtype rounds; any other must hold it exactly."""
     try:
         with np.errstate(over="ignore", invalid="ignore"):
-            converted = dtype.type(number)
+            converted = np.array(number, dtype)
         if dtype.kind == "f" or converted.item() == number:
             return converted
     except (OverflowError, ValueError):

@@ -6,7 +6,7 @@ fuzzer's strategies and the reference page all come from it.
 
 import inspect
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from itertools import combinations
 from types import NoneType, UnionType
@@ -26,7 +26,7 @@ import numpy as np
 
 from ...codegen import Value
 from ...shapes import DType, ShapeError, Size, require
-from ...shapes.dtypes import ANY, DTypes, dtype_names
+from ...shapes.dtypes import ANY, DTypes, dtype_names, is_among
 from ...shapes.limits import MAX_RANK
 from ...shapes.rules.recording import note_accepted, note_dtype
 from ...shapes.symbolic.nodes import is_expression, memoised
@@ -116,6 +116,11 @@ class Signature:
             if tensor.spec.like not in (None, *(earlier.name for earlier in inputs[:position])):
                 problem = f"{tensor.name} is like {tensor.spec.like!r}, which is no earlier input"
                 raise TypeError(problem)
+            for earlier in inputs[:position]:
+                if earlier.name == tensor.spec.like and tensor.spec.dtypes == ANY:
+                    # It takes bfloat16 and the like wherever the input that it follows does.
+                    dtypes = tuple(dict.fromkeys(ANY + earlier.spec.dtypes))
+                    inputs[position] = replace(tensor, spec=replace(tensor.spec, dtypes=dtypes))
         return cls(tuple(inputs), attributes)
 
     @property
@@ -242,7 +247,7 @@ def check_dtypes(slots: Sequence[Slot], dtypes: Sequence[DType]) -> None:
     """A refusal counts as reading them, so that the prover goes on to other dtypes."""
     for position, (slot, dtype) in enumerate(zip(slots, dtypes, strict=True)):
         note_accepted(dtype, slot.spec.dtypes if slot.leader == position else ())
-        if dtype not in slot.spec.dtypes:
+        if not is_among(dtype, slot.spec.dtypes):
             allowed = dtype_names(slot.spec.dtypes)
             raise ShapeError(f"{slot.name} must be one of {allowed}, not {note_dtype(dtype)}")
         if dtype != dtypes[slot.leader]:

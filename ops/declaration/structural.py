@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import numpy as np
 
 from ...shapes import ANY, ShapeError, require
-from ...shapes.dtypes import DTypes, as_dtype, dtype_names
+from ...shapes.dtypes import DTypes, as_dtype, dtype_names, is_among
 from ...shapes.rules.axes import Hidden
 from ...shapes.rules.statements import refuse
 from .kinds import Kind, Pick, Site, as_list
@@ -60,7 +60,7 @@ class DTypeOf(Kind):
         if isinstance(value, str) and value.strip().lower() in ("i8", "u8", "f16"):
             problem = f"{as_dtype(value)} in a type string, but another dtype to NumPy"
             raise ShapeError(f"{value!r} is {problem}: write the name in full")
-        if as_dtype(value) not in self.dtypes:
+        if not is_among(as_dtype(value), self.dtypes):
             raise ShapeError(f"expected one of {dtype_names(self.dtypes)}, got {value}")
         return as_dtype(value).name
 

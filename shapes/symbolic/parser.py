@@ -14,6 +14,8 @@ from .polynomials import add, multiply
 
 _TOKEN = re.compile(r"[0-9][0-9_]*|[^\W\d]\w*|\*\*|//|[=!<>]=|\S")
 _KEYWORDS = {"if", "else", "and", "or", "not"}
+_ANONYMOUS = ("?", "_", "None", "none", "null")
+"""Each of these is a size of its own, wherever it stands."""
 _FUNCTIONS = {"min": nodes.Min, "max": nodes.Max}
 _CONSTANTS = {"True": nodes.TRUE, "False": nodes.FALSE}
 
@@ -32,19 +34,19 @@ _anonymous = (f"_{serial}" for serial in count(1))
 
 
 def parse_size(text: str) -> Expr:
-    """A size such as `(H + 3) // 4`. A `?` is a new anonymous symbol."""
+    """Parses a size such as `(H + 3) // 4`. A `?` or a `None` is a new anonymous symbol."""
     parser = _Parser(text, _anonymous)
     return parser.finish(parser.integer(parser.expression()))
 
 
 def parse_condition(text: str) -> Expr:
-    """A condition such as `H % 2 == 0 and W >= 1`."""
+    """Parses a condition such as `H % 2 == 0 and W >= 1`."""
     parser = _Parser(text, _anonymous)
     return parser.finish(parser.condition(parser.expression()))
 
 
 def parse_sizes(text: str, anonymous: Iterator[str] | None = None) -> tuple[Expr, ...]:
-    """Sizes with commas between them. `anonymous` supplies a name for each `?`."""
+    """Parses sizes with commas between them. `anonymous` supplies a name for each `?`."""
     parser = _Parser(text, anonymous or _anonymous)
     return tuple(parser.finish(parser.listed(until="")))
 
@@ -154,7 +156,7 @@ class _Parser:
             else:
                 self.descend()
                 divide = _DIVISIONS[self.tokens.pop()]
-                operands = (self.product(each) for each in (factors, self.factors()))
+                operands = map(self.product, (factors, self.factors()))
                 factors = [divide(*map(self.integer, operands))]
         self.depth = depth
         return self.product([*outer, *factors])
@@ -165,7 +167,7 @@ class _Parser:
         return self.bounded(multiply(*map(self.integer, factors)))
 
     def factors(self) -> list[Expr]:
-        """A power, after the signs in front of it."""
+        """Parses a power, after the signs in front of it."""
         signs = []
         while self.tokens[-1] in _SIGNS:
             signs.append(_SIGNS[self.tokens.pop()])
@@ -185,7 +187,7 @@ class _Parser:
 
     def bounded(self, expression: Expr) -> Expr:
         coefficients = (term.as_coeff_Mul()[0].p for term in sympy.Add.make_args(expression))
-        if any(each.bit_length() > MAX_CONSTANT_BITS for each in coefficients):
+        if any(number.bit_length() > MAX_CONSTANT_BITS for number in coefficients):
             raise self.error(f"a number has more than {MAX_CONSTANT_BITS} bits")
         return expression
 
@@ -194,7 +196,7 @@ class _Parser:
             inner = self.nested(self.expression)
             self.expect(")")
             return inner
-        if self.take("?"):
+        if any(map(self.take, _ANONYMOUS)):
             return nodes.symbol(next(self.anonymous))
         token = self.tokens[-1]
         if re.fullmatch(r"[0-9]+(_[0-9]+)*", token):

@@ -144,7 +144,7 @@ def test_a_rank_is_decided_where_no_value_of_the_symbol_changes_it():
         ("tile", ["f32[2]"], {"reps": [1] * 65}, "the limit is 64"),
         ("tile", [], {"reps": [1]}, "0 were given"),
         ("tile", ["f32[2"], {"reps": [1]}, "cannot read the type"),
-        ("tile", [{}], {"reps": [1]}, "data: its elements are Python objects"),
+        ("tile", [{}], {"reps": [1]}, "data: its elements are text or Python objects"),
         ("reverse", ["f32[]"], {"axis": 0}, "axis must be in [0, 0), not 0"),
         ("reverse", ["f32[2]"], {"axis": "a"}, "expected a plain integer"),
         ("reverse", ["f32[2]"], {"axis": None}, "axis: expected an integer"),
