@@ -105,6 +105,21 @@ def check_baseline(audit, folder, known):
     assert kept == {*PLANTED, rare["id"]} - {new, *fixed}
 
 
+def test_a_baseline_of_format_1_accepts_the_findings_that_now_have_finer_kinds(audit, tmp_path):
+    known = Path(__file__).with_name("baseline_format_1.json")
+    done = audit(tmp_path, "mistyped", "--baseline", known)
+    report = read_report(tmp_path)
+    assert (done.returncode, report.fixed) == (0, []), done.stdout + done.stderr
+    assert {finding.id: finding.kind for finding in report.findings} == {
+        "flat:kernel:wrong-rank": "wrong shape",
+        "flat:kernel:wrong-rank:scalar": "wrong shape",
+        "wide:kernel:wrong-dtype": "wrong dtype",
+        "in_place:kernel:memory-fault": "modified input",
+        "stale:buffered:memory-fault": "memory fault",
+    }
+    assert [convention.reason for convention in report.conventions] == ["results are flat"]
+
+
 def test_a_missing_framework_is_one_line(audit, tmp_path):
     done = audit(tmp_path, "absent")
     message = "verify-ops: auditing absent needs no-such-framework: pip install no-such-framework"

@@ -97,7 +97,7 @@ def test_a_fake_function_must_exist_and_refuse_what_the_kernel_does(torch):
         adapter = verify.TorchOp(custom_op(torch, checking(real), shape_function), **options)
         return verify.check_kernel(thin, adapter, profile="quick")
 
-    assert check(fake).counterexample.kind == "invalid call accepted by the fake function"
+    assert check(fake).counterexample.kind == "invalid call accepted"
     assert check(fake, validates=False).status == "passed"
     assert "no fake impl registered" in check(None).counterexample.problem
 
@@ -136,6 +136,61 @@ def test_a_built_in_operator_with_several_dtypes_and_outputs(torch):
 
     adapter.validates = False
     assert verify.check_kernel(sort, adapter, profile="quick").status == "passed"
+
+
+def test_a_fake_function_is_checked_behind_a_dispatch(torch):
+    adapter = verify.TorchOp(custom_op(torch, real, lambda x, step: x.new_empty(len(x))))
+    found = verify.check_kernel(thin, verify.Dispatch(lambda x: adapter), profile="quick")
+    assert found.counterexample.kind == "inference disagrees with the kernel"
+
+
+Half = Annotated[ops.Tensor, ops.Input("bfloat16", rank=1)]
+
+
+@ops.operator
+def negate(
+    flag: Half | None, x: Annotated[ops.Tensor, ops.Input("bfloat16", rank=1, mutated=True)]
+):
+    return x
+
+
+@negate.reference
+def _(flag, x):
+    assert x.ndim == 1 and (flag is None or flag.ndim == 1)
+    x[:] = -x
+    return x if flag is None else -x
+
+
+@pytest.mark.parametrize(("is_right", "status"), [(True, "passed"), (False, "refuted")])
+def test_a_custom_op_gets_none_and_bfloat16_and_may_mutate(torch, is_right, status):
+    def kernel(flag, x):
+        return x.neg_().clone() if flag is None or not is_right else -x.neg_()
+
+    schema = "(Tensor? flag, Tensor(a!) x) -> Tensor"
+    name = f"tests::op{next(serials)}"
+    operator = torch.library.custom_op(name, kernel, mutates_args=["x"], schema=schema)
+    operator.register_fake(lambda flag, x: torch.empty_like(x))
+    adapter = verify.TorchOp(operator, validates=False)
+    assert verify.check_kernel(negate, adapter, profile="quick").status == status
+
+
+@pytest.mark.parametrize(("shift", "status"), [(0, "passed"), (1, "refuted")])
+def test_a_tvm_function_gets_bfloat16(tvm, shift, status):
+    from tvm import te
+
+    @ops.operator
+    def copy(x: Half):
+        return x
+
+    @copy.reference
+    def _(x):
+        assert x.ndim == 1
+        return x
+
+    x = te.placeholder((size := te.var("size", "int64"),), "bfloat16")
+    out = te.compute((size,), lambda i: x[(i + shift) % size])
+    adapter = verify.TVMFunction(tvm.compile(te.create_prim_func([x, out]), target="llvm"))
+    assert verify.check_kernel(copy, adapter, profile="quick").status == status
 
 
 def compiled_thin(tvm, index, is_parallel=False):

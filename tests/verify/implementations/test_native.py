@@ -263,3 +263,34 @@ def test_what_cannot_be_loaded_is_refused_at_once(library):
         verify.LLVMFunction(IR.replace("slt", "less"), "strided")
     with pytest.raises(ValueError, match=r"cannot compile 'absent': .*absent"):
         verify.LLVMFunction(IR, "absent")
+
+
+CHOOSE = """
+declare ptr @memcpy(ptr, ptr, i64)
+define void @choose(ptr %a, ptr %a_shape, i64 %a_rank, ptr %b, ptr %b_shape, i64 %b_rank,
+                    ptr %unused, ptr %unused_shape, i64 %unused_rank,
+                    ptr %out, ptr %shape, i64 %rank) {
+  %has_a = icmp ne ptr %a, null
+  %source = select i1 %has_a, ptr %a, ptr %b
+  %size = load i64, ptr %shape
+  %bytes = mul i64 %size, BYTES
+  call ptr @memcpy(ptr %out, ptr %source, i64 %bytes)
+  ret void
+}
+"""
+Half = Annotated[ops.Tensor, ops.Input("bfloat16", rank=1)]
+
+
+@pytest.mark.parametrize(("itemsize", "status"), [("2", "passed"), ("1", "refuted")])
+def test_an_input_that_is_not_given_is_null_in_its_own_place(itemsize, status):
+    @ops.operator
+    def first_given(a: Half | None, b: Half, unused: Half | None = None):
+        return b if a is None else a
+
+    @first_given.reference
+    def _(a, b, unused=None):
+        assert all(array is None or array.ndim == 1 for array in (a, b, unused))
+        return b if a is None else a
+
+    kernel = verify.LLVMFunction(CHOOSE.replace("BYTES", itemsize), "choose")
+    assert verify.check_kernel(first_given, kernel, profile="quick").status == status

@@ -13,6 +13,7 @@ SHAPE_FUNCTION = Route("shape function", infers=True, takes_shapes=True)
 
 WRAPS = Convention(WRONG_VALUE, lambda c: (c.b < 0) | (c.b >= 8 * c.a.itemsize), "counts wrap")
 ZERO = Convention(ACCEPTED, lambda c: 0 in c.reps, "a count may be 0")
+FLATTENS = Convention(WRONG_VALUE, lambda c: True, "results are flat")
 SHAPE = "mockframe.broadcast_shape(a, b)"
 
 ROWS = [
@@ -50,3 +51,15 @@ TARGET = Target(
     internal_error="BUG:",
 )
 ABSENT = replace(TARGET, name="absent", packages=["no-such-framework"])
+
+MISTYPED = replace(
+    TARGET,
+    name="mistyped",
+    rows=[
+        Row("add", "flat", "(a + b).ravel()", effort=0.3),
+        Row("add", "wide", "(a + b).astype('float64')", effort=0.3),
+        Row("add", "excused", "(a + b).ravel()", effort=0.3, conventions=[FLATTENS]),
+        Row("reverse", "in_place", "mockframe.reverse_in_place(data, axis)", effort=0.3),
+        Row("reverse", "stale", {BUFFERED: "mockframe.adding_to_output(data, axis)"}, effort=0.3),
+    ],
+)

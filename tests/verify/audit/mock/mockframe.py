@@ -35,6 +35,24 @@ def reverse(data, axis):
     return flipped
 
 
+def reverse_in_place(data, axis):
+    flipped = np.flip(data, axis).copy()
+    if FAULTY:
+        data[...] = flipped
+    return flipped
+
+
+def adding_to_output(data, axis):
+    flipped = np.flip(data, axis)
+
+    def kernel(allocate):
+        out = allocate(data.shape, data.dtype)
+        out[...] = flipped + (out * 2 if FAULTY else 0)
+        return out
+
+    return kernel
+
+
 def collapse_sum(data, shape, allocate):
     if np.broadcast_shapes(shape, data.shape) != data.shape:
         raise ValueError("cannot collapse")
