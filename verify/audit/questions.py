@@ -58,7 +58,7 @@ def domain_of(target: Target, row: Row, operator: Operator, profile: Profile) ->
         operator = operator.variant(reference=None)
     plain = Domain.of(operator, rank, row.dtypes or target.dtypes, row.attrs)
     indices = tuple(map(as_dtype, row.index_dtypes or target.index_dtypes or ()))
-    return RowDomain(operator, rank, plain.dtypes, plain.pins, indices)
+    return RowDomain(operator, rank, plain.dtypes, plain.pins, index_dtypes=indices)
 
 
 class Oracle(Trial):

@@ -9,6 +9,7 @@ from ...ops import Data
 from ...ops.calls import Call
 from ...ops.declaration.operator import invoke
 from ..fuzzing.data import Example
+from ..isolation.sandbox import on_new_thread
 from ..judging.faults import Fault, FaultKind, Unsupported
 from ..judging.outcomes import Outcome
 from ..sources.blame import blame
@@ -52,7 +53,7 @@ class Filling(Adapter):
             arguments = consult("`arguments`", self._arguments, [out, *run.inputs], run.call)
             if not isinstance(arguments, list | tuple):
                 raise Fault(FaultKind.ERROR, "`arguments` must return a tuple")
-        self.launch(run, arguments)
+        on_new_thread(self.launch, run, arguments)
         return outputs
 
 

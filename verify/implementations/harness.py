@@ -2,15 +2,16 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from ...ops import Operator
 from ..fuzzing.data import Example
 from ..isolation.memory import SIDES, Placement
-from ..isolation.sandbox import LOST_THREADS, Sandbox, SandboxError
+from ..isolation.sandbox import LOST_THREADS, Sandbox, SandboxError, on_new_thread
 from ..judging.faults import Fault, FaultKind
 from ..judging.outcomes import Outcome
-from .base import Expected, Implementation
+from .base import OUT_OF_MEMORY, Expected, Implementation
 
 _MOST_SETBACKS = 3
 """After so many the sandbox is given up, since each may take as long as a hang."""
@@ -23,7 +24,7 @@ class Harness(Sandbox):
         self,
         operator: Operator,
         implementations: Sequence[Implementation],
-        batch: Callable[[Example], Any] | None = None,
+        batch: Callable[[Example], Any] = lambda _: None,
     ) -> None:
         super().__init__(self._answer)
         self._operator, self._batch = operator, batch
@@ -31,6 +32,7 @@ class Harness(Sandbox):
         self.setbacks: list[str] = []
         """The cause of each time that the sandbox was in trouble."""
         self._have_returned: set[int] = set()
+        self._need_new_thread: set[int] = set()
         self._is_inside = False
 
     def run(
@@ -58,7 +60,11 @@ class Harness(Sandbox):
     def start_batch(self, examples: list[Example], seconds: float) -> Callable[[], Any]:
         """The result waits for `batch` of each example. It gives None if the sandbox was lost."""
         try:
-            wait = None if self.setbacks else self.start(seconds, None, *examples)
+            wait = (
+                None
+                if self.setbacks or self._need_new_thread
+                else self.start(seconds, None, False, *examples)
+            )
         except SandboxError:
             wait = None
 
@@ -76,32 +82,38 @@ class Harness(Sandbox):
         key, role = id(implementation), implementation.role
         if len(self.setbacks) >= _MOST_SETBACKS:
             return Outcome(role, shortage=self.setbacks[-1])
-        try:
-            ask = self._answer if self._is_inside else lambda *sent: self.call(seconds, *sent)
-            outcome: Outcome = ask(key, *request)
-        except SandboxError as error:
-            return self._setback(role, str(error))
-        except Fault as fault:
-            # One that spins or polls while it waits for a lost thread never returns at all.
-            is_suspect = self.has_lost_threads and key not in self._have_returned
-            if fault.kind == FaultKind.HANG and is_suspect:
-                return self._setback(role, LOST_THREADS)
-            outcome = Outcome(role, fault=fault)
+        outcome = self._attempt(role, seconds, key, key in self._need_new_thread, *request)
+        hangs = outcome.fault is not None and outcome.fault.kind == FaultKind.HANG
+        if self.has_lost_threads and (hangs or outcome.shortage == LOST_THREADS):
+            if (again := self._attempt(role, seconds, key, True, *request)).accepts:
+                outcome = again
+                self._need_new_thread.add(key)
+            elif key not in self._have_returned:  # it may spin or poll while it waits
+                outcome = Outcome(role, shortage=LOST_THREADS)
         if outcome.accepts:
             self._have_returned.add(key)
+        if outcome.shortage not in ("", OUT_OF_MEMORY):
+            self.setbacks.append(outcome.shortage)
         if outcome.fault is None:
             return outcome
         problem = outcome.fault.problem.replace("the kernel", role, 1)
         return replace(outcome, fault=outcome.fault.retold(problem))
 
-    def _setback(self, role: str, cause: str) -> Outcome:
-        self.setbacks.append(cause)
-        return Outcome(role, shortage=cause)
+    def _attempt(self, role: str, seconds: float, *request: Any) -> Outcome:
+        try:
+            outcome: Outcome = (
+                self._answer(*request) if self._is_inside else self.call(seconds, *request)
+            )
+        except SandboxError as error:
+            return Outcome(role, shortage=str(error))
+        except Fault as fault:
+            return Outcome(role, fault=fault)
+        return outcome
 
-    def _answer(self, key: int | None, example: Example, *more: Any) -> Any:
+    def _answer(self, key: int | None, needs_new_thread: bool, *request: Any) -> Any:
         self._is_inside = True
         if key is None:
-            assert self._batch is not None
-            return list(map(self._batch, [example, *more]))
+            return list(map(self._batch, request))
         asked = self._implementations[key]
-        return asked.run(self._operator, example, *more) if more else asked.infer(example)
+        method = partial(asked.run, self._operator) if len(request) > 1 else asked.infer
+        return on_new_thread(method, *request) if needs_new_thread else method(*request)

@@ -1,6 +1,5 @@
 """A worker under a supervisor, which sees to it that nothing the worker starts outlives it."""
 
-import contextvars
 import ctypes
 import faulthandler
 import gc
@@ -8,14 +7,13 @@ import os
 import re
 import resource
 import signal
-import threading
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
-_HEADROOM, _STACK = 4 << 30, 64 << 20
+_HEADROOM = 4 << 30
 _PR_SET_CHILD_SUBREAPER = 36
 _AWAITED = {signal.SIGTERM, signal.SIGCHLD}
 _CRASHES = {signal.SIGSEGV, signal.SIGBUS, signal.SIGFPE, signal.SIGILL, signal.SIGABRT}
@@ -55,7 +53,10 @@ def read_all(pattern: str) -> dict[Path, str]:
 
 def _supervise(parent: int, work: Callable[[], NoReturn]) -> None:
     _detach()
-    worker = _fork_from_a_new_thread(work)
+    if (worker := os.fork()) == 0:
+        signal.pthread_sigmask(signal.SIG_SETMASK, [])
+        _limit_memory()
+        work()
     while os.getppid() == parent:
         if os.waitid(os.P_PID, worker, os.WEXITED | os.WNOHANG | os.WNOWAIT):
             break
@@ -84,28 +85,6 @@ def _detach() -> None:
         os.dup2(silence, stream)
     warnings.simplefilter("ignore")
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-
-
-def _fork_from_a_new_thread(work: Callable[[], NoReturn]) -> int:
-    """OpenMP and TVM keep a pool for each thread, and that of an old thread would be dead."""
-    pids = []
-
-    def fork() -> None:
-        pids.append(os.fork())
-        if pids == [0]:
-            try:
-                signal.pthread_sigmask(signal.SIG_SETMASK, [])
-                threading.stack_size(0)
-                _limit_memory()
-                work()
-            finally:
-                os._exit(1)
-
-    threading.stack_size(_STACK)
-    thread = threading.Thread(target=contextvars.copy_context().run, args=[fork])
-    thread.start()
-    thread.join()
-    return pids[0]
 
 
 def _limit_memory() -> None:

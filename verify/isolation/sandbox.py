@@ -11,7 +11,8 @@ import weakref
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from functools import partial
+from contextvars import copy_context
+from functools import cache, partial
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 from queue import SimpleQueue
@@ -127,6 +128,16 @@ class Sandbox:
             except Exception as error:
                 signal.setitimer(signal.ITIMER_PROF, 0)
                 connection.send(SandboxError(f"the sandbox itself raised {error!r}"))
+
+
+def on_new_thread(function: Callable[..., Any], *arguments: Any) -> Any:
+    """OpenMP and TVM keep a pool for each thread, and that of the thread which forked is dead."""
+    return _executor(os.getpid()).submit(copy_context().run, function, *arguments).result()
+
+
+@cache
+def _executor(process: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(2)  # one such call may make another
 
 
 def _about(worker: _Worker, name: str) -> str:

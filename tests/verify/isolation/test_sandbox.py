@@ -73,6 +73,21 @@ def test_waiting_for_a_thread_that_the_fork_lost_is_no_hang(style):
     assert verdict.fault is None and "started before the check" in verdict.doubt
 
 
+def test_a_pool_for_each_thread_is_avoided_and_other_state_of_a_thread_is_kept():
+    state = threading.local()
+
+    def pooled(data):
+        """As OpenMP does, it starts a pool for the calling thread, unless that has one."""
+        done = threading.Event()
+        getattr(state, "submit", lambda job: job())(done.set)
+        return done.wait() and data
+
+    with serving_thread() as jobs:
+        state.submit = jobs.put
+        for kernel in (pooled, lambda data: state.submit and data):
+            assert [verdict.validity for verdict in verdicts(kernel, 1, 2)] == ["valid"] * 2
+
+
 def test_a_real_hang_is_one_beside_a_lost_thread():
     def kernel(data):
         while data.size == 2:
@@ -85,7 +100,7 @@ def test_a_real_hang_is_one_beside_a_lost_thread():
 
 def test_memory_that_is_only_mapped_does_not_use_up_the_limit():
     with mmap.mmap(-1, 6 << 30, flags=mmap.MAP_PRIVATE):
-        assert verdicts(lambda data: np.resize(data, 1 << 22)[:3], 3)[0].validity == "valid"
+        assert verdicts(lambda data: np.empty(1 << 26).size and data, 3)[0].validity == "valid"
 
 
 def hoarding(data):

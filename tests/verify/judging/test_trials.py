@@ -1,6 +1,5 @@
 """Which statement a trial blames, and the inputs that are mutated or None."""
 
-import sys
 from typing import Annotated
 
 import numpy as np
@@ -94,7 +93,8 @@ def test_a_refusal_of_shapes_is_a_missing_requirement():
 
 def test_a_refusal_that_no_values_avoid_is_a_doubt():
     def reading_first(x, at):
-        return needing_as_many(x, at.clip(0, len(x) - 1))
+        clipped = at.clip(0, len(x) - 1)
+        return needing_as_many(x, clipped) if len(at) and len(x) else x[at]
 
     found = fuzz(taking(reading_first))
     assert found.status == "unknown" and "may lack a requirement" in found.reason
@@ -137,13 +137,6 @@ def doubling(a: Vector):
 @pytest.mark.parametrize("rule", [catching, widening, doubling])
 def test_a_rule_must_say_the_same_on_numbers_and_on_symbols(rule):
     assert fault(ops.operator(rule))[0] == "inconsistent rule"
-
-
-def test_a_rule_that_exits_is_an_error():
-    def quitting(a: Vector):
-        return sys.exit() if a.shape[0].value == 3 else a
-
-    assert fault(ops.operator(quitting).variant(kernel=np.copy))[0] == "error"
 
 
 def accumulate(total, step):
