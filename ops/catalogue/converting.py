@@ -75,5 +75,5 @@ def _(data: Data, *, dtype: str) -> Data:
     return data.view(dtype)
 
 
-for _each in (cast, cast_like, reinterpret):
-    _each.law("shape kept")(shape_is_kept)
+for _operator in (cast, cast_like, reinterpret):
+    _operator.law("shape kept")(shape_is_kept)

@@ -78,7 +78,7 @@ def arange(
     """
     message = "start, stop and step must be {dtype}, as dtype says, not {given}"
     require(start.dtype == dtype, message, dtype=dtype, given=start.dtype)
-    known = [each.values.item() for each in (start, stop, step) if each.values is not None]
+    known = [bound.values.item() for bound in (start, stop, step) if bound.values is not None]
     return start.like([_known_length(*known) if len(known) == 3 else unknown("length")])
 
 
@@ -93,7 +93,7 @@ def _known_length(start: Any, stop: Any, step: Any) -> int:
 
 @arange.sizing
 def _(*bounds: Array) -> Size:
-    start, stop, step = (each[()] for each in bounds)
+    start, stop, step = (bound[()] for bound in bounds)
     is_finite = (start - start == 0) & (stop - stop == 0) & (step - step == 0)
     guard(is_finite & (step != 0), _FINITE, start=start, stop=stop, step=step)
     if start.dtype.kind == "f":
@@ -142,8 +142,8 @@ def _(generator: np.random.Generator, start: Data, stop: Data, step: Data) -> li
 
 @arange.reference
 def _(*bounds: Data, dtype: str) -> Data:
-    expect(all(each.shape == () and each.dtype == dtype for each in bounds), "not such scalars")
-    start, stop, step = (each.item() for each in bounds)
+    expect(all(bound.shape == () and bound.dtype == dtype for bound in bounds), "not such scalars")
+    start, stop, step = (bound.item() for bound in bounds)
     if isinstance(step, int):
         return np.array(range(start, stop, step), dtype)
     expect(np.isfinite(bounds).all(), "not finite")

@@ -134,8 +134,8 @@ def _join(frame: Array, joined: Array, roots: Array, radix: Value, stride: Value
             source, root = confined(first + stride * term, size), confined(phase.value, size)
             real.value += frame[source, 0] * roots[root, 0] - frame[source, 1] * roots[root, 1]
             imaginary.value += frame[source, 0] * roots[root, 1] + frame[source, 1] * roots[root, 0]
-            turned = phase.value + step
-            phase.value = where(turned < size, turned, turned - size)
+            advanced = phase.value + step
+            phase.value = where(advanced < size, advanced, advanced - size)
         joined[row, 0], joined[row, 1] = real.value, imaginary.value
 
 

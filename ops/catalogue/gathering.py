@@ -249,7 +249,7 @@ def adv_index(data: Tensor, *index: Indices) -> Tensor:
     """
     message = "there must be no more index tensors, {count}, than the rank of data"
     require(len(index) <= data.rank, message, count=len(index))
-    return data.like([*broadcast(*(each.shape for each in index)), *data.shape[len(index) :]])
+    return data.like([*broadcast(*(tensor.shape for tensor in index)), *data.shape[len(index) :]])
 
 
 @adv_index.compute
@@ -263,14 +263,14 @@ def _(out: Array, data: Array, *index: Array) -> Computed:
     def element(at: Sizes) -> Value:
         return data[*(position(axis, at[:depth]) for axis in range(len(index))), *at[depth:]]
 
-    for axis, each in enumerate(index):
-        check_if_unread(out, each.shape, partial(position, axis))
+    for axis, tensor in enumerate(index):
+        check_if_unread(out, tensor.shape, partial(position, axis))
     return compute(out.shape, element)
 
 
 @adv_index.law("a slab for each position")
 def _(out: Tensor, data: Tensor, *index: Tensor) -> Iterator[Condition]:
-    points = out.shape[: max(each.rank for each in index)]
+    points = out.shape[: max(tensor.rank for tensor in index)]
     yield from stretches_only_ones(out.like(points), *index)
     yield holds_slabs(out, points, data, Size(len(index)))
 

@@ -52,7 +52,7 @@ def require_off_axis(
 
 
 def redirected(data: Array, indices: Array, axis: int, at: Sizes, negatives: bool = True) -> Sizes:
-    """The position `at`, with `indices[at]` for its coordinate on one axis of `data`."""
+    """Returns the position `at`, with `indices[at]` for its coordinate on one axis of `data`."""
 
     def on_axis(size: Size, is_axis: Condition, own: Size) -> Size:
         return select(is_axis, checked_index(indices[at], size, at, negatives, is_axis), own)
@@ -61,13 +61,13 @@ def redirected(data: Array, indices: Array, axis: int, at: Sizes, negatives: boo
 
 
 def index_tuple(indices: Array, axis: int, sizes: Sequence[Size], at: Sizes) -> list[Size]:
-    """The indices that run along one axis of `indices`, at the position `at` on its other axes."""
+    """Returns the indices along one axis of `indices`, at the position `at` on the others."""
     places = [(*at[:axis], Size(entry), *at[axis:]) for entry in range(len(sizes))]
     return [checked_index(indices[x], size, x) for x, size in zip(places, sizes, strict=True)]
 
 
 def gather_tuples(out: Array, data: Array, indices: Array, axis: int, batch: int = 0) -> Computed:
-    """The slab of `data` that each tuple of indices selects, past `batch` shared axes."""
+    """Returns the slab of `data` that each tuple of indices selects, past `batch` shared axes."""
     depth = indices.rank - 1
     indexed = data.shape[batch : data.rank - (out.rank - depth)]
 

@@ -44,12 +44,12 @@ def concatenate(*tensors: Tensor, axis: Axis = 0) -> Tensor:
         )
         message = "the shapes {first} and {other} must be equal, except on axis {axis}"
         require(fits, message, first=first.shape, other=other.shape, axis=axis)
-    return first.resized(axis, total(each.shape[axis] for each in tensors))
+    return first.resized(axis, total(tensor.shape[axis] for tensor in tensors))
 
 
 @concatenate.compute
 def end_to_end(out: Array, *tensors: Array, axis: int) -> Computed:
-    starts = list(accumulate((each.shape[axis] for each in tensors[:-1]), initial=Size(0)))
+    starts = list(accumulate((tensor.shape[axis] for tensor in tensors[:-1]), initial=Size(0)))
 
     def element(at: Sizes) -> Value:
         before, index, after = at[:axis], at[axis], at[axis + 1 :]
@@ -102,7 +102,7 @@ def _(out: Array, *tensors: Array, axis: int) -> Computed:
 def _(out: Tensor, *tensors: Tensor, axis: int) -> Iterator[Condition]:
     slab = list(out.shape)
     yield slab.pop(axis) == len(tensors)
-    yield from (same_sizes(slab, each.shape) for each in tensors)
+    yield from (same_sizes(slab, tensor.shape) for tensor in tensors)
 
 
 @stack.reference
@@ -114,7 +114,7 @@ Indexing = Literal["ij", "xy"]
 
 
 def _grid_axes(count: int, indexing: Indexing) -> list[int]:
-    """The axis along which each input lies. It is its own inverse."""
+    """Returns the axis along which each input lies. It is its own inverse."""
     return [1, 0, *range(2, count)] if indexing == "xy" and count > 1 else list(range(count))
 
 
@@ -127,7 +127,7 @@ def meshgrid(
     With "xy", the first two axes of every output are swapped.
     """
     shape = [product(tensors[k].shape) for k in _grid_axes(len(tensors), indexing)]
-    return [each.like(shape) for each in tensors]
+    return [tensor.like(shape) for tensor in tensors]
 
 
 @meshgrid.compute
@@ -140,7 +140,7 @@ def _(out: list[Array], *tensors: Array, indexing: Indexing) -> list[Computed]:
 
 @meshgrid.law("one axis an input")
 def _(out: list[Tensor], *tensors: Tensor, indexing: Indexing) -> Iterator[Condition]:
-    lengths = [each.shape[0] if each.rank else 1 for each in tensors]
+    lengths = [tensor.shape[0] if tensor.rank else 1 for tensor in tensors]
     if indexing == "xy":
         lengths[:2] = lengths[1::-1]
     yield Condition(len(out) == len(tensors))
@@ -149,5 +149,5 @@ def _(out: list[Tensor], *tensors: Tensor, indexing: Indexing) -> Iterator[Condi
 
 @meshgrid.reference
 def _(*tensors: Data, indexing: Indexing) -> list[Data]:
-    expect(all(each.ndim <= 1 for each in tensors), "not a vector")
+    expect(all(tensor.ndim <= 1 for tensor in tensors), "not a vector")
     return list(np.meshgrid(*tensors, indexing=indexing))

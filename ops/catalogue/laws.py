@@ -23,7 +23,7 @@ Conditions = tuple[Condition, ...]
 
 
 def has_shape(tensor: Tensor, shape: Sizes) -> Conditions:
-    """The same rank and the same sizes, in a form that can be proved at any rank."""
+    """Asks for the same rank and sizes, in a form that can be proved at any rank."""
 
     def on_axis(size: Size | None, wanted: Size | None) -> Condition:
         return Condition(size is not None and wanted is not None and size == wanted)
@@ -45,7 +45,7 @@ def stretches_only_ones(out: Tensor, *inputs: Tensor) -> Conditions:
         fits = all_of((size == result) | (size == 1) for size in sizes)
         return fits & any_of(size == result for size in sizes)
 
-    return per_axis(on_axis, out.shape, *(each.shape for each in inputs), fill=None)
+    return per_axis(on_axis, out.shape, *(tensor.shape for tensor in inputs), fill=None)
 
 
 def holds_off_axis(
@@ -76,7 +76,7 @@ def refusals(declared: Operator, calls: Sequence[Sequence[Data]], **attrs: Any) 
             return False
         return True
 
-    return [np.array([is_refused(apply, each) for each in calls]) for apply in (infer, run)]
+    return [np.array([is_refused(apply, call) for call in calls]) for apply in (infer, run)]
 
 
 def is_one_number(out: Tensor, *_: Tensor) -> Condition:
@@ -90,4 +90,4 @@ def shapes_agree(out: Tensor | list[Tensor], *inputs: Tensor) -> Conditions:
         return all_of(first is not None and size is not None and size == first for size in others)
 
     tensors = [*(out if isinstance(out, list) else [out]), *inputs]
-    return per_axis(on_axis, *(each.shape for each in tensors), fill=None)
+    return per_axis(on_axis, *(tensor.shape for tensor in tensors), fill=None)

@@ -15,7 +15,7 @@ from .refusing import expect
 
 
 def logical_sizes(shape: Sizes, source: Layout, target: Layout) -> dict[str, Size]:
-    """The size of each primal axis of a tensor that is to go from one layout to the other."""
+    """Returns the size of each primal axis of a tensor that goes from one layout to the other."""
     message = "the layouts {source} and {target} must have the same primal axes"
     require(set(source.letters) == set(target.letters), message, source=source, target=target)
     message = "the shape {shape} must have one size for each axis of {source}"
@@ -24,11 +24,13 @@ def logical_sizes(shape: Sizes, source: Layout, target: Layout) -> dict[str, Siz
         for axis, factor in source.blocks(letter):
             message = "the size {size} of a sub-axis must be its factor, {factor}"
             require(shape[axis] == factor, message, size=shape[axis], factor=factor)
-    return {each: shape[source.primal(each)] * source.factor(each) for each in source.letters}
+    return {
+        letter: shape[source.primal(letter)] * source.factor(letter) for letter in source.letters
+    }
 
 
 def blocked(logical: dict[str, Size], layout: Layout) -> list[Size]:
-    """The smallest shape in `layout` that holds these logical sizes."""
+    """Returns the smallest shape in `layout` that holds these logical sizes."""
     return [
         ceil_divide(logical[letter], layout.factor(letter)) if factor is None else Size(factor)
         for letter, factor in layout.tokens
@@ -122,7 +124,7 @@ def layout_reference(data: Data, *, src_layout: str, dst_layout: str) -> Data:
 
 
 def _axes_of(layout: str) -> list[tuple[str, int]]:
-    """The letter of each dimension, and its factor: 0 for a primal axis."""
+    """Returns the letter of each dimension, and its factor: 0 for a primal axis."""
     tokens = re.findall(r"[A-Z]|0*[1-9][0-9]*[a-z]", layout)
     expect(tokens and "".join(tokens) == layout, "not a layout")
     expect(all(tokens.count(token[-1].upper()) == 1 for token in tokens), "not one primal axis")

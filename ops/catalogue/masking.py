@@ -189,5 +189,5 @@ def _(
     return out
 
 
-for _each in (sequence_mask, trilu, matrix_set_diag):
-    _each.law("shape kept")(shape_is_kept)
+for _operator in (sequence_mask, trilu, matrix_set_diag):
+    _operator.law("shape kept")(shape_is_kept)

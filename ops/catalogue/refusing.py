@@ -14,11 +14,11 @@ def expect(condition: object, reason: str) -> None:
 
 
 def expect_within(indices: Any, low: int, high: int) -> Data:
-    """The indices as int64, provided that each lies in `[low, high)`."""
+    """Returns the indices as int64, provided that each lies in `[low, high)`."""
     expect(all(low <= int(index) < high for index in np.ravel(indices)), "an index is out of range")
     return np.asarray(indices, np.int64)
 
 
 def expect_tuples(columns: Any, sizes: Sequence[int]) -> list[Data]:
-    """The indices for each of the first few sizes, provided that they lie in `[-size, size)`."""
-    return [expect_within(each, -sizes[axis], sizes[axis]) for axis, each in enumerate(columns)]
+    """Returns the indices for each of the first few sizes, which must lie in `[-size, size)`."""
+    return [expect_within(column, -sizes[axis], sizes[axis]) for axis, column in enumerate(columns)]

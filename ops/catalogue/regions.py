@@ -85,13 +85,13 @@ def _(out: Tensor, data: Tensor, *_: Tensor) -> Condition:
     """Whatever the bounds, the slice that `v` had to fit can be cut from the output again."""
     begin, end, steps = ([every(name) for _ in data.shape] for name in ("begin", "end", "step"))
     strides = [select(step == 0, 1, step) for step in steps]
-    cut = (strided_slice(each, begin=begin, end=end, strides=strides) for each in (out, data))
-    return same_sizes(*(each.shape for each in cut))
+    cut = (strided_slice(tensor, begin=begin, end=end, strides=strides) for tensor in (out, data))
+    return same_sizes(*(piece.shape for piece in cut))
 
 
 @strided_set.value_law("set then slice, on values", also=[strided_slice])
 def _(data: Data, v: Data, *bounds: Data) -> tuple[Data, Data]:
-    begin, end, strides = ([min(x, INT64_MAX) for x in each.tolist()] for each in bounds)
+    begin, end, strides = ([min(x, INT64_MAX) for x in vector.tolist()] for vector in bounds)
     updated = run(strided_set, data, v, *bounds)
     return run(strided_slice, updated, begin=begin, end=end, strides=strides), v
 
@@ -99,21 +99,23 @@ def _(data: Data, v: Data, *bounds: Data) -> tuple[Data, Data]:
 @strided_set.values
 def _(generator: np.random.Generator, data: Data, v: Data, *bounds: Data) -> list[Data]:
     """Draws the bounds of each axis until they cut the size of `v`."""
-    found = [each.copy() for each in bounds]
+    found = [vector.copy() for vector in bounds]
     for axis, (size, wanted) in enumerate(zip(data.shape, v.shape, strict=True)):
         ends = range(-size - 2, size + 3)
         options = map(_held, bounds, (ends, ends, (1, 1, -1, -1, 2, -2, 3, -3)))
-        for cut in zip(*(generator.choice(each, 200).tolist() for each in options), strict=True):
-            given = [x if axis < len(each) else None for x, each in zip(cut, bounds, strict=True)]
+        for cut in zip(*(generator.choice(pool, 200).tolist() for pool in options), strict=True):
+            given = [
+                x if axis < len(vector) else None for x, vector in zip(cut, bounds, strict=True)
+            ]
             if len(range(size)[slice(*given)]) == wanted:
                 break
-        for each, entry in zip(found, cut, strict=True):
-            each[axis : axis + 1] = entry
+        for vector, entry in zip(found, cut, strict=True):
+            vector[axis : axis + 1] = entry
     return [data, v, *found]
 
 
 def _held(bounds: Data, usual: Sequence[int]) -> Data:
-    """Those of the usual entries that the dtype holds, and its largest."""
+    """Returns those of the usual entries that the dtype holds, and its largest."""
     limits = np.iinfo(bounds.dtype)
     return np.array(
         [*(x for x in usual if limits.min <= x <= limits.max), limits.max], bounds.dtype
@@ -122,9 +124,9 @@ def _held(bounds: Data, usual: Sequence[int]) -> Data:
 
 @strided_set.reference
 def _(data: Data, v: Data, *bounds: Data) -> Data:
-    expect(all(each.ndim == 1 and each.size <= data.ndim for each in bounds), "not bounds")
+    expect(all(vector.ndim == 1 and vector.size <= data.ndim for vector in bounds), "not bounds")
     out = data.copy()
-    padded = ([*each.tolist(), *[None] * (data.ndim - each.size)] for each in bounds)
+    padded = ([*vector.tolist(), *[None] * (data.ndim - vector.size)] for vector in bounds)
     index: tuple[Any, ...] = (*map(slice, *padded), ...)
     region = out[index]
     expect(region.shape == v.shape, "not the shape of the slice")

@@ -165,7 +165,7 @@ def reshape_reference(data: Data, *, newshape: list[int], allowzero: bool = Fals
             shape.append(left.pop(0) * left.pop(0))
         else:
             pair = [next(codes), next(codes)]
-            expect(all(each > 0 or each == -1 for each in pair), "bad entry after -4")
+            expect(all(part > 0 or part == -1 for part in pair), "bad entry after -4")
             shape += np.empty(left.pop(0), bool).reshape(pair).shape
     if -1 in shape:
         expect(shape.count(-1) == 1, "more than one -1")
@@ -185,7 +185,7 @@ def contrib_reverse_reshape(data: Tensor, *, newshape: Codes) -> Tensor:
 
 @contrib_reverse_reshape.law("each entry is obeyed")
 def _(out: Tensor, data: Tensor, *, newshape: Codes) -> Iterator[Condition]:
-    mirrored = (each.like(each.shape[::-1]) for each in (out, data))
+    mirrored = (tensor.like(tensor.shape[::-1]) for tensor in (out, data))
     return obeys_entries(*mirrored, newshape=newshape[::-1])
 
 
@@ -228,7 +228,7 @@ def _(out: Tensor, data: Tensor, shape_like: Tensor, **bounds: int) -> Condition
 def _(data: Data, shape_like: Data, **bounds: int | None) -> Data:
     def axes(side: str, rank: int) -> slice:
         begin, end = bounds[f"{side}_begin"], bounds[f"{side}_end"]
-        expect(all(abs(each or 0) <= rank for each in (begin, end)), "a bound is out of range")
+        expect(all(abs(bound or 0) <= rank for bound in (begin, end)), "a bound is out of range")
         chosen = range(rank)[begin:end]
         expect(chosen.start <= chosen.stop, "a range is reversed")
         return slice(begin, end)
@@ -266,10 +266,10 @@ def squeeze(data: Tensor, *, axis: AxisSet | None = None) -> Tensor:
     """Removes the listed axes, each of size 1, or with null all the axes of size 1."""
     if axis is None:
         return data.like([size for size in data.shape if not decide(size == 1)])
-    for each in axis:
-        size = data.shape[each]
-        require(size == 1, "axis {axis} must have size 1, not {size}", axis=each, size=size)
-    return data.like([size for each, size in enumerate(data.shape) if each not in axis])
+    for position in axis:
+        size = data.shape[position]
+        require(size == 1, "axis {axis} must have size 1, not {size}", axis=position, size=size)
+    return data.like([size for position, size in enumerate(data.shape) if position not in axis])
 
 
 @squeeze.law("only ones go")
@@ -277,7 +277,7 @@ def _(out: Tensor, data: Tensor, *, axis: Sequence[int] | None) -> Iterator[Cond
     kept = Size(0)
     for position, size in enumerate(data.shape):
         goes = size == 1 if axis is None else Condition(position in axis)
-        is_next = any_of((kept == x) & (size == each) for x, each in enumerate(out.shape))
+        is_next = any_of((kept == x) & (size == other) for x, other in enumerate(out.shape))
         yield (goes & (size == 1)) | (~goes & is_next)
         kept += select(goes, 0, 1)
     yield kept == out.rank
@@ -287,9 +287,9 @@ def _(out: Tensor, data: Tensor, *, axis: Sequence[int] | None) -> Iterator[Cond
 def _(data: Data, *, axis: list[int] | None) -> Data:
     if axis is None:
         return data.squeeze()
-    return data.squeeze(tuple({normalize_axis_index(each, data.ndim) for each in axis}))
+    return data.squeeze(tuple({normalize_axis_index(position, data.ndim) for position in axis}))
 
 
-for _each in (reshape, contrib_reverse_reshape, reshape_like, expand_dims, squeeze):
-    _each.compute(copy_in_order)
-    _each.law("element count kept")(count_is_kept)
+for _operator in (reshape, contrib_reverse_reshape, reshape_like, expand_dims, squeeze):
+    _operator.compute(copy_in_order)
+    _operator.law("element count kept")(count_is_kept)

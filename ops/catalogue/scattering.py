@@ -148,6 +148,6 @@ def _(data: Data, indices: Data, updates: Data, *, mode: str) -> Data:
     expect(updates.shape == indices.shape[1:] + data.shape[len(indices) :], "other shapes")
     columns, out = expect_tuples(indices, data.shape), data.copy()
     for at, _ in np.ndenumerate(columns[0]):
-        target = tuple(each[at] for each in columns)
+        target = tuple(column[at] for column in columns)
         out[target] = np.add(out[target], updates[at]) if mode == "add" else updates[at]
     return out

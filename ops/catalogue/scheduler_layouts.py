@@ -63,7 +63,7 @@ def _(out: Array, data: Array, *, src_layout: NamedLayout, dst_layout: NamedLayo
             number = number * out.shape[axis] + at[axis]
         return number
 
-    return compute(out.shape, lambda at: data[[coordinate(at, each) for each in src_layout.names]])
+    return compute(out.shape, lambda at: data[[coordinate(at, name) for name in src_layout.names]])
 
 
 @auto_scheduler_layout_transform.law("digits span their axis")
@@ -73,7 +73,7 @@ def _(
     yield same_sizes(out.shape, dst_layout.sizes) & same_sizes(data.shape, src_layout.sizes)
     digits = list(zip(out.shape, dst_layout.names, strict=True))
     for name, size in zip(src_layout.names, data.shape, strict=True):
-        yield size == product(digit for digit, each in digits if each == name)
+        yield size == product(digit for digit, owner in digits if owner == name)
 
 
 auto_scheduler_layout_transform.law("element count kept")(count_is_kept)
@@ -87,7 +87,7 @@ def _(data: Data, *, src_layout: str, dst_layout: str) -> Data:
 
     (shape, names), target = zip(*pairs(src_layout), strict=True), pairs(dst_layout)
     expect(shape == data.shape and len(set(names)) == data.ndim, "not the layout of the input")
-    spans = tuple(prod(size for size, each in target if each == name) for name in names)
+    spans = tuple(prod(size for size, owner in target if owner == name) for name in names)
     expect(spans == shape, "the digits do not span the axes")
     order = sorted(range(len(target)), key=lambda axis: names.index(target[axis][1]))
     return data.reshape([target[axis][0] for axis in order]).transpose(np.argsort(order))
@@ -100,8 +100,8 @@ def _extent(piece: Piece, index_map: IndexMap, shape: Sizes) -> Size:
 
 def _cover_once(pieces: Sequence[Piece]) -> Condition:
     """Each piece but the lowest starts where another ends, and one alone has no end."""
-    ends = [each.place * each.modulus for each in pieces if each.modulus is not None]
-    starts = [each.place for each in pieces if each.divisor is not None]
+    ends = [piece.place * piece.modulus for piece in pieces if piece.modulus is not None]
+    starts = [piece.place for piece in pieces if piece.divisor is not None]
     return (
         Condition(len(starts) == len(ends) == len(pieces) - 1)
         & all_of(one != other for one, other in combinations(starts, 2))
@@ -125,10 +125,10 @@ def meta_schedule_layout_transform(
     message = "the shape {shape} must have one size for each of {variables}"
     require(data.rank == len(variables), message, shape=data.shape, variables=variables)
     for variable, size in zip(variables, data.shape, strict=True):
-        pieces = [each for each in index_map.pieces if each.variable == variable]
+        pieces = [piece for piece in index_map.pieces if piece.variable == variable]
         message = "the pieces of {variable} must cover it exactly once"
         require(_cover_once(pieces), message, variable=variable)
-        place = next(each.place for each in pieces if each.modulus is None)
+        place = next(piece.place for piece in pieces if piece.modulus is None)
         message = "{place} must divide {size}, the size of {variable}"
         require(size % place == 0, message, place=place, size=size, variable=variable)
     shape = []
@@ -151,8 +151,8 @@ def _(out: Array, data: Array, *, index_map: IndexMap) -> None:
         digits = zip(at, index_map.pieces, strict=True)
         return total(digit * piece.place for digit, piece in digits if piece.variable == variable)
 
-    unfused = out.view(*(_extent(each, index_map, data.shape) for each in index_map.pieces))
-    unfused.fill(lambda at: data[[source(at, each) for each in index_map.variables]])
+    unfused = out.view(*(_extent(piece, index_map, data.shape) for piece in index_map.pieces))
+    unfused.fill(lambda at: data[[source(at, variable) for variable in index_map.variables]])
 
 
 @meta_schedule_layout_transform.law("the last digits land last")
@@ -165,10 +165,10 @@ def _(out: Tensor, data: Tensor, *, index_map: IndexMap) -> Iterator[Condition]:
         return Size(count) - 1
 
     for variable, size in sizes.items():
-        pieces = (each for each in index_map.pieces if each.variable == variable)
-        yield total(largest(each) * each.place for each in pieces) == size - 1
+        pieces = (piece for piece in index_map.pieces if piece.variable == variable)
+        yield total(largest(piece) * piece.place for piece in pieces) == size - 1
     lasts = (
-        total(largest(each) * each.scale for each in terms if each.scale is not None)
+        total(largest(term) * term.scale for term in terms if term.scale is not None)
         + largest(terms[-1])
         for terms in index_map.sums
     )
@@ -192,7 +192,7 @@ def _(data: Data, *, index_map: str) -> Data:
             digits.append((list(sizes).index(name), int(a or 1), int(m or 0), int(m or extent)))
             shape[-1] *= digits[-1][-1]
     for axis in range(data.ndim):
-        chain = sorted((a, a * m) for each, a, m, _ in digits if each == axis)
+        chain = sorted((a, a * m) for owner, a, m, _ in digits if owner == axis)
         expect([a for a, _ in chain] + [0] == [1] + [end for _, end in chain], "not covered once")
     if data.size == 0:
         return np.empty(shape[::-1], data.dtype)

@@ -109,8 +109,8 @@ def _first_appearances(data: Array, order: Array) -> Array:
 def _(out: list[Array], data: Array, *, sorted: bool) -> None:
     (size,), (values, appearances, inverse, distinct, *counts) = data.shape, out
     _limit_to_int32(data.shape)
-    for each in out:
-        each.fill(lambda _: 0)
+    for output in out:
+        output.fill(lambda _: 0)
     order = sorted_positions(data)
     firsts = _first_appearances(data, order)
     with loop(size) as step:
@@ -121,15 +121,15 @@ def _(out: list[Array], data: Array, *, sorted: bool) -> None:
             distinct[0] += 1
         with otherwise():
             inverse[position] = inverse[confined(firsts[position], size)]
-        for each in counts:
-            each[confined(inverse[position], size)] += 1
+        for count in counts:
+            count[confined(inverse[position], size)] += 1
 
 
 @unique.law("room for every element")
 def _(out: list[Tensor], data: Tensor, *, return_counts: bool) -> Iterator[Condition]:
     yield Condition(len(out) == 4 + return_counts)
-    for position, each in enumerate(out):
-        yield same_sizes(each.shape, [1] if position == 3 else data.shape)
+    for position, output in enumerate(out):
+        yield same_sizes(output.shape, [1] if position == 3 else data.shape)
 
 
 @unique.reference
@@ -140,7 +140,7 @@ def _(data: Data, *, sorted: bool, return_counts: bool) -> list[Data]:
     padding = (0, len(data) - len(order))
     positions = [np.pad(firsts[order], padding), np.argsort(order)[inverse], np.array([len(order)])]
     positions += [np.pad(counts[order], padding)] * return_counts
-    return [np.pad(data[firsts[order]], padding), *(each.astype(np.int32) for each in positions)]
+    return [np.pad(data[firsts[order]], padding), *(array.astype(np.int32) for array in positions)]
 
 
 @operator

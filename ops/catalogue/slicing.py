@@ -47,7 +47,7 @@ DistinctAxes = Annotated[Sequence[int], AxesOf(ordered=False)]
 def cuts(
     rank: int, begin: Sizes, end: Sizes, strides: Sizes | None, axes: Sequence[int] | None
 ) -> list[Cut]:
-    """The begin, end and stride of each axis, with None for a bound that is missing."""
+    """Returns the begin, end and stride of each axis, with None for a bound that is missing."""
     listed = range(rank) if axes is None else axes
     begins, ends, steps = (dict(zip(listed, x, strict=False)) for x in (begin, end, strides or ()))
     return [(begins.get(axis), ends.get(axis), steps.get(axis, Size(1))) for axis in range(rank)]
@@ -103,7 +103,7 @@ def strided_slice(
         require(fits, "strides {strides} must have an entry for each listed axis", strides=strides)
         require_nonzero(strides)
     slices = _slices(data.shape, cuts(data.rank, begin, end, strides, axes), slice_mode)
-    return data.like([each.length for each in slices])
+    return data.like([cut.length for cut in slices])
 
 
 @strided_slice.compute
@@ -160,12 +160,12 @@ def _(
 ) -> Data:
     lists = [begin, end, *([strides] if strides and slice_mode == "end" else [])]
     if axes is None:
-        expect(all(len(each) <= data.ndim for each in lists), "a list is too long")
+        expect(all(len(bounds) <= data.ndim for bounds in lists), "a list is too long")
         axes = list(range(data.ndim))
     else:
-        expect(all(len(each) == len(axes) for each in lists), "a list does not match axes")
+        expect(all(len(bounds) == len(axes) for bounds in lists), "a list does not match axes")
     for entry, axis in enumerate(normalize_axis_tuple(axes, data.ndim)):
-        first, last, *step = (each[entry] if entry < len(each) else None for each in lists)
+        first, last, *step = (bounds[entry] if entry < len(bounds) else None for bounds in lists)
         kept = range(data.shape[axis])
         if slice_mode == "end":
             data = data.take(list(kept[slice(first, last, *step)]), axis)
@@ -189,7 +189,7 @@ def split(data: Tensor, *, indices_or_sections: Sections | Sizes, axis: Axis = 0
     """
     size = data.shape[axis]
     if isinstance(indices_or_sections, int):
-        return [data.resized(axis, each) for each in equal_pieces(size, indices_or_sections)]
+        return [data.resized(axis, length) for length in equal_pieces(size, indices_or_sections)]
     edges = list(pairwise([Size(0), *indices_or_sections, size]))
     if indices_or_sections:
         message = "the points {points} must rise strictly from above 0 to below {size}"

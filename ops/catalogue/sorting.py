@@ -4,7 +4,7 @@ from ...codegen import Array, Local, Value, arithmetic, confined, loop, scratch,
 
 
 def sorted_positions(data: Array) -> Array:
-    """The positions of a vector in ascending order of their values, NaN last. They are int32."""
+    """Returns the int32 positions of a vector in ascending order of their values, NaN last."""
     (size,) = data.shape
     order, merged, width = scratch([size], "int32"), scratch([size], "int32"), Local(1)
     order.fill(lambda at: at[0])

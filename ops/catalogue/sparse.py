@@ -71,7 +71,7 @@ def _(out: Array, sparse_indices: Array, sparse_values: Array, default_value: Ar
     out.fill(lambda _: default_value[()])
     with loops(sparse_indices.shape[:1]) as point:
         places = [(*point, axis)[: sparse_indices.rank] for axis in range(out.rank)]
-        at = [as_index(sparse_indices[each]) for each in places]
+        at = [as_index(sparse_indices[place]) for place in places]
         with when(all_of(map(within, at, out.shape))):
             out[at] = sparse_values[point[: sparse_values.rank]]
 
@@ -199,16 +199,16 @@ def _(out: list[Tensor], sparse_indices: Tensor, *_: Tensor) -> Iterator[Conditi
 
 @sparse_fill_empty_rows.value_law("known values are refused as the kernel refuses them")
 def _(indices: Data, values: Data, shape: Data, default_value: Data) -> list[Data]:
-    """A valid call is spoilt: its rows reversed, one too low, one too high, or fewer than none."""
+    """Corrupts a valid call: its rows reversed, one too low, one too high, or fewer than none."""
     points, sizes = indices.astype(np.int64), shape.astype(np.int64)
     shorter = np.array([points[:, 0].max(initial=-1), *sizes[1:]])
-    spoilt = [(points[::-1], sizes), (points - 1, sizes), (points, shorter)]
-    return refusals(sparse_fill_empty_rows, [(x, values, y, default_value) for x, y in spoilt])
+    corrupt = [(points[::-1], sizes), (points - 1, sizes), (points, shorter)]
+    return refusals(sparse_fill_empty_rows, [(x, values, y, default_value) for x, y in corrupt])
 
 
 @sparse_fill_empty_rows.values
 def _(generator: np.random.Generator, *arrays: Data) -> list[Data]:
-    indices, values, shape, default_value = (each.copy() for each in arrays)
+    indices, values, shape, default_value = (array.copy() for array in arrays)
     shape[0] = generator.integers(min(len(indices), 1), 7)
     indices[:, 0] = np.sort(generator.integers(max(shape[0], 1), size=len(indices)))
     return [indices, values, shape, default_value]

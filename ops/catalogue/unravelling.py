@@ -117,7 +117,7 @@ def sparse_reshape(
 
 
 def _count(sizes: Array) -> Value:
-    """The number of elements, with -1 left out. It stops at `_TOO_MANY`."""
+    """Returns the number of elements, with -1 left out. It stops at `_TOO_MANY`."""
 
     def multiply(count: ValueLike, size: ValueLike) -> Value:
         overflows = arithmetic.greater(count, arithmetic.divide(_TOO_MANY, size))
@@ -176,15 +176,15 @@ def _(generator: np.random.Generator, points: Data, before: Data, after: Data) -
     """The same factors are dealt out twice. Now and then a size is at a limit, or negative."""
     shapes = [np.ones_like(before), np.ones_like(after)]
     for factor in generator.choice([2, 2, 3, 5, 7], generator.integers(5)).tolist():
-        for each in shapes:
-            each[generator.integers(len(each))] *= factor
+        for shape in shapes:
+            shape[generator.integers(len(shape))] *= factor
     before, after = shapes
     coordinates = generator.integers(np.maximum(before, 1), size=points.shape)
     if is_huge := generator.integers(4) == 0:
         before[:1] *= np.iinfo(before.dtype).max // int(generator.choice([8, 4096])) or 1
     elif is_huge := generator.integers(8) == 0:
         before[:], after[:], coordinates[:] = 1, 1, 0
-        before[:1] = min(np.iinfo(each.dtype).max for each in shapes)
+        before[:1] = min(np.iinfo(shape.dtype).max for shape in shapes)
     if is_huge or generator.integers(2):
         after[generator.integers(len(after))] = -1
     elif generator.integers(3) == 0:

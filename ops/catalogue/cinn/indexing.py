@@ -57,7 +57,7 @@ def _spread(index: Data, shape: tuple[int, ...], axis: int) -> Data:
     """For references: the index at each position, in `shape` but for its own size on the axis."""
     expect(index.ndim in (1, len(shape)), "bad rank")
     if index.ndim == 1:
-        index = np.expand_dims(index, [each for each in range(len(shape)) if each != axis])
+        index = np.expand_dims(index, [other for other in range(len(shape)) if other != axis])
     wanted = (*shape[:axis], index.shape[axis], *shape[axis + 1 :])
     return np.broadcast_to(expect_within(index, 0, shape[axis]), wanted)
 

@@ -86,7 +86,7 @@ def _(
     out: Array, x: Array, y: Array, *, x_num_col_dims: int, y_num_col_dims: int, is_infer: bool
 ) -> None:
     cuts = ((out, x_num_col_dims), (x, x_num_col_dims), (y, y_num_col_dims))
-    result, left, right = (each.view(*as_matrix(each.shape, cut)) for each, cut in cuts)
+    result, left, right = (array.view(*as_matrix(array.shape, cut)) for array, cut in cuts)
     matrix_product(result, left, right, trans_right=is_infer)
 
 

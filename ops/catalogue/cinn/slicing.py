@@ -35,7 +35,7 @@ REST = -1
 
 
 @dataclass(frozen=True)
-class Sections(Integers):
+class SectionLengths(Integers):
     """Sizes; or in a list of one entry, a count, which is structure."""
 
     def parse(self, value: Any) -> Any:
@@ -50,7 +50,7 @@ class Sections(Integers):
 
     def structures(self, site: Site) -> Iterable[Any]:
         yield from ((count,) for count in range(1 - 2 * site.wide, site.bound + 2))
-        yield from (each for each in super().structures(site) if len(each) != 1)
+        yield from (lengths for lengths in super().structures(site) if len(lengths) != 1)
 
     def limit(self, bound: int) -> str | None:
         return f"<= {bound} cuts"
@@ -60,7 +60,7 @@ class Sections(Integers):
 def split(
     x: Elements,
     *,
-    num_or_sections: Annotated[Sequence[Size | int], Sections(low=0, codes=(REST,))],
+    num_or_sections: Annotated[Sequence[Size | int], SectionLengths(low=0, codes=(REST,))],
     axis: Axis = 0,
 ) -> list[Tensor]:
     """Cuts an axis into pieces of the listed sizes, of which one may be -1 for the rest.
@@ -73,13 +73,13 @@ def split(
     require(len(sections) > 0, "num_or_sections must not be empty")
     if len(sections) == 1:
         (count,) = sections
-        return [x.resized(axis, each) for each in slicing.equal_pieces(size, int(count))]
-    given = [each for each in sections if isinstance(each, Size)]
+        return [x.resized(axis, length) for length in slicing.equal_pieces(size, int(count))]
+    given = [length for length in sections if isinstance(length, Size)]
     rests, rest = len(sections) - len(given), size - total(given)
     require(rests <= 1, "at most one of {sections} may be -1", sections=sections)
     message = "the sizes {sections} must sum to {size}"
     require(rest >= 0 if rests else rest == 0, message, sections=sections, size=size)
-    return [x.resized(axis, each if isinstance(each, Size) else rest) for each in sections]
+    return [x.resized(axis, length if isinstance(length, Size) else rest) for length in sections]
 
 
 split.compute(slicing.cut_in_turn)
@@ -144,7 +144,7 @@ def _slices(shape: Sizes, **bounds: Any) -> list[Slice]:
 
 def _region(x: Tensor, **bounds: Any) -> Tensor:
     slicing.require_nonzero(bounds["strides"])
-    return x.like([each.length for each in _slices(x.shape, **bounds)])
+    return x.like([cut.length for cut in _slices(x.shape, **bounds)])
 
 
 def _is_region(shape: Sequence[Size], x: Tensor, **bounds: Any) -> Iterator[Condition]:

@@ -37,7 +37,7 @@ _RENAMED = {
 
 
 def _statement(op: str, role: str) -> Callable[..., Any]:
-    """The compute or the reference of TVM's operator for `op`."""
+    """Returns the compute or the reference of TVM's operator for `op`."""
     return getattr(getattr(binary, _RENAMED.get(op, op)).statements, role)  # type: ignore[no-any-return]
 
 
@@ -71,7 +71,7 @@ def _combine(out: Array, x: Array, y: Array, *, op: str, axis: int) -> Computed:
 
 
 def _stretches_at_the_axis(out: Tensor, x: Tensor, y: Tensor, *, axis: int) -> Iterator[Condition]:
-    short, long = sorted((x, y), key=lambda each: each.rank)
+    short, long = sorted((x, y), key=lambda tensor: tensor.rank)
     if short.rank == long.rank:
         yield (axis in (0, -1)) | same_sizes(x.shape, y.shape)
     else:
@@ -87,7 +87,7 @@ def _combined(x: Data, y: Data, *, op: str, axis: int) -> Data:
         offset = axis if axis >= 0 else gap + axis + 1
         expect(-rank <= axis < rank and 0 <= offset <= gap, "bad axis")
         added = [*range(offset), *range(rank - gap + offset, rank)]
-        x, y = (each if each.ndim == rank else np.expand_dims(each, added) for each in (x, y))
+        x, y = (side if side.ndim == rank else np.expand_dims(side, added) for side in (x, y))
     return np.asarray(_statement(op, "reference")(x, y))
 
 

@@ -211,6 +211,6 @@ def _(x: Data, weights: Data | None = None, *, minlength: int) -> Data:
     expect(x.ndim == 1 and (weights is None or weights.shape == x.shape), "bad shapes")
     expect(minlength >= 0 and (x >= 0).all(), "a negative number")
     dtype = np.int64 if weights is None else np.float32 if weights.dtype == "f4" else np.float64
-    out = np.zeros(max([minlength, *(each + 1 for each in x.tolist())]), dtype)
+    out = np.zeros(max([minlength, *(value + 1 for value in x.tolist())]), dtype)
     np.add.at(out, x, 1 if weights is None else weights.astype(dtype))
     return out

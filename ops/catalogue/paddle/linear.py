@@ -102,13 +102,13 @@ def cross(x: Numbers, y: LikeX, *, axis: Axis | None = None) -> Tensor:
 @cross.compute
 def _(out: Array, x: Array, y: Array, *, axis: int | None) -> Computed:
     triples = [size == 3 for size in x.shape]
-    first = [each & ~any_of(triples[:position]) for position, each in enumerate(triples)]
+    first = [triple & ~any_of(triples[:position]) for position, triple in enumerate(triples)]
     chosen = first if axis is None else marks(x.shape, axis)
 
     def element(at: Sizes) -> Value:
         one, two = (
-            [select(is_axis, (i + turn) % 3, i) for is_axis, i in zip(chosen, at, strict=True)]
-            for turn in (1, 2)
+            [select(is_axis, (i + shift) % 3, i) for is_axis, i in zip(chosen, at, strict=True)]
+            for shift in (1, 2)
         )
         return x[one] * y[two] - x[two] * y[one]
 
@@ -169,7 +169,7 @@ def _(out: Array, x: Array, y: Array, *, upper: bool, transpose: bool, unitriang
 @triangular_solve.law("x times the solution has the shape of y")
 def _(out: Tensor, x: Tensor, y: Tensor) -> Iterator[Condition]:
     yield same_sizes(out.shape[-2:], y.shape[-2:]) & same_sizes(x.shape[-2:], [y.shape[-2]] * 2)
-    yield from stretches_only_ones(*(each.like(each.shape[:-2]) for each in (out, x, y)))
+    yield from stretches_only_ones(*(tensor.like(tensor.shape[:-2]) for tensor in (out, x, y)))
 
 
 @triangular_solve.values
