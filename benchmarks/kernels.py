@@ -68,7 +68,9 @@ def matrix_rows(m: int, n: int) -> Iterator[Row]:
         yield Row(f"add {kind}, {size}", "add", [x, other], {}, np.add, torch.add, topi.add)
     turned = (lambda a: a.T.copy(), lambda a: a.T.contiguous(), topi.transpose)
     yield Row(f"transpose {size}", "transpose", [x], {}, *turned)
-    tiles = [partial(lambda tile, a: tile(a, (4, 4)), each.tile) for each in (np, torch, topi)]
+    tiles = [
+        partial(lambda tile, a: tile(a, (4, 4)), library.tile) for library in (np, torch, topi)
+    ]
     yield Row(f"tile to {size}", "tile", [floats(m // 4, n // 4)], {"reps": [4, 4]}, *tiles)
     for step in (1, 2):
         cut = {"begin": [1, 3], "end": [m, step * n], "strides": [1, step]}
@@ -82,7 +84,7 @@ def matrix_rows(m: int, n: int) -> Iterator[Row]:
         yield Row(title, "strided_slice", [floats(m, step * n)], cut, *slices)
     joins = (np.concatenate, torch.cat, topi.concatenate)
     halves = [floats(m, n // 2), floats(m, n - n // 2)]
-    joined = [partial(lambda join, *parts: join(parts, 1), each) for each in joins]
+    joined = [partial(lambda join, *parts: join(parts, 1), join) for join in joins]
     yield Row(f"concatenate, {size}", "concatenate", halves, {"axis": 1}, *joined)
     for axis in (0, 1):
         inputs = [x, RANDOM.integers(0, x.shape[axis], x.shape[axis])]
@@ -93,7 +95,7 @@ def matrix_rows(m: int, n: int) -> Iterator[Row]:
         )
         yield Row(f"take axis {axis}, {size}", "take", inputs, {"axis": axis}, *takes)
     for axis, shape in enumerate(([1, n], [m, 1])):
-        sums = [partial(each.sum, axis=axis, keepdims=True) for each in (np, torch, topi)]
+        sums = [partial(library.sum, axis=axis, keepdims=True) for library in (np, torch, topi)]
         yield Row(f"sum axis {axis}, {size}", "collapse_sum_to", [x], {"shape": shape}, *sums)
 
 
@@ -118,7 +120,7 @@ def tvm_function(row: Row, is_symbolic: bool = False) -> Any:
     def size(value: int) -> Any:
         return te.var("n", "int64") if is_symbolic else value
 
-    inputs = [te.placeholder([*map(size, each.shape)], each.dtype.name) for each in row.inputs]
+    inputs = [te.placeholder([*map(size, array.shape)], array.dtype.name) for array in row.inputs]
     return te.create_prim_func([*inputs, row.tvm(*inputs)])
 
 
@@ -162,7 +164,7 @@ def milliseconds(
                 started = clock()
                 function()
                 samples[name].append(1000 * (clock() - started))
-    return {name: median(each) for name, each in samples.items()}
+    return {name: median(times) for name, times in samples.items()}
 
 
 def extra_bytes(function: Callable[[], np.ndarray]) -> int:
@@ -174,7 +176,7 @@ def extra_bytes(function: Callable[[], np.ndarray]) -> int:
 
 def measure(cores: int, word: str) -> dict[str, dict[str, float]]:
     found = {}
-    for row in (each for each in rows() if word in each.title):
+    for row in filter(lambda row: word in row.title, rows()):
         functions = contestants(row)
         found[row.title] = milliseconds(functions, cores) | {
             "extra": extra_bytes(functions["ours"])
@@ -195,11 +197,11 @@ def measure_apart(cores: int, word: str) -> dict[str, dict[str, float]]:
 
 
 def ratio(times: dict[str, float]) -> float:
-    return times["ours"] / min(times[each] for each in PEERS if each in times)
+    return times["ours"] / min(times[peer] for peer in PEERS if peer in times)
 
 
 def show(*cells: object) -> None:
-    texts = (f"{each:.2f}" if isinstance(each, float) else str(each) for each in cells)
+    texts = (f"{cell:.2f}" if isinstance(cell, float) else str(cell) for cell in cells)
     print(f"| {' | '.join(texts)} |")
 
 
@@ -215,10 +217,10 @@ def show_speed(word: str) -> None:
     show_heading("Kernel", "Ours", *PEERS, "Ratio", *two)
     for title, times in runs[0].items():
         more = [x for run in runs[1:] for x in (run[title]["ours"], ratio(run[title]))]
-        show(title, *(times.get(each, "") for each in ("ours", *PEERS)), ratio(times), *more)
+        show(title, *(times.get(name, "") for name in ("ours", *PEERS)), ratio(times), *more)
     for title, summary in (("Geometric mean", geometric_mean), ("Worst", max)):
         first, *others = (summary(map(ratio, run.values())) for run in runs)
-        show(f"**{title}**", *[""] * 4, first, *(x for each in others for x in ("", each)))
+        show(f"**{title}**", *[""] * 4, first, *(x for other in others for x in ("", other)))
     show_heading("Time over NumPy's OpenBLAS", "Cores", "`packed`", "`blas`")
     for cores, run in enumerate(runs, 1):
         for title, times in ((x, y) for x, y in run.items() if "blas" in y):
@@ -245,7 +247,7 @@ def small_rows() -> Iterator[Row]:
 
 def traced(row: Row) -> Trace:
     operator = ops.get(row.operator)
-    shapes, dtypes = zip(*((each.shape, each.dtype) for each in row.inputs), strict=True)
+    shapes, dtypes = zip(*((array.shape, array.dtype) for array in row.inputs), strict=True)
     return plan(operator, Call(shapes, dtypes, (*operator.signature.parse(row.attrs).items(),)))[0]
 
 

@@ -12,6 +12,7 @@ from typing import Any, Protocol, TypeVar
 import numpy as np
 
 from ...shapes import ShapeError
+from ...shapes.dtypes import DTypes
 from ...shapes.rules.axes import RankNeeded
 
 Option = TypeVar("Option")
@@ -39,6 +40,8 @@ class Site:
     """Whether to include invalid structures, and other spellings of valid ones."""
     hidden: bool = False
     """Whether axes and lists are stand-ins, as in a proof for any rank."""
+    withheld: DTypes = ()
+    """The dtypes that no attribute is to name, since the code under test never promised them."""
 
     def rank(self, name: str | None = None) -> int:
         """Returns the rank of the named input, or of the first."""

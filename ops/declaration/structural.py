@@ -68,7 +68,7 @@ class DTypeOf(Kind):
         return as_dtype(value)
 
     def structures(self, site: Site) -> Iterable[Any]:
-        return [dtype.name for dtype in self.dtypes]
+        return [dtype.name for dtype in self.dtypes if dtype not in site.withheld]
 
     def describe(self) -> str:
         return "dtype" if self.dtypes == ANY else f"dtype ({dtype_names(self.dtypes)})"
