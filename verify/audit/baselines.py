@@ -17,7 +17,7 @@ FORMAT = 1
 
 
 @dataclass(frozen=True)
-class Known:
+class BaselineEntry:
     """The call is tried again in every audit, so one that is not found is fixed, not missed."""
 
     id: str
@@ -28,7 +28,7 @@ class Known:
     values: list[list[Any]]
 
     @classmethod
-    def of(cls, finding: Finding) -> "Known":
+    def of(cls, finding: Finding) -> "BaselineEntry":
         call = finding.counterexample
         assert call is not None and call.values is not None
         return cls(finding.id, finding.op, call.shapes, call.dtypes, call.attrs, call.values)
@@ -41,21 +41,21 @@ class Known:
 @dataclass(frozen=True)
 class Baseline:
     target: str
-    findings: list[Known]
+    findings: list[BaselineEntry]
 
 
-def read_baseline(path: Path, target: str) -> list[Known]:
+def read_baseline(path: Path, target: str) -> list[BaselineEntry]:
     baseline = read_record(Baseline, path, FORMAT)
     if baseline.target != target:
         raise ValueError(f"{path} is a baseline for {baseline.target!r}, not for {target!r}")
-    for each in baseline.findings:
+    for entry in baseline.findings:
         try:
-            each.example(ops.get(each.op))
+            entry.example(ops.get(entry.op))
         except ShapeError as error:
-            raise ValueError(f"{path}: the entry {each.id} is damaged: {error}") from None
+            raise ValueError(f"{path}: the entry {entry.id} is damaged: {error}") from None
     return baseline.findings
 
 
-def write_baseline(path: Path, target: str, findings: Iterable[Known]) -> None:
-    ordered = sorted(findings, key=lambda each: each.id)
+def write_baseline(path: Path, target: str, findings: Iterable[BaselineEntry]) -> None:
+    ordered = sorted(findings, key=lambda entry: entry.id)
     write_json(path, {"format": FORMAT, "target": target, "findings": ordered})

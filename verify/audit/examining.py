@@ -121,7 +121,7 @@ class Examiner:
             result = Outcome(outputs=run.outputs)
             own = next(judge(result, against=standard), None)
             if (run.fault or own) and kernel.share < route.share and kernel in self.routes:
-                # A dear kernel gets few calls of its own, so inference finds it the doubtful ones.
+                # A costly kernel gets few calls of its own, so inference finds it doubtful ones.
                 yield from self._of_kernel(kernel, question)
             is_to_blame = is_like_ours or not question.is_valid
             if own and is_to_blame and not self._excused(_failure(kernel, question, own, run)):

@@ -15,7 +15,7 @@ from ..scopes.profiles import profile_named
 from ..sources.blame import blame
 from ..sources.modules import select
 from .adapters import Route, Row, Target
-from .baselines import Known
+from .baselines import BaselineEntry
 from .examining import Examiner, RouteFault
 from .proving import searched
 from .questions import Oracle, Question, domain_of
@@ -30,16 +30,16 @@ _FEWEST_ANSWERED = 0.05
 
 
 @dataclass(frozen=True)
-class Job:
+class AuditJob:
     target: str
     row: int
     profile: str
     seed: int
-    known: tuple[Known, ...] = ()
+    known: tuple[BaselineEntry, ...] = ()
 
 
 @dataclass
-class Audited:
+class RowResult:
     checks: list[Check] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     scripts: dict[str, str] = field(default_factory=dict)
@@ -48,7 +48,7 @@ class Audited:
     seconds: float = 0.0
 
 
-def run_job(job: Job) -> Audited:
+def run_job(job: AuditJob) -> RowResult:
     started, target = time.perf_counter(), target_named(job.target)
     row, profile = target.rows[job.row], profile_named(job.profile)
     (operator,) = select([row.op])
@@ -70,7 +70,7 @@ class _Audit:
         self._triage = Triage(oracle, examiner)
         self._failures: list[RouteFault] = []
         self._checks: dict[Route, Check] = {}
-        self._result = Audited()
+        self._result = RowResult()
 
     def search(
         self, route: Route, known: list[Example], drawn: list[Question], spare: list[Question]
@@ -97,7 +97,7 @@ class _Audit:
         for cause in self._examiner.harness.setbacks[:1]:
             self._mark(route, "unknown", cause)
 
-    def conclude(self) -> Audited:
+    def conclude(self) -> RowResult:
         for key, failures in self._triage.distinct(self._failures).items():
             self._confirm(key, [self._triage.minimised(failures[0]), *failures[:2]])
         checks = [*self._result.checks, *self._checks.values()]

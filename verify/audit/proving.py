@@ -28,5 +28,5 @@ def searched(name: str, domain: Domain, driver: Driver) -> tuple[list[Check], li
 def _call(domain: Domain, found: Call) -> Call:
     """In the dtypes of the row, since the kernel is asked too."""
     slots = found.slots(domain.signature)
-    dtypes = tuple(domain.dtypes_of(slots[each.leader])[0] for each in slots)
+    dtypes = tuple(domain.dtypes_of(slots[slot.leader])[0] for slot in slots)
     return replace(found, dtypes=dtypes)

@@ -49,7 +49,7 @@ class RowDomain(Domain):
     def dtypes_of(self, slot: Slot) -> DTypes:
         usual = super().dtypes_of(slot)
         wanted = self.index_dtypes if slot.spec.positions else None
-        return tuple(each for each in usual if each in (wanted or usual)) or usual
+        return tuple(dtype for dtype in usual if dtype in (wanted or usual)) or usual
 
 
 def domain_of(target: Target, row: Row, operator: Operator, profile: Profile) -> Domain:
@@ -95,7 +95,7 @@ class Oracle(Trial):
             answer = Outcome(_OURS, verdict.wanted, verdict.types)
         else:
             # The rule's message, whether it knew the values or not, or else the reference's.
-            is_rule = verdict.types is None
+            is_rule = verdict.failed or not verdict.fits_by_shapes or verdict.reference is None
             said = _WRAPPING.sub("", str(verdict.rule if is_rule else verdict.reference))
             template = verdict.failed or said
             case = replace(case, refusal=template, by_values=verdict.fits_by_shapes)

@@ -27,7 +27,7 @@ from .questions import Oracle
 Key = tuple[Route, str, frozenset[str]]
 _FLOAT32 = DType("float32")
 _STEPS, _STEPS_FOR_A_HANG = 300, 12
-_DEAR = 0.25
+_COSTLY = 0.25
 """A route with a smaller share than this compiles, or the like."""
 _LEAST_SHARE = 0.12
 _SAMPLES = 3
@@ -46,8 +46,8 @@ class Triage:
         for failure in sorted(failures, key=_order):
             key = self._key(failure)
             looked_into[key, failure.category] += 1
-            is_dear = failure.category == FaultKind.HANG or failure.route.share < _DEAR
-            if looked_into[key, failure.category] <= (1 if is_dear else _SAMPLES):
+            is_costly = failure.category == FaultKind.HANG or failure.route.share < _COSTLY
+            if looked_into[key, failure.category] <= (1 if is_costly else _SAMPLES):
                 plain = self._plainest(failure)
                 faults[self._key(plain)].append(plain)
         ordered = {key: sorted(shown, key=_order) for key, shown in faults.items()}

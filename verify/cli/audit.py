@@ -39,7 +39,7 @@ def audit(
     from ...reports import Report
     from ...reports.files import require_replaceable, write_together
     from ..audit import baselines
-    from ..audit.jobs import Job, run_job
+    from ..audit.jobs import AuditJob, run_job
     from ..audit.reporting import merged
     from ..audit.targets import installed_versions, target_named
     from ..running.jobs import versions
@@ -58,7 +58,9 @@ def audit(
     for folder in filter(None, (out, write_baseline and write_baseline.parent)):
         require_writable(folder)
     todo = [
-        Job(name, index, profile.value, seed, tuple(each for each in known if each.op == row.op))
+        AuditJob(
+            name, index, profile.value, seed, tuple(each for each in known if each.op == row.op)
+        )
         for index, row in enumerate(target.rows)
         if row.op in chosen
     ]
@@ -70,7 +72,7 @@ def audit(
         write_together({out / path: text for path, text in scripts.items()})
         if write_baseline:
             kept = {each.id: each for each in known if each.id not in report.fixed}
-            new = map(baselines.Known.of, report.new_findings)
+            new = map(baselines.BaselineEntry.of, report.new_findings)
             baselines.write_baseline(write_baseline, target.name, [*kept.values(), *new])
             accepted = [replace(each, accepted=True) for each in report.findings or []]
             report = replace(report, findings=accepted)

@@ -27,7 +27,7 @@ class Adapter(Subject):
         """The author's own line, for a failure to point at."""
 
 
-class Filling(Adapter):
+class BufferKernel(Adapter):
     """A kernel that fills buffers which its caller has sized, so it gets valid calls only."""
 
     def __init__(self, arguments: Arguments | None) -> None:

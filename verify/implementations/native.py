@@ -15,13 +15,13 @@ import numpy as np
 
 from ...ops import Data
 from ..judging.faults import Fault, FaultKind
-from .adapter import Arguments, Filling
+from .adapter import Arguments, BufferKernel
 from .subjects import Run
 
 _CTYPES = (ctypes._SimpleCData, ctypes._Pointer, ctypes.Array, ctypes.Structure)
 
 
-class NativeFunction(Filling):
+class NativeFunction(BufferKernel):
     def __init__(
         self, address: int, owner: object, arguments: Arguments | None, status: bool
     ) -> None:

@@ -8,11 +8,11 @@ import ml_dtypes
 import numpy as np
 
 from ...ops import Data
-from .adapter import Arguments, Filling
+from .adapter import Arguments, BufferKernel
 from .subjects import Run
 
 
-class TVMFunction(Filling):
+class TVMFunction(BufferKernel):
     """What `tvm.compile` makes of a PrimFunc, or a function of a loaded module.
 
     It gets the inputs and then the outputs, unless `arguments(out, *inputs, **attrs)` gives others.

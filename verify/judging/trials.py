@@ -120,10 +120,9 @@ class Trial:
             refusal = Outcome("the rule", refusal=verdict.rule)
             _raise_first(judge(refusal, against=reference))
             return self._judge_invalid(example, verdict, blind, refusal)
-        if reference.refusal is not None:
-            assert self._reference is not None
-            # Our own kernel has guards, which will tell.
-            if not (self.is_compiled or self._refuses_values(self._reference, example, verdict)):
+        if self._reference is not None and reference.refusal is not None:
+            refused = self._reference, reference, example, verdict
+            if not (self.is_compiled or self._refuses_values(*refused)):  # our guards will tell
                 _raise_first(judge(Outcome("the rule", inferred=verdict.types), against=reference))
             return self._judge_invalid(example, verdict, blind, reference)
         for stated in (blind, exact):
@@ -143,13 +142,11 @@ class Trial:
             # What was refused may be only the size of the output.
             if run.is_silent or (is_slow and is_unbounded):
                 return self._discard(verdict, run)
-            if isinstance(kernel, Compiled) and refusal is verdict.reference:
-                run = replace(run, name=f"the rule and {run.name}")
-            _raise_first(judge(run, against=refusal))
+            with_rule = replace(run, name=f"the rule and {run.name}")
+            is_ours = isinstance(kernel, Compiled) and refusal is verdict.reference
+            _raise_first(judge(with_rule if is_ours else run, against=refusal))
             if blind is None:  # an inference sees no values
-                self._judge_inference(
-                    kernel, example, replace(run, name=f"the rule and {run.name}")
-                )
+                self._judge_inference(kernel, example, verdict, with_rule)
             verdict.failed = run.requirement or verdict.failed
         verdict.validity = "invalid"
         return None
@@ -165,10 +162,8 @@ class Trial:
                 if last.shortage == OUT_OF_MEMORY and self._is_small(example, expected):
                     verdict.doubt = f"{last.name} ran out of memory on a small, valid call"
                 return self._discard(verdict, last)
-            is_open = standard.outputs is None and runs[0].refusal is not None and not last.fault
-            if is_open and (
-                last.requirement or self._refuses_values(kernel, example, verdict, expected)
-            ):
+            may_be_invalid = standard.outputs is None and len(runs) == 1 and not last.fault
+            if may_be_invalid and self._refuses_values(kernel, last, example, verdict, expected):
                 verdict.validity, verdict.failed = "invalid", last.requirement
                 return None
             faults_of = partial(judge, against=standard, tolerance=tolerance)
@@ -176,7 +171,7 @@ class Trial:
             for fault in chain(mistyped, faults_of(*runs)):
                 verdict.kernel = next((run for run in runs if any(faults_of(run))), last)
                 raise fault
-            self._judge_inference(kernel, example, last)
+            self._judge_inference(kernel, example, verdict, last)
             verdict.held += last.guards
             standard = last if standard.outputs is None else standard
         verdict.validity = "valid"
@@ -185,9 +180,14 @@ class Trial:
         verdict.is_empty = all(0 in (shape or ()) for shape in shapes)
         return None
 
-    def _judge_inference(self, kernel: Subject, example: Example, run: Outcome) -> None:
+    def _judge_inference(
+        self, kernel: Subject, example: Example, verdict: Verdict, run: Outcome
+    ) -> None:
         if kernel.can_infer:
-            _raise_first(judge_inference(self._harness.infer(kernel, example, self.seconds), run))
+            inference = self._harness.infer(kernel, example, self.seconds)
+            _raise_first(judge_inference(inference, run))
+            if inference.shortage:
+                verdict.doubt = f"its types could not be inferred: {inference.shortage}"
 
     def _discard(self, verdict: Verdict, outcome: Outcome) -> None:
         verdict.discarded = f"{outcome.name} passed over it"
@@ -220,13 +220,19 @@ class Trial:
         return blind, exact
 
     def _refuses_values(
-        self, refuser: Implementation, example: Example, verdict: Verdict, expected: Expected = None
+        self,
+        refuser: Implementation,
+        outcome: Outcome,
+        example: Example,
+        verdict: Verdict,
+        expected: Expected = None,
     ) -> bool:
         """Whether a call that the rule accepts may have been refused for its values alone."""
-        outcome, statements = verdict.kernel or verdict.reference, self.operator.statements
-        assert outcome is not None and outcome.refusal is not None
-        if outcome.is_accident:
+        statements = self.operator.statements
+        if outcome.is_accident or outcome.refusal is None:
             return False
+        if outcome.requirement and isinstance(refuser, Subject):
+            return True  # a guard
         if not self.is_own and statements.compute is not None:
             return True  # the operator's own check holds its rule against its guards
         has_positions = any(tensor.spec.positions for tensor in self.operator.signature.inputs)

@@ -13,8 +13,8 @@ _OURS = ("onnx", "paddle", "torch", "tvm")
 
 @cache
 def target_named(name: str) -> Target:
-    known = {each: EntryPoint(each, f"{__name__}.{each}:TARGET", GROUP) for each in _OURS}
-    known |= {each.name: each for each in entry_points(group=GROUP)}
+    known = {own: EntryPoint(own, f"{__name__}.{own}:TARGET", GROUP) for own in _OURS}
+    known |= {point.name: point for point in entry_points(group=GROUP)}
     if name not in known:
         raise ValueError(f"unknown target {name!r}{suggestion(name, known)}")
     try:
@@ -28,7 +28,7 @@ def target_named(name: str) -> Target:
 
 def installed_versions(target: Target) -> dict[str, str]:
     try:
-        return {each: version(each) for each in target.packages}
+        return {package: version(package) for package in target.packages}
     except PackageNotFoundError as error:
         advice = f"pip install {' '.join(target.packages)}"
         raise ValueError(f"auditing {target.name} needs {error.name}: {advice}") from None

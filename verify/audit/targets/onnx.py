@@ -48,8 +48,8 @@ def values(op: str, op_type: str, arguments: str = "a, b", **details: Any) -> Ro
 
 def is_plain_window(case: Case) -> bool:
     """`pads` excludes `auto_pad`, the SAME modes have one size, and a huge window is just slow."""
-    lists = (each for each in case.named.values() if isinstance(each, list))
-    is_small = all(abs(number) < 1000 for each in lists for number in each)
+    lists = (value for value in case.named.values() if isinstance(value, list))
+    is_small = all(abs(number) < 1000 for entries in lists for number in entries)
     modes = ("NOTSET",) if case.pads is not None else ("NOTSET", "VALID", "SAME_UPPER")
     return is_small and case.auto_pad in modes
 
@@ -57,13 +57,13 @@ def is_plain_window(case: Case) -> bool:
 def has_equal_ellipses(case: Case) -> bool:
     """The specification asks that each stands for the same number of axes."""
     terms = zip(case.equation.partition("->")[0].split(","), case.tensors, strict=False)
-    return len({each.ndim - len(term) for term, each in terms if "..." in term}) <= 1
+    return len({tensor.ndim - len(term) for term, tensor in terms if "..." in term}) <= 1
 
 
 def is_plain_resize(case: Case) -> bool:
     """Scales exclude a policy, and the tool prints one that is not exact with too few digits."""
     policies = ("stretch",) if case.scales else ("stretch", "not_larger")
-    is_exact = all((2 * each).is_integer() for each in case.scales or [])
+    is_exact = all((2 * scale).is_integer() for scale in case.scales or [])
     is_filled = case.x.size > 0 or case.axes is None
     return is_exact and is_filled and case.keep_aspect_ratio_policy in policies
 

@@ -14,14 +14,15 @@ from onnxruntime.tools.symbolic_shape_infer import SymbolicShapeInference
 
 def node(op_type: str, *operands: Any, outputs: int = 1, **attributes: Any) -> Any:
     """An array is an input of the model, a number or a list is a constant, and None is absent."""
-    names = ["" if each is None else f"x{at}" for at, each in enumerate(operands)]
+    names = ["" if operand is None else f"x{at}" for at, operand in enumerate(operands)]
     inputs, constants = [], []
-    for name, each in zip(names, operands, strict=True):
-        if isinstance(each, np.ndarray):
-            inputs.append(helper.make_tensor_value_info(name, code(each.dtype), each.shape))
-        elif each is not None:
-            dtype = "float32" if np.size(each) and np.array(each).dtype.kind == "f" else "int64"
-            constants.append(numpy_helper.from_array(np.array(each, dtype), name))
+    for name, operand in zip(names, operands, strict=True):
+        if isinstance(operand, np.ndarray):
+            inputs.append(helper.make_tensor_value_info(name, code(operand.dtype), operand.shape))
+        elif operand is not None:
+            is_real = np.size(operand) and np.array(operand).dtype.kind == "f"
+            constant = np.array(operand, "float32" if is_real else "int64")
+            constants.append(numpy_helper.from_array(constant, name))
     while names and not names[-1]:
         names.pop()
     made = helper.make_node(op_type, names, [f"y{at}" for at in range(outputs)])
@@ -40,8 +41,8 @@ def code(dtype: Any) -> int:
 
 def onnxruntime(call: Any, inputs: Any, attrs: Any) -> Any:
     model = call(*inputs, **attrs)
-    for each in model.graph.input:  # so that the kernel answers, and not ONNX's inference
-        each.type.tensor_type.ClearField("shape")
+    for declared in model.graph.input:  # so that the kernel answers, and not ONNX's inference
+        declared.type.tensor_type.ClearField("shape")
     options = runtime.SessionOptions()
     options.intra_op_num_threads, options.enable_cpu_mem_arena = 1, False
     options.graph_optimization_level = runtime.GraphOptimizationLevel.ORT_DISABLE_ALL
@@ -51,10 +52,10 @@ def onnxruntime(call: Any, inputs: Any, attrs: Any) -> Any:
 
 def output_types(model: Any, size_of: Any = lambda formula: None) -> Any:
     types = []
-    for tensor in (each.type.tensor_type for each in model.graph.output):
+    for tensor in (declared.type.tensor_type for declared in model.graph.output):
         sizes = [
-            each.dim_value if each.HasField("dim_value") else size_of(each.dim_param)
-            for each in tensor.shape.dim
+            dim.dim_value if dim.HasField("dim_value") else size_of(dim.dim_param)
+            for dim in tensor.shape.dim
         ]
         dtype = helper.tensor_dtype_to_np_dtype(tensor.elem_type).name if tensor.elem_type else None
         types.append((sizes if tensor.HasField("shape") else None, dtype))
@@ -83,10 +84,10 @@ def symbolic_tool_on_symbols(call: Any, inputs: Any, attrs: Any) -> Any:
     """The tool takes a symbol to be neither 0 nor broadcast, so only sizes above 1 get one."""
     model, sizes = call(*inputs, **attrs), {}
     for tensor in model.graph.input:
-        for each in tensor.type.tensor_type.shape.dim:
-            if (size := each.dim_value) > 1:
-                each.dim_param = f"n{size}"
-                sizes[each.dim_param] = sympy.Integer(size)
+        for dim in tensor.type.tensor_type.shape.dim:
+            if (size := dim.dim_value) > 1:
+                dim.dim_param = f"n{size}"
+                sizes[dim.dim_param] = sympy.Integer(size)
 
     def size_of(formula: str) -> Any:
         value = sympy.sympify(formula or "unknown", sizes)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .. import ACCEPTED, DISAGREES, WRONG_VALUE, Case, Convention, Route, Row, Target
-from .shorthand import accepted, is_valid
+from .shorthand import accepted, is_valid, is_well_conditioned
 
 EAGER = Route("eager")
 STATIC = Route("static", infers=True, kernel=EAGER)
@@ -43,7 +43,7 @@ EXACT_REMAINDER = Convention(
 )
 NOTHING_TO_DO = Convention(
     ACCEPTED,
-    lambda c: not all(each.size for each in c.inputs),
+    lambda c: not all(x.size for x in c.inputs),
     "given an empty input it returns nothing, or zeros, before it checks the rest",
 )
 
@@ -75,20 +75,13 @@ def _broadcast(case: Case) -> bool:
     return all(left == right or 1 in (left, right) for left, right in pairs)
 
 
-def _is_well_conditioned(case: Case) -> bool:
-    """In a large or singular system, the order of the operations decides the result."""
-    if not is_valid(case):
-        return True
-    return case.x.shape[-1] <= 6 and bool(np.diagonal(case.x, 0, -2, -1).all())
-
-
 def _is_plain(case: Case) -> bool:
     """For a row that leaves invalid calls and empty tensors to another."""
-    return is_valid(case) and all(each.size for each in case.inputs)
+    return is_valid(case) and all(x.size for x in case.inputs)
 
 
 def _stretches_x(case: Case) -> bool:
-    shapes = (np.delete(each.shape, case.axis) for each in (case.x, case.index))
+    shapes = (np.delete(x.shape, case.axis) for x in (case.x, case.index))
     return all(left == right or 1 in (left, right) for left, right in zip(*shapes, strict=True))
 
 
@@ -100,7 +93,7 @@ def _is_in_range(case: Case) -> bool:
 def _has_spare_updates(case: Case) -> bool:
     if case.index.ndim != 1 or not -case.x.ndim <= case.axis < case.x.ndim == case.updates.ndim:
         return False
-    ours, theirs = (np.delete(each.shape, case.axis) for each in (case.x, case.updates))
+    ours, theirs = (np.delete(x.shape, case.axis) for x in (case.x, case.updates))
     return np.array_equal(ours, theirs) and case.updates.shape[case.axis] > len(case.index)
 
 
@@ -178,7 +171,7 @@ ROWS = [
         "paddle.triangular_solve",
         "paddle.linalg.triangular_solve",
         "paddle.linalg.triangular_solve(x, y, upper, transpose, unitriangular)",
-        only=_is_well_conditioned,
+        only=is_well_conditioned(6),
     ),
     Row(
         "paddle.index_sample",

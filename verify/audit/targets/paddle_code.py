@@ -16,7 +16,7 @@ def listed(result: Any) -> list[Any]:
 def eager(call: Any, inputs: Any, attrs: Any) -> Any:
     # Through DLPack an empty array would have strides that Paddle takes for a view's.
     tensors = [paddle.from_dlpack(x) if x.size else paddle.to_tensor(x) for x in inputs]
-    return [each.numpy() for each in listed(call(*tensors, **attrs))]
+    return [x.numpy() for x in listed(call(*tensors, **attrs))]
 
 
 def infer(call: Any, inputs: Any, attrs: Any, hidden: int) -> Any:

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from .. import ACCEPTED, Case, Convention
 
 
@@ -13,3 +15,16 @@ def is_valid(case: Case) -> bool:
 def accepted(words: str, reason: str, when: Callable[[Case], Any] = lambda _: True) -> Convention:
     """A convention for calls that the framework takes, and that we refuse in these words."""
     return Convention(ACCEPTED, lambda case: words in str(case.refusal) and when(case), reason)
+
+
+def is_well_conditioned(most_rows: int) -> Callable[[Case], Any]:
+    """In a large or singular system `x`, the order of the operations decides the result."""
+    return lambda c: c.refusal or (c.x.shape[-1] <= most_rows and c.x.diagonal(0, -2, -1).all())
+
+
+def overflows(values: Any, dtype: Any) -> Any:
+    """Returns which floats do not fit an integer dtype."""
+    if np.asarray(values).dtype.kind != "f" or dtype is None or np.dtype(dtype).kind not in "iu":
+        return False
+    limits, whole = np.iinfo(dtype), np.trunc(np.asarray(values, float))
+    return np.asarray(~((limits.min <= whole) & (whole < limits.max + 1.0)))

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from .. import ACCEPTED, WRONG_VALUE, Case, Convention, Route, Row, Target
+from .shorthand import is_well_conditioned, overflows
 
 EAGER = Route("eager")
 META = Route("meta", infers=True, kernel=EAGER)
@@ -33,13 +34,6 @@ def fits_inside(case: Case) -> bool:
     return not case.by_values and bool((indices <= np.minimum(room, updates)).all())
 
 
-def is_beyond_dtype(case: Case) -> Any:
-    if case.data.dtype.kind != "f" or case.dtype_like.dtype.kind not in "iu":
-        return False
-    limits, whole = np.iinfo(case.dtype_like.dtype), np.trunc(case.data.astype(float))
-    return np.asarray(~((whole >= limits.min) & (whole < limits.max + 1)))
-
-
 def as_in_python(function: Callable[..., Any], formula: Callable[..., Any]) -> Convention:
     def differs(case: Case) -> Any:
         is_float = case.a.dtype.kind == "f"
@@ -50,7 +44,7 @@ def as_in_python(function: Callable[..., Any], formula: Callable[..., Any]) -> C
 
 SCALAR_AXIS = allows(
     "a scalar counts as having one axis, of size 1",
-    lambda c: any(each.ndim == 0 for each in c.inputs) and set(np.ravel(c.axis)) <= {0, -1},
+    lambda c: any(x.ndim == 0 for x in c.inputs) and set(np.ravel(c.axis)) <= {0, -1},
 )
 INDEXING = [
     SCALAR_AXIS,
@@ -67,7 +61,7 @@ NO_WEIGHTS = [
 ]
 NOTHING_READ = allows(
     "indices are not checked where nothing is read or written",
-    lambda c: c.by_values and any(each.size == 0 for each in c.inputs),
+    lambda c: c.by_values and any(x.size == 0 for x in c.inputs),
 )
 
 
@@ -93,11 +87,6 @@ def with_shapes(function: str, kernel: Row) -> list[Row]:
 
 def is_one_slice(case: Case) -> bool:
     return len(case.begin) == len(case.end) == len(case.strides or []) == 1
-
-
-def is_well_posed(case: Case) -> bool:
-    """Otherwise the order of the sums decides how large the error is, or which values are NaN."""
-    return bool(case.refusal) or (case.x.shape[-1] <= 5 and case.x.diagonal(0, -2, -1).all())
 
 
 ELEMENTWISE = [
@@ -135,7 +124,9 @@ ELEMENTWISE = [
         "Tensor.to",
         "data.to(dtype_like.dtype)",
         Convention(
-            WRONG_VALUE, is_beyond_dtype, "a float that an integer cannot hold is undefined"
+            WRONG_VALUE,
+            lambda c: overflows(c.data, c.dtype_like.dtype),
+            "a float that an integer cannot hold is undefined",
         ),
     ),
 ]
@@ -327,7 +318,7 @@ SUMS = [
         "torch.linalg.solve_triangular",
         "torch.linalg.solve_triangular(x, y, upper=upper, unitriangular=unitriangular)",
         attrs={"transpose": False},
-        only=is_well_posed,
+        only=is_well_conditioned(5),
     ),
 ]
 

@@ -18,7 +18,7 @@ def types_in(result: Any) -> Any:
 def eager(call: Any, inputs: Any, attrs: Any) -> Any:
     # NumPy gives an empty array strides of 0, which no tensor made by PyTorch would have.
     tensors = [torch.from_numpy(x) if x.size else blank(x, "cpu") for x in inputs]
-    return [each.numpy() for each in listed(call(*tensors, **attrs))]
+    return [x.numpy() for x in listed(call(*tensors, **attrs))]
 
 
 def blank(array: Any, device: str) -> Any:
@@ -26,13 +26,13 @@ def blank(array: Any, device: str) -> Any:
 
 
 def meta(call: Any, inputs: Any, attrs: Any) -> Any:
-    return types_in(call(*(blank(each, "meta") for each in inputs), **attrs))
+    return types_in(call(*(blank(x, "meta") for x in inputs), **attrs))
 
 
 def fake(call: Any, inputs: Any, attrs: Any) -> Any:
     with fake_tensor.FakeTensorMode():
-        return types_in(call(*(blank(each, "cpu") for each in inputs), **attrs))
+        return types_in(call(*(blank(x, "cpu") for x in inputs), **attrs))
 
 
 def shape_function(call: Any, inputs: Any, attrs: Any) -> Any:
-    return [(call(*(list(each.shape) for each in inputs), **attrs), None)]
+    return [(call(*(list(x.shape) for x in inputs), **attrs), None)]

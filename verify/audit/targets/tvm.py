@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .. import CRASH, MEMORY_FAULT, WRONG_VALUE, Case, Convention, Route, Row, Target
-from .shorthand import accepted, is_valid
+from .shorthand import accepted, is_valid, overflows
 
 Pair = tuple[Route, Route]
 
@@ -55,14 +55,6 @@ def _binary(op: str, **more: Any) -> Row:
 
 def _undefined(when: Callable[[Case], Any], reason: str) -> list[Convention]:
     return [Convention(kind, when, reason) for kind in (MEMORY_FAULT, CRASH, WRONG_VALUE)]
-
-
-def _overflows(values: Any, dtype: Any) -> Any:
-    """Which floats do not fit an integer dtype."""
-    if np.asarray(values).dtype.kind != "f" or dtype is None or np.dtype(dtype).kind not in "iu":
-        return False
-    limits, whole = np.iinfo(dtype), np.trunc(np.asarray(values, float))
-    return ~((limits.min <= whole) & (whole < limits.max + 1.0))
 
 
 def _converting(when: Callable[[Case], Any]) -> list[Convention]:
@@ -118,7 +110,7 @@ AMBIGUOUS_SIZE = Convention(
     "beside a copied size of 0, any size will do for -1",
 )
 SCANS = [
-    *_converting(lambda c: bool(np.any(_overflows(c.data, c.dtype)))),
+    *_converting(lambda c: bool(np.any(overflows(c.data, c.dtype)))),
     accepted("a bool input", "it scans bool too"),
 ]
 
@@ -132,7 +124,7 @@ def _has_safe_indices(case: Case) -> bool:
     """If the shapes are invalid, an index out of range must not be what makes the kernel stray."""
     indices = case.index if "index" in case.named else [case.indices]
     least = min(case.data.shape, default=1)
-    return is_valid(case) or all(((each >= 0) & (each < least)).all() for each in indices)
+    return is_valid(case) or all(((index >= 0) & (index < least)).all() for index in indices)
 
 
 def _counts(case: Case) -> list[int]:
@@ -276,13 +268,13 @@ ROWS = [
         "topi.full(shape, dtype or fill_value.dtype, fill_value())",
         "R.full(shape, fill_value, dtype)",
         only=_has_sizes,
-        conventions=_converting(lambda c: _overflows(c.fill_value, c.dtype)),
+        conventions=_converting(lambda c: overflows(c.fill_value, c.dtype)),
     ),
     _row(
         "full_like",
         "topi.full_like(data, fill_value())",
         "R.full_like(data, fill_value)",
-        conventions=_converting(lambda c: _overflows(c.fill_value, c.data.dtype)),
+        conventions=_converting(lambda c: overflows(c.fill_value, c.data.dtype)),
     ),
     *(
         _row(
@@ -301,7 +293,7 @@ ROWS = [
         "topi.one_hot(indices, on_value(), off_value(), depth, axis, dtype)",
         "R.one_hot(indices, constant(on_value, dtype), constant(off_value, dtype), depth, axis)",
         conventions=_converting(
-            lambda c: _overflows(c.on_value, c.dtype) | _overflows(c.off_value, c.dtype)
+            lambda c: overflows(c.on_value, c.dtype) | overflows(c.off_value, c.dtype)
         ),
     ),
     _row(
@@ -309,7 +301,7 @@ ROWS = [
         "topi.cast(data, dtype)",
         "R.astype(data, dtype)",
         effort=1,
-        conventions=_converting(lambda c: _overflows(c.data, c.dtype)),
+        conventions=_converting(lambda c: overflows(c.data, c.dtype)),
     ),
     _row("reinterpret", "topi.reinterpret(data, dtype)"),
     _row(
@@ -370,7 +362,7 @@ ROWS = [
     _row(
         "sequence_mask",
         "topi.sequence_mask(data, valid_length, mask_value, axis)",
-        conventions=[*_converting(lambda c: _overflows(c.mask_value, c.data.dtype)), WHOLE_BOOL],
+        conventions=[*_converting(lambda c: overflows(c.mask_value, c.data.dtype)), WHOLE_BOOL],
     ),
     _row(
         "trilu", "topi.trilu(data, k(), upper)", "(R.triu if upper else R.tril)(data, constant(k))"

@@ -32,14 +32,14 @@ def listed(result: Any) -> list[Any]:
 
 
 def declare(make: Any, inputs: Any, symbols: Any) -> list[Any]:
-    ARRAYS.update({f"input{position}": each for position, each in enumerate(inputs)})
-    shapes = [[symbols.get(x, x) for x in each.shape] for each in inputs]
-    return list(map(make, ARRAYS, shapes, (each.dtype.name for each in inputs)))
+    ARRAYS.update({f"input{position}": array for position, array in enumerate(inputs)})
+    shapes = [[symbols.get(x, x) for x in array.shape] for array in inputs]
+    return list(map(make, ARRAYS, shapes, (array.dtype.name for array in inputs)))
 
 
 def symbols_for(inputs: Any, dtype: str, but: int | None = None) -> dict[int, Any]:
     """Sizes that are equal share a symbol."""
-    sizes = dict.fromkeys(size for each in inputs for size in each.shape if size != but)
+    sizes = dict.fromkeys(size for array in inputs for size in array.shape if size != but)
     return {size: tirx.Var(f"n{position}", dtype) for position, size in enumerate(sizes)}
 
 
@@ -48,7 +48,7 @@ def evaluated(shape: Any, symbols: Any) -> list[int | None]:
     for size, symbol in symbols.items():
         analyzer.bind(symbol, tirx.const(size, symbol.ty))
     sizes = map(analyzer.simplify, shape)
-    return [each.value if isinstance(each, tirx.IntImm) else None for each in sizes]
+    return [size.value if isinstance(size, tirx.IntImm) else None for size in sizes]
 
 
 def constant(tensor: Any, dtype: str | None = None) -> Any:
@@ -66,7 +66,7 @@ def trace(call: Any, inputs: Any, attrs: Any, symbols: Any) -> Any:
 
 def run_topi(call: Any, inputs: Any, attrs: Any, allocate: Any, symbols: Any) -> Any:
     tensors, types = trace(call, inputs, attrs, symbols)
-    outputs = [allocate(*each) for each in types]
+    outputs = [allocate(*type_) for type_ in types]
     build(te.create_prim_func(tensors))(*map(tvm.runtime.from_dlpack, [*inputs, *outputs]))
     return outputs
 
@@ -139,7 +139,7 @@ def tuples_last(indices: Any) -> Any:
 
 
 def alignment(*is_right: bool) -> str:
-    return "_".join("RIGHT" if each else "LEFT" for each in is_right)
+    return "_".join("RIGHT" if flag else "LEFT" for flag in is_right)
 
 
 def stft(data: Any, window: Any, n_fft: int, hop: Any, length: Any, *flags: bool) -> Any:
