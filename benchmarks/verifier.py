@@ -1,7 +1,8 @@
 """The verifier's speed and memory, as a Markdown table: python benchmarks/verifier.py [OP ...]
 
 It runs `verify-ops` twice, from an empty cache and from a full one, and then measures a long
-fuzzing campaign beside an empty Hypothesis test.
+fuzzing campaign beside an empty Hypothesis test. On the whole catalogue, it fails if the second run
+takes more than a twentieth of the first.
 """
 
 import os
@@ -32,7 +33,7 @@ def whole_run(folder: str) -> float:
 
 
 def empty_rate() -> float:
-    """It draws what a case of `tile` needs: a shape, the repeats, and a seed for the data."""
+    """The test draws what a case of `tile` needs: a shape, the repeats, and a seed for the data."""
 
     @hypothesis.settings(max_examples=CASES, database=None, deadline=None)
     @hypothesis.given(
@@ -71,7 +72,11 @@ def main() -> None:
     print(f"| the same run again | {second:.1f} s, 1/{first / second:.0f} of the first |")
     print(f"| the largest worker | {peak:.0f} MB |")
     print(f"| fuzzing `tile` | {ours:.0f} cases/s, {ours / theirs:.2f} of an empty test's |")
-    print(f"| memory after each {CASES:,} cases | {', '.join(f'{x:.0f}' for x in sizes)} MB |")
+    print(
+        f"| memory after each {CASES:,} cases | {', '.join(f'{size:.0f}' for size in sizes)} MB |"
+    )
+    if second > first / 20 and not sys.argv[1:]:
+        sys.exit("an unchanged second run must take at most a twentieth of the first")
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 
 from .documents import as_json, from_json
 from .files import read_report, write_model_report, write_report
-from .models import Constraint, ModelReport, ModelTensor, Unknown
+from .models import Constraint, ModelReport, ModelTensor, ModelUnknown
 from .records import (
     Check,
     Convention,
@@ -30,13 +30,13 @@ __all__ = [
     "Marked",
     "ModelReport",
     "ModelTensor",
+    "ModelUnknown",
     "Mutant",
     "Mutants",
     "OperatorResult",
     "Report",
     "Seen",
     "Status",
-    "Unknown",
     "as_json",
     "from_json",
     "read_report",

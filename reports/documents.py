@@ -23,12 +23,12 @@ _annotations = cache(get_type_hints)
 def as_json(value: Any) -> Any:
     """A number that JSON lacks is tagged: `{"float": "nan"}`, `{"complex": "1j"}`."""
     if is_dataclass(value):
-        names = [*getattr(value, "derived", ()), *(each.name for each in fields(value))]
+        names = [*getattr(value, "derived", ()), *(field.name for field in fields(value))]
         return {name: as_json(getattr(value, name)) for name in names}
     if isinstance(value, dict):
-        return {key: as_json(each) for key, each in value.items()}
+        return {key: as_json(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [as_json(each) for each in value]
+        return [as_json(item) for item in value]
     if isinstance(value, complex):
         return {"complex": str(value)}
     if isinstance(value, float) and not math.isfinite(value):
@@ -37,7 +37,7 @@ def as_json(value: Any) -> Any:
 
 
 def from_json(record: type[Record], document: Any) -> Record:
-    """The inverse of `as_json`, as in `from_json(Check, document)`. Tuples come back as lists.
+    """Undoes `as_json`, as in `from_json(Check, document)`. Tuples come back as lists.
 
     Keys that the record lacks are ignored. Any other misfit is a ValueError that says where.
     """
@@ -63,20 +63,22 @@ def _decode(annotation: Any, value: Any, place: str) -> Any:
     if type(value) is not expected and (type(value), expected) != (int, float):
         raise _misfit(place, _NAMES[expected], value)
     if origin is list:
-        return [_decode(arguments[0], each, f"{place}[{at}]") for at, each in enumerate(value)]
+        return [_decode(arguments[0], item, f"{place}[{at}]") for at, item in enumerate(value)]
     if origin is dict:
-        return {key: _decode(arguments[1], x, f"{place}[{key!r}]") for key, x in value.items()}
+        return {
+            key: _decode(arguments[1], item, f"{place}[{key!r}]") for key, item in value.items()
+        }
     return _record(annotation, value, place) if is_dataclass(annotation) else value
 
 
 def _record(record: Any, entries: dict[str, Any], place: str) -> Any:
     found = {}
-    for each in fields(record):
-        if each.name in entries:
-            annotation = _annotations(record)[each.name]
-            found[each.name] = _decode(annotation, entries[each.name], f"{place}.{each.name}")
-        elif each.default is MISSING and each.default_factory is MISSING:
-            raise ValueError(f"{place} has no {each.name!r}")
+    for field in fields(record):
+        if field.name in entries:
+            annotation = _annotations(record)[field.name]
+            found[field.name] = _decode(annotation, entries[field.name], f"{place}.{field.name}")
+        elif field.default is MISSING and field.default_factory is MISSING:
+            raise ValueError(f"{place} has no {field.name!r}")
     return record(**found)
 
 
@@ -90,8 +92,8 @@ def _untag(value: Any, place: str) -> Any:
     except ValueError:
         raise _misfit(place, "a number", value) from None
     if isinstance(value, dict):
-        return {key: _untag(each, place) for key, each in value.items()}
-    return [_untag(each, place) for each in value] if isinstance(value, list) else value
+        return {key: _untag(item, place) for key, item in value.items()}
+    return [_untag(item, place) for item in value] if isinstance(value, list) else value
 
 
 def _misfit(place: str, expected: str, value: Any) -> ValueError:

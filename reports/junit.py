@@ -10,7 +10,7 @@ from .text import counted
 _OUTCOMES = {"refuted": "failure", "unknown": "error", "skipped": "skipped"}
 
 
-class Case(NamedTuple):
+class TestCase(NamedTuple):
     operator: str
     name: str
     outcome: str
@@ -19,26 +19,22 @@ class Case(NamedTuple):
     seconds: float = 0.0
 
 
-def cases(report: Report) -> list[Case]:
-    return list(_cases(report))
-
-
-def _cases(report: Report) -> Iterator[Case]:
+def cases(report: Report) -> Iterator[TestCase]:
     for result in report.operators:
         checks = report.deciding(result)
         for check in checks:
             # Only whole operators are timed.
             seconds = 0.0 if result.cached else result.seconds / len(checks)
-            yield Case(result.name, check.name, *_of_check(check), seconds)
-    for each in report.findings or []:
+            yield TestCase(result.name, check.name, *_of_check(check), seconds)
+    for finding in report.findings or []:
         outcome, note = (
-            ("skipped", "accepted by the baseline: ") if each.accepted else ("failure", "")
+            ("skipped", "accepted by the baseline: ") if finding.accepted else ("failure", "")
         )
-        yield Case(each.op, each.id, outcome, note + explain(each))
+        yield TestCase(finding.op, finding.id, outcome, note + explain(finding))
     for mutant in report.mutants.items if report.mutants else []:
-        yield Case(mutant.operator, f"{mutant.change} ({mutant.location})", *_of_mutant(mutant))
+        yield TestCase(mutant.operator, f"{mutant.change} ({mutant.location})", *_of_mutant(mutant))
     if not report.complete:
-        yield Case("shapeproof", "complete", "error", "the run was interrupted")
+        yield TestCase("shapeproof", "complete", "error", "the run was interrupted")
 
 
 def _of_check(check: Check) -> tuple[str, str]:

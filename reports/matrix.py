@@ -24,22 +24,22 @@ class Cell:
 
 
 def columns(report: Report) -> dict[str, str]:
-    """The columns that some check falls in, each with its meaning, which a route lacks."""
+    """Returns the columns that some check falls in, each with its meaning, which a route lacks."""
     used = {_column(report, check): "" for result in report.operators for check in result.checks}
     known = {name: text for name, text in _MEANINGS.items() if name in used}
     return known | {name: "" for name in used if name not in known}
 
 
 def cell(report: Report, result: OperatorResult, column: str) -> Cell | None:
-    checks = [each for each in result.checks if _column(report, each) == column]
+    checks = [check for check in result.checks if _column(report, check) == column]
     if not checks:
         return None
-    status = summary.worst(each.status for each in checks)
+    status = summary.worst(check.status for check in checks)
     if status == "refuted" and summary.standing(report, result) == "accepted":
         status = "accepted"
     if status == "proved":
         return Cell(status, summary.narrowest_scope(checks), checks)
-    cases = sum(each.cases for each in checks if each.kind == "fuzz")
+    cases = sum(check.cases for check in checks if check.kind == "fuzz")
     return Cell(status, counted(cases, "case") if status == "passed" and cases else status, checks)
 
 

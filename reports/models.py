@@ -29,7 +29,7 @@ class Constraint:
 
 
 @dataclass(frozen=True)
-class Unknown:
+class ModelUnknown:
     """A symbol or a tensor that the input sizes do not settle."""
 
     name: str
@@ -49,7 +49,7 @@ class ModelReport:
     name: str
     tensors: list[ModelTensor]
     constraints: list[Constraint] = field(default_factory=list)
-    unknowns: list[Unknown] = field(default_factory=list)
+    unknowns: list[ModelUnknown] = field(default_factory=list)
     aliases: dict[str, str] = field(default_factory=dict)
     """For each name used in formulas in place of one that is no identifier, the model's own."""
     bindings: dict[str, int] = field(default_factory=dict)
@@ -58,4 +58,4 @@ class ModelReport:
 
 
 def ends_first(tensors: list[ModelTensor]) -> list[ModelTensor]:
-    return sorted(tensors, key=lambda each: get_args(Role).index(each.role))
+    return sorted(tensors, key=lambda tensor: get_args(Role).index(tensor.role))

@@ -30,8 +30,8 @@ class Picture:
 
 
 def picture(marked: Marked) -> Picture:
-    shape, positions = marked.shape, {tuple(each) for each in marked.positions}
-    leads = sorted({each[:-2] for each in positions})[:_MOST_GRIDS]
+    shape, positions = marked.shape, {tuple(position) for position in marked.positions}
+    leads = sorted({position[:-2] for position in positions})[:_MOST_GRIDS]
     if leads and all(shape) and not any(_exists(lead, shape) for lead in leads):
         # Every mark is beyond the tensor, so its nearest part is drawn too.
         nearest = (min(max(at, 0), size - 1) for at, size in zip(leads[0], shape, strict=False))
@@ -45,7 +45,7 @@ def _grid(
     name: str, shape: Sequence[int], lead: tuple[int, ...], positions: set[tuple[int, ...]]
 ) -> Grid:
     height, width = (1, 1, *shape)[-2:]
-    marks = sorted((0, 0, *each)[-2:] for each in positions if each[:-2] == lead)
+    marks = sorted((0, 0, *position)[-2:] for position in positions if position[:-2] == lead)
     rows = _ticks(height, [row for row, _ in marks])
     columns = _ticks(width, [column for _, column in marks])
     exists = _exists(lead, shape)
@@ -67,12 +67,12 @@ def _exists(lead: tuple[int, ...], shape: Sequence[int]) -> bool:
 
 
 def _ticks(size: int, marks: list[int]) -> list[Tick]:
-    """The whole axis if it is short; otherwise its ends, and the first marks' surroundings."""
+    """Returns a short axis whole; of a long one, its ends and the first marks' surroundings."""
     whole = range(min([0, *marks]), max([size - 1, *marks]) + 1)
     if whole.stop - whole.start <= _MOST_TICKS:
         return list(whole)
     wanted = [0, max(size - 1, 0), *(mark + step for mark in marks for step in (0, -1, 1)), 1]
-    chosen = sorted([each for each in dict.fromkeys(wanted) if each in whole][: _MOST_TICKS - 2])
+    chosen = sorted([tick for tick in dict.fromkeys(wanted) if tick in whole][: _MOST_TICKS - 2])
     ticks: list[Tick] = []
     for previous, index in zip([chosen[0] - 1, *chosen], chosen, strict=False):
         ticks += [index] if index == previous + 1 else [None, index]

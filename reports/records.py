@@ -133,7 +133,7 @@ class OperatorResult:
 
     @property
     def counterexample(self) -> Counterexample | None:
-        return next((each.counterexample for each in self.checks if each.counterexample), None)
+        return next((check.counterexample for check in self.checks if check.counterexample), None)
 
     def __bool__(self) -> bool:
         """It is false if all checks were skipped, since then nothing speaks for the operator."""
@@ -167,15 +167,15 @@ class Mutants:
 
     @property
     def killed(self) -> int:
-        return sum(each.outcome == "killed" for each in self.items)
+        return sum(mutant.outcome == "killed" for mutant in self.items)
 
     @property
     def equivalent(self) -> int:
-        return sum(each.outcome == "equivalent" for each in self.items)
+        return sum(mutant.outcome == "equivalent" for mutant in self.items)
 
     @property
     def survivors(self) -> list[Mutant]:
-        return [each for each in self.items if each.outcome == "survived"]
+        return [mutant for mutant in self.items if mutant.outcome == "survived"]
 
 
 @dataclass(frozen=True)
@@ -225,7 +225,7 @@ class Report:
 
     @property
     def status(self) -> Status:
-        statuses = [check.status for each in self.operators for check in self.deciding(each)]
+        statuses = [check.status for result in self.operators for check in self.deciding(result)]
         if self.new_findings:
             statuses.append("refuted")
         return overall(statuses if self.complete else [*statuses, "unknown"])
@@ -235,15 +235,17 @@ class Report:
 
     @property
     def new_findings(self) -> list[Finding]:
-        return [each for each in self.findings or [] if not each.accepted]
+        return [finding for finding in self.findings or [] if not finding.accepted]
 
     def findings_of(self, operator: str) -> list[Finding]:
-        return [each for each in self.findings or [] if each.op == operator]
+        return [finding for finding in self.findings or [] if finding.op == operator]
 
     def deciding(self, result: OperatorResult) -> list[Check]:
-        """An operator's checks, less the refuted ones if findings stand for those."""
+        """Returns an operator's checks, less the refuted ones if findings stand for those."""
         has_findings = bool(self.findings_of(result.name))
-        return [each for each in result.checks if not (has_findings and each.status == "refuted")]
+        return [
+            check for check in result.checks if not (has_findings and check.status == "refuted")
+        ]
 
 
 def overall(statuses: Iterable[Status]) -> Status:

@@ -3,10 +3,12 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
-from .records import Check, Finding, Mutant, Mutants, OperatorResult, Report, overall
+from .records import Check, Finding, Mutants, OperatorResult, Report, overall
 from .text import counted, visible
 
+Item = TypeVar("Item")
 OBLIGATIONS = {
     "satisfiable": "each case counted as proved has a valid call",
     "well-formed": "no output size is negative, and no divisor is 0",
@@ -43,7 +45,7 @@ def problem(failed: Check | Finding) -> str:
 
 
 def explain(failed: Check | Finding) -> str:
-    """A finding, or why a check is refuted, unknown or skipped, as plain text."""
+    """Returns a finding, or why a check is refuted, unknown or skipped, as plain text."""
     labelled: dict[str, str | None] = {}
     if found := failed.counterexample:
         labelled = {"call": found.call, **answers(failed)}
@@ -59,7 +61,7 @@ def explain(failed: Check | Finding) -> str:
 
 
 def answers(failed: Check | Finding) -> dict[str, str | None]:
-    """What each statement said of the counterexample. In an audit it may be no kernel that ran."""
+    """Returns what each statement said of the call. In an audit, no kernel may have run."""
     if (found := failed.counterexample) is None:
         return {}
     tested = "framework" if isinstance(failed, Finding) else "kernel"
@@ -67,25 +69,23 @@ def answers(failed: Check | Finding) -> dict[str, str | None]:
 
 
 def failures(report: Report) -> list[Failure]:
-    """What stands between the run and a pass: the refuted first."""
-    found = [of_finding(each) for each in report.new_findings]
-    found += [x for result in report.operators for x in of_checks(result, report.deciding(result))]
-    return sorted(found, key=lambda each: each.status != "refuted")
+    """Returns what stands between the run and a pass: the refuted first."""
+    found = [of_finding(finding) for finding in report.new_findings]
+    for result in report.operators:
+        found += of_checks(result, report.deciding(result))
+    return sorted(found, key=lambda failure: failure.status != "refuted")
 
 
 def accepted(report: Report) -> list[Failure]:
-    return [of_finding(each) for each in report.findings or [] if each.accepted]
+    return [of_finding(finding) for finding in report.findings or [] if finding.accepted]
 
 
 def of_checks(result: OperatorResult, checks: Iterable[Check]) -> Iterator[Failure]:
     """Checks that fail in the same words, as all do if the rule raises, are one failure."""
-    alike: dict[tuple[str, str], list[Check]] = {}
-    for check in checks:
-        if check.status in ("refuted", "unknown"):
-            alike.setdefault((check.status, explain(check)), []).append(check)
-    for (status, _), group in alike.items():
-        title = ", ".join(each.name for each in group)
-        yield Failure(status, result.name, title, result.description.location, group[0])
+    failed = [check for check in checks if check.status in ("refuted", "unknown")]
+    for group, _ in _grouped((check, check.status + explain(check)) for check in failed):
+        title = ", ".join(check.name for check in group)
+        yield Failure(group[0].status, result.name, title, result.description.location, group[0])
 
 
 def of_finding(finding: Finding) -> Failure:
@@ -98,8 +98,8 @@ def of_finding(finding: Finding) -> Failure:
 
 
 def standing(report: Report, result: OperatorResult) -> str:
-    """An operator's status, or "accepted" if it fails only as the baseline says."""
-    found = [of_finding(each).status for each in report.findings_of(result.name)]
+    """Returns an operator's status, or "accepted" if it fails only as the baseline says."""
+    found = [of_finding(finding).status for finding in report.findings_of(result.name)]
     return worst([overall(check.status for check in report.deciding(result)), *found])
 
 
@@ -107,14 +107,19 @@ def worst(statuses: Iterable[str]) -> str:
     return min(statuses, key=_WORST_FIRST.index)
 
 
+def gravity(check: Check) -> int:
+    """Sorts checks, the worst first."""
+    return _WORST_FIRST.index(check.status)
+
+
 def tally(report: Report) -> dict[str, int]:
-    """How many operators have each standing."""
+    """Counts how many operators have each standing."""
     counts = Counter(standing(report, result) for result in report.operators)
     return dict.fromkeys(("passed", "refuted", "unknown"), 0) | counts
 
 
 def headline(report: Report) -> str:
-    """The verdict in a few words, none of them the user's."""
+    """Returns the verdict in a few words, none of them the user's."""
     counts, total = tally(report), len(report.operators)
     if report.new_findings:
         return counted(len(report.new_findings), "new finding")
@@ -132,7 +137,7 @@ def headline(report: Report) -> str:
 
 
 def tone(report: Report) -> str:
-    """The status, except that a run with surviving mutants is not shown as a plain success."""
+    """Returns the status, except that a run with surviving mutants is no plain success."""
     has_survivors = report.mutants is not None and report.mutants.survivors
     return "survived" if has_survivors and report.status == "passed" else report.status
 
@@ -146,16 +151,14 @@ def kill_rate(mutants: Mutants) -> str:
 
 
 def killers(mutants: Mutants) -> dict[str, int]:
-    """How many mutants each check killed, the most first."""
-    killed = (each.killed_by for each in mutants.items if each.outcome == "killed")
+    """Counts how many mutants each check killed, the most first."""
+    killed = (mutant.killed_by for mutant in mutants.items if mutant.outcome == "killed")
     return dict(Counter(killed).most_common())
 
 
 def mutants_by_operator(mutants: Mutants) -> dict[str, Mutants]:
-    grouped: dict[str, list[Mutant]] = {}
-    for each in mutants.items:
-        grouped.setdefault(each.operator, []).append(each)
-    return {name: Mutants(items) for name, items in grouped.items()}
+    groups = _grouped((mutant, mutant.operator) for mutant in mutants.items)
+    return {name: Mutants(items) for items, name in groups}
 
 
 def conventions(report: Report) -> list[tuple[list[str], str]]:
@@ -167,16 +170,15 @@ def caveat(check: Check) -> str:
     if not check and (check.name, check.status) != ("fuzz", "skipped"):
         return ""
     discarded = check.counts.get("discarded")
-    parts = check.reason, discarded and f"it discarded {counted(discarded, 'case')}"
+    parts = check.reason, f"it discarded {counted(discarded, 'case')}" if discarded else ""
     return "; ".join(filter(None, parts))
 
 
 def left_out(report: Report) -> list[tuple[list[str], str]]:
     """Returns what the checks that did not fail left out, each after the operators concerned."""
     checks = ((result.name, check) for result in report.operators for check in result.checks)
-    return _grouped(
-        (name, check.reason) for name, check in checks if check.reason and caveat(check)
-    )
+    reasons = {(name, check.reason): None for name, check in checks if caveat(check)}
+    return [(names, reason) for names, reason in _grouped(reasons) if reason]
 
 
 def omissions(results: Sequence[OperatorResult]) -> dict[str, int]:
@@ -186,31 +188,33 @@ def omissions(results: Sequence[OperatorResult]) -> dict[str, int]:
 
 
 def proofs(results: Iterable[OperatorResult]) -> list[Check]:
-    """The proofs that apply, whether or not they succeeded."""
+    """Returns the proofs that apply, whether or not they succeeded."""
     checks = (check for result in results for check in result.checks)
-    return [each for each in checks if each.kind == "proof" and each.status != "skipped"]
+    return [check for check in checks if check.kind == "proof" and check.status != "skipped"]
 
 
 def fuzz_cases(results: Iterable[OperatorResult]) -> int:
-    return sum(each.cases for result in results for each in result.checks if each.kind == "fuzz")
+    return sum(check.cases for result in results for check in result.checks if check.kind == "fuzz")
 
 
 def narrowest_scope(checks: Iterable[Check]) -> str:
-    """The ranks for which all of the checks that are proved hold."""
-    scopes = [_ranks(each.scope) for each in checks if each.status == "proved"]
-    narrowest = min(scopes, key=lambda x: (x == ["any rank"], len(x[0]), x), default=[])
+    """Returns the ranks for which all of the checks that are proved hold."""
+    scopes = [_ranks(check.scope) for check in checks if check.status == "proved"]
+    narrowest = min(
+        scopes, key=lambda scope: (scope == ["any rank"], len(scope[0]), scope), default=[]
+    )
     return "; ".join(narrowest)
 
 
-def _grouped(reasons: Iterable[tuple[str, str]]) -> list[tuple[list[str], str]]:
-    """Returns each reason once, after the operators that it is given for."""
-    grouped: dict[str, list[str]] = {}
-    for name, reason in dict.fromkeys(reasons):
-        grouped.setdefault(reason, []).append(name)
-    return [(names, reason) for reason, names in grouped.items()]
+def _grouped(pairs: Iterable[tuple[Item, str]]) -> list[tuple[list[Item], str]]:
+    """Returns each text once, after the items that are paired with it."""
+    grouped: dict[str, list[Item]] = {}
+    for item, text in pairs:
+        grouped.setdefault(text, []).append(item)
+    return [(items, text) for text, items in grouped.items()]
 
 
 def _ranks(scope: str) -> list[str]:
     """An input whose least rank is above the bound has a clause of its own."""
     bound, *others = scope.split("; ")
-    return [bound, *(each for each in others if " of rank " in each)]
+    return [bound, *(clause for clause in others if " of rank " in clause)]

@@ -1,6 +1,6 @@
 """Reports for the terminal. Users' text is never read as markup, or as a terminal escape."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from textwrap import indent
 
 from rich.console import Console
@@ -9,7 +9,6 @@ from rich.text import Text
 
 from . import summary
 from .records import Mutants, OperatorResult, Report
-from .summary import Failure
 from .text import counted, one_line
 
 _STYLES = {"passed": "green", "refuted": "bold red", "unknown": "yellow"}
@@ -24,12 +23,16 @@ def show_report(report: Report, console: Console) -> None:
         ("Conventions, which are not findings", summary.conventions(report)),
     ):
         _show_list(console, title, [f"{', '.join(names)}: {reason}" for names, reason in groups])
-    accepted = [f"{x.id}: {x.kind}" for x in report.findings or [] if x.accepted]
+    accepted = [f"{found.id}: {found.kind}" for found in report.findings or [] if found.accepted]
     _show_list(console, "Accepted by the baseline", accepted)
     _show_list(console, "Fixed, so the baseline can drop them", report.fixed)
     if report.mutants is not None:
         _show_mutants(console, report.mutants, is_first=not report.operators)
-    _show_each(console, summary.failures(report))
+    for failure in summary.failures(report):
+        place = failure.place and f" ({failure.place})"
+        title = one_line(f" {failure.operator}: {failure.title}{place}")
+        text = f"{title}\n{indent(failure.explanation, '  ')}"
+        console.print(Text.assemble("\n", _styled(failure.status), text), soft_wrap=True)
     ending = "" if report.complete else "; interrupted, so incomplete"
     verdict = f"{_totals(report)} (profile {report.profile}, seed {report.seed}){ending}"
     console.print(Text(f"\n{one_line(verdict)}"), soft_wrap=True)
@@ -37,7 +40,7 @@ def show_report(report: Report, console: Console) -> None:
 
 def _row(report: Report, result: OperatorResult) -> dict[str, str]:
     proofs = summary.proofs([result])
-    proved = sum(each.status == "proved" for each in proofs)
+    proved = sum(proof.status == "proved" for proof in proofs)
     return {
         "operator": result.name,
         "status": summary.standing(report, result),
@@ -54,7 +57,7 @@ def _totals(report: Report) -> str:
     parts = []
     if report.operators or report.mutants is None:
         parts.append(", ".join(f"{count} {name}" for name, count in summary.tally(report).items()))
-    if cached := sum(each.cached for each in report.operators):
+    if cached := sum(result.cached for result in report.operators):
         parts.append(f"{cached} cached")
     omissions = summary.omissions(report.operators).items()
     parts += [f"{counted(count, 'case')} {name}" for name, count in omissions if count]
@@ -71,16 +74,22 @@ def _show_mutants(console: Console, mutants: Mutants, is_first: bool) -> None:
     rows = [
         {
             "operator": name,
-            "mutants": str(each.total),
-            "killed": str(each.killed),
-            "equivalent": str(each.equivalent),
-            "survived": str(len(each.survivors)),
+            "mutants": str(group.total),
+            "killed": str(group.killed),
+            "equivalent": str(group.equivalent),
+            "survived": str(len(group.survivors)),
         }
-        for name, each in summary.mutants_by_operator(mutants).items()
+        for name, group in summary.mutants_by_operator(mutants).items()
     ]
     _show_table(console, rows)
-    _show_list(console, "Killed by", [f"{n:>5}  {x}" for x, n in summary.killers(mutants).items()])
-    survivors = [f"{each.operator}: {each.change} ({each.location})" for each in mutants.survivors]
+    _show_list(
+        console,
+        "Killed by",
+        [f"{count:>5}  {name}" for name, count in summary.killers(mutants).items()],
+    )
+    survivors = [
+        f"{mutant.operator}: {mutant.change} ({mutant.location})" for mutant in mutants.survivors
+    ]
     _show_list(console, "Survivors, which no check noticed", survivors)
 
 
@@ -90,12 +99,16 @@ def _show_table(console: Console, rows: Sequence[dict[str, str]]) -> None:
         return
     names = [name for name in rows[0] if any(row[name] for row in rows)]
     columns = (
-        Column(x, justify="left" if x in _WORDS else "right", overflow="fold") for x in names
+        Column(name, justify="left" if name in _WORDS else "right", overflow="fold")
+        for name in names
     )
     table = Table(*columns, box=None, pad_edge=False)
     for row in rows:
         table.add_row(
-            *(_styled(row[x]) if x == "status" else Text(one_line(row[x])) for x in names)
+            *(
+                _styled(row[name]) if name == "status" else Text(one_line(row[name]))
+                for name in names
+            )
         )
     console.print(table)
 
@@ -104,13 +117,6 @@ def _show_list(console: Console, title: str, lines: Sequence[str]) -> None:
     if lines:
         body = "".join(f"\n  {one_line(line)}" for line in lines)
         console.print(Text.assemble("\n", (f"{title}:", "bold"), body), soft_wrap=True)
-
-
-def _show_each(console: Console, failures: Iterable[Failure]) -> None:
-    for each in failures:
-        title = one_line(f" {each.operator}: {each.title}{each.place and f' ({each.place})'}")
-        body = indent(each.explanation, "  ")
-        console.print(Text.assemble("\n", _styled(each.status), title, "\n", body), soft_wrap=True)
 
 
 def _styled(status: str) -> Text:

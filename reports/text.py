@@ -6,7 +6,7 @@ _UNUSUAL = re.compile(r"[^ -~\n]")
 
 
 def visible(text: str) -> str:
-    """The text, with Python's escapes for all that does not print, except line breaks.
+    """Returns the text, with Python's escapes for all that does not print, except line breaks.
 
     That covers terminal escapes, changes of direction, and what XML or UTF-8 cannot hold. Inside
     a string literal of a reproducer, the escape means what the character did.
@@ -19,7 +19,7 @@ def one_line(text: str) -> str:
 
 
 def code_span(text: str, limit: int = 120) -> str:
-    """Markdown in which no markup, link or mention takes effect."""
+    """Returns Markdown in which no markup, link or mention takes effect."""
     shown = _clipped(one_line(text), limit)
     fence = _fence(shown, 1)
     padding = " " if {shown[:1], shown[-1:]} & {"`", " ", ""} else ""

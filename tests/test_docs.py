@@ -43,8 +43,8 @@ def blocks_of(text):
 
 def missing_for(blocks):
     """The optional packages that the examples import or audit, and a C compiler, if not here."""
-    code = "\n".join(each.text for each in blocks if each.language == "python")
-    consoles = (each.text for each in blocks if each.language == "console")
+    code = "\n".join(block.text for block in blocks if block.language == "python")
+    consoles = (block.text for block in blocks if block.language == "console")
     commands = "\n".join(command for text in consoles for command, _ in COMMAND.findall(text))
     needed = {
         *re.findall(r"^ *(?:import|from) (?:shapeproof\.ops\.)?(\w+)", code, re.MULTILINE),
@@ -65,7 +65,7 @@ def run_console(text, place):
         assert shown.strip() or done.returncode == 0, context
         for line in filter(str.strip, shown.splitlines()):
             pattern = ".*".join(re.escape(" ".join(part.split())) for part in line.split("..."))
-            assert any(re.search(pattern, x) for x in real), f"no line `{line}`; {context}"
+            assert any(re.search(pattern, shown) for shown in real), f"no line `{line}`; {context}"
 
 
 def run_page(page, namespace):
@@ -93,7 +93,7 @@ def namespace(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     monkeypatch.setenv("COLUMNS", "120")
-    for name in [x for x in os.environ if x.startswith("PYTEST_") or x == "FORCE_COLOR"]:
+    for name in [key for key in os.environ if key.startswith("PYTEST_") or key == "FORCE_COLOR"]:
         monkeypatch.delenv(name)
     yield vars(module)
     for name, loaded in list(sys.modules.items()):

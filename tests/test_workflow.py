@@ -22,10 +22,12 @@ def test_its_commands_fail_on_a_bug_and_leave_the_report(tmp_path):
         "PIP_NO_INDEX": "1",
         "GITHUB_STEP_SUMMARY": str(tmp_path / "summary.md"),
     }
-    env = {name: x for name, x in os.environ.items() if not name.startswith("PYTEST_")} | given
+    env = {
+        name: text for name, text in os.environ.items() if not name.startswith("PYTEST_")
+    } | given
     commands = [step["run"] for step in job["steps"] if "run" in step]
-    done = [subprocess.run(["bash", "-ec", each], cwd=tmp_path, env=env) for each in commands]
-    assert [each.returncode for each in done] == [0, 1, 0]
+    done = [subprocess.run(["bash", "-ec", command], cwd=tmp_path, env=env) for command in commands]
+    assert [step.returncode for step in done] == [0, 1, 0]
     summary = (tmp_path / "summary.md").read_text("utf-8")
     assert "**refuted** `pixel_shuffle_buggy`" in summary and "`quick`, seed 7" in summary
     assert (tmp_path / job["steps"][-1]["with"]["path"] / "report.html").is_file()

@@ -3,7 +3,7 @@
 tests="{{ cases|length }}"
 {%- for name, outcome in {"failures": "failure", "errors": "error", "skipped": "skipped"}.items() %} {{ name }}="{{ cases|selectattr("outcome", "eq", outcome)|list|length }}"{% endfor %}
 {%- endmacro %}
-{% set cases = junit.cases(report) %}
+{% set cases = junit.cases(report)|list %}
 <testsuites name="shapeproof" {{ counts(cases) }}>
   <testsuite name="shapeproof" {{ counts(cases) }} time="{{ "%.3f"|format(cases|sum("seconds")) }}">
     <properties>

@@ -133,7 +133,7 @@ def models():
             ModelTensor("scores", "float32", None, "last", "Custom", "output"),
         ],
         [reports.Constraint("H % 8 == 0", "split")],
-        [reports.Unknown("u0", "values", "find", "0 <= u0 <= batch_size*H")],
+        [reports.ModelUnknown("u0", "values", "find", "0 <= u0 <= batch_size*H")],
         {"batch_size": "batch size"},
         {"W": 3},
         {"onnx": "1.24"},

@@ -36,34 +36,40 @@ def main() -> None:
     others = f"Other commands, each with its own --help: {', '.join(_COMMANDS)}."
     settings = {"help_option_names": ["-h", "--help"]}
     app.command(epilog=None if name else others, context_settings=settings)(
-        _tidy(_COMMANDS[name] if name else check)
+        _watched(_COMMANDS[name] if name else check)
     )
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         # The last would win, and the operators of the others would pass unchecked.
-        if sum(each.partition("=")[0] == "--module" for each in arguments) > 1:
+        if sum(word.partition("=")[0] == "--module" for word in arguments) > 1:
             raise ValueError("give --module once; one module can import the operators of others")
         app(arguments, prog_name=f"verify-ops {name or ''}".strip())
     except (ValueError, OSError, ModuleNotFoundError) as error:
-        named = [] if name else [each for each in arguments if repr(each) in str(error)]
+        named = [] if name else [word for word in arguments if repr(word) in str(error)]
         complain(error, _command_meant(named))
         sys.exit(BAD_INPUT)
 
 
 def _command_meant(words: list[str]) -> str:
     """A command that is misspelt, or does not come first, is taken for an operator."""
-    near = [x for word in words for x in get_close_matches(word.lower(), _COMMANDS, 1, 0.8)]
+    near = [
+        command for word in words for command in get_close_matches(word.lower(), _COMMANDS, 1, 0.8)
+    ]
     return f" (for the command, start with `verify-ops {near[0]}`)" if near else ""
 
 
-def _tidy(command: Callable[..., None]) -> Callable[..., None]:
-    """Hypothesis's files go to our cache. It would otherwise leave them wherever we are run."""
+def _watched(command: Callable[..., None]) -> Callable[..., None]:
+    """Commands such as `show` run users' statements in this process."""
 
     @wraps(command)
     def run(**options: Any) -> None:
         from ...codegen.llvm.objects import cache_folder
+        from ..sources.watchdog import StatementError, watching
 
         os.environ.setdefault("HYPOTHESIS_STORAGE_DIRECTORY", str(cache_folder() / "hypothesis"))
-        command(**options)
+        try:
+            watching()(command)(**options)
+        except StatementError as error:
+            raise ValueError(error) from None
 
     return run

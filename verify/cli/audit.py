@@ -47,8 +47,8 @@ def audit(
     from ..sources.modules import matching
 
     target = target_named(name := name.strip())
-    matches = (matching(each, target.operators, f" in {name}") for each in patterns or ["*"])
-    chosen = {operator for each in matches for operator in each}
+    matches = (matching(glob, target.operators, f" in {name}") for glob in patterns or ["*"])
+    chosen = {operator for names in matches for operator in names}
     packages = installed_versions(target) | versions()
     if write_baseline:
         require_replaceable(write_baseline)
@@ -58,9 +58,7 @@ def audit(
     for folder in filter(None, (out, write_baseline and write_baseline.parent)):
         require_writable(folder)
     todo = [
-        AuditJob(
-            name, index, profile.value, seed, tuple(each for each in known if each.op == row.op)
-        )
+        AuditJob(name, index, profile.value, seed, tuple(old for old in known if old.op == row.op))
         for index, row in enumerate(target.rows)
         if row.op in chosen
     ]
@@ -71,9 +69,9 @@ def audit(
     with saving(report, out):
         write_together({out / path: text for path, text in scripts.items()})
         if write_baseline:
-            kept = {each.id: each for each in known if each.id not in report.fixed}
+            kept = {entry.id: entry for entry in known if entry.id not in report.fixed}
             new = map(baselines.BaselineEntry.of, report.new_findings)
             baselines.write_baseline(write_baseline, target.name, [*kept.values(), *new])
-            accepted = [replace(each, accepted=True) for each in report.findings or []]
+            accepted = [replace(finding, accepted=True) for finding in report.findings or []]
             report = replace(report, findings=accepted)
     finish(report, out)

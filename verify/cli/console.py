@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 Item = TypeVar("Item")
 
 BAD_INPUT = 2
-_EXITS = {"refuted": 1, "unknown": 3}
+_EXITS = {"refuted": 1, "unknown": 3, "skipped": 3}
 
 
 def say(text: str) -> None:

@@ -54,8 +54,8 @@ def infer(
     given = parse_attributes(operator.signature, attrs or [])
     general = ops.infer(operator, *split_types(types or []), **given)
     result = general.bind(bindings)
-    for each in result.outputs:
-        say(str(each))
+    for tensor in result.outputs:
+        say(str(tensor))
     for unknown in result.unknowns:
         say(f"where {unknown}")
     for requirement in result.requires:

@@ -15,10 +15,10 @@ def list_operators(patterns: Patterns = None, module: Module = None) -> None:
     from ..sources.modules import select
 
     operators = select(patterns or [], module)
-    width = max(len(each.name) for each in operators)
-    for each in operators:
-        first = " ".join(each.summary.partition("\n\n")[0].split())
-        say(f"{each.name:<{width}}  {first}".rstrip())
+    width = max(len(operator.name) for operator in operators)
+    for operator in operators:
+        first = " ".join(operator.summary.partition("\n\n")[0].split())
+        say(f"{operator.name:<{width}}  {first}".rstrip())
 
 
 def show(

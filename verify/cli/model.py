@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ...reports import write_model_report
-from ...reports.models import Constraint, ModelReport, ModelTensor, Role, Unknown
+from ...reports.models import Constraint, ModelReport, ModelTensor, ModelUnknown, Role
 from ...reports.text import counted
 from ...shapes import ShapeError
 from .console import say
@@ -23,7 +23,7 @@ def show_model(path: Path, output: Path | None, bindings: dict[str, int], out: P
     known = {
         *general.symbols,
         *general.aliases.values(),
-        *(str(x.symbol) for x in general.unknowns),
+        *(str(gap.symbol) for gap in general.unknowns),
     }
     for name in sorted(bindings.keys() - known):
         say(f"ignored {name}: the symbols are {', '.join(general.symbols) or 'none'}")
@@ -58,7 +58,7 @@ def _show(inference: "ModelInference") -> None:
     for gap in inference.unknowns:
         say(f"unknown: {gap}")
     fresh = {gap.symbol for gap in inference.unknowns}
-    shapes = [each.shape for each in inference.types.values() if each]
+    shapes = [tensor.shape for tensor in inference.types.values() if tensor]
     exact = sum(not any(size.free_symbols & fresh for size in shape) for shape in shapes)
     say(f"{exact} of {counted(len(inference.types), 'value')} have an exact shape")
 
@@ -80,15 +80,15 @@ def _report(name: str, inference: "ModelInference", bindings: dict[str, int]) ->
         for value, found in inference.types.items()
     ]
     unknowns = [
-        Unknown(str(gap.symbol or "a rank"), gap.cause, gap.node, gap.bounds, gap.reason)
+        ModelUnknown(str(gap.symbol or "a rank"), gap.cause, gap.node, gap.bounds, gap.reason)
         for gap in inference.unknowns
     ]
     return ModelReport(
         name,
         tensors,
-        [Constraint(str(each), each.origin) for each in inference.requires],
+        [Constraint(str(needed), needed.origin) for needed in inference.requires],
         unknowns,
         {alias: original for original, alias in inference.aliases.items()},
         bindings,
-        {each: version(each) for each in ("shapeproof", "onnx")},
+        {package: version(package) for package in ("shapeproof", "onnx")},
     )

@@ -1,6 +1,7 @@
 """`verify-ops mutate [OP or GLOB ...]`."""
 
 from contextlib import closing
+from operator import attrgetter
 from typing import Annotated
 
 import typer
@@ -38,6 +39,6 @@ def mutate(
         found, is_complete = gather(running, None, "Mutating")
     if run.possible > most:
         say(f"A random {most:,} of {run.possible:,} changes were tried; --most tries more.")
-    mutants = Mutants(sorted(found, key=lambda each: (each.operator, each.location, each.change)))
+    mutants = Mutants(sorted(found, key=attrgetter("operator", "location", "change")))
     originals = [run.originals[name] for name in run.operators if name in run.originals]
     finish(Report(originals, seed, profile.value, versions(), is_complete, mutants), out)

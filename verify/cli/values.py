@@ -25,21 +25,21 @@ _TYPESET = str.maketrans("\u2212\u2013\u00d7\u2018\u2019\u201c\u201d", "--*''\"\
 def split_types(words: Sequence[str]) -> list[str]:
     """The shell cuts a type that is not quoted at each space, so they are cut again at `]`."""
     pieces = re.split(r"""(?<=\])['",\s]*""", " ".join(words).translate(_TYPESET))
-    types = [each.strip(" '\"") for each in pieces if each]
-    if stray := next((each for each in types if re.match(r"\w+\s*=", each)), None):
+    types = [piece.strip(" '\"") for piece in pieces if piece]
+    if stray := next((text for text in types if re.match(r"\w+\s*=", text)), None):
         raise ShapeError(f"{stray!r} is no type; write --attr before an attribute")
     return types
 
 
 def parse_attributes(signature: Signature, entries: Sequence[str]) -> dict[str, Any]:
-    """Each `name=text`, read in the first way that suits the attribute's kind."""
+    """Reads each `name=text` in the first way that suits the attribute's kind."""
     found: dict[str, Any] = {}
     for name, text in _assignments(entries).items():
         readings = _readings(text)
         if name in signature.attributes:
             suits = partial(_suits, signature.attributes[name].kind)
             # If none suits, the signature says why: of a list, if it takes lists.
-            lists = [each for each in readings if isinstance(each, list) and suits([])]
+            lists = [reading for reading in readings if isinstance(reading, list) and suits([])]
             readings = [*filter(suits, readings), *lists, *readings]
         found[name] = readings[0]
     return found
@@ -57,7 +57,7 @@ def parse_bindings(entries: Sequence[str]) -> dict[str, int]:
 
 
 def parse_duration(text: str) -> float:
-    """In seconds: `90`, `45s`, `10 min`, `1.5h`, `1h30m`."""
+    """Returns the seconds in `90`, `45s`, `10 min`, `1.5h`, `1h30m`."""
     parts = _PERIOD.findall(compact := "".join(text.lower().split())[:100])
     units = [_SECONDS.get(unit.removesuffix("s") or "s") for _, unit in parts]
     if (
@@ -73,7 +73,7 @@ def parse_duration(text: str) -> float:
 def _assignments(entries: Iterable[str]) -> dict[str, str]:
     found: dict[str, str] = {}
     for entry in entries:
-        name, sign, text = (each.strip() for each in entry.partition("="))
+        name, sign, text = (part.strip() for part in entry.partition("="))
         if not sign or not name:
             raise ShapeError(f"expected NAME=VALUE, not {entry!r}")
         if found.setdefault(name, text := text.translate(_TYPESET)) != text:
@@ -96,7 +96,7 @@ def _readings(text: str) -> list[Any]:
     inner = (bracketed[1] or bracketed[2] or "" if bracketed else text).strip().removesuffix(",")
     if _SPACED.fullmatch(inner):  # `[0 -1]` is how NumPy prints a list, and no subtraction
         inner = ",".join(inner.split())
-    lists: list[list[Any]] = [[_scalar(each) for each in inner.split(",")] if inner else []]
+    lists: list[list[Any]] = [[_scalar(part) for part in inner.split(",")] if inner else []]
     with suppress(ShapeError):
         lists.append(list(parse_sizes(inner)))
     scalars = [_scalar(text), text]

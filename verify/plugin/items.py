@@ -16,6 +16,7 @@ from ...reports import Check, Counterexample, Description, OperatorResult, as_js
 from ...reports.summary import caveat, explain
 from ...reports.text import visible
 from ..checks import FUZZ, check_names, check_operator, is_fuzzed, unfinished
+from ..results.description import describe
 from ..results.replays import FORMAT, check_again
 from ..sources.blame import location, place_of
 from ..sources.modules import operators_of, origin, require_unique
@@ -44,7 +45,7 @@ class OperatorChecks(pytest.Collector):
     def __init__(self, *, operator: Operator, others: list[Operator], **node: Any) -> None:
         super().__init__(**node)
         self.operator, self._others = operator, others
-        self.description = Description()
+        self.description = Description(location=location(operator.rule))
         self._ahead: dict[str, Check] = {}
 
     def collect(self) -> Iterator["CheckItem"]:
@@ -54,7 +55,7 @@ class OperatorChecks(pytest.Collector):
         except ValueError as error:
             raise self.CollectError(str(error)) from None
         marks = [*_marks_of(self.operator), *_marks_of(self.operator.rule)]
-        for name in (x for _, only in marks for x in only or () if x not in names):
+        for name in (check for _, only in marks for check in only or () if check not in names):
             problem = f"a mark names the check {name!r}, which {self.operator.name} does not have"
             raise self.CollectError(f"{place}: {problem}{suggestion(name, names)}")
         for name, test in zip(names, _ids(names), strict=True):
@@ -72,16 +73,25 @@ class OperatorChecks(pytest.Collector):
                 self.operator, checks=names, profile=options.profile, seed=options.seed
             )
             self._ahead = {check.name: check for check in result.checks}
-            self.description = result.description
+            if result.description.location:
+                self.description = result.description
         return self._ahead.pop(name)
 
     def _proved_with(self, name: str) -> list[str]:
         """Proofs share their cases, so those still to come in this process are done together."""
         if is_fuzzed(self.operator, name) or hasattr(self.config, "workerinput"):
             return []
-        ours = [x for x in self.session.items if isinstance(x, CheckItem) and x.parent is self]
-        sure = [x for x in ours if not any(map(x.get_closest_marker, _MAY_NOT_RUN))]
-        return [x.check for x in sure if x.result is None and not is_fuzzed(x.operator, x.check)]
+        ours = [
+            item
+            for item in self.session.items
+            if isinstance(item, CheckItem) and item.parent is self
+        ]
+        sure = [item for item in ours if not any(map(item.get_closest_marker, _MAY_NOT_RUN))]
+        return [
+            item.check
+            for item in sure
+            if item.result is None and not is_fuzzed(item.operator, item.check)
+        ]
 
 
 class CheckItem(pytest.Function):
@@ -99,6 +109,8 @@ class CheckItem(pytest.Function):
             with watching(self.config.stash[STDERR]):
                 earlier = self._earlier_failure()
                 result = self._checks.run(self.check) if earlier is None else earlier
+                if earlier is not None:
+                    self._checks.description = describe(self.operator)
         except StatementError as error:
             result = unfinished(self.operator, self.check, "refuted", str(error))
         self.result, self._seconds = result, time.perf_counter() - started
@@ -125,7 +137,7 @@ class CheckItem(pytest.Function):
         return shown
 
     def complete(self, report: pytest.TestReport) -> None:
-        """Point a skip at the author's code, and attach what the end of the session needs."""
+        """Points a skip at the author's code, and attaches what the end of the session needs."""
         if report.skipped and isinstance(report.longrepr, tuple):
             path, line, _ = self.reportinfo()
             report.longrepr = str(path), line + 1, report.longrepr[2]
@@ -144,7 +156,7 @@ class CheckItem(pytest.Function):
         return f"shapeproof/{FORMAT}/{sha256(self.nodeid.encode()).hexdigest()[:32]}"
 
     def _earlier_failure(self) -> Check | None:
-        """The last counterexample, if it still is one. No one call refutes `satisfiable`."""
+        """Tries the last counterexample again. No one call refutes `satisfiable`."""
         if not hasattr(self.config, "cache") or self.check == "satisfiable":
             return None
         with suppress(ValueError):  # there is none, or it no longer fits the signature
@@ -154,19 +166,21 @@ class CheckItem(pytest.Function):
         return None
 
     def _statements(self) -> dict[str, Any]:
-        """The author's functions that the check is about, the likeliest to be at fault first."""
-        stated = {role: each for role, each in vars(self.operator.statements).items() if each}
+        """Returns the functions that the check is about, the likeliest to be at fault first."""
+        stated = {
+            role: function for role, function in vars(self.operator.statements).items() if function
+        }
         stated["rule"] = self.operator.rule
         roles = ["kernel" if "kernel" in stated else "compute", "rule"]
         if self.check in _ABOUT_THE_RULE:
             roles = ["rule"]
-        for law in (each for each in self.operator.laws if each.name == self.check):
+        for law in (law for law in self.operator.laws if law.name == self.check):
             stated["law"], roles = law.statement, ["law", "rule"]
         roles += ["reference"] * (self.check == FUZZ)
         return {role: stated[role] for role in roles if role in stated}
 
     def _explanation(self, result: Check, is_earlier: bool) -> str:
-        places = {role: location(each) for role, each in self._statements().items()}
+        places = {role: location(function) for role, function in self._statements().items()}
         lines = [f"{place}: the {role}" for role, place in places.items() if place]
         if is_earlier:
             lines.append("This call failed in an earlier run, so it was tried first.")
@@ -176,7 +190,7 @@ class CheckItem(pytest.Function):
 
 
 def _marks_of(marked: object) -> Iterator[tuple[pytest.MarkDecorator, list[str] | None]]:
-    """Each mark, and the checks to which its keyword `checks` confines it."""
+    """Yields each mark, and the checks to which its keyword `checks` confines it."""
     for mark in getattr(marked, "pytestmark", ()):
         keywords = dict(mark.kwargs)
         only = keywords.pop("checks", None)

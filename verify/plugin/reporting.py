@@ -2,12 +2,14 @@
 
 import json
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pytest
 
 from ...reports import Check, OperatorResult, Report, as_json, from_json, write_report
+from ...reports.summary import gravity
 from .options import Options
 
 _ATTRIBUTE = "shapeproof_delivery"
@@ -46,9 +48,12 @@ class Reporter:
 
         is_cut = session.shouldfail or exitstatus == pytest.ExitCode.INTERRUPTED
         seed, profile = self._options.seed, self._options.profile
+        results = [_merged(deliveries) for _, deliveries in sorted(self._deliveries.items())]
         try:
-            report = Report(self._results(), seed, profile, versions(), complete=not is_cut)
-            write_report(report, self._folder)
+            try:
+                results = list(self._with_replay_files(results))
+            finally:
+                write_report(Report(results, seed, profile, versions(), not is_cut), self._folder)
             self._ending = f"reports are in {self._folder}"
         except OSError as error:
             self._ending = f"cannot write to the folder {self._folder}: {error.strerror or error}"
@@ -58,18 +63,20 @@ class Reporter:
         if self._ending:
             terminalreporter.write_line(f"shapeproof: {self._ending}")
 
-    def _results(self) -> list[OperatorResult]:
+    def _with_replay_files(self, results: list[OperatorResult]) -> Iterator[OperatorResult]:
         from ..results.replays import with_replay_files
 
-        results, namesakes = [], Counter[str]()
-        for _, deliveries in sorted(self._deliveries.items()):
-            first, done = deliveries[0], {each.check.name: each.check for each in deliveries}
-            # An operator may be tested from several modules, and a failure in any one counts.
-            done |= {x.check.name: x.check for x in deliveries if x.check.status == "refuted"}
-            checks = [done.get(each.name, each) for each in first.outline.checks]
-            seconds = sum(each.seconds for each in deliveries)
-            result = replace(first.outline, checks=checks, seconds=seconds)
-            folder = self._folder / "replay" / str(namesakes[result.name] or "")
-            namesakes[result.name] += 1
-            results.append(with_replay_files(result, first.module, folder))
-        return results
+        namesakes = Counter[str]()
+        for (module, name, _), result in zip(sorted(self._deliveries), results, strict=True):
+            folder = self._folder / "replay" / str(namesakes[name] or "")
+            namesakes[name] += 1
+            yield with_replay_files(result, module or None, folder)
+
+
+def _merged(deliveries: list[Delivery]) -> OperatorResult:
+    """An operator may be tested from several modules, and its worst result in any one counts."""
+    checks = {check.name: check for check in deliveries[0].outline.checks}
+    ran = sorted((delivery.check for delivery in deliveries), key=gravity, reverse=True)
+    checks |= {check.name: check for check in ran}
+    seconds = sum(delivery.seconds for delivery in deliveries)
+    return replace(deliveries[0].outline, checks=[*checks.values()], seconds=seconds)

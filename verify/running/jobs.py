@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from platform import python_version
+from traceback import walk_tb
 
-from ...reports.records import Check, OperatorResult
+from ...reports.records import Check, OperatorResult, Status
 from ..checks import check_names, check_operator, is_fuzzed
-from ..sources.blame import blame
+from ..sources.blame import blame, own_place
 from ..sources.modules import find
 
-_VERSIONED = ("shapeproof", "z3-solver", "sympy", "hypothesis", "llvmlite", "numpy")
-_OPTIONAL = ("scipy", "onnx", "onnxruntime")
+_VERSIONED = "shapeproof z3-solver sympy hypothesis llvmlite numpy ml_dtypes scipy onnx onnxruntime"
 
 
 @dataclass(frozen=True)
@@ -37,17 +37,21 @@ def run_job(job: Job) -> OperatorResult:
     except BaseException as error:  # one operator's own kinds or hooks must not end the run
         if isinstance(error, OSError) and job.emit_smt:
             raise
-        return lost(job.operator, f"checking it raised {blame(error)}")
+        is_the_authors = own_place(walk_tb(error.__traceback__))
+        reason = f"checking it raised {blame(error)}"
+        return lost(job.operator, reason, "refuted" if is_the_authors else "unknown")
 
 
-def lost(operator: str, reason: str = "its worker died, each time") -> OperatorResult:
-    """Returns the result of a job that came to no verdict."""
-    return OperatorResult(operator, [Check("fuzz", "fuzz", "unknown", "none", reason)])
+def lost(
+    operator: str, reason: str = "its worker died, each time", status: Status = "unknown"
+) -> OperatorResult:
+    """Returns the result of a job that did not finish."""
+    return OperatorResult(operator, [Check("fuzz", "fuzz", status, "none", reason)])
 
 
 def versions() -> dict[str, str]:
     found = {"python": python_version()}
-    for name in (*_VERSIONED, *_OPTIONAL):
+    for name in _VERSIONED.split():
         with suppress(PackageNotFoundError):
             found[name] = version(name)
     return found

@@ -1,13 +1,14 @@
 """One run over many operators: every check once, and then more fuzzing while there is time."""
 
-from collections import Counter
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from itertools import count
 from time import monotonic
+from typing import Any
 
-from ...reports import Check, Coverage, OperatorResult, Seen
+from ...reports import Check, OperatorResult
+from ...reports.summary import gravity
 from .cache import ResultCache
 from .jobs import Job
 
@@ -56,44 +57,31 @@ class Rounds:
     def _later(self, serials: Iterator[int]) -> list[Job]:
         going = [job for job in self._jobs if self._found[job.operator].status != "refuted"]
         rounds = [next(serials) for _ in range(-(-_JOBS_A_ROUND // max(len(going), 1)))]
-        return [replace(job, round=each, emit_smt=None) for each in rounds for job in going]
+        return [replace(job, round=serial, emit_smt=None) for serial in rounds for job in going]
 
 
 def _merged(earlier: OperatorResult, later: OperatorResult) -> OperatorResult:
-    more = {each.name: each for each in later.checks}
-    checks = [_added(x, more[x.name]) if x.name in more else x for x in earlier.checks]
-    return replace(earlier, checks=checks, seconds=earlier.seconds + later.seconds, cached=False)
+    checks = {check.name: check for check in earlier.checks}
+    checks |= {check.name: _added(checks[check.name], check) for check in later.checks}
+    seconds = earlier.seconds + later.seconds
+    return replace(earlier, checks=[*checks.values()], seconds=seconds, cached=False)
 
 
 def _added(one: Check, other: Check) -> Check:
-    worst = max(one, other, key=lambda each: (each.status == "refuted", each.status == "unknown"))
-    coverage = one.coverage
-    if one.coverage and other.coverage:
-        share = other.cases / max(one.cases + other.cases, 1)
-        coverage = _both(one.coverage, other.coverage, share)
-    return replace(worst, cases=one.cases + other.cases, coverage=coverage)
+    weight = other.cases / max(one.cases + other.cases, 1)
 
+    def total(left: Any, right: Any) -> Any:
+        """Counts add up, and shares are averaged."""
+        if left is None or right is None:
+            return right if left is None else left
+        if isinstance(left, dict):
+            return {key: total(left.get(key), right.get(key)) for key in left | right}
+        if isinstance(left, float):
+            return round(left + (right - left) * weight, 6)
+        if isinstance(left, int):
+            return left + right
+        return replace(left, **total(vars(left), vars(right)))
 
-def _both(one: Coverage, other: Coverage, share: float) -> Coverage:
-    def mean(left: float, right: float) -> float:
-        return round(left + (right - left) * share, 6)
-
-    def total(left: dict[str, int], right: dict[str, int]) -> dict[str, int]:
-        counts = Counter(left)
-        counts.update(right)
-        return dict(counts)
-
-    requirements = dict(one.requirements)
-    for template, seen in other.requirements.items():
-        before = requirements.get(template, Seen())
-        requirements[template] = Seen(before.held + seen.held, before.failed + seen.failed)
-    return Coverage(
-        mean(one.valid, other.valid),
-        mean(one.invalid, other.invalid),
-        mean(one.empty, other.empty),
-        one.optimised + other.optimised,
-        requirements,
-        total(one.ranks, other.ranks),
-        total(one.sizes, other.sizes),
-        total(one.dtypes, other.dtypes),
-    )
+    names = "cases", "counts", "coverage"
+    totals = {name: total(getattr(one, name), getattr(other, name)) for name in names}
+    return replace(min(one, other, key=gravity), **totals)

@@ -23,7 +23,7 @@ class Parcel:
     search_path: tuple[str, ...]
 
     def unpack(self, root: Path) -> None:
-        """Lay the files out under `root`, and make this process import from there."""
+        """Lays the files out under `root`, and makes this process import from there."""
         if self.toolkit != toolkit_digest():
             raise ValueError("a worker of the cluster has another version of shapeproof")
         for name, content in self.files:

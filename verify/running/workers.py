@@ -11,11 +11,12 @@ from collections import deque
 from collections.abc import Callable, Generator, Sequence
 from contextlib import ExitStack, closing, suppress
 from multiprocessing.connection import Connection, Pipe, wait
+from traceback import format_exc
 from typing import Any, NamedTuple, TypeVar
 
 from ..sources.watchdog import LAST_RESORT
 
-Job = TypeVar("Job")
+Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 
@@ -45,7 +46,7 @@ class Worker:
     def fileno(self) -> int:
         return self._connection.fileno()
 
-    def start(self, function: Callable[[Job], Any], job: Job) -> None:
+    def start(self, function: Callable[[Task], Any], job: Task) -> None:
         with suppress(ConnectionError):
             self._connection.send((function, job))
 
@@ -68,13 +69,13 @@ class Worker:
 
 
 def run_jobs(
-    function: Callable[[Job], Result],
-    jobs: Sequence[Job],
+    function: Callable[[Task], Result],
+    jobs: Sequence[Task],
     workers: int | None,
-    lost: Callable[[Job, str], Result] | None = None,
-) -> Generator[tuple[Job, Any], None, None]:
+    lost: Callable[[Task, str], Result] | None = None,
+) -> Generator[tuple[Task, Any], None, None]:
     """Yields each job as it finishes. If it kills its worker even alone, with `lost` or None."""
-    again: list[Job] = []
+    again: list[Task] = []
     with closing(_attempts(function, jobs, workers or usable_cores())) as attempts:
         for job, result in attempts:
             if isinstance(result, Death):
@@ -91,9 +92,9 @@ def usable_cores() -> int:
 
 
 def _attempts(
-    function: Callable[[Job], Any], jobs: Sequence[Job], workers: int
-) -> Generator[tuple[Job, Any], None, None]:
-    waiting, idle, busy = deque(jobs), list[Worker](), dict[Any, Job]()
+    function: Callable[[Task], Any], jobs: Sequence[Task], workers: int
+) -> Generator[tuple[Task, Any], None, None]:
+    waiting, idle, busy = deque(jobs), list[Worker](), dict[Any, Task]()
     with ExitStack() as started:
         while waiting or busy:
             while waiting and len(busy) < workers:
@@ -127,6 +128,7 @@ def serve(descriptor: int) -> None:
             try:
                 connection.send((function(job), None))
             except Exception as error:
+                error.add_note(format_exc())
                 connection.send((None, error))
     os.killpg(0, signal.SIGKILL)
 

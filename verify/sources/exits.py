@@ -28,8 +28,8 @@ def refusing_exits() -> Iterator[None]:
                 names["_exit"] = _exit
                 undo.callback(names.update, _exit=_exit_now)
         if hasattr(_LIBC, "gnu_get_libc_version"):  # others cannot take a handler off again
-            _LIBC.__cxa_atexit(_on_c_exit, None, _on_c_exit)
-            undo.callback(_LIBC.__cxa_finalize, _on_c_exit)
+            _LIBC.__cxa_atexit(_C_HANDLER, None, _C_HANDLER)
+            undo.callback(_LIBC.__cxa_finalize, _C_HANDLER)
         _refusing.append(block)
         undo.callback(_refusing.remove, block)
         yield
@@ -41,8 +41,10 @@ def _exit(status: int) -> NoReturn:
     _exit_now(status)
 
 
-@ctypes.CFUNCTYPE(None)
 def _on_c_exit() -> None:
     if (os.getpid(), threading.get_ident()) in _refusing:
         os.write(2, b"shapeproof: native code called exit() before the checks were done\n")
         _exit_now(2)
+
+
+_C_HANDLER = ctypes.CFUNCTYPE(None)(_on_c_exit)

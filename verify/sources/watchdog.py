@@ -75,7 +75,7 @@ def _watch(done: threading.Event) -> None:
     main, last, samples = threading.main_thread().ident or 0, None, 0
     while True:
         # Native code that keeps the GIL stops this thread too. Then its CPU time runs out.
-        signal.setitimer(signal.ITIMER_VIRTUAL, SECONDS + 2 * (os.cpu_count() or 1))
+        signal.setitimer(signal.ITIMER_VIRTUAL, 2 * (SECONDS + (os.cpu_count() or 1)))
         if done.wait(SECONDS / _SAMPLES):
             return
         stack = list(walk_stack(sys._current_frames()[main]))[::-1]
