@@ -108,6 +108,8 @@ class Operand:
     inputs: Sequence["Operand"] = ()
     position: int = -1
     """Which one it is, of two variables that one instruction loads."""
+    returned: Any = UNKNOWN
+    """What a call gave, where that matters and was seen."""
 
     @property
     def value(self) -> Any:
@@ -118,11 +120,13 @@ class Operand:
         if name == "LOAD_GLOBAL":
             return frame.f_globals.get(argument, frame.f_builtins.get(argument, UNKNOWN))
         if "LOAD_FAST" in name or name in ("LOAD_DEREF", "LOAD_NAME"):
-            return frame.f_locals.get(self.instruction.variables[self.position], UNKNOWN)
+            variable, code = self.instruction.variables[self.position], frame.f_code
+            is_cell = "FAST" in name and variable in code.co_cellvars + code.co_freevars
+            return UNKNOWN if is_cell else frame.f_locals.get(variable, UNKNOWN)
         if name in ("LOAD_ATTR", "LOAD_METHOD") and (owner := self.inputs[0].value) is not UNKNOWN:
             value = inspect.getattr_static(owner, argument, UNKNOWN)
             return UNKNOWN if inspect.isdatadescriptor(value) else value
-        return UNKNOWN
+        return self.returned
 
     @property
     def callee(self) -> "Operand | None":

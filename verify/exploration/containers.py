@@ -72,7 +72,7 @@ class SymbolicSet:
         return repr(self._members)
 
     def _in_order(self) -> list[Any]:
-        if len(self._members) > 1:
+        if len(self._members) > 1 and not current().refusing_depth:
             current().abandon("cannot follow the order of a set of sizes")
         return self._members
 

@@ -8,9 +8,10 @@ from ...shapes import Size
 from ...shapes.symbolic.evaluate import evaluate
 from ...shapes.symbolic.nodes import Expr, symbol
 from .bytecode import ATTRIBUTE_LOADS, UNKNOWN, Activation, Operand
+from .containers import SymbolicSet
 from .integers import SymbolicInt, active
 from .monitor import Monitor
-from .path import IN_A_SET, READS_TEXT, UNSTEADY, Branching, Inputs, Start
+from .path import IN_A_SET, READS_TEXT, UNSTEADY, Branching, Inputs, Start, distinct
 from .stand_ins import BY_IDENTITY, stand_in
 
 
@@ -21,9 +22,12 @@ class Execution(Branching):
         super().__init__(inputs, start)
         self.function = function
         self._replaced: tuple[dict[str, Any], str, Any] | None = None
+        self._just_stored: Operand | None = None
+        """The store of a set of sizes, whose variable then gets our kind of set."""
         token = active.set(self)
         try:
-            self.run(function, inputs.arguments(lambda name: SymbolicInt(Size(symbol(name)))))
+            numbers = {name: SymbolicInt(Size(symbol(name))) for name in inputs.names}
+            self.run(function, inputs.arguments(numbers))
         finally:
             active.reset(token)
             self._restore()
@@ -40,7 +44,9 @@ class Execution(Branching):
 
     def replays(self) -> bool:
         """Returns whether plain integers run the same instructions, to the same end."""
-        self.replay = replay = Monitor().run(self.function, self.inputs.plain_arguments(self.model))
+        self.replay = replay = Monitor().run(
+            self.function, self.inputs.arguments(distinct(self.model))
+        )
         if replay.doubt or replay.footprint != self.footprint:
             return False
         if self.refusal is not None or replay.refusal is not None:
@@ -51,6 +57,9 @@ class Execution(Branching):
     def observe(self, activation: Activation, event: str, value: Any) -> None:
         if self._replaced:
             self._restore()
+        if stored := self._just_stored:
+            variables, name = stored.frame.f_locals, stored.instruction.argument
+            variables[name], self._just_stored = SymbolicSet(variables[name]), None
         if self.refusing_depth:
             return
         if event == "opcode":
@@ -65,8 +74,7 @@ class Execution(Branching):
         if name == "LOAD_GLOBAL":
             self._replace(running)
         elif name == "IS_OP":
-            values = [operand.value for operand in running.inputs]
-            kinds = {SymbolicInt if value is UNKNOWN else type(value) for value in values}
+            kinds = set(map(_possible_type, running.inputs))
             if SymbolicInt in kinds and kinds <= {SymbolicInt, int}:
                 self.note_doubt("cannot follow `is` between what may be sizes")
         elif (callee := running.callee) and not _is_global(callee) and running.calls(*BY_IDENTITY):
@@ -74,6 +82,8 @@ class Execution(Branching):
         if self._unhashed and not self._unhashed.isdisjoint(running.inputs):
             if running.frame.f_code.co_name == "<setcomp>":  # it has a frame up to Python 3.11
                 self._unhashed.add(self.activations[-2].running)
+            elif name == "STORE_FAST":
+                self._just_stored = running
             elif not (running.calls(len) and running.inputs[0].instruction.loads_callee):
                 self.note_doubt(f"cannot follow {IN_A_SET}")
 
@@ -106,6 +116,12 @@ class Execution(Branching):
             return change(value._held.expression) if is_ours else value
 
         return changed(self._symbolic_result)
+
+
+def _possible_type(operand: Operand) -> type:
+    if operand.calls(type) or operand.instruction.argument == "__class__":
+        return type
+    return SymbolicInt if operand.value is UNKNOWN else type(operand.value)
 
 
 def _is_global(callee: Operand) -> bool:

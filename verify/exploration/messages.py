@@ -7,6 +7,7 @@ import io
 import sys
 import traceback
 from collections.abc import Callable, Iterator
+from functools import partial
 from inspect import isfunction, isgeneratorfunction
 from typing import Any
 
@@ -54,8 +55,11 @@ class Messages:
                 self._remember(list(running.frame.f_locals.values()), but=plain)
         elif event == "return" and running.instruction.name in EXITS:
             if not self.operands.isdisjoint(running.inputs):
-                is_kept = bool(activations) and self._remember(value)
-                return is_kept and self.made(activations[-1].running)
+                if not (activations and self._remember(value)):
+                    return False
+                if (call := activations[-1].running).callee and _is_traced(call.callee):
+                    call.returned = value
+                return self.made(call)
         elif event == "opcode":
             self.operands.update(filter(self._is_text, running.inputs))
             if not self.operands.isdisjoint(running.inputs):
@@ -69,10 +73,17 @@ class Messages:
         if running.callee is not None:
             return self._is_passed(running, running.callee)
         if name.startswith(("STORE_FAST", "STORE_DEREF")):
-            names = instruction.variables[: name.count("STORE")]
-            self._just_stored = lambda: [running.frame.f_locals.get(name) for name in names]
+            if running.inputs[-1].instruction.name != "UNPACK_SEQUENCE":  # those are known
+                names = instruction.variables[: name.count("STORE")]
+                self._just_stored = lambda: list(map(running.frame.f_locals.get, names))
+        elif name == "UNPACK_SEQUENCE":
+            self.operands.add(running)
+            return isinstance(running.inputs[0].value, list | tuple)
         elif name in ("LIST_APPEND", "LIST_EXTEND"):
             self.operands.add(stack[-instruction.argument])
+            return name == "LIST_APPEND" or _is_list(running.inputs[0])
+        elif name == "+=" and _is_list(running.inputs[0]):  # a text would give its characters
+            return _is_list(running.inputs[1]) and self.made(running)
         elif name == "STORE_ATTR":
             return isinstance(running.inputs[-1].value, BaseException)
         elif name in ATTRIBUTE_LOADS:
@@ -87,6 +98,8 @@ class Messages:
     def _is_passed(self, running: Operand, callee: Operand) -> bool:
         if running.calls(isinstance, callable) or shows(running) or _is_traced(callee):
             return True
+        if running.calls(len):
+            return isinstance(running.inputs[-1].value, list | tuple)
         if callee.instruction.argument == "append" and callee.inputs:
             owner = callee.inputs[0]
             self._just_stored = lambda: owner.value
@@ -131,7 +144,9 @@ def _composes(running: Operand) -> bool:
         return isinstance(running.frame.f_locals.get("self"), BaseException)
     if callee.instruction.name in ("LOAD_ASSERTION_ERROR", "LOAD_COMMON_CONSTANT"):
         return True
-    is_error = type(called) is type and issubclass(called, BaseException)
+    if running.calls(list, tuple) and (mapped := running.inputs[-1]).calls(map):
+        return mapped.inputs[2].value in (str, repr)
+    is_error = isinstance(called, type) and issubclass(called, BaseException)
     return is_error or running.calls(str, repr, format, str.join, str.format)
 
 
@@ -139,10 +154,16 @@ def _is_traced(callee: Operand) -> bool:
     """Returns whether it is a function that runs under the tracer as soon as it is called."""
     if callee.instruction.name == "MAKE_FUNCTION":  # a comprehension, up to Python 3.11
         return True
-    function = getattr(callee.value, "__func__", callee.value)
+    called = callee.value
+    function = called.func if isinstance(called, partial) else getattr(called, "__func__", called)
     if not isfunction(function) or isgeneratorfunction(function):
         return False
     return not is_library(function.__globals__.get("__name__"), function.__code__.co_filename)
+
+
+def _is_list(operand: Operand) -> bool:
+    is_display = operand.instruction.name in ("BUILD_LIST", "BUILD_TUPLE")
+    return is_display or isinstance(operand.value, list | tuple)
 
 
 def _leaves(value: Any, depth: int = 6) -> Iterator[Any]:

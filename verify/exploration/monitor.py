@@ -17,6 +17,8 @@ MOST_STEPS = 200_000
 _STANDARD = (sysconfig.get_path("stdlib"), "<frozen ")
 # pytest rewrites `assert` into calls of its hooks, which take another way on their first use.
 _LIBRARIES = ("numpy", "_pytest", "pluggy", "shapeproof")
+_PROTOCOLS = ("__next__", "__getitem__", "__getattr__", "__getattribute__")
+"""Python itself catches what these raise."""
 Arguments = tuple[Sequence[Any], Mapping[str, Any]]
 
 
@@ -146,7 +148,7 @@ class Monitor:
 
 def _catches(activation: Activation) -> bool:
     handler = activation.instruction.handler
-    return handler is not None and handler.may_return
+    return bool(handler and handler.may_return) or activation.frame.f_code.co_name in _PROTOCOLS
 
 
 @cache

@@ -31,8 +31,8 @@ class Inputs:
 
     names: Sequence[str]
     """Those of the symbols."""
-    arguments: Callable[[Callable[[str], Any]], Arguments]
-    """Makes fresh arguments, given a function from a symbol's name to the integer for it."""
+    arguments: Callable[[Mapping[str, Any]], Arguments]
+    """Makes fresh arguments from an integer, symbolic or plain, for each name."""
     premises: tuple[Expr, ...] = ()
     """They hold of every call."""
     ranges: tuple[Expr, ...] = ()
@@ -50,9 +50,10 @@ class Inputs:
         elif answer.verdict == "unknown":
             raise ValueError("Z3 could not tell whether any call meets the premises")
 
-    def plain_arguments(self, model: Mapping[str, int]) -> Arguments:
-        # Equal sizes are different objects, as they are in real use.
-        return self.arguments(lambda name: int(str(model[name])))
+
+def distinct(model: Mapping[str, int]) -> dict[str, int]:
+    """Returns the same values, with equal ones as different objects, as they are in real use."""
+    return {name: int(str(value)) for name, value in model.items()}
 
 
 @dataclass(frozen=True)

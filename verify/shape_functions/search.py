@@ -134,7 +134,7 @@ class PathSearch:
                 path.note_doubt("the function or the rule acts otherwise on plain integers")
         # The replay is judged too, since the rule might take another branch on numbers.
         replayed = ShapeTrial(rule, self.function, path.model)
-        replayed.run = path.replay
+        replayed.function.monitor = path.replay
         if replayed.expected.accepts:
             for mode in (None, *self.domain.modes_of(rule.structure)):
                 self._valid_modes.setdefault(mode, self._level)

@@ -1,6 +1,6 @@
 """The operator's side of the comparison: its rule at each structure, valid or not."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import cycle, product
@@ -154,14 +154,12 @@ class TracedRule:
 
     @cached_property
     def inputs(self) -> Inputs:
-        def arguments(number: Callable[[str], Any]) -> Arguments:
-            call = self.call({name: number(name) for name in names})
-            return call.arguments(map(list, call.shapes)), call.plain_attrs
-
         case = self.any_call
         names = [symbol.name for symbol in case.symbols]
         premises = (*self.traces[0].recording.premises, *case.no_codes())
-        return Inputs(names, arguments, premises, case.single_limits, self._entails)
+        return Inputs(
+            names, lambda x: arguments_of(self.call(x)), premises, case.single_limits, self._entails
+        )
 
     def call(self, numbers: Mapping[str, Any]) -> Call:
         return self.structure.call(self.operator.signature, {**self.traces[0].numbers, **numbers})
@@ -181,6 +179,10 @@ class TracedRule:
 
     def _entails(self, claim: Expr, given: tuple[Expr, ...]) -> bool:
         return settle(claim, given, self.any_call, patient=False).status == "proved"
+
+
+def arguments_of(call: Call) -> Arguments:
+    return call.arguments(map(list, call.shapes)), call.plain_attrs
 
 
 def settle(claim: Expr, given: tuple[Expr, ...], case: Case, patient: bool) -> Decision:

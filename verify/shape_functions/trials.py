@@ -1,21 +1,26 @@
 """Calling the function and the rule on plain integers. Only this can refute."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from functools import cached_property
-from math import prod
+from math import nan, prod
 from numbers import Real
 from typing import Any
 
+from ...ops.calls import Call
 from ...ops.declaration.operator import as_outputs
 from ...reports import Counterexample
 from ...shapes import ShapeError
 from ...shapes.limits import INT64_MAX, INT64_MIN
 from ...shapes.symbolic.nodes import is_expression
 from ..exploration.monitor import Monitor
-from ..judging.faults import Fault, FaultKind
+from ..exploration.path import distinct
+from ..fuzzing.data import Example
+from ..implementations.base import Implementation
+from ..judging.faults import Fault
 from ..judging.judge import judge
 from ..judging.outcomes import Outcome
-from .structures import TracedRule
+from .structures import TracedRule, arguments_of
 
 
 def as_shapes(result: Any, are_several: bool) -> list[list[Any]] | None:
@@ -27,41 +32,59 @@ def as_shapes(result: Any, are_several: bool) -> list[list[Any]] | None:
     return shapes if all(is_expression(x) or isinstance(x, Real) for x in sizes) else None
 
 
+@dataclass
+class ShapeFunction(Implementation):
+    """A function of lists of sizes, as it answers one call. The tracer bounds its run."""
+
+    function: Callable[..., Any]
+    has_several_outputs: bool
+    monitor: Monitor | None = None
+    """Its run, once there has been one."""
+    role = "the function"
+
+    def monitored(self, call: Call) -> Monitor:
+        self.monitor = self.monitor or Monitor().run(self.function, arguments_of(call))
+        return self.monitor
+
+    def infer(self, example: Example) -> Outcome:
+        if (run := self.monitored(example.call)).doubt:
+            return Outcome(self.role)
+        if run.refusal is not None:
+            return Outcome(self.role, refusal=type(run.refusal).__name__)
+        shapes = as_shapes(run.result, self.has_several_outputs)
+        shapes = [[nan]] if shapes is None else shapes  # what is no shape equals none
+        return Outcome(self.role, inferred=[(x, None) for x in shapes])
+
+
 class ShapeTrial:
-    """One call on plain integers. The function runs when it is asked about, unless `run` is set."""
+    """One call on plain integers. The function runs only once it is asked about."""
 
     def __init__(
         self, rule: TracedRule, function: Callable[..., Any], model: Mapping[str, int]
     ) -> None:
-        self.rule, self.function, self.model, self.call = rule, function, model, rule.call(model)
+        self.rule, self.model, self.call = rule, model, rule.call(distinct(model))
+        self.function = ShapeFunction(function, has_several_outputs=False)
         self.weight = sum(map(abs, model.values()))
         self._tensors = list(zip(self.call.shapes, self.call.dtypes, strict=True))
         try:
             result, _ = rule.operator.apply(self.call.tensors(), self.call.attrs)
         except ShapeError as error:
             self.expected = Outcome("the rule", refusal=str(error), requirement=error.requirement)
-            self._are_several = False
         else:
             outputs = [(tuple(map(int, x.shape)), x.dtype) for x in as_outputs(result)]
             self.expected = Outcome("the rule", inferred=[(shape, None) for shape, _ in outputs])
             self._tensors += outputs
-            self._are_several = isinstance(result, list | tuple)
+            self.function.has_several_outputs = isinstance(result, list | tuple)
 
-    @cached_property
+    @property
     def run(self) -> Monitor:
-        return Monitor().run(self.function, self.rule.inputs.plain_arguments(self.model))
+        return self.function.monitored(self.call)
 
     @cached_property
     def fault(self) -> Fault | None:
-        run, outcome = self.run, Outcome("the function", refusal="")
-        if run.doubt or not self.is_within():
+        if not self.is_within():
             return None
-        if run.refusal is None:
-            shapes = as_shapes(run.result, self._are_several)
-            outcome = Outcome("the function", inferred=[(x, None) for x in shapes or []])
-            if shapes is None and self.expected.accepts:
-                return Fault(FaultKind.WRONG_SHAPE, "the result is no shape")
-        return next(judge(outcome, against=self.expected), None)
+        return next(judge(self.function.infer(Example(self.call, ())), against=self.expected), None)
 
     @property
     def kind(self) -> str | None:
@@ -82,8 +105,8 @@ class ShapeTrial:
         )
 
     def counterexample(self) -> Counterexample:
-        shapes, attrs = self.rule.inputs.plain_arguments(self.model)
-        name = getattr(self.function, "__name__", "")
+        shapes, attrs = arguments_of(self.call)
+        name = getattr(self.function.function, "__name__", "")
         name = name if name.isidentifier() else "fn"
         arguments = [*map(repr, shapes), *(f"{key}={value!r}" for key, value in attrs.items())]
         if self.expected.inferred is None:
@@ -91,7 +114,7 @@ class ShapeTrial:
             reproducer = f"pytest.raises(Exception, {', '.join([name, *arguments])})"
         else:
             wanted = [list(shape or ()) for shape, _ in self.expected.inferred]
-            said = str(wanted if self._are_several else wanted[0])
+            said = str(wanted if self.function.has_several_outputs else wanted[0])
             reproducer = f"assert {name}({', '.join(arguments)}) == {said}"
         did = f"returns {self.run.result!r}"
         if (error := self.run.refusal) is not None:

@@ -9,7 +9,8 @@ import textwrap
 import traceback
 import warnings
 from concurrent.futures import ThreadPoolExecutor
-from functools import lru_cache
+from dataclasses import dataclass
+from functools import lru_cache, partial
 from types import SimpleNamespace
 
 import pytest
@@ -19,7 +20,7 @@ from shapeproof.verify.exploration import Inputs, explore
 
 PAIR = Inputs(
     ["n", "m"],
-    lambda number: ([number("n"), number("m")], {}),
+    lambda numbers: ([numbers["n"], numbers["m"]], {}),
     (parse_condition("n >= 0"), parse_condition("m >= 0")),
 )
 MODULES = [contextlib, io, json, logging, sys, textwrap, traceback, warnings]
@@ -29,6 +30,11 @@ class InvalidShape(ValueError):
     def __init__(self, message, size=None):
         super().__init__(f"invalid: {message}")
         self.message, self.size = message, size
+
+
+@dataclass
+class Dimension:
+    size: int
 
 
 class Checker:
@@ -58,7 +64,7 @@ def parsed(layout):
 def paths(body):
     """Explores the body as that of `function(n, m)`, which has no source file."""
     names = dict(globals(), SimpleNamespace=SimpleNamespace, ThreadPoolExecutor=ThreadPoolExecutor)
-    names["STATE"] = []
+    names.update(STATE=[], partial=partial)
     source = f"def function(n, m):\n{textwrap.indent(body, '    ')}\n    return n + m"
     exec(compile(source, "theirs.py", "exec"), names)
     return list(explore(names["function"], PAIR))
@@ -75,9 +81,14 @@ def test_each_path_has_its_conditions_and_its_end():
     assert not any(path.doubt for path in found)
 
 
+def test_a_stored_set_finds_a_size_that_equals_a_number():
+    found = paths("sizes = {n, 5}\nreturn 7000021 in sizes")
+    assert [path.model["n"] for path in found if path.result] == [7000021]
+
+
 @pytest.mark.parametrize(("premise", "count"), [("n > 5", 1), ("n < n", 0)])
 def test_only_calls_that_meet_the_premises_are_explored(premise, count):
-    inputs = Inputs(["n"], lambda number: ([], {"n": number("n")}), (parse_condition(premise),))
+    inputs = Inputs(["n"], lambda numbers: ([], numbers), (parse_condition(premise),))
     assert [path.result for path in explore(lambda n: n > 2, inputs)] == [True] * count
 
 
@@ -102,6 +113,14 @@ def test_only_calls_that_meet_the_premises_are_explored(premise, count):
         "try:\n    require(n, f'{n}')\nfinally:\n    STATE.clear()",
         "print(n, f'{m}', file=sys.stderr)\nsys.stdout.write(f'{n}')",
         "logging.getLogger('theirs').warning('%d and %s', n, f'{m}')",
+        "require(n > m, 'got %s' % list(map(str, [n, m])))",
+        "def valid(): return n > m, f'{n}'\nis_valid, text = valid()\nrequire(is_valid, text)",
+        "errors = [f'{x}' for x in (n, m) if x > 9]\nerrors += ['!']\nassert len(errors) < 2",
+        "need = need(f'{n}')",
+        "return Dimension(n) == Dimension(m) and type(n) is type(m)",
+        "class Pair:\n  def __getitem__(self, at):\n    if at > 1: raise IndexError(f'{n}')\n"
+        "    return n\nreturn list(Pair())",
+        "sizes = {x for x in (n, m) if x != 1}\nassert len(sizes) < 2\nreturn next(iter(sizes), 1)",
         "STATE.append([n, m])",
         "parsed.cache_clear() if not STATE else 0\nSTATE.append(parsed('NC'))",
         "table = {1: 2, 3: 4}\nreturn table[n]",
@@ -153,7 +172,14 @@ def test_these_are_followed(body):
         "with ThreadPoolExecutor(1) as pool:\n    pool.submit(str, n)",
         "STATE.append(n)\nSTATE[0] + 1",
         "kind = type\nreturn (kind(n) == int) * (n // 1000)",
-        "sizes = {n, m}\n7000021 in sizes",
+        "7000021 in {n, m}",
+        "digits = [*str(n)]\nlen(digits)",
+        "digits = []\ndigits += str(n)\nlen(digits)",
+        "def both(): return 1, str(n)\n_, text = both()\ntext == '7'",
+        "def text(): return str(n)\nfirst, second = text()",
+        "text = str(n)\npair = 1, text\n_, STATE[:] = pair",
+        "text, other = str(n), str(m)\ntext, other = other, 0\ntext == '7'",
+        "import operator\nsame = operator.is_\nsame(n, m)",
         "try:\n    json.dumps(n)\nexcept TypeError:\n    pass",
         "class A:\n  @property\n  def x(self): raise AttributeError(str(n))\nhasattr(A(), 'x')",
     ],
