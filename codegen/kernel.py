@@ -116,13 +116,13 @@ def allocate(name: str, shape: tuple[int, ...], dtype: DType) -> NDArray[Any]:
 
 def as_array(name: str, value: Any) -> NDArray[Any]:
     """Returns an input as a plain array. Refuses one that would lose some of its meaning."""
+    if type(value) is np.ndarray and not value.dtype.hasobject:
+        return value
     try:
         array = np.asarray(value)
-        DType(array.dtype)
     except (ValueError, TypeError, RuntimeError) as error:
         raise ShapeError(f"{name}: {error}") from None
-    is_plain = array is value and array.dtype != object
-    if not is_plain and (loss := _loss(list(_leaves(value)), array)):
+    if loss := _loss(list(_leaves(value)), array):
         raise ShapeError(f"{name}: {loss}")
     return array
 

@@ -37,8 +37,8 @@ class Function:
         self._kernel = Kernel(self.program, checked)
 
     def __call__(self, *arguments: ArrayLike) -> NDArray[Any]:
-        given = zip(self.program.with_role("input"), arguments, strict=True)
-        pairs = [(buffer, as_array(buffer.name, argument)) for buffer, argument in given]
+        inputs = zip(self.program.with_role("input"), arguments, strict=True)
+        pairs = [(buffer, as_array(buffer.name, argument)) for buffer, argument in inputs]
         sizes = {
             size.name: actual
             for buffer, array in pairs
@@ -50,5 +50,5 @@ class Function:
             if not fits or as_dtype(array.dtype) != buffer.dtype:
                 wanted, given = f"{buffer.dtype}{list(buffer.shape)}", list(array.shape)
                 raise ShapeError(f"{buffer.name} must be {wanted}, not {array.dtype}{given}")
-        inputs = [dense(buffer.name, array) for buffer, array in pairs]
-        return self._kernel.bind(sizes)(allocate, inputs)[0]
+        arrays = [dense(buffer.name, array) for buffer, array in pairs]
+        return self._kernel.bind(sizes)(allocate, arrays)[0]

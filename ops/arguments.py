@@ -8,13 +8,14 @@ import numpy as np
 from ..codegen.expressions.values import representable
 from ..codegen.kernel import as_array
 from ..shapes import DType, ShapeError, TensorType, parse_type
-from .declaration.signature import Signature, Slot, with_absent
+from .declaration.signature import Absent, Signature, Slot, with_absent
+from .declaration.tensor import Tensor
 
 _SCALARS = (bool, int, float)
 
 
-def as_arrays(signature: Signature, inputs: Sequence[Any]) -> list[Any]:
-    """Returns each input as an array, unless it is a `TensorType`. Optional ones may be None.
+def as_arrays(signature: Signature, inputs: Sequence[Any]) -> tuple[list[Any], Absent]:
+    """Returns each input as an array or a `TensorType`, and the positions of those that are None.
 
     A Python scalar has no dtype of its own: it takes that of the inputs which it must match.
     """
@@ -32,11 +33,24 @@ def as_arrays(signature: Signature, inputs: Sequence[Any]) -> list[Any]:
         typed = [DType(found[at].dtype) for at in group if at not in scalars]
         dtype = typed[0] if typed else _default(slots[group[0]], [scalars[at] for at in group])
         found[position] = representable(scalar, dtype)
-    return with_absent(found, absent)
+    return found, absent
 
 
-def as_type(given: Any, anonymous: Iterator[str]) -> Any:
-    """Returns an input of inference, with a type string parsed."""
+def as_tensors(
+    signature: Signature, inputs: Sequence[Any], anonymous: Iterator[str]
+) -> list[Tensor | None]:
+    """Returns the arguments of a rule. `anonymous` names the unknown sizes in type strings."""
+    found, absent = as_arrays(signature, [_parsed(given, anonymous) for given in inputs])
+    return with_absent(map(_as_tensor, found), absent)
+
+
+def _as_tensor(given: Any) -> Tensor:
+    if isinstance(given, TensorType):
+        return Tensor.of(given)
+    return Tensor(given.shape, given.dtype, values=given)
+
+
+def _parsed(given: Any, anonymous: Iterator[str]) -> Any:
     if isinstance(given, tuple) and all(np.isscalar(size) or size is None for size in given):
         wanted = "a TensorType for a shape, or an array for values"
         raise ShapeError(f"the tuple {tuple(given)} is ambiguous: give {wanted}")

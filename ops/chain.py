@@ -6,9 +6,9 @@ from typing import Any
 
 from ..shapes import Requirement, ShapeError, TensorType, Unknown
 from ..shapes.rules.recording import Recording
-from .arguments import as_arrays, as_type
+from .arguments import as_tensors
 from .declaration.operator import Operator
-from .inference import Inference, apply_rule, as_tensor
+from .inference import Inference, apply_rule
 from .ledger import Ledger, essential
 from .registry import get
 
@@ -63,7 +63,6 @@ class Chain:
         return Inference(simple, self.requires, tuple(self._unknowns), frozenset(self._sizes))
 
     def _state(self, operator: Operator, inputs: Any, attrs: dict[str, Any]) -> Inference:
-        parsed = [as_type(given, self._anonymous) for given in inputs]
-        tensors = map(as_tensor, as_arrays(operator.signature, parsed))
+        tensors = as_tensors(operator.signature, inputs, self._anonymous)
         recording = Recording(self._taken, self._ledger.facts.decide)
         return apply_rule(operator, tensors, operator.signature.parse(attrs), recording)

@@ -77,7 +77,7 @@ def run(operator: str | Operator, /, *inputs: Any, **attrs: Any) -> Any:
     """Run an operator's compiled kernel. Returns an array, or a tuple of several."""
     found = get(operator)
     try:
-        arrays, absent = found.signature.present(as_arrays(found.signature, inputs))
+        arrays, absent = as_arrays(found.signature, inputs)
         if any(isinstance(each, TensorType) for each in arrays):
             raise ShapeError("an input is only a type, but the kernel needs its values")
         shapes, dtypes = (each.shape for each in arrays), (as_dtype(each.dtype) for each in arrays)

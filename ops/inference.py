@@ -12,7 +12,7 @@ from ..shapes.symbolic import nodes
 from ..shapes.symbolic.convert import as_expression
 from ..shapes.symbolic.facts import Facts
 from ..shapes.symbolic.nodes import Expr, names_in, substitute
-from .arguments import as_arrays, as_type
+from .arguments import as_tensors
 from .declaration.operator import Operator, as_outputs
 from .declaration.tensor import Tensor, type_of
 from .registry import get
@@ -80,8 +80,7 @@ def infer(operator: str | Operator, /, *inputs: Any, **attrs: Any) -> Inference:
         # An earlier result may be among the arguments, with anonymous sizes of its own.
         written = str([attrs, *(each for each in inputs if isinstance(each, str | TensorType))])
         anonymous = (name for serial in count() if (name := f"_dim{serial}") not in written)
-        parsed = [as_type(given, anonymous) for given in inputs]
-        tensors = [as_tensor(each) for each in as_arrays(found.signature, parsed)]
+        tensors = as_tensors(found.signature, inputs, anonymous)
         stated = apply_rule(found, tensors, found.signature.parse(attrs))
     except ShapeError as error:
         raise error.within(found.name) from None
@@ -120,14 +119,6 @@ def apply_rule(
 def _truth(sizes: frozenset[str], condition: Expr) -> bool | None:
     """That of a condition which no value of the sizes changes, such as `2*N == 1`."""
     return {nodes.TRUE: True, nodes.FALSE: False}.get(Facts(sizes).simplify(condition))
-
-
-def as_tensor(given: Any) -> Tensor | None:
-    if given is None:
-        return None
-    if isinstance(given, TensorType):
-        return Tensor.of(given)
-    return Tensor(given.shape, given.dtype, values=given)
 
 
 def _require_defined(size: Expr, recording: Recording) -> None:

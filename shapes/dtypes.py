@@ -65,6 +65,7 @@ def _define(kind: str, names: str) -> DTypes:
         dtype = _SPELLINGS[name] = object.__new__(DType)
         dtype.name, dtype.kind = name, kind
         dtype.dtype = np.dtype("O" if kind == "O" else getattr(ml_dtypes, name, name))
+        vars(dtype)["__numpy_dtype__"] = dtype.dtype  # NumPy 2.4 looks for this one first
         dtype.itemsize = dtype.dtype.itemsize
         dtype.bits = int(match[0]) if (match := re.search(r"\d+", name)) else 8 * dtype.itemsize
     return tuple(map(_SPELLINGS.__getitem__, names.split()))
@@ -102,16 +103,16 @@ def as_dtype(value: object) -> DType:
     if isinstance(value, DType):
         return value
     if isinstance(value, np.dtype):
-        name = "string" if value.kind in "STU" else ""
-        found = _BY_NUMPY.get(value) or _SPELLINGS.get(name or value.name)
+        if value in _BY_NUMPY:
+            return _BY_NUMPY[value]
+        name = "string" if value.kind in "STU" else value.name
     elif isinstance(value, type):
         return as_dtype(np.dtype(value))
     else:
         name = value.strip().lower() if isinstance(value, str) else _foreign_name(value)
-        found = _SPELLINGS.get(name)
-    if found is None:
+    if name not in _SPELLINGS:
         raise ShapeError(f"unknown dtype {str(value)!r}; the usual are {dtype_names(RUNNABLE)}")
-    return found
+    return _SPELLINGS[name]
 
 
 def _foreign_name(value: object) -> str:

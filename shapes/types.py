@@ -1,7 +1,7 @@
 """Tensor types: a shape, a dtype, optional strides, and the metadata that Paddle carries."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Set
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -36,11 +36,10 @@ class TensorType:
         lod: Iterable[Iterable[int]] | None = None,
         strides: Iterable[Any] | None = None,
     ) -> None:
-        sizes, steps = _as_sizes("shape", shape), None
-        if strides is not None and len(steps := _as_sizes("strides", strides)) != len(sizes):
-            raise ShapeError(
-                f"the shape {list(sizes)} needs {len(sizes)} strides, not {len(steps)}"
-            )
+        sizes = _as_sizes("shape", shape)
+        steps = None if strides is None else _as_sizes("strides", strides)
+        if steps is not None and len(steps) != len(sizes):
+            raise ShapeError(f"the shape needs {len(sizes)} strides, not {len(steps)}")
         levels = tuple(tuple(map(int, level)) for level in lod or ())
         vars(self).update(shape=sizes, dtype=DType(dtype), layout=layout, lod=levels, strides=steps)
 
@@ -74,7 +73,7 @@ class TensorType:
 
 
 def _as_sizes(what: str, given: Iterable[Any]) -> tuple[Expr, ...]:
-    if isinstance(given, str | bytes | Set | Mapping) or not isinstance(given, Iterable):
+    if isinstance(given, str | bytes | set) or not isinstance(given, Iterable):
         raise ShapeError(f"the {what} must be a list of sizes, not {given!r}")
     sizes = tuple(as_expression("?" if size is None else size) for size in given)
     if len(sizes) > MAX_RANK:

@@ -63,8 +63,8 @@ def _counted(size: Size, begin: Size | None, count: Size | None) -> Slice:
     return Slice(start, Size(1), select(count < 0, size - start, kept))
 
 
-def _slices(shape: Sizes, each_axis: list[Cut], slice_mode: Mode) -> list[Slice]:
-    pairs = zip(shape, each_axis, strict=True)
+def _slices(shape: Sizes, axis_cuts: list[Cut], slice_mode: Mode) -> list[Slice]:
+    pairs = zip(shape, axis_cuts, strict=True)
     if slice_mode == "size":
         return [_counted(size, begin, count) for size, (begin, count, _) in pairs]
     return [python_slice(size, *cut) for size, cut in pairs]
@@ -207,7 +207,7 @@ def equal_pieces(size: Size, count: int) -> list[Size]:
 
 
 @split.compute
-def cut_in_turn(out: list[Array], data: Array, *, axis: int) -> None:
+def cut_in_order(out: list[Array], data: Array, *, axis: int) -> None:
     start = Size(0)
     for piece in out:
         with loops(piece.shape) as at:

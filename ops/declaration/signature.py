@@ -142,12 +142,14 @@ class Signature:
 
     def present(self, arguments: Sequence[Item | None]) -> tuple[list[Item], Absent]:
         """Returns the arguments that are not None, and the positions of the others."""
+        present = [argument for argument in arguments if argument is not None]
+        if len(present) == len(arguments):
+            return present, ()
         given = list(arguments)
         least = sum(not parameter.has_default for parameter in self.inputs)
         while len(given) > least and given[-1] is None:
             given.pop()
-        absent = tuple(at for at, argument in enumerate(given) if argument is None)
-        return [argument for argument in given if argument is not None], absent
+        return present, tuple(at for at, argument in enumerate(given) if argument is None)
 
     @memoised
     def slots(self, count: int, absent: Absent = ()) -> Sequence[Slot]:

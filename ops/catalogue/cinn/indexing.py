@@ -9,7 +9,7 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from ....codegen import Array, Computed, checked_index, compute, loops
 from ....shapes import Condition, Size, Sizes, along, require_same_shape, same_sizes, select
-from ....shapes.dtypes import DTypes, as_dtype
+from ....shapes.dtypes import DType, DTypes
 from ... import Axis, Data, Input, Operator, Tensor, operator
 from ..gathering import gather_reference
 from ..indexing import check_if_unread, require_off_axis
@@ -18,7 +18,7 @@ from ..paddle.dtypes import ANY, NUMERIC, Elements, LikeX, Positions
 from ..refusing import expect, expect_within
 from ..scattering import scatter_reference, update
 
-SlabIndices = Annotated[Tensor, Input((as_dtype("int32"),), rank=1, positions=True)]
+SlabIndices = Annotated[Tensor, Input((DType("int32"),), rank=1, positions=True)]
 
 
 @operator("cinn.gather")

@@ -102,10 +102,8 @@ def _(x: Data, *, src_layout: str, dst_layout: str) -> tuple[Data, Data]:
 @layout_transform.reference
 def _(x: Data, *, src_layout: str, dst_layout: str) -> Data:
     for layout in (src_layout, dst_layout):
-        expect(
-            all(layout.count(letter) == 1 for letter in layout if letter.isalpha()),
-            "a letter twice",
-        )
+        letters = list(filter(str.isalpha, layout))
+        expect(len(set(letters)) == len(letters), "a letter twice")
     out = layouts.layout_reference(x, src_layout=src_layout, dst_layout=dst_layout)
     for letter in filter(str.isupper, src_layout):
         expect(_extent(x, src_layout, letter) == _extent(out, dst_layout, letter), "it is padded")

@@ -10,6 +10,7 @@ from numpy.lib.array_utils import normalize_axis_index
 from ....codegen import Array, Value, recipes
 from ....shapes import Condition, Sizes, product, require, same_sizes
 from ... import AxisOf, Data, Input, Tensor, operator
+from ..converting import converted
 from ..paddle import products as paddle
 from ..paddle.dtypes import NUMERIC
 from ..products import matrix_product, three_ways
@@ -45,11 +46,8 @@ def _(out: Tensor, a: Tensor, b: Tensor, *, trans_a: bool, trans_b: bool) -> Ite
 
 @matmul.reference
 def _(a: Data, b: Data, *, trans_a: bool, trans_b: bool, alpha: float) -> Data:
-    if a.dtype.kind == "i":
-        limits = np.iinfo(a.dtype)
-        alpha = 0 if np.isnan(alpha) else int(min(max(alpha, limits.min), limits.max))
     unscaled = paddle.matmul_reference(a, b, trans_x=trans_a, trans_y=trans_b)
-    return np.multiply(unscaled, alpha, dtype=a.dtype)
+    return np.asarray(unscaled * converted(np.array(alpha, np.float64), a.dtype))
 
 
 def as_matrix(shape: Sizes, row_axes: int) -> Sizes:

@@ -82,7 +82,7 @@ def split(
     return [x.resized(axis, length if isinstance(length, Size) else rest) for length in sections]
 
 
-split.compute(slicing.cut_in_turn)
+split.compute(slicing.cut_in_order)
 split.law("parts sum to the whole")(slicing.parts_sum_to_the_whole)
 
 
