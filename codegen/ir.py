@@ -6,23 +6,54 @@ appear only when it is lowered.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any as Anything
 from typing import Literal, NamedTuple
 
 from ..shapes.dtypes import BOOL, DType, as_dtype
-from ..shapes.symbolic.nodes import TRUE, All, AtMost, Equal, Expr, FloorDiv, Less, Min, memoised
+from ..shapes.symbolic.nodes import (
+    TRUE,
+    All,
+    AtMost,
+    Equal,
+    Expr,
+    FloorDiv,
+    Less,
+    Min,
+    Node,
+    guarded_operands,
+    memoised,
+)
 from ..shapes.symbolic.polynomials import multiply
 
 INDEX = as_dtype("int64")
 REAL = as_dtype("float64")
 TRUTH = BOOL[0]
 
-Role = Literal["input", "output", "scratch", "local"]
-Kind = Literal["serial", "scalar", "unrolled", "vector", "parallel", "blas"]
+Role = Literal["input", "mutated", "output", "scratch", "local"]
+LoopKind = Literal["serial", "scalar", "unrolled", "vector", "parallel", "grid", "blas"]
+CONCURRENT = ("parallel", "grid")
+"""The loops whose iterations run at once: on threads, or as the programs of a GPU launch."""
+
+
+class Narrow(Node):
+    """`Narrow(value, bits)` is an integer that is held in fewer bits than the usual 64.
+
+    The width may depend on the arguments. `no-overflow` shows that the value fits it.
+    """
+
+    __slots__ = ()
+
+    @classmethod
+    def fold(cls, *operands: Expr) -> Expr:
+        return cls.inert(*operands)
+
+    def _sympystr(self, printer: Anything) -> str:
+        return f"narrow({printer.stringify(self.args, ', ')})"
 
 
 @dataclass(frozen=True)
 class Buffer:
-    """Row-major memory. The caller supplies all but a local, which has a fixed size."""
+    """A tensor in memory. The caller supplies all but a local, which has a fixed size."""
 
     name: str
     dtype: DType
@@ -30,6 +61,8 @@ class Buffer:
     role: Role
     storage: tuple[Expr, ...] | None = None
     """For a view, the shape that the memory was allocated with."""
+    strides: tuple[Expr, ...] | None = None
+    """In elements. Without them it is row-major, and only then can it be a view."""
 
     def __hash__(self) -> int:
         return hash((self.name, self.dtype))  # SymPy's hashes are slow
@@ -152,7 +185,7 @@ class Loop:
     variable: Expr
     extent: Expr
     body: "Block"
-    kind: Kind = "serial"
+    kind: LoopKind = "serial"
     """How to lower it. A "scalar" loop is too rare a path to be worth vectorising."""
 
 
@@ -227,8 +260,8 @@ class Program:
     tiled_for: frozenset[tuple[DType, int]] = frozenset()
     """Each dtype that has shaped its schedule, with the item size up to which all do so alike."""
 
-    def with_role(self, role: Role) -> list[Buffer]:
-        return [buffer for buffer in self.buffers if buffer.role == role]
+    def with_role(self, *roles: Role) -> list[Buffer]:
+        return [buffer for buffer in self.buffers if buffer.role in roles]
 
 
 def statements(block: Block) -> Iterator[Statement]:
@@ -283,6 +316,25 @@ def most_turns(extent: Expr) -> int | None:
     if isinstance(extent, FloorDiv) and extent.args[1].is_Integer and bounds[1] > 0:
         return bounds[0] // bounds[1]
     return sum(bounds) if extent.is_Add else int(extent) if extent.is_Integer else None
+
+
+@memoised
+def narrowings(expression: Expr) -> tuple[tuple[Expr, Expr], ...]:
+    """Returns each `Narrow` in an expression, with the condition of reaching it."""
+    inner = (
+        (narrow, All(guard, reached))
+        for operand, guard in guarded_operands(expression)
+        for narrow, reached in narrowings(operand)
+    )
+    return (*inner, (expression, TRUE)) if isinstance(expression, Narrow) else tuple(inner)
+
+
+@memoised
+def widened(expression: Expr) -> Expr:
+    """Returns the expression on exact integers."""
+    if isinstance(expression, Narrow):
+        return widened(expression.args[0])
+    return expression.func(*map(widened, expression.args)) if narrowings(expression) else expression
 
 
 def addend(statement: Statement) -> Term | None:

@@ -2,7 +2,7 @@
 
 import ctypes
 import struct
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from math import prod
 from typing import Any
 
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from ..shapes import Requirement, ShapeError, evaluate
 from ..shapes.dtypes import DType
 from ..shapes.limits import INT64_MAX
-from ..shapes.symbolic.nodes import FALSE
+from ..shapes.symbolic.nodes import FALSE, names_in
 from . import ir
 from .llvm import blas, streaming
 from .llvm import threads as teams
@@ -61,9 +61,9 @@ class Kernel:
         if touched < 3 * streamed_bytes:  # the output may well stay in the cache
             streamed_bytes = INT64_MAX
         numbers = {**numbers, **self._routines, streaming.THRESHOLD.name: streamed_bytes}
-        made = [buffer for buffer in program.buffers if buffer.role != "input"]
+        made = program.with_role("output", "scratch")
         requests = [(buffer.name, shape_of(buffer, numbers), buffer.dtype) for buffer in made]
-        names = [buffer.name for buffer in (*program.with_role("input"), *made)]
+        names = [buffer.name for buffer in (*program.with_role("input", "mutated"), *made)]
         order, outputs = [*map(names.index, lowered.buffers)], len(program.with_role("output"))
         works = [work_of(team, numbers) for team in program.teams]
         wanted = max(works, default=0) // threads.grain
@@ -87,6 +87,18 @@ class Kernel:
             return fresh[:outputs]
 
         return launch
+
+
+def require_launchable(program: ir.Program, attributes: Iterable[str]) -> None:
+    """Raises what lowering the program would, and KernelFault if no call could then launch it."""
+    lowered, tensors = lower(program, False), program.with_role("input", "mutated", "output")
+    given = set(attributes).union(*(names_in(size) for x in tensors for size in x.shape))
+    before = [size for buffer in program.buffers for size in buffer.shape]
+    before += [size for team in program.teams for size in (team.work, *team.extents)]
+    supplied = {share.name for team in program.teams for share in team.shares}
+    needed = {*lowered.sizes, *lowered.reals} - supplied - {*_ROUTINES, streaming.THRESHOLD.name}
+    if missing := needed.union(*map(names_in, before)) - given:
+        raise KernelFault(f"{min(missing)} is needed at the launch, where it has no value yet")
 
 
 def shape_of(buffer: ir.Buffer, numbers: Mapping[str, Any]) -> tuple[int, ...]:

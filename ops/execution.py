@@ -8,6 +8,8 @@ from functools import lru_cache
 from numbers import Integral
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from ..codegen import KernelFault, kernel
 from ..codegen.schedules.sharing import ALL_THREADS, Threads
 from ..shapes import ShapeError, TensorType, evaluate
@@ -135,6 +137,7 @@ def _runner(operator: Operator, call: Call, _: object, build: _Build) -> Runner:
     if trace.program is None:
         raise ShapeError("it has a shape rule, but no kernel to run")
     slots, has_several = [slot.name for slot in trace.slots], trace.has_several_outputs
+    mutated = [position for position, slot in enumerate(trace.slots) if slot.spec.mutated]
 
     def bind(known: Numbers) -> kernel.Launch:
         sizes = {name: evaluate(size, known) for name, size in trace.output_sizes.items()}
@@ -152,10 +155,24 @@ def _runner(operator: Operator, call: Call, _: object, build: _Build) -> Runner:
     launch = bind(numbers) if trace.sizing_program is None else size_and_launch
 
     def runner(allocate: kernel.Allocator, arrays: Sequence[Data]) -> Any:
-        outputs = launch(allocate, list(map(kernel.dense, slots, arrays)))
+        for position in mutated:
+            _require_own_memory(slots, arrays, position)
+        outputs = launch(allocate, dense := list(map(kernel.dense, slots, arrays)))
+        for position in mutated:
+            arrays[position][...] = dense[position]  # the kernel may have had a copy
         return tuple(outputs) if has_several else outputs[0]
 
     return runner
+
+
+def _require_own_memory(names: Sequence[str], arrays: Sequence[Data], position: int) -> None:
+    """The proofs take a mutated input to overlap no other."""
+    array, name = arrays[position], names[position]
+    if not array.flags.writeable:
+        raise ShapeError(f"{name} is mutated, so it must be writable")
+    for other in range(len(arrays)):
+        if other != position and np.shares_memory(array, arrays[other]):
+            raise ShapeError(f"{name} is mutated, so it must not overlap {names[other]}")
 
 
 def _viewer(trace: Trace, numbers: Numbers) -> Runner:

@@ -15,7 +15,7 @@ from ..shapes.symbolic.evaluate import holds
 from ..shapes.symbolic.nodes import AtMost, Expr, symbol
 from .calls import Structure, size_names
 from .declaration.operator import PLAIN, Operator, as_outputs, invoke
-from .declaration.signature import with_absent
+from .declaration.signature import Slot, with_absent
 from .declaration.tensor import Tensor, type_of
 
 
@@ -154,7 +154,7 @@ class Trace:
         self, name: str, outputs: list[Array], body: Callable[[list[Array | None]], None]
     ) -> ir.Program:
         inputs = [
-            Array.declare(slot.name, tensor.shape, type_of(tensor).dtype, "input")
+            Array.declare(slot.name, tensor.shape, type_of(tensor).dtype, _role(slot))
             for slot, tensor in zip(self.slots, self.inputs, strict=True)
         ]
         # A compute can add nothing to what the proofs assume, so it gets a recording of its own.
@@ -198,6 +198,10 @@ def all_traces(operator: Operator, structure: Structure, hidden: bool = False) -
         later = range(len(answers), len(trace.answers))
         waiting += [(*trace.answers[:position], False) for position in later]
         yield trace
+
+
+def _role(slot: Slot) -> ir.Role:
+    return "mutated" if slot.spec.mutated else "input"
 
 
 def _symbolic_shape(tensor: str, rank: int, hidden: bool) -> Sizes:

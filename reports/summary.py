@@ -15,6 +15,7 @@ OBLIGATIONS = {
     "in-bounds": "every read and write is inside its tensor",
     "covered": "every output element is written",
     "no-overflow": "no index or size arithmetic leaves int64",
+    "disjoint-writes": "no thread touches an element that another writes",
     "schedule": "the scheduled loops stay in bounds, and visit each point once",
 }
 _WORST_FIRST = ("refuted", "unknown", "accepted", "passed", "proved", "skipped")

@@ -21,7 +21,9 @@ from .judging.laws import LawTrial
 from .judging.outcomes import Verdict
 from .judging.trials import Trial
 from .proofs.export import write_queries
-from .proofs.prover import OBLIGATIONS, Proof, prove
+from .proofs.case_proofs import CaseProof
+from .proofs.prover import prove_operator
+from ..ops.declaration.operator import PROOFS
 from .results.counterexamples import ADAPTER, from_proof, from_trial
 from .results.description import describe
 from .scopes.domain import Domain
@@ -37,7 +39,7 @@ _FEWEST_VALID = 0.1
 
 def check_names(operator: str | Operator, /) -> list[str]:
     """The obligations, the laws, and `fuzz`."""
-    return [*OBLIGATIONS, *(law.name for law in ops.get(operator).laws), FUZZ]
+    return [*PROOFS, *(law.name for law in ops.get(operator).laws), FUZZ]
 
 
 def check_operator(
@@ -59,7 +61,7 @@ def check_operator(
     proved = [name for name in names if not is_fuzzed(found, name)]
     try:
         with watching():
-            proofs = prove(domain, proved, keeps_queries=emit_smt is not None)
+            proofs = prove_operator(domain, proved, keeps_queries=emit_smt is not None)
             if emit_smt is not None:
                 write_queries(found.name, proofs, emit_smt)
             done = {proof.name: proof_check(found, proof) for proof in proofs}
@@ -129,12 +131,12 @@ def campaign_for(domain: Domain, name: str, trial: Trial, profile: Profile, seed
     return Campaign(domain, trial, profile, seed)
 
 
-def proof_check(operator: Operator, proof: Proof) -> Check:
-    has_no_call = proof.name == "satisfiable" and proof.status == "refuted" and not proof.refutation
+def proof_check(operator: Operator, proof: CaseProof) -> Check:
+    has_no_call = proof.name == "satisfiable" and proof.status == "refuted" and not proof.call
     if has_no_call and _has_valid_calls_at_high_ranks(operator):
         reason = "only calls of higher ranks are valid: state those in the signature's `Input`"
         return Check("proof", proof.name, "unknown", proof.scope, reason)
-    found = proof.refutation and _explained(subject_of_check(operator, proof.name), proof)
+    found = _explained(subject_of_check(operator, proof.name), proof) if proof.call else None
     details = proof.scope, proof.reason, proof.cases, found, dict(proof.counts)
     return Check("proof", proof.name, proof.status, *details)
 
@@ -150,9 +152,9 @@ def _has_valid_calls_at_high_ranks(operator: Operator) -> bool:
     return any(generator.valid(pick, "any") for _ in range(12))
 
 
-def _explained(operator: Operator, proof: Proof) -> Counterexample:
-    assert proof.refutation is not None
-    (call, fault), verdict, marked = proof.refutation, Verdict(), None
+def _explained(operator: Operator, proof: CaseProof) -> Counterexample:
+    assert proof.call is not None and proof.violation is not None
+    call, fault, verdict, marked = proof.call, proof.violation, Verdict(), None
     if example := plain_example(operator, call):
         with Trial(operator) as trial:
             verdict = trial.explain(example)

@@ -302,7 +302,8 @@ class Schedule:
         if not self.try_parallel(*loops):
             for each in loops:
                 self._require_free(each, "share")
-            raise ScheduleError(f"cannot share {list(loops)}: they need a nest that stands alone")
+            need = "they need a nest that stands alone, and that is not shared already"
+            raise ScheduleError(f"cannot share {list(loops)}: {need}")
 
     def try_parallel(self, *loops: Expr) -> bool:
         """`parallel`, if it can be done."""
@@ -333,6 +334,8 @@ class Schedule:
 
     def _can_share(self, old: ir.Loop, loops: Sequence[Expr]) -> bool:
         """Whether a thread could run these loops of a nest with the kernel's arguments alone."""
+        if any(x.kind == "parallel" for x in ir.statements((old,)) if isinstance(x, ir.Loop)):
+            return False
         if self._has_buffers or any(self._orders[each] is not Order.FREE for each in loops):
             return False
         extents = (names_in(x.extent) for x in nest_to(old, loops) if x.variable in loops)
@@ -416,7 +419,7 @@ class Schedule:
         self.find(loop)
         self.body = changed(self.body, loop, lambda x: (x,) if is_added(x) else change(x))
 
-    def _mark(self, loop: Expr, kind: ir.Kind) -> None:
+    def _mark(self, loop: Expr, kind: ir.LoopKind) -> None:
         self.body = changed(self.body, loop, lambda x: (ir.Loop(loop, x.extent, x.body, kind),))
 
     def _part(self, body: ir.Block, recipe: Recipe | None) -> ir.Block:

@@ -163,7 +163,7 @@ class Real(Kind):
     """Both ends are included. An attribute that has either cannot be NaN."""
 
     def __post_init__(self) -> None:
-        if not self._valid_examples():
+        if not self.valid_examples:
             raise ValueError(f"no float is{_describe_range(self.low, self.high)}")
 
     def parse(self, value: Any) -> Any:
@@ -186,14 +186,14 @@ class Real(Kind):
         return change(name, value)
 
     def structures(self, site: Site) -> Iterable[Any]:
-        return self._valid_examples()[:1]
+        return self.valid_examples[:1]
 
     def draw(self, site: Site, pick: Pick) -> Any:
         ends = ((self.low, -inf), (self.high, inf))
         beyond = [nextafter(end, way) for end, way in ends if end is not None]
         if beyond and site.wide and pick([False, False, True]):
             return pick([*beyond, nan])
-        return pick(self._valid_examples())
+        return pick(self.valid_examples)
 
     def describe(self) -> str:
         return f"float{_describe_range(self.low, self.high)}"
@@ -201,7 +201,8 @@ class Real(Kind):
     def _allows(self, value: float) -> bool:
         return (self.low is None or value >= self.low) and (self.high is None or value <= self.high)
 
-    def _valid_examples(self) -> list[float]:
+    @property
+    def valid_examples(self) -> list[float]:
         ends = [end for end in (self.low, self.high) if end is not None]
         inside = [sum(ends) / 2] if len(ends) > 1 else [x + y for x in ends for y in (-0.75, 0.75)]
         return [

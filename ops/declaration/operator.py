@@ -22,7 +22,15 @@ Kernel = TypeVar("Kernel")
 Floats = Literal["exact", "rounded", "summed"]
 PLAIN = "plain"
 """The name of the schedule that leaves the loops as they are written."""
-PROOFS = ("satisfiable", "well-formed", "in-bounds", "covered", "no-overflow", "schedule")
+PROOFS = (
+    "satisfiable",
+    "well-formed",
+    "in-bounds",
+    "covered",
+    "no-overflow",
+    "disjoint-writes",
+    "schedule",
+)
 """Every operator has these checks and `fuzz`, so no law can have such a name."""
 
 declared: dict[str, list["Operator"]] = {}

@@ -2,8 +2,8 @@
 
 An operator that touches its shapes only through these functions cannot tell one axis from another,
 nor how many there are. The prover checks that by handing it `Hidden` shapes, of no axis or one,
-which refuse everything else. If it still runs, the proof of that one axis holds at any rank.
-This module is trusted code.
+which refuse everything else. If it still runs, and runs alike on real shapes, the proof of that one
+axis holds at any rank. This module is trusted code.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -84,17 +84,28 @@ def _lift(
     before = _memory(rule) if any(map(is_hidden, shapes)) else None
     found = [rule(*entries) for entries in zip(*rows, strict=True)]
     if before is not None and [*map(id, before)] != [*map(id, _memory(rule))]:
-        raise RankNeeded  # it carries something from one axis to the next, such as a product
+        escape(RankNeeded())  # it carries something from one axis to the next
     return hide_like(found, *shapes)
 
 
-def _memory(holder: object, depth: int = 3) -> list[object]:
-    """The objects that a function holds on to, and those that they hold."""
+def _memory(holder: object, depth: int = 4) -> list[object]:
+    """Returns the objects that a function holds on to or names, and those that they hold."""
     if isinstance(holder, Iterator):
         return [object()]  # its place cannot be seen, so it counts as changed
-    is_open = depth > 0 and not isinstance(holder, type | ModuleType)
-    parts = holder.__closure__ or () if isinstance(holder, FunctionType) else get_referents(holder)
-    return [holder, *(x for part in parts if is_open for x in _memory(part, depth - 1))]
+    if not depth or isinstance(holder, ModuleType | Size | Condition) or _is_ours(holder):
+        return [holder]
+    if isinstance(holder, FunctionType):
+        named = map(holder.__globals__.get, holder.__code__.co_names)
+        parts = [*named, *(holder.__closure__ or ()), holder.__defaults__, vars(holder)]
+    else:
+        parts = [*vars(holder).values()] if isinstance(holder, type) else get_referents(holder)
+    return [holder, *(inner for part in parts for inner in _memory(part, depth - 1))]
+
+
+def _is_ours(holder: object) -> bool:
+    """The language's own functions keep caches, but nothing that a rule could see."""
+    module = getattr(holder, "__module__", "") if isinstance(holder, FunctionType | type) else ""
+    return str(module).startswith(__name__.partition(".rules")[0])
 
 
 def marks(shape: Sizes, axes: int | Sequence[int]) -> tuple[Condition, ...]:

@@ -15,7 +15,7 @@ import z3
 from shapeproof import reports
 from shapeproof.shapes.symbolic.nodes import Less, symbol
 from shapeproof.verify.proofs.export import write_queries
-from shapeproof.verify.proofs.prover import Proof
+from shapeproof.verify.proofs.proof import Proof
 from shapeproof.verify.proofs.solving import Query
 
 OPERATOR = """
@@ -105,7 +105,7 @@ def test_names_stay_names_and_old_queries_go(tmp_path):
     name = "../a\n(assert false)\r\ud800"
     queries = [Query("sat", [Less(symbol(name[:-1]), bound)]) for bound in (1, 2, 1)]
     for count in (3, 1):
-        proof = Proof(name, lambda _: (), queries={name: queries[:count]})
+        proof = Proof(name, queries={name: queries[:count]})
         write_queries(name, [proof], tmp_path / "smt")
         assert [solved(x) for x in tmp_path.glob("smt/*/*")] == ["sat"] * min(count, 2)
     assert [path.name for path in tmp_path.iterdir()] == ["smt"]

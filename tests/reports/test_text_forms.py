@@ -9,10 +9,10 @@ from markdown_it import MarkdownIt
 from rich.console import Console
 
 from shapeproof import ops, reports
+from shapeproof.ops.declaration.operator import PROOFS
 from shapeproof.reports import summary
 from shapeproof.reports.terminal import show_report
 from shapeproof.reports.text import code_span, visible
-from shapeproof.verify.proofs import prover
 
 
 def shown(report):
@@ -42,7 +42,7 @@ def test_the_verdicts(samples):
 
 
 def test_every_obligation_is_explained():
-    assert list(summary.OBLIGATIONS) == list(prover.OBLIGATIONS)
+    assert list(summary.OBLIGATIONS) == list(PROOFS)
 
 
 @pytest.mark.parametrize("name", [*summary.OBLIGATIONS, "fuzz"])

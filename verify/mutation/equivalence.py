@@ -12,7 +12,8 @@ from ...ops.calls import Structure
 from ...ops.tracing import Trace, all_traces
 from ...shapes.symbolic import nodes
 from ...shapes.symbolic.nodes import FALSE, All, AtMost, Equal, Expr, Less, is_expression, negate
-from ..proofs.cases import Case, Fault, Goal, other_dtypes
+from ..proofs.cases import Case, other_dtypes
+from ..proofs.goals import Goal
 from ..proofs.solving import decide
 from ..proofs.walk import learnt
 from ..scopes.domain import Domain
@@ -62,10 +63,10 @@ def _are_alike(original: Trace, mutant: Trace) -> bool:
     if original.refusal is not None and mutant.refusal is not None:
         return True
     case = Case(original, {})
-    given = (*case.premises, *case.no_codes(), *mutant.recording.decisions)
+    given = (*case.premises, *case.exclusions, *mutant.recording.decisions)
 
     def shows(claim: Expr, known: Given) -> bool:
-        goal = Goal(claim, known, lambda _: Fault(""))
+        goal = Goal(claim, known)
         return decide(goal, case).status == "proved"
 
     decisions = All(*original.recording.decisions, *mutant.recording.decisions)

@@ -1,1 +1,1 @@
-"""The obligations that Z3 discharges, for all sizes and numeric attributes."""
+"""Proofs. `programs.prove` takes any program; `prover.prove_operator` feeds it an operator's."""

@@ -1,174 +1,141 @@
-"""The cases of a proof: one for each structure, with what may be assumed in it."""
+"""The cases of an operator's proof: one for each structure, with what may be assumed in it."""
 
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from itertools import product
+from typing import Any
 
 from ...codegen import ir
+from ...ops import Operator, Real
 from ...ops.calls import Call, Structure, size_names
+from ...ops.declaration.signature import Signature
 from ...ops.tracing import Trace, all_traces
 from ...shapes import DType
-from ...shapes.limits import INT64_MAX, INT64_MIN
-from ...shapes.symbolic.nodes import (
-    All,
-    AtMost,
-    Equal,
-    Expr,
-    Max,
-    Unequal,
-    is_expression,
-    memoised,
-    names_in,
-    substitute,
-    symbol,
-)
-from ...shapes.symbolic.polynomials import multiply
+from ...shapes.errors import SymbolicBranch
+from ...shapes.symbolic.nodes import Equal, Unequal, is_expression, symbol
 from ..scopes.domain import Domain
-from .walk import Point, walk
-
-Model = Mapping[str, int]
-Extent = tuple[tuple[Expr, ...], int]
-"""The sizes of a tensor, and the most elements that it may have."""
+from .errors import blaming, first_failing
+from .goals import Assumptions, Model, extent_of
+from .solving import find_model
 
 
-@dataclass(frozen=True)
-class Goal:
-    """A claim that must follow from what is given."""
-
-    claim: Expr
-    given: tuple[Expr, ...]
-    explain: Callable[[Model], "Fault | None"]
-    """What goes wrong at values that break the claim; None if that shows no fault after all."""
-    excuse: str = ""
-    """If set, a claim that is not shown is `skipped` for this reason."""
-    has_outputs: bool = True
-    """Whether the outputs exist yet, so that the limit may be assumed of them."""
-
-
-@dataclass(frozen=True)
-class Fault:
-    problem: str
-    element: tuple[str, list[int], list[int]] | None = None
-    """A tensor's name and shape, and the position that is out of range or unwritten."""
-
-
-class Case:
+class Case(Assumptions):
     """One way through a rule at one structure."""
 
-    def __init__(self, trace: Trace, pinned: Mapping[str, object], hidden: bool = False) -> None:
-        self.trace, self.hidden, self.pinned = trace, hidden, pinned
+    def __init__(self, trace: Trace, pinned: Mapping[str, object]) -> None:
+        self.trace, self.pinned = trace, pinned
         slots = zip(trace.slots, trace.structure.ranks, strict=True)
         self.shapes = [tuple(map(symbol, size_names(slot.name, rank))) for slot, rank in slots]
-        self.attributes = [each for each in trace.numbers.values() if is_expression(each)]
-        self.symbols = [*(size for shape in self.shapes for size in shape), *self.attributes]
-        self.requirements = tuple(each.condition for each in trace.recording.requirements)
-        self.premises = (
-            *(AtMost(0, size) for shape in self.shapes for size in shape),
-            *(Equal(each, pinned[each.name]) for each in self.symbols if each.name in pinned),
-            *trace.recording.decisions,
-        )
+        integers = tuple(filter(is_expression, trace.numbers.values()))
+        arguments = (*(size for shape in self.shapes for size in shape), *integers)
+        pins = (Equal(x, pinned[x.name]) for x in arguments if x.name in pinned)
+        self.premises = (*trace.premises, *pins)
         """What holds of every call on this path, valid or not."""
-        self.ranges = tuple(x for each in trace.recording.unknowns for x in each.conditions)
-        self.facts = (*self.premises, *self.requirements, *self.ranges)
+        self.requirements = trace.requirements
+        self.ranges = tuple(x for unknown in trace.recording.unknowns for x in unknown.conditions)
+        # A number that is a code belongs to another structure.
+        codes = trace.operator.signature.codes(dict(trace.structure.attributes))
+        super().__init__(
+            facts=(*self.premises, *self.requirements, *self.ranges),
+            inputs=tuple(map(extent_of, self.shapes, trace.structure.dtypes)),
+            outputs=tuple(extent_of(output.shape, output.dtype) for output in trace.outputs),
+            integers=integers,
+            formulas=trace.output_sizes,
+            exclusions=tuple(Unequal(symbol(name), x) for name in codes for x in codes[name]),
+            is_one_axis=trace.hidden,
+        )
 
-    def resolved(self, expression: Expr) -> Expr:
-        """An expression of a kernel, with the rule's formulas for the outputs' sizes."""
-        return substitute(expression, self.trace.output_sizes)
-
-    def walk(self, program: ir.Program) -> list[Point]:
-        return list(walk(program, self.resolved))
-
-    @cached_property
-    def points(self) -> list[list[Point]]:
-        """The accesses and index expressions of each of the unscheduled programs."""
-        return [self.walk(program) for program in self.trace.programs]
-
-    @cached_property
-    def extents(self) -> list[Extent]:
-        """The tensors that the limit applies to."""
-        tensors = [*zip(self.shapes, self.trace.structure.dtypes, strict=True)]
-        tensors += [(output.shape, output.dtype) for output in self.trace.outputs]
-        return [(shape, INT64_MAX // dtype.itemsize) for shape, dtype in tensors]
-
-    @cached_property
-    def without_outputs(self) -> "Case":
-        """The same, with the limit on the inputs alone."""
-        case = Case(self.trace, self.pinned, self.hidden)
-        case.extents = self.extents[: len(self.shapes)]
-        return case
-
-    @cached_property
-    def single_limits(self) -> tuple[Expr, ...]:
-        """What the limit says about each number alone."""
-        sizes = (AtMost(size, most) for shape, most in self.extents for size in shape)
-        return (*map(fits_int64, self.attributes), *sizes)
-
-    def product_limits(self, names: frozenset[str]) -> tuple[Expr, ...]:
-        """What the limit says about whole tensors, and about their axes that `names` determine."""
-        return tuple(x for extent in self.extents for x in _product_limits(extent, names))
-
-    @cached_property
-    def limits(self) -> tuple[Expr, ...]:
-        """The limit itself, which `ops.run` enforces, and all else that makes numbers a call."""
-        return (*self.single_limits, *map(_whole_limit, self.extents), *self.no_codes())
+    def programs(self) -> list[ir.Program]:
+        with blaming("the compute", self.valid_call):
+            return self.trace.programs
 
     def call(self, model: Model) -> Call:
-        reals = {name: self.pinned.get(name, 1.0) for name in self.trace.numbers}
-        numbers = reals | {each.name: model.get(each.name, 0) for each in self.symbols}
-        return self.trace.structure.call(self.trace.operator.signature, numbers)
+        signature, structure = self.trace.operator.signature, self.trace.structure
+        return call_of(signature, structure, 0, {**self.pinned, **model})
 
-    def no_codes(self) -> Iterator[Expr]:
-        """A number that is a code belongs to another structure."""
-        codes = self.trace.operator.signature.codes(dict(self.trace.structure.attributes))
-        return (Unequal(symbol(name), code) for name in codes for code in codes[name])
+    def valid_call(self) -> Call | None:
+        model = find_model([*self.facts, *self.limits])
+        return None if model is None else self.call(model)
 
-
-@memoised
-def fits_int64(value: Expr) -> Expr:
-    return All(AtMost(INT64_MIN, value), AtMost(value, INT64_MAX))
+    def __str__(self) -> str:
+        attrs = "".join(f", {name}={value}" for name, value in self.trace.structure.attributes)
+        return f"ranks {list(self.trace.structure.ranks)}{attrs}"
 
 
-@memoised
-def _product_limits(extent: Extent, names: frozenset[str]) -> tuple[Expr, ...]:
-    shape, most = extent
-    inside = [size for size in shape if names_in(size) <= names]
-    return tuple(AtMost(multiply(*sizes), most) for sizes in (inside, shape) if len(sizes) > 1)
-
-
-@memoised
-def _whole_limit(extent: Extent) -> Expr:
-    shape, most = extent
-    return AtMost(multiply(*(Max(size, 1) for size in shape)), most)
+def call_of(
+    signature: Signature, structure: Structure, default: int, numbers: Mapping[str, Any] = {}
+) -> Call:
+    """Returns the call with these numbers. Any other is `default`, or for a float a valid one."""
+    floats = {
+        name: member.valid_examples[0]
+        for name, value in structure.attributes
+        if isinstance(member := signature.attributes[name].kind.member(value), Real)
+    }
+    return structure.call(signature, defaultdict(lambda: default, {**floats, **numbers}))
 
 
 def cases(domain: Domain, hidden: bool = False) -> Iterator[Case]:
-    """The cases that have not been refused outright.
+    """Yields the cases that the rule does not refuse outright."""
+    pinned = domain.pinned_numbers()
+    for structure in domain.structures(hidden=hidden):
+        for trace in dtype_variants(domain, structure, hidden):
+            if trace.refusal is None:
+                yield Case(trace, pinned)
 
-    Other dtypes are tried only for inputs whose dtype was read while the case was in use: code
+
+def dtype_variants(domain: Domain, first: Structure, hidden: bool = False) -> Iterator[Trace]:
+    """Yields the traces of a structure, and those at other dtypes that may differ from them.
+
+    Other dtypes are tried only for inputs whose dtype was read while the trace was in use: code
     that never looks at a dtype acts alike for all of them.
     """
-    pinned = domain.pinned_numbers()
-    for first in domain.structures(hidden=hidden):
-        waiting, done = [first], set[tuple[DType | None, ...]]()
-        for structure in waiting:
-            # None stands for every dtype: the narrowest was there, and was not read.
-            if done.isdisjoint(product(*((each, None) for each in structure.dtypes))):
-                read: set[DType] = set()
-                for trace in all_traces(domain.operator, structure, hidden):
-                    if trace.refusal is None:
-                        yield Case(trace, pinned, hidden)
-                    read |= trace.recording.dtypes_read
-                    waiting += other_dtypes(domain, trace)
-                pairs = zip(structure.dtypes, first.dtypes, strict=True)
-                done.add(tuple(None if x == y and x not in read else x for x, y in pairs))
+    waiting, done = [first], set[tuple[DType | None, ...]]()
+    for structure in waiting:
+        # None stands for every dtype: the narrowest was there, and was not read.
+        if done.isdisjoint(product(*((dtype, None) for dtype in structure.dtypes))):
+            read: set[DType] = set()
+            for trace in traces_of(domain.operator, structure, hidden):
+                yield trace
+                read |= trace.recording.dtypes_read
+                waiting += other_dtypes(domain, trace)
+            pairs = zip(structure.dtypes, first.dtypes, strict=True)
+            done.add(tuple(None if x == y and x not in read else x for x, y in pairs))
+
+
+def traces_of(operator: Operator, structure: Structure, hidden: bool = False) -> list[Trace]:
+    """Returns the traces of a structure. Raises TracingError unless they stand for its calls."""
+
+    def witness() -> Call | None:
+        calls = (call_of(operator.signature, structure, size) for size in (1, 0, 2, 3, 4))
+        return first_failing(lambda call: operator.apply(call.tensors(), call.attrs), calls)
+
+    with blaming("the rule", witness):
+        traces = list(all_traces(operator, structure, hidden))
+        for trace in traces:
+            _require_faithful(trace)
+    return traces
+
+
+def _require_faithful(trace: Trace) -> None:
+    """A rule that catches what symbols raise, or what numbers raise, treats the two apart."""
+    if trace.recording.escapes:
+        raise trace.recording.escapes[0]
+    for position in trace.recording.catchable:
+        answers = tuple(trace.answers)
+        if Trace(trace.operator, trace.structure, answers, trace.hidden, position).refusal is None:
+            condition = trace.requirements[position]
+            raise SymbolicBranch(f"it catches the refusal of `{condition}`: branch with `decide`")
 
 
 def other_dtypes(domain: Domain, trace: Trace) -> Iterator[Structure]:
-    present = trace.structure.dtypes
     for position, slot in enumerate(trace.slots):
-        if slot.leader == position and present[position] in trace.recording.dtypes_read:
-            for dtype in domain.dtypes_of(slot):
-                pairs = zip(trace.slots, present, strict=True)
-                dtypes = tuple(dtype if each.leader == position else old for each, old in pairs)
-                yield replace(trace.structure, dtypes=dtypes)
+        is_read = trace.structure.dtypes[position] in trace.recording.dtypes_read
+        if slot.leader == position and is_read:
+            yield from (with_dtype(trace, position, dtype) for dtype in domain.dtypes_of(slot))
+
+
+def with_dtype(trace: Trace, leader: int, dtype: DType) -> Structure:
+    pairs = zip(trace.slots, trace.structure.dtypes, strict=True)
+    dtypes = tuple(dtype if slot.leader == leader else old for slot, old in pairs)
+    return replace(trace.structure, dtypes=dtypes)

@@ -1,144 +1,153 @@
-"""The goals of `covered`: for any element of an output, an iteration that writes it.
+"""The goals of `covered`: each output element is written, and none is used before it is.
 
-The iteration is guessed by inverting the store's coordinates. Z3 checks the guess, so a poor one
-can leave a proof unknown, but never makes one wrong.
+For an element, the iteration that writes it is guessed by inverting a store's coordinates. Z3
+checks the guess, so a poor one can leave a proof open, but never makes one wrong.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 from ...codegen import ir
-from ...codegen.llvm.indices import flatten
 from ...shapes import evaluate
 from ...shapes.symbolic import nodes
 from ...shapes.symbolic.evaluate import holds
 from ...shapes.symbolic.nodes import All, Any, AtMost, Equal, Expr, Less, names_in, substitute
 from ...shapes.symbolic.polynomials import add, expand, multiply, subtract
 from ...shapes.symbolic.solver import solve
-from .cases import Case, Fault, Goal, Model
-from .walk import Access, Branch
+from .goals import Assumptions, Goal, Known, Model, Violation
+from .obligations import evaluate_all
+from .walk import Access, Dependence, Place, Point, primed
 
+Shape = tuple[Expr, ...]
 _BY_VALUES = "a counter or tensor values place the writes, so this is left to poisoned outputs"
+_UNORDERED = "that {} is written before it is read is left to poisoned memory"
 
 
-def covered(case: Case) -> Iterator[Goal]:
-    for program, points in zip(case.trace.programs, case.points, strict=True):
-        writes = [each for each in points if isinstance(each, Access) and each.verb == "writes"]
-        pairs = list(zip(writes, _are_updates(program), strict=True))
-        for output in program.with_role("output"):
-            own = [
-                (each, is_update) for each, is_update in pairs if each.buffer.name == output.name
-            ]
-            stores = [each for each, is_update in own if not is_update]
-            verb = "writes" if len(stores) == len(own) else "initialises"
-            yield _goal(case, output.name, tuple(map(case.resolved, output.shape)), stores, verb)
+def covered(program: ir.Program, points: list[Point], assumptions: Assumptions) -> Iterator[Goal]:
+    stores: dict[str, list[Access]] = defaultdict(list)
+    for point in points:
+        if isinstance(point, Access) and point.verb == "writes":
+            stores[point.buffer.name].append(point)
+    if assumptions.is_one_axis:
+        # Two stores may share out one axis between them, and yet leave corners of a higher rank.
+        stores = defaultdict(list, {name: own[:1] for name, own in stores.items()})
+    for output in program.with_role("output"):
+        shape = tuple(map(assumptions.resolved, output.shape))
+        yield _written(assumptions.facts, output.name, shape, stores[output.name])
+    for point in points:
+        if isinstance(point, Dependence):
+            yield _initialised(assumptions.facts, point, stores[point.read.buffer.name])
 
 
-def _are_updates(program: ir.Program) -> Iterator[bool]:
-    """For each store, whether it needs the element's old value, as `out[i] += x` does."""
-    held: dict[ir.Term, set[ir.Term]] = {}
-
-    def needs(term: ir.Term) -> set[ir.Term]:
-        match term:
-            case ir.Apply(_, operands):
-                return set().union(*map(needs, operands))
-            case ir.Choose(condition, chosen, otherwise):
-                return needs(condition) | (needs(chosen) & needs(otherwise))
-            case ir.Load(buffer) if buffer.role == "output":
-                return {term}
-        return held.get(term, set()) if isinstance(term, ir.Named) else set()
-
-    for each in ir.statements(program.body):
-        if isinstance(each, ir.Hold):
-            held[each.temporary] = needs(each.value)
-        elif isinstance(each, ir.Store):
-            yield ir.Load(each.buffer, each.coordinates) in needs(each.value)
-
-
-def _goal(case: Case, name: str, shape: tuple[Expr, ...], stores: list[Access], verb: str) -> Goal:
-    placed = [each for each in stores if not _follows_values(each)]
-    # Two stores may share out one axis between them, and yet leave corners of a higher rank.
-    usable = placed[:1] if case.hidden else placed
-    views: dict[tuple[Expr, ...], list[Access]] = {shape: []}
-    for store in usable:
-        views.setdefault(store.buffer.shape, []).append(store)
+def _written(facts: Known, name: str, shape: Shape, stores: list[Access]) -> Goal:
+    views = _views(stores)
     elements = {
-        view: tuple(nodes.symbol(f"{name}.at{serial}[{axis}]") for axis in range(len(view)))
-        for serial, view in enumerate(views)
+        view: _element(name, serial, view) for serial, view in enumerate({shape: 0} | views)
     }
-    inside = [x for view, at in elements.items() for x in _ranges(zip(at, view, strict=True))]
-    if len(views) == 1:
-        claim = Any(*(_writes(case, each, elements[shape], inside) for each in usable))
-    else:
-        # One view suffices. It is not known to have any element, so none may be assumed.
-        inside = _ranges(zip(elements[shape], shape, strict=True))
-        used = (view for view in views if views[view])
-        claim = Any(*(_fills(case, shape, view, elements[view], views[view]) for view in used))
-    by_values = len(placed) < len(stores) or any(
-        _tested(case, store, branch) is None for store in stores for branch in store.place.branches
+    # A view is not known to have any element, so none may be assumed of it.
+    inside = _ranges(elements[shape], shape)
+    claims = (
+        Any(*(_writes(store, elements[view], inside) for store in own))
+        if view == shape
+        else _fills(shape, view, elements[view], own)
+        for view, own in views.items()
     )
-    explain = partial(_unwritten, case, name, shape, elements, stores, verb)
-    return Goal(claim, (*case.facts, *inside), explain, _BY_VALUES if by_values else "")
+    goal = partial(Goal, Any(*claims), (*facts, *inside))
+    if any(store.depends_on_values or not store.place.is_exact for store in stores):
+        return goal(excuse=_BY_VALUES)
+    return goal(partial(_unwritten, name, shape, elements, stores))
 
 
-def _follows_values(store: Access) -> bool:
-    return store.depends_on_values or any(x.name in store.place.bound for x, _ in store.place.loops)
+def _initialised(facts: Known, use: Dependence, stores: list[Access]) -> Goal:
+    read, buffer = use.read, use.read.buffer
+    whole = buffer.shape if buffer.storage is None else buffer.storage
+    at = _element(buffer.name, 0, buffer.shape)
+    values = {symbol.name: value for symbol, value in zip(at, read.coordinates, strict=True)}
+    claims = []
+    for serial, (view, own) in enumerate(_views(stores).items(), 1):
+        if view == buffer.shape:
+            found = (_writes(store, at, (), partial(_precedes, store, read)) for store in own)
+            claims += [substitute(claim, values) for claim in found]
+        else:
+            apart = (store for store in own if not store.place.shared_depth(read.place))
+            before = [store for store in apart if store.position < read.position]
+            claims.append(_fills(whole, view, _element(buffer.name, serial, view), before))
+    # That the read is in bounds is another obligation.
+    given = (*facts, *use.place.known, *_ranges(read.coordinates, buffer.shape))
+    is_refutable = use.place.is_exact and not read.depends_on_values
+    explain = partial(_uninitialised, read, stores) if is_refutable else None
+    return Goal(Any(*claims), given, explain, _UNORDERED.format(buffer.name))
 
 
-def _ranges(pairs: Iterator[tuple[Expr, Expr]] | Sequence[tuple[Expr, Expr]]) -> list[Expr]:
-    return [x for index, size in pairs for x in (AtMost(0, index), Less(index, size))]
+def _views(stores: list[Access]) -> dict[Shape, list[Access]]:
+    """Returns the stores that tensor values do not place, under the shape that each one sees."""
+    views: dict[Shape, list[Access]] = {}
+    for store in stores:
+        bounded = any(axis.variable.name in store.place.bound for axis in store.place.axes)
+        if not (store.depends_on_values or bounded):
+            views.setdefault(store.buffer.shape, []).append(store)
+    return views
 
 
-def _fills(
-    case: Case,
-    shape: tuple[Expr, ...],
-    view: tuple[Expr, ...],
-    at: tuple[Expr, ...],
-    stores: list[Access],
-) -> Expr:
-    inside = _ranges(zip(at, view, strict=True))
-    written = Any(*(_writes(case, store, at, inside) for store in stores))
+def _element(name: str, serial: int, shape: Shape) -> Shape:
+    return tuple(nodes.symbol(f"{name}.at{serial}[{axis}]") for axis in range(len(shape)))
+
+
+def _ranges(at: Sequence[Expr], shape: Sequence[Expr]) -> Known:
+    pairs = zip(at, shape, strict=True)
+    return tuple(bound for index, size in pairs for bound in (AtMost(0, index), Less(index, size)))
+
+
+def _fills(shape: Shape, view: Shape, at: Shape, stores: list[Access]) -> Expr:
+    inside = _ranges(at, view)
+    written = Any(*(_writes(store, at, inside) for store in stores))
     spans = All(Equal(multiply(*view), multiply(*shape)), *(AtMost(0, size) for size in view))
     return All(spans, Any(*map(nodes.negate, inside), written))
 
 
-def _writes(case: Case, store: Access, at: tuple[Expr, ...], known: list[Expr]) -> Expr:
-    """The condition that the guessed iteration runs, and writes the element `at`."""
-    iteration = _invert(store, at)
-    conditions = [*_ranges(store.place.loops), *map(Equal, store.coordinates, at)]
-    for branch in store.place.branches:
-        test = _tested(case, store, branch)
+def _writes(
+    store: Access, at: Shape, known: Known, also: Callable[[dict[str, Expr]], Expr] | None = None
+) -> Expr:
+    """Returns the condition that the guessed iteration runs, and writes the element `at`."""
+    iteration, axes = _invert(store, at), store.place.axes
+    variables, extents = [axis.variable for axis in axes], [axis.extent for axis in axes]
+    conditions = [*_ranges(variables, extents), *map(Equal, store.coordinates, at)]
+    for statement, test, taken, depth in store.place.branches:
         if test is None:
             # Tensor values decide it: either way, but the same way throughout one iteration.
-            turn = [iteration[variable.name] for variable, _ in store.place.loops[: branch.depth]]
-            test = Equal(nodes.symbol(f"branch {id(branch.statement)} at {turn}"), 1)
-        conditions.append(test if branch.taken else nodes.negate(test))
-    guessed = (substitute(each, iteration) for each in conditions)
-    return All(*(each for each in guessed if each not in known))
+            outer = [iteration[variable.name] for variable in variables[:depth]]
+            test = Equal(nodes.symbol(f"branch {id(statement)} at {outer}"), 1)
+        conditions.append(test if taken else nodes.negate(test))
+    guessed = (substitute(condition, iteration) for condition in conditions)
+    return All(*(x for x in guessed if x not in known), *([also(iteration)] if also else []))
 
 
-def _tested(case: Case, store: Access, branch: Branch) -> Expr | None:
-    """The condition of a branch, unless tensor values decide it."""
-    test = branch.statement.condition
-    if isinstance(test, ir.Test) and not names_in(test.condition) & store.place.bound:
-        return case.resolved(test.condition)
-    return None
+def _precedes(store: Access, read: Access, iteration: dict[str, Expr]) -> Expr:
+    """Returns the condition that this iteration of a store comes before the read."""
+    shared = read.place.loops[: store.place.shared_depth(read.place)]
+    earlier = nodes.truth(store.position < read.position)
+    for loop in reversed(shared):
+        own = iteration[loop.variable.name]
+        before = nodes.FALSE if loop.kind in ir.CONCURRENT else Less(own, loop.variable)
+        earlier = Any(before, All(Equal(own, loop.variable), earlier))
+    return earlier
 
 
-def _invert(store: Access, at: tuple[Expr, ...]) -> dict[str, Expr]:
-    """A value for each loop variable, reading each coordinate as a number with mixed digits."""
-    variables = [variable.name for variable, _ in store.place.loops]
+def _invert(store: Access, at: Shape) -> dict[str, Expr]:
+    """Returns a value for each loop variable, reading each coordinate as mixed-radix digits."""
+    variables = [axis.variable.name for axis in store.place.axes]
     found: dict[str, Expr] = {}
     pairs = zip(store.coordinates, at, strict=True)
     for coordinate, wanted in sorted(pairs, key=lambda x: len(names_in(x[0]) & {*variables})):
         known = substitute(coordinate, found)
-        digits = {each: nodes.ZERO for each in variables if each in names_in(known)}
+        digits = {name: nodes.ZERO for name in variables if name in names_in(known)}
         start = substitute(known, digits)
         rest = subtract(wanted, start)
         steps = {
             x: expand(subtract(substitute(known, digits | {x: nodes.ONE}), start)) for x in digits
         }
-        for name in sorted(digits, key=lambda each: -_weight(steps[each])):
+        for name in sorted(digits, key=lambda digit: -_weight(steps[digit])):
             found[name] = nodes.FloorDiv(rest, steps[name])
             rest = add(rest, multiply(nodes.number(-1), found[name], steps[name]))
     return dict.fromkeys(variables, nodes.ZERO) | found
@@ -152,31 +161,43 @@ def _weight(step: Expr) -> int:
 
 
 def _unwritten(
-    case: Case,
-    name: str,
-    shape: tuple[Expr, ...],
-    elements: Mapping[tuple[Expr, ...], tuple[Expr, ...]],
-    stores: list[Access],
-    verb: str,
-    model: Model,
-) -> Fault | None:
-    """The element that no iteration at all writes at these sizes, if there is one."""
-    model = {each.name: 0 for at in elements.values() for each in at} | dict(model)
-    numbers = {key: nodes.number(value) for key, value in model.items()}
-    sizes = [evaluate(size, model) for size in shape]
+    name: str, shape: Shape, elements: dict[Shape, Shape], stores: list[Access], model: Model
+) -> Violation | None:
+    """Returns the element that no iteration at all writes at these sizes, if there is one."""
+    model = {symbol.name: 0 for at in elements.values() for symbol in at} | dict(model)
+    sizes = evaluate_all(shape, model)
     for view, at in elements.items():
-        if all(holds(each, model) for each in _ranges(zip(at, view, strict=True))):
-            offset = evaluate(flatten(at, view), model)
-            hits = (
-                [*each.place.known, Equal(flatten(each.coordinates, each.buffer.shape), offset)]
-                for each in stores
-            )
-            verdicts = {solve([substitute(x, numbers) for x in hit]).verdict for hit in hits}
-            position = _position(offset, sizes)
-            if verdicts <= {"unsat"} and position is not None:
-                problem = f"the kernel never {verb} {name}{position}, within its shape {sizes}"
-                return Fault(problem, (name, sizes, position))
+        if all(holds(bound, model) for bound in _ranges(at, view)):
+            element = Access(Place(), "reads", ir.Buffer(name, ir.INDEX, view, "output"), at)
+            position = _position(evaluate(element.offset, model), sizes)
+            if position is not None and not any(_may_write(x, element, model) for x in stores):
+                problem = f"the kernel never writes {name}{position}, within its shape {sizes}"
+                return Violation(problem, (name, sizes, position))
     return None
+
+
+def _uninitialised(read: Access, stores: list[Access], model: Model) -> Violation | None:
+    model = defaultdict(int, model)
+    at, shape = evaluate_all(read.coordinates, model), evaluate_all(read.buffer.shape, model)
+    if any(_may_write(store, read, model, is_earlier=True) for store in stores):
+        return None
+    problem = f"the kernel never initialises {read.buffer.name}{at} before it uses it"
+    return Violation(problem, (read.buffer.name, shape, at))
+
+
+def _may_write(store: Access, element: Access, model: Model, is_earlier: bool = False) -> bool:
+    """Says whether any iteration of a store may write an element, at the model's values."""
+    variables = [axis.variable for axis in store.place.axes]
+    own = primed(store.place.bound.union(variable.name for variable in variables))
+    conditions = [*map(own, store.place.known)]
+    if store.buffer.shape == element.buffer.shape and store.buffer.storage is None:
+        conditions += map(Equal, map(own, store.coordinates), element.coordinates)
+    else:
+        conditions.append(Equal(own(store.offset), element.offset))
+    if is_earlier:
+        conditions.append(_precedes(store, element, {x.name: own(x) for x in variables}))
+    numbers = {name: nodes.number(value) for name, value in model.items()}
+    return solve([substitute(condition, numbers) for condition in conditions]).verdict != "unsat"
 
 
 def _position(offset: int, shape: list[int]) -> list[int] | None:

@@ -7,7 +7,7 @@ from ...reports.files import file_name, write_whole
 from ...reports.text import one_line
 from ...shapes.symbolic.nodes import negate
 from ...shapes.symbolic.solver import Script
-from .prover import Proof
+from .proof import Proof
 from .solving import Query
 
 

@@ -1,25 +1,29 @@
 """The goals of a law: what it states, and what the operators that it applies require."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 
+from ...ops.calls import Call
 from ...ops.declaration.operator import Law, invoke
 from ...shapes import Condition, DType, Requirement, ShapeError
 from ...shapes.rules.axes import reveal
 from ...shapes.rules.recording import Recording
 from ...shapes.symbolic.evaluate import holds
 from ...shapes.symbolic.nodes import FALSE, Expr, conjuncts, names_in, number
-from .cases import Case, Fault, Goal, Model
+from .cases import Case
+from .errors import blaming, first_failing
+from .goals import Goal, Model, Violation
 
 
 def law_goals(law: Law, case: Case) -> Iterator[Goal]:
     waiting: list[tuple[bool, ...]] = [()]
     while waiting:
         answers = waiting.pop()
-        recording, claims = _state(law, case, answers)
+        with blaming("the law", lambda: first_failing(partial(_on, law), [case.valid_call()])):
+            recording, claims = _state(law, case, answers)
         case.trace.recording.dtypes_read.update(_may_be_refused(case, recording))
         # Each `decide` past the given answers was answered yes, so its no is still to come.
         taken = (*answers, *[True] * (len(recording.decisions) - len(answers)))
@@ -28,32 +32,43 @@ def law_goals(law: Law, case: Case) -> Iterator[Goal]:
         for requirement in recording.requirements:
             yield Goal(requirement.condition, given, partial(_refused, requirement))
             given = (*given, requirement.condition)
-        given = (*given, *(x for each in recording.unknowns for x in each.conditions))
+        given = (*given, *(x for unknown in recording.unknowns for x in unknown.conditions))
         yield from (Goal(claim, given, partial(_broken, case, claim)) for claim in claims)
 
 
 def _state(law: Law, case: Case, answers: tuple[bool, ...]) -> tuple[Recording, list[Expr]]:
     trace, remaining = case.trace, iter(answers)
     recording = Recording(set(trace.recording.taken), lambda _: next(remaining, True))
-    recording.dtypes_read = trace.recording.dtypes_read
+    recording.dtypes_read, recording.premises = trace.recording.dtypes_read, case.facts
     try:
         with recording.active():
-            stated = invoke(law.statement, [trace.result, *trace.arguments], trace.attrs)
-            return recording, list(_conditions(stated))
+            claims = _claims(law, [trace.result, *trace.arguments], trace.attrs)
     except ShapeError as error:
         recording.requirements.append(Requirement(FALSE, str(error)))
-        return recording, []
+        claims = []
+    if recording.escapes:
+        raise recording.escapes[0]
+    return recording, claims
+
+
+def _on(law: Law, call: Call) -> list[Expr]:
+    result, attrs = law.subject.apply(tensors := call.tensors(), call.attrs)
+    return _claims(law, [result, *tensors], attrs)
+
+
+def _claims(law: Law, arguments: Sequence[Any], attrs: Mapping[str, Any]) -> list[Expr]:
+    return list(_conditions(invoke(law.statement, arguments, attrs)))
 
 
 def _may_be_refused(case: Case, recording: Recording) -> Iterator[DType]:
-    """The dtypes that an operator in the law took, though it might refuse others in their place."""
+    """Yields the dtypes that an operator in the law took, but might refuse others in place of."""
     slots = enumerate(zip(case.trace.slots, case.trace.structure.dtypes, strict=True))
     free = [
         (dtype, slot.spec.dtypes) for position, (slot, dtype) in slots if slot.leader == position
     ]
     for dtype, allowed in recording.dtypes_accepted:
         options = [set(others) for present, others in free if present == dtype]
-        if any(each.difference(allowed) for each in options) if allowed else len(options) > 1:
+        if any(others.difference(allowed) for others in options) if allowed else len(options) > 1:
             yield dtype
 
 
@@ -63,8 +78,8 @@ def _conditions(stated: Any) -> Iterator[Expr]:
     elif stated is None:
         raise TypeError("a law must return a condition, or several")
     else:
-        for each in _with_returned(stated) if isinstance(stated, Generator) else reveal(stated):
-            yield from _conditions(each)
+        for part in _with_returned(stated) if isinstance(stated, Generator) else reveal(stated):
+            yield from _conditions(part)
 
 
 def _with_returned(generator: Generator[Any, None, Any]) -> Iterator[Any]:
@@ -73,16 +88,15 @@ def _with_returned(generator: Generator[Any, None, Any]) -> Iterator[Any]:
         yield last
 
 
-def _refused(requirement: Requirement, model: Model) -> Fault:
+def _refused(requirement: Requirement, model: Model) -> Violation:
     numbers = {name: number(value) for name, value in model.items()}
-    return Fault(
-        f"the law applies an operator that refuses: {requirement.substitute(numbers).message}"
-    )
+    message = requirement.substitute(numbers).message
+    return Violation(f"the law applies an operator that refuses: {message}")
 
 
-def _broken(case: Case, claim: Expr, model: Model) -> Fault:
-    part = next(each for each in conjuncts(claim) if not holds(each, model))
-    free = sorted(names_in(part) - {each.name for each in case.symbols})
+def _broken(case: Case, claim: Expr, model: Model) -> Violation:
+    part = next(part for part in conjuncts(claim) if not holds(part, model))
+    free = sorted(names_in(part) - {argument.name for argument in case.symbols})
     at = "".join(f", at {name} = {model[name]}" for name in free)
     shown = f": {part} is false" if part.args and len(str(part)) <= 200 else ""
-    return Fault(f"the law does not hold{shown}{at}")
+    return Violation(f"the law does not hold{shown}{at}")

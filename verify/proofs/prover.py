@@ -1,276 +1,217 @@
-"""Running obligations over all the cases of an operator, and at any rank where that is possible."""
+"""Proving an operator: each check over all its cases, and at any rank where that is possible."""
 
-from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 
 from ...ops import Operator
-from ...ops.calls import Call
+from ...ops.calls import Call, Structure
+from ...ops.declaration.operator import Law
 from ...ops.tracing import trace_for
-from ...reports.records import Status
 from ...shapes.rules.axes import RankNeeded
 from ..scopes.domain import Domain
 from ..sources.blame import blame
-from .cases import Case, Fault, Goal, cases
-from .coverage import covered
+from . import programs, rules
+from .case_proofs import CaseProof, LawProof, Satisfiable
+from .cases import Case, cases, traces_of
+from .errors import TracingError
 from .laws import law_goals
-from .obligations import in_bounds, no_overflow, well_formed
-from .schedule import PREMISES, ScheduleGoals
-from .solving import Query, decide, satisfy
-from .walk import Access
+from .lifting import witnesses
+from .schedules.obligation import PREMISES, DisjointWrites, ScheduleProof
+from .solving import satisfy
 
-Goals = Callable[[Case], Iterable[Goal]]
 ANY_RANK = "any rank"
-OBLIGATIONS: dict[str, Goals] = {
-    "satisfiable": lambda _: (),
-    "well-formed": well_formed,
-    "in-bounds": in_bounds,
-    "covered": covered,
-    "no-overflow": no_overflow,
-    "schedule": lambda _: (),
-}
-_MOST_UNDECIDED = 3
-
-
-@dataclass
-class Proof:
-    """The state of one obligation, as the cases go by."""
-
-    name: str
-    goals: Goals
-    status: Status = "proved"
-    scope: str = ""
-    reason: str = ""
-    cases: int = 0
-    counts: Counter[str] = field(default_factory=Counter)
-    refutation: tuple[Call, Fault] | None = None
-    undecided: int = 0
-    is_settled: bool = False
-    """Whether no later case can change the status."""
-    queries: dict[str, list[Query]] | None = None
-    """What the status rests on, under an outline of each case, if that is kept."""
-
-    def log(self, case: Case) -> list[Query]:
-        return [] if self.queries is None else self.queries.setdefault(_outline(case), [])
-
-    def consider(self, case: Case) -> None:
-        self.cases += 1
-        log = self.log(case)
-        for goal in self.goals(case):
-            self.counts["goals"] += 1
-            # A few hard goals settle that this is no proof. The rest would only cost time.
-            is_patient = not goal.excuse and self.undecided < _MOST_UNDECIDED
-            status, model = decide(goal, case, is_patient, log)
-            if model is not None and not case.hidden and (fault := goal.explain(model)):
-                self.refutation = case.call(model), fault
-                return self.settle("refuted", "")
-            if status != "proved" and case.hidden:
-                return self.settle("unknown", "")
-            if status != "proved":
-                self._leave_open(case, goal)
-        if self.name == "in-bounds":
-            accesses = [x for points in case.points for x in points if isinstance(x, Access)]
-            self.counts["accesses"] += sum(each.buffer.role != "local" for each in accesses)
-            self.counts["guarded_accesses"] += sum(each.depends_on_values for each in accesses)
-        return None
-
-    def settle(self, status: Status, reason: str) -> None:
-        self.status, self.reason, self.is_settled = status, reason, True
-
-    def _leave_open(self, case: Case, goal: Goal) -> None:
-        if goal.excuse and self.status == "proved":
-            self.status, self.reason = "skipped", goal.excuse
-        elif not goal.excuse:
-            self.undecided += 1
-            if self.status != "unknown":
-                self.status = "unknown"
-                self.reason = f"Z3 could not decide `{str(goal.claim)[:300]}` for {_outline(case)}"
-
-
-class _Satisfiable(Proof):
-    """Counts the cases that some call meets. A requirement that is in none of them is a fault."""
-
-    def __init__(self) -> None:
-        super().__init__("satisfiable", OBLIGATIONS["satisfiable"])
-        self.met: set[str] = set()
-        self.unmet: dict[str, Case] = {}
-
-    def consider(self, case: Case) -> None:
-        verdict = satisfy((*case.facts, *case.single_limits), self.log(case))
-        templates = [each.template for each in case.trace.recording.requirements]
-        self.counts["goals"] += 1
-        if verdict == "sat":
-            self.cases += 1
-            self.met.update(templates)
-        elif verdict == "unsat":
-            self.unmet = dict.fromkeys(templates, case) | self.unmet
-        else:
-            self.settle("unknown", f"Z3 could not find a valid call for {_outline(case)}")
-
-    def conclude(self) -> None:
-        never = [case for template, case in self.unmet.items() if template not in self.met]
-        if never and not self.is_settled:
-            case = min(never, key=lambda each: len(each.symbols))
-            stated = "; ".join(map(str, case.requirements))
-            self.refutation = case.call({}), Fault(f"no sizes meet the requirements: {stated}")
-            self.settle("refuted", "")
-
-
-class _Schedule(Proof):
-    """It says that the scheduled loops match the compute's, so it rests on the compute's proofs."""
-
-    def __init__(self, is_one_call: bool) -> None:
-        self.own, self.is_one_call = ScheduleGoals(), is_one_call
-        super().__init__("schedule", self.own)
-
-    def consider(self, case: Case) -> None:
-        for each in [case] if self.is_one_call else self.own.at_every_width(case):
-            if not self.is_settled:
-                super().consider(each)
-
-    def conclude(self, others: Mapping[str, Proof]) -> None:
-        if self.queries is not None:
-            self.queries["any tensors"] = list(self.own.shown)
-        self.counts["goals"] += len(self.own.shown)
-        if self.own.calls_blas and self.status == "proved":
-            self.reason = "the inside of a BLAS call is skipped"
-        for premise in (others[name] for name in PREMISES):
-            if self.status == "proved" and premise.status != "proved":
-                status: Status = "skipped" if premise.status == "refuted" else "unknown"
-                self.settle(status, f"it rests on {premise.name}, which is {premise.status}")
+Checks = Mapping[str, Law | None]
+"""Each check by name, with its law if it is one."""
+Proofs = dict[str, CaseProof]
+_OF_SCHEDULES = {"disjoint-writes": DisjointWrites, "schedule": ScheduleProof}
+_OF_KERNELS = ("in-bounds", "covered", "no-overflow", *_OF_SCHEDULES)
 
 
 def skip_reason(operator: Operator, name: str) -> str:
-    """Why an obligation does not apply to an operator, if it does not."""
-    if name not in ("in-bounds", "covered", "no-overflow", "schedule"):
+    """Says why an obligation does not apply to an operator, if it does not."""
+    if name not in _OF_KERNELS:
+        return ""
+    if operator.is_view:
+        return "" if name in ("in-bounds", "no-overflow") else "a view has no kernel"
+    if operator.statements.compute is not None:
         return ""
     if operator.statements.kernel is not None:
         return "the kernel is not in our loop IR, so it is only fuzzed"
-    if operator.is_view:
-        return "" if name in ("in-bounds", "no-overflow") else "a view has no kernel"
-    if operator.statements.compute is None:
-        return "it needs a kernel in our loop IR"
-    return ""
+    return "it needs a kernel in our loop IR"
 
 
-def prove(
+def prove_operator(
     domain: Domain, names: Sequence[str], at: Call | None = None, keeps_queries: bool = False
-) -> list[Proof]:
-    """The named obligations and laws of an operator: for the whole domain, or only `at` a call."""
-    operator = domain.operator
+) -> list[CaseProof]:
+    """Proves the named obligations and laws: for the whole domain, or only `at` a call."""
     found = {
-        name: Proof(name, OBLIGATIONS[name], "skipped", "none", reason)
+        name: CaseProof(name, "skipped", "none", reason)
         for name in names
-        if (reason := skip_reason(operator, name))
+        if (reason := skip_reason(domain.operator, name))
     }
-    for subject, goals in _by_subject(operator, names).items():
-        own = domain if subject is operator else Domain(subject, domain.max_rank)
-        found |= _prove_at(subject, goals, at) if at else _prove_all(own, goals, keeps_queries)
+    for own, checks in _by_subject(domain, names):
+        found |= (
+            _prove_at(own.operator, checks, at) if at else _prove_all(own, checks, keeps_queries)
+        )
+    for name, proof in found.items():
+        is_of_compute = name in _OF_KERNELS and proof.status == "proved"
+        if is_of_compute and domain.operator.statements.kernel is not None:
+            proof.scope += "; the compute alone, since the kernel is only fuzzed"
     return [found[name] for name in names]
 
 
 def first_refuted(domain: Domain, names: Sequence[str]) -> str | None:
-    """One of the named checks that has a counterexample. The search ends at the first."""
-    for subject, goals in _by_subject(domain.operator, names).items():
-        own = domain if subject is domain.operator else Domain(subject, domain.max_rank)
-        proofs = _run(cases(own), goals, "", stops_at_a_fault=True)
-        if refuted := [name for name, each in proofs.items() if each.status == "refuted"]:
+    """Returns one of the named checks that has a counterexample. The search ends at the first."""
+    for own, checks in _by_subject(domain, names):
+        proofs = _run(cases(own), _start(checks), stops_at_a_fault=True)
+        if refuted := [name for name in checks if proofs[name].status == "refuted"]:
             return refuted[0]
     return None
 
 
-def _by_subject(operator: Operator, names: Sequence[str]) -> dict[Operator, dict[str, Goals]]:
-    """The goals of the checks that apply, under the operator whose calls they range over."""
-    wanted: dict[Operator, dict[str, Goals]] = {}
+def _by_subject(domain: Domain, names: Sequence[str]) -> Iterator[tuple[Domain, Checks]]:
+    """Yields the checks that apply, with the domain of the operator whose calls they range over."""
+    operator, wanted = domain.operator, dict[Operator, dict[str, Law | None]]()
     laws = {law.name: law for law in operator.laws}
-    for name in (each for each in names if not skip_reason(operator, each)):
-        if name in OBLIGATIONS:
-            wanted.setdefault(operator, {})[name] = OBLIGATIONS[name]
-        else:
-            wanted.setdefault(laws[name].subject, {})[name] = partial(law_goals, laws[name])
-    return wanted
+    for name in (name for name in names if not skip_reason(operator, name)):
+        wanted.setdefault(laws[name].subject if name in laws else operator, {})[name] = laws.get(
+            name
+        )
+    for subject, checks in wanted.items():
+        yield domain if subject is operator else Domain(subject, domain.max_rank), checks
 
 
-def _prove_all(domain: Domain, goals: Mapping[str, Goals], keeps_queries: bool) -> dict[str, Proof]:
-    proofs = _run(cases(domain), goals, scope := domain.scope(), keeps_queries)
-    for proof in [each for each in proofs.values() if each.status == "proved"]:
-        proof.scope = scope
-        if proof.name not in OBLIGATIONS and not proof.counts["goals"]:
-            proof.settle("unknown", "the law states no condition for any call in this scope")
-    # Any rank is claimed only on top of the bounded proof, which also checks the lifting.
-    proved = {name: goals[name] for name, each in proofs.items() if each.status == "proved"}
-    proved.pop("schedule", None)
-    if proved and _may_hide_ranks(domain):
-        lifted = _run(cases(domain, hidden=True), proved, ANY_RANK, keeps_queries)
-        for name in (name for name, each in lifted.items() if each.status == "proved"):
-            queries = {f"{ANY_RANK}: {x}": log for x, log in (lifted[name].queries or {}).items()}
-            proofs[name].scope = ANY_RANK
-            proofs[name].queries = queries | (proofs[name].queries or {})
+def _start(checks: Checks, keeps_queries: bool = False) -> Proofs:
+    """Returns a new proof for each check, and for those on which `schedule` rests."""
+    kinds, proofs = {"satisfiable": Satisfiable, **_OF_SCHEDULES}, Proofs()
+    for name in (*checks, *(PREMISES if "schedule" in checks else ())):
+        law = checks.get(name)
+        proofs[name] = LawProof(law) if law else kinds.get(name, CaseProof)(name)
+        proofs[name].queries = {} if keeps_queries else None
     return proofs
 
 
-def _prove_at(operator: Operator, goals: Mapping[str, Goals], call: Call) -> dict[str, Proof]:
+def _prove_all(domain: Domain, checks: Checks, keeps_queries: bool) -> Proofs:
+    proofs = _run(cases(domain), _start(checks, keeps_queries))
+    scope, doubt = domain.rank_scope(), ""
+    with suppress(Exception):  # what enumerating raises has settled the proofs already
+        scope, doubt = domain.scope(), domain.doubt()
+    for proof in proofs.values():
+        proof.scope = scope
+        if doubt and proof.status == "proved":
+            proof.settle("unknown", doubt)
+    # Any rank is claimed only on top of the bounded proof.
+    proved = {x: y for x, y in checks.items() if proofs[x].status == "proved"}
+    for name, lifted in _lifted(domain, proved, keeps_queries).items():
+        queries = {f"{ANY_RANK}: {x}": log for x, log in (lifted.queries or {}).items()}
+        proofs[name].scope = ANY_RANK
+        proofs[name].queries = queries | (proofs[name].queries or {})
+    return {name: proofs[name] for name in checks}
+
+
+def _lifted(domain: Domain, checks: Checks, keeps_queries: bool) -> Proofs:
+    """Returns the proofs of those checks that hold at any rank."""
+    has_any_rank = any(tensor.spec.takes_any_rank for tensor in domain.signature.inputs)
+    checks = {name: law for name, law in checks.items() if name not in _OF_SCHEDULES}
+    if not (checks and has_any_rank and domain.may_hide_ranks and not domain.pins):
+        return {}
+    proofs, structures = _start(checks, keeps_queries), dict[Structure, None]()
+    for proof in proofs.values():
+        proof.seeks_counterexamples = False
+
+    def noted(case: Case) -> Case:
+        structures[case.trace.structure] = None
+        return case
+
+    proofs = _proved(_run(map(noted, cases(domain, hidden=True)), proofs))
+    statements = {name: _statement(name, checks[name]) for name in proofs}
+    try:
+        alike, high = witnesses(domain, [*structures] if proofs else [], statements)
+    except TracingError:
+        return {}
+    proofs = {name: proof for name, proof in proofs.items() if name in alike}
+    for case in high:
+        _consider(
+            case, [proof for proof in _proved(proofs).values() if proof.name != "satisfiable"]
+        )
+    return _proved(proofs)
+
+
+def _proved(proofs: Proofs) -> Proofs:
+    return {name: proof for name, proof in proofs.items() if proof.status == "proved"}
+
+
+def _statement(name: str, law: Law | None) -> Callable[[Case], object]:
+    """Returns a function that runs the code on which a check rests, besides the rule."""
+    if law is not None:
+        return lambda case: list(law_goals(law, case))
+    return Case.programs if name in rules.OBLIGATIONS else id
+
+
+def _prove_at(operator: Operator, checks: Checks, call: Call) -> Proofs:
     def only() -> Iterable[Case]:
         structure, numbers = call.split(operator.signature)
+        traces_of(operator, structure)  # it raises what a proof would meet
         trace = trace_for(operator, structure, numbers)
         if trace.refusal is None:
             # Whether any sizes meet the requirements is no question about these sizes.
-            yield Case(trace, {} if "satisfiable" in goals else numbers)
+            yield Case(trace, {} if "satisfiable" in checks else numbers)
 
-    return _run(only(), goals, "one call", needs_a_valid_call=False)
-
-
-def _may_hide_ranks(domain: Domain) -> bool:
-    has_any_rank = any(tensor.spec.takes_any_rank for tensor in domain.signature.inputs)
-    return has_any_rank and domain.may_hide_ranks and not domain.pins
+    proofs = _run(only(), _start(checks), is_one_call=True)
+    for proof in proofs.values():
+        proof.scope = "one call"
+    return {name: proofs[name] for name in checks}
 
 
 def _run(
-    every: Iterable[Case],
-    goals: Mapping[str, Goals],
-    scope: str,
-    keeps_queries: bool = False,
-    needs_a_valid_call: bool = True,
-    stops_at_a_fault: bool = False,
-) -> dict[str, Proof]:
-    satisfiable = _Satisfiable()
-    proofs = {name: Proof(name, each) for name, each in goals.items()}
-    if satisfiable.name in proofs:
-        proofs[satisfiable.name] = satisfiable
-    if (schedule := _Schedule(is_one_call=not needs_a_valid_call)).name in proofs:
-        proofs = {name: Proof(name, OBLIGATIONS[name]) for name in PREMISES} | proofs
-        proofs[schedule.name] = schedule
-    for proof in proofs.values() if keeps_queries else ():
-        proof.queries = {}
-    has_valid_call = not needs_a_valid_call
-    try:
+    every: Iterable[Case], proofs: Proofs, is_one_call: bool = False, stops_at_a_fault: bool = False
+) -> Proofs:
+    has_valid_call = is_one_call
+    with _failing(proofs.values()):
         for case in every:
             has_valid_call = has_valid_call or satisfy(case.facts) == "sat"
-            for proof in [each for each in proofs.values() if not each.is_settled]:
-                try:
-                    proof.consider(case)
-                except (Exception, RankNeeded) as error:
-                    proof.settle("unknown", f"on symbols, {_outline(case)} raised {blame(error)}")
-            if stops_at_a_fault and any(proofs[name].refutation for name in goals):
-                return {name: proofs[name] for name in goals}
-            if all(each.is_settled for each in proofs.values()):
-                break
-        satisfiable.conclude()
+            _consider(case, _unsettled(proofs.values()))
+            is_refuted = any(proof.violation for proof in proofs.values())
+            if (stops_at_a_fault and is_refuted) or not _unsettled(proofs.values()):
+                return proofs
+    for proof in _unsettled(proofs.values()):
+        if not (has_valid_call or isinstance(proof, Satisfiable)):
+            proof.settle("unknown", "no call in this scope is valid")
+        elif proof.cases or not is_one_call:
+            proof.conclude(proofs)
+    return proofs
+
+
+def _consider(case: Case, proofs: list[CaseProof]) -> None:
+    for proof in proofs:
+        proof.subject = case
+        with _failing([proof]):
+            proof.consider(case)
+    if of_programs := [proof for proof in _unsettled(proofs) if proof.name in rules.OBLIGATIONS]:
+        with _failing(of_programs):
+            for program in case.programs():
+                programs.prove(program, case, of_programs)
+    for proof in proofs:
+        if proof.violation and proof.call is None:
+            proof.call = case.call(proof.model)
+
+
+@contextmanager
+def _failing(proofs: Iterable[CaseProof]) -> Iterator[None]:
+    """Settles the proofs if an error stops them. A fault is shown once, under the first."""
+    try:
+        yield
     except (Exception, RankNeeded) as error:
-        for proof in [each for each in proofs.values() if not each.is_settled]:
-            proof.settle("unknown", f"on symbols, the rule raised {blame(error)}")
-    for proof in proofs.values():
-        proof.scope = scope
-        if not has_valid_call and not proof.is_settled:
-            is_fault = proof is satisfiable
-            proof.settle("refuted" if is_fault else "unknown", "no call in this scope is valid")
-    if schedule.name in proofs:
-        schedule.conclude(proofs)
-    return {name: proofs[name] for name in goals}
+        is_stated = isinstance(error, TracingError)
+        problem = str(error) if is_stated else f"the proof stopped at {blame(error)}"
+        call = error.call if isinstance(error, TracingError) else None
+        for proof in _unsettled(proofs):
+            if call is None:
+                proof.settle("unknown", problem)
+            else:
+                proof.refute_at(call, problem)
+            call = None
 
 
-def _outline(case: Case) -> str:
-    structure = case.trace.structure
-    attrs = "".join(f", {name}={value}" for name, value in structure.attributes)
-    return f"ranks {list(structure.ranks)}{attrs}"
+def _unsettled(proofs: Iterable[CaseProof]) -> list[CaseProof]:
+    return [proof for proof in proofs if not proof.is_settled]

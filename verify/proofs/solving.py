@@ -9,7 +9,7 @@ from ...shapes.symbolic.evaluate import holds
 from ...shapes.symbolic.nodes import AtMost, Expr, conjuncts, memoised, names_in, negate
 from ...shapes.symbolic.polynomials import add, scale
 from ...shapes.symbolic.solver import BUDGET, QUICK_BUDGET, Verdict, connected, solve
-from .cases import Case, Goal
+from .goals import Assumptions, Goal, about
 
 Model = dict[str, int]
 
@@ -31,23 +31,25 @@ _PROVED, _UNKNOWN = Decision("proved"), Decision("unknown")
 
 
 def decide(
-    goal: Goal, case: Case, patient: bool = True, log: list[Query] | None = None
+    goal: Goal, assumptions: Assumptions, patient: bool = True, log: list[Query] | None = None
 ) -> Decision:
     """Without `patient`, no counterexample is sought, and a hard goal is unknown."""
-    case = case if goal.has_outputs else case.without_outputs
+    limited = assumptions if goal.has_outputs else assumptions.without_outputs
     known = _parts(goal.given)
     given = tuple(known)
     found, log = _PROVED, [] if log is None else log
+    is_final = not (goal.excuse or goal.fallback)
     if goal.claim is nodes.TRUE:
         log.append(Query("unsat", (), goal.claim))
     for claim in conjuncts(goal.claim):
         if claim in known:
             log.append(Query("unsat", (claim,), claim))
-        elif not _readily_shown(claim, given, case, patient, log):
-            decision = _decide_hard(claim, given, case, log) if patient else _UNKNOWN
-            if decision is not _PROVED and not goal.excuse:
+        elif not _readily_shown(claim, given, limited, patient and not goal.excuse, log):
+            is_worth_it = patient and (is_final or goal.explain)
+            decision = _decide_hard(claim, given, limited, log) if is_worth_it else _UNKNOWN
+            if decision is not _PROVED and is_final:
                 verdict: Verdict = "unknown" if decision is _UNKNOWN else "sat"
-                log.append(Query(verdict, (*given, *case.limits), claim))
+                log.append(Query(verdict, (*given, *limited.limits), claim))
             if decision.status == "refuted":
                 return decision
             found = found if decision is _PROVED else decision
@@ -55,13 +57,13 @@ def decide(
 
 
 def satisfy(conditions: Sequence[Expr], log: list[Query] | None = None) -> Verdict:
-    """Whether the conditions can all hold. Unrelated ones are solved apart, to share answers."""
+    """Says whether the conditions can all hold. Unrelated ones are solved apart, for reuse."""
     waiting, found = list(conditions), {"sat"}
     while waiting:
         group = connected(waiting, names_in(waiting[0])) or waiting[:1]
-        waiting = [each for each in waiting if each not in group]
+        waiting = [condition for condition in waiting if condition not in group]
         attempts = ((group, QUICK_BUDGET), ([*group, *_box(_names(group), 4)], BUDGET))
-        is_met = any(solve(*each).verdict == "sat" for each in attempts)
+        is_met = any(solve(*attempt).verdict == "sat" for attempt in attempts)
         found.add("sat" if is_met else solve(group).verdict)
     verdict: Verdict = "unsat" if "unsat" in found else "unknown" if "unknown" in found else "sat"
     if log is not None:
@@ -70,53 +72,55 @@ def satisfy(conditions: Sequence[Expr], log: list[Query] | None = None) -> Verdi
 
 
 def find_model(conditions: Sequence[Expr], names: Iterable[str] = ()) -> Model | None:
-    """Small values that meet all the conditions, checked with plain integers."""
+    """Returns small values that meet all the conditions, checked with plain integers."""
     defined = [
         nodes.Any(negate(reached), nodes.Unequal(division.args[1], 0))
-        for each in conditions
-        for division, reached in nodes.divisions(each)
+        for condition in conditions
+        for division, reached in nodes.divisions(condition)
     ]
     wanted = [*conditions, *defined]
     used = sorted(_names(wanted).union(names))
     model = next(filter(None, _attempts(wanted, used)), None) if used else {}
-    if model is None or not all(holds(each, model) for each in wanted):
+    if model is None or not all(holds(condition, model) for condition in wanted):
         return None
     return _minimised(wanted, model)
 
 
 @memoised
 def _parts(given: tuple[Expr, ...]) -> dict[Expr, None]:
-    return dict.fromkeys(part for each in given for part in conjuncts(each))
+    return dict.fromkeys(part for fact in given for part in conjuncts(fact))
 
 
-def _near_tiers(claim: Expr, given: tuple[Expr, ...], case: Case) -> Iterator[tuple[Expr, ...]]:
+def _near_tiers(
+    claim: Expr, given: tuple[Expr, ...], limited: Assumptions
+) -> Iterator[tuple[Expr, ...]]:
     """These seldom reach past one axis, so their queries recur, and are worth more effort."""
     if names := names_in(claim):
-        yield _about(names, (*given, *case.single_limits))
-        yield _about(names, (*given, *case.single_limits, *case.product_limits(names)))
+        yield about(names, (*given, *limited.single_limits))
+        yield about(names, (*given, *limited.single_limits, *limited.product_limits(names)))
         yield (near := tuple(connected(given, names)))
         names |= _names(near)
-        yield _about(names, (*near, *case.single_limits, *case.product_limits(names)))
+        yield about(names, (*near, *limited.single_limits, *limited.product_limits(names)))
 
 
-def _tiers(claim: Expr, given: tuple[Expr, ...], case: Case) -> Iterator[tuple[Expr, ...]]:
-    yield from _near_tiers(claim, given, case)
+def _tiers(
+    claim: Expr, given: tuple[Expr, ...], limited: Assumptions
+) -> Iterator[tuple[Expr, ...]]:
+    yield from _near_tiers(claim, given, limited)
     if names := names_in(claim):
-        yield tuple(connected((*given, *case.single_limits), names))
-        yield tuple(connected((*given, *case.single_limits, *case.product_limits(names)), names))
-
-
-def _about(names: frozenset[str], conditions: Iterable[Expr]) -> tuple[Expr, ...]:
-    return tuple(each for each in conditions if names_in(each) <= names)
+        yield tuple(connected((*given, *limited.single_limits), names))
+        yield tuple(
+            connected((*given, *limited.single_limits, *limited.product_limits(names)), names)
+        )
 
 
 def _readily_shown(
-    claim: Expr, given: tuple[Expr, ...], case: Case, patient: bool, log: list[Query]
+    claim: Expr, given: tuple[Expr, ...], limited: Assumptions, patient: bool, log: list[Query]
 ) -> bool:
     budget = BUDGET // 10 if patient else QUICK_BUDGET
-    if _shown(claim, _near_tiers(claim, given, case), budget, log):
+    if _shown(claim, _near_tiers(claim, given, limited), budget, log):
         return True
-    return _shown(claim, _tiers(claim, given, case), QUICK_BUDGET, log)
+    return _shown(claim, _tiers(claim, given, limited), QUICK_BUDGET, log)
 
 
 @memoised
@@ -132,15 +136,17 @@ def _shown(claim: Expr, tiers: Iterable[tuple[Expr, ...]], budget: int, log: lis
     return False
 
 
-def _decide_hard(claim: Expr, given: tuple[Expr, ...], case: Case, log: list[Query]) -> Decision:
-    whole = (*given, *case.limits)
-    names = [each.name for each in case.symbols]
+def _decide_hard(
+    claim: Expr, given: tuple[Expr, ...], limited: Assumptions, log: list[Query]
+) -> Decision:
+    whole = (*given, *limited.limits)
+    names = [argument.name for argument in limited.symbols]
     if _shown(claim, [given], QUICK_BUDGET, log):
         return _PROVED
     open_tiers = [
-        each
-        for each in dict.fromkeys(_tiers(claim, given, case))
-        if solve([negate(claim), *each], QUICK_BUDGET).verdict == "unknown"
+        tier
+        for tier in dict.fromkeys(_tiers(claim, given, limited))
+        if solve([negate(claim), *tier], QUICK_BUDGET).verdict == "unknown"
     ]
     if _shown(claim, open_tiers, BUDGET // 10, log):
         return _PROVED
@@ -164,19 +170,21 @@ def _sample(conditions: Sequence[Expr], names: list[str]) -> Model | None:
     for _ in range(300):
         values = random.choices((0, 1, 2, 3, 4, -1, -2), (4, 5, 5, 3, 1, 1, 1), k=len(names))
         model = dict(zip(names, values, strict=True))
-        if all(holds(each, model) for each in conditions):
+        if all(holds(condition, model) for condition in conditions):
             return model
     return None
 
 
 def _minimised(conditions: list[Expr], model: Model) -> Model:
     """Bisect the sum of the magnitudes with Z3, and then lower each value alone."""
-    magnitudes = (nodes.Max(each, scale(each, -1)) for each in map(nodes.symbol, model))
+    magnitudes = (nodes.Max(value, scale(value, -1)) for value in map(nodes.symbol, model))
     total, low = add(*magnitudes), 0
     while low < (high := sum(map(abs, model.values()))):
         middle = (low + high - 1) // 2
         answer = solve([*conditions, AtMost(total, middle)], QUICK_BUDGET)
-        if answer.verdict == "sat" and all(holds(each, answer.model) for each in conditions):
+        if answer.verdict == "sat" and all(
+            holds(condition, answer.model) for condition in conditions
+        ):
             model = answer.model
         else:
             low = middle + 1
@@ -195,4 +203,4 @@ def _names(conditions: Iterable[Expr]) -> frozenset[str]:
 
 def _box(names: Iterable[str], reach: int) -> list[Expr]:
     symbols = map(nodes.symbol, sorted(names))
-    return [x for each in symbols for x in (AtMost(-reach, each), AtMost(each, reach))]
+    return [x for value in symbols for x in (AtMost(-reach, value), AtMost(value, reach))]

@@ -19,7 +19,7 @@ from ..checks import check_names, is_fuzzed, plain_example, proof_check, subject
 from ..fuzzing.data import Example
 from ..fuzzing.schedules import builds, schedule_names
 from ..implementations.subjects import Subject
-from ..proofs.prover import prove
+from ..proofs.prover import prove_operator
 from ..scopes.domain import Domain
 from ..sources.modules import find
 from ..sources.watchdog import watching
@@ -97,7 +97,7 @@ def _check_at(operator: Operator, name: str, call: Call, arrays: Sequence[Data] 
     """Without arrays, fuzzing makes up plain ones."""
     if is_fuzzed(operator, name):
         return _fuzz_at(operator, name, call, arrays)
-    return proof_check(operator, prove(Domain(operator), [name], call)[0])
+    return proof_check(operator, prove_operator(Domain(operator), [name], call)[0])
 
 
 def _fuzz_at(operator: Operator, name: str, call: Call, arrays: Sequence[Data] | None) -> Check:

@@ -12,7 +12,7 @@ from ...ops.calls import Call, Structure
 from ...ops.declaration.kinds import Pick
 from ...ops.declaration.signature import Arity, Signature, Slot, suggestion
 from ...shapes import ANY, DType, ShapeError
-from ...shapes.dtypes import DTypes, as_dtype, dtype_names
+from ...shapes.dtypes import BFLOAT16, INFERENCE_ONLY, DTypes, as_dtype, dtype_names
 from ...shapes.rules.axes import RankNeeded
 from .modes import may_be_valid, modes_of
 
@@ -30,7 +30,7 @@ class Domain:
     """Those of the data inputs. Index tensors keep all of theirs."""
     pins: Mapping[str, Any] = field(default_factory=dict)
     """Attributes that are fixed, in their parsed form."""
-    long_length: int | None = None
+    long_length: int | None = field(default=None, kw_only=True)
     """A length past the bound to give each list, while the ones that it needs are sought."""
 
     @classmethod
@@ -53,8 +53,7 @@ class Domain:
             except ShapeError as error:
                 raise error.within(name) from None
         if dtypes is None:  # our signatures name dtypes that this code's author never did
-            is_ours = operator.rule.__module__.startswith(f"{ops.__name__}.")
-            return cls(operator, max_rank, ANY if is_ours else None, pins)
+            return cls(operator, max_rank, ANY if _is_ours(operator) else None, pins)
         is_one = isinstance(dtypes, str) or not isinstance(dtypes, Iterable)
         wanted = tuple(map(as_dtype, [dtypes] if is_one else dtypes))
         slots = operator.signature.slots(*operator.signature.arities(1)[-1])
@@ -97,9 +96,10 @@ class Domain:
         """Returns a value of an attribute for the fuzzer."""
         if name in self.pins:
             return self.pins[name]
-        if (long := self._long_lists(name, site)) and pick(range(2)):
+        long = self._long_lists(name, site)
+        if len(long) > 0 and pick([False, True]):
             return self._lists[name].draw_length(len(pick(long)), site, pick)
-        return self.signature.attributes[name].kind.draw(site, pick)
+        return self.signature.attributes[name].kind.draw(self._offered(site), pick)
 
     def modes_of(self, structure: Structure) -> set[str]:
         return modes_of(self.signature, structure)
@@ -183,7 +183,7 @@ class Domain:
             yield site.attrs
             return
         name, kind = names[0], self.signature.attributes[names[0]].kind
-        values = [self.pins[name]] if name in self.pins else kind.structures(site)
+        values = [self.pins[name]] if name in self.pins else kind.structures(self._offered(site))
         for value in (*values, *self._long_lists(name, site)):
             attrs = {**site.attrs, name: value}
             settled = Site(site.ranks, attrs, site.bound, site.wide, site.hidden)
@@ -250,20 +250,34 @@ class Domain:
         if self.long_length is not None:
             return [self._lists[name].of_length(self.long_length)]
         if (key := (name, *site.ranks.items())) not in self._known_lists:
-            is_taken = partial(self._takes, name, Site(site.ranks, {}, self.max_rank))
-            bound = max(self.max_rank, *site.ranks.values(), 1)
-            lengths = () if is_taken(6 * bound) else range(self.max_rank + 1, 4 * bound + 1)
-            self._known_lists[key] = [
-                self._lists[name].of_length(x) for x in lengths if is_taken(x)
-            ]
+            site, bound = Site(site.ranks, {}, self.max_rank), max(self.max_rank, *site.ranks.values(), 1)
+            unlimited = self._taking(name, site, 6 * bound, set())
+            lengths = range(self.max_rank + 1, 4 * bound + 1)
+            needed = (length for length in lengths if self._taking(name, site, length, unlimited))
+            self._known_lists[key] = list(map(self._lists[name].of_length, needed))
         return self._known_lists[key]
 
-    def _takes(self, name: str, site: Site, length: int) -> bool:
-        names = [*site.ranks]
+    def _taking(self, name: str, site: Site, length: int, known: set[object]) -> set[object]:
+        """Returns the other attributes, lists aside, with which a list may have this length."""
+        names, found = [*site.ranks], set[object]()
         arity = next(x for x in self.arities if [y.name for y in self.signature.slots(*x)] == names)
         pins = {**self.pins, name: self._lists[name].of_length(length)}
-        pinned = Domain(self.operator, self.max_rank, self.dtypes, pins, length)
-        return any(may_be_valid(self.operator, x) for x in pinned._at(arity, site))
+        pinned = Domain(self.operator, self.max_rank, self.dtypes, pins, long_length=length)
+        for structure in pinned._at(arity, site):
+            others = tuple(pair for pair in structure.attributes if pair[0] not in self._lists)
+            if others not in known | found and may_be_valid(self.operator, structure):
+                found.add(others)
+        return found
+
+    def _offered(self, site: Site) -> Site:
+        """Someone else's code gets a dtype beyond the usual ones only by asking for it."""
+        if self.dtypes is None or not _is_ours(self.operator):
+            return site
+        return replace(site, withheld=tuple({*BFLOAT16, *INFERENCE_ONLY}.difference(self.dtypes)))
+
+
+def _is_ours(operator: Operator) -> bool:
+    return operator.rule.__module__.startswith(f"{ops.__name__}.")
 
 
 def _narrowest(dtypes: DTypes) -> DType:

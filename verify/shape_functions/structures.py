@@ -16,7 +16,8 @@ from ...shapes.symbolic.nodes import Expr, conjuncts, is_expression, negate
 from ..exploration import Inputs
 from ..exploration.monitor import Arguments
 from ..exploration.solving import is_excluded
-from ..proofs.cases import Case, Fault, Goal, other_dtypes
+from ..proofs.cases import Case, other_dtypes
+from ..proofs.goals import Goal
 from ..proofs.solving import Decision, decide
 from ..scopes.domain import Domain
 from ..scopes.modes import may_be_valid
@@ -156,7 +157,7 @@ class TracedRule:
     def inputs(self) -> Inputs:
         case = self.any_call
         names = [symbol.name for symbol in case.symbols]
-        premises = (*self.traces[0].recording.premises, *case.no_codes())
+        premises = (*self.traces[0].recording.premises, *case.exclusions)
         return Inputs(
             names, lambda x: arguments_of(self.call(x)), premises, case.single_limits, self._entails
         )
@@ -189,4 +190,4 @@ def settle(claim: Expr, given: tuple[Expr, ...], case: Case, patient: bool) -> D
     """Returns whether a claim holds for all calls within the limit, and if not where it fails."""
     if all(is_excluded(negate(part), given) for part in conjuncts(claim)):
         return Decision("proved")
-    return decide(Goal(claim, given, lambda _: Fault("")), case, patient)
+    return decide(Goal(claim, given), case, patient)

@@ -9,7 +9,7 @@ import pytest
 from shapeproof import ops, verify
 from shapeproof.codegen import compute
 from shapeproof.ops import Input, Integer, Real, Tensor, operator
-from shapeproof.shapes import ShapeError, Size, minimum
+from shapeproof.shapes import ShapeError, Size, minimum, require
 
 Vector = Annotated[Tensor, Input("float32", rank=1)]
 ONES = np.ones(3, "float32")
@@ -122,3 +122,30 @@ def takes_either(x: Vector | Annotated[Tensor, Input(rank=2)]): ...
 def test_a_signature_that_would_be_misread_is_refused(rule, message):
     with pytest.raises(TypeError, match=message):
         operator(rule)
+
+
+def incrementing():
+    @operator
+    def incremented(x: Annotated[Tensor, Input("float32", rank=1, mutated=True)], step: Vector):
+        require(x.shape[0] == step.shape[0], "the lengths must agree")
+        return []
+
+    incremented.compute(lambda out, x, step: x.fill(lambda at: x[at] + step[at]))
+    return incremented
+
+
+def test_a_compute_writes_to_a_mutated_input_in_any_layout():
+    memory = np.zeros(6, "float32")
+    assert ops.run(incrementing(), memory[::2], ONES) == ()
+    ops.run(incrementing(), memory[:3], ONES)
+    assert memory.tolist() == [2, 1, 2, 0, 1, 0]
+    result = verify.check_operator(incrementing(), checks=["in-bounds", "disjoint-writes"])
+    assert [check.status for check in result.checks] == ["proved"] * 2
+
+
+def test_a_mutated_input_needs_memory_of_its_own():
+    memory = np.zeros(4, "float32")
+    with pytest.raises(ShapeError, match="x is mutated, so it must not overlap step"):
+        ops.run(incrementing(), memory[1:], memory[:3])
+    with pytest.raises(ShapeError, match="x is mutated, so it must be writable"):
+        ops.run(incrementing(), np.broadcast_to(memory[0], 3), ONES)

@@ -9,7 +9,7 @@ from shapeproof import ops, verify
 from shapeproof.codegen import as_index, checked_index, compute, loop, when
 from shapeproof.ops import Indices, Input, Integer, Tensor, operator
 from shapeproof.shapes import NUMERIC, Size, per_axis, require, select
-from shapeproof.verify.proofs.prover import prove
+from shapeproof.verify.proofs.prover import prove_operator
 from shapeproof.verify.scopes.domain import Domain
 from shapeproof.verify.scopes.profiles import PROFILES
 
@@ -196,7 +196,7 @@ def test_what_needs_our_kernel_is_skipped_without_one():
     outside.kernel(lambda data: data.copy())
     result = verify.check_operator(outside, profile="quick")
     skipped = [each.name for each in result.checks if each.status == "skipped"]
-    assert skipped == ["in-bounds", "covered", "no-overflow", "schedule"]
+    assert skipped == ["in-bounds", "covered", "no-overflow", "disjoint-writes", "schedule"]
     assert result["fuzz"].status == "passed" and "no reference" in result["fuzz"].reason
 
 
@@ -276,5 +276,5 @@ def test_a_view_that_is_too_short_covers_nothing():
 
 
 def test_a_guard_may_divide_by_what_an_earlier_one_checked():
-    (proof,) = prove(Domain(ops.get("strided_set"), max_rank=2), ["schedule"])
+    (proof,) = prove_operator(Domain(ops.get("strided_set"), max_rank=2), ["schedule"])
     assert proof.status == "proved"

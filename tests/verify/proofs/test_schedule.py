@@ -124,7 +124,7 @@ def test_pieces_that_overlap(monkeypatch):
     ("tamper", "size", "problem"),
     [
         (lambda x: [replace(x, extent=Min(x.extent, 3))], 4, "the scheduled loops skip i0 = 3"),
-        (lambda x: [replace(x, extent=x.extent + 1)], 1, "take a turn too many, at i0 = 1"),
+        (lambda x: [replace(x, extent=x.extent + 1)], 1, "take an iteration too many, at i0 = 1"),
         (lambda x: [], 1, "a statement of the compute is left out"),
         (lambda x: [x, x], 1, "runs more than once"),
         (lambda x: [x, replace(*x.body, origin=None)], 1, "that the compute does not have"),
@@ -222,7 +222,7 @@ def test_it_is_not_proved_of_a_compute_that_is_out_of_bounds():
 
 def test_a_schedule_that_is_refused_is_not_proved():
     found = check(copying(lambda schedule, loop: schedule.unroll(loop)))
-    assert found.status == "unknown" and "split it first" in found.reason
+    assert "split it first" in found.counterexample.problem
 
 
 def test_a_copy_of_an_unrolled_loop_with_no_fixed_length_still_runs():
@@ -326,9 +326,7 @@ def test_nothing_that_threads_need_can_be_put_outside_them(afterwards):
         afterwards(schedule, schedule.loops[0], rows, columns)
 
     found = check(in_four_columns(recipe))
-    assert (
-        found.status == "unknown" and "ScheduleError" in found.reason and "threads" in found.reason
-    )
+    assert "ScheduleError" in (problem := found.counterexample.problem) and "threads" in problem
 
 
 def test_loops_that_hand_on_a_buffer_are_not_shared():
@@ -350,4 +348,41 @@ def test_loops_that_hand_on_a_buffer_are_not_shared():
         schedule.within(rows := schedule.loops[0], lambda part: part.distribute(rows))
         schedule.parallel(rows)
 
-    assert "cannot share" in check(counts).reason
+    assert "cannot share" in check(counts).counterexample.problem
+
+
+def test_a_nest_cannot_be_shared_twice():
+    def recipe(schedule, loop):
+        schedule.parallel(loop)
+        schedule.parallel(loop)
+
+    assert "not shared already" in check(copying(recipe)).counterexample.problem
+
+
+def test_threads_that_share_a_sum_are_refuted():
+    @operator
+    def total(data: Annotated[Tensor, Input("float32", rank=1)]):
+        return data.like([])
+
+    @total.compute
+    def _(out, data):
+        out[()] = 0
+        with loop(data.shape[0]) as i:
+            out.accumulate((), data[i])
+
+    def races():
+        return verify.check_operator(total, checks=["disjoint-writes"])["disjoint-writes"]
+
+    assert (races().status, races().reason) == ("skipped", "no loop runs in parallel")
+
+    @total.schedule("forced")
+    def _(schedule):
+        schedule.body = (schedule.body[0], replace(schedule.body[1], kind="parallel"))
+
+    assert races().counterexample.shapes == [[2]]
+
+
+@pytest.mark.parametrize("name", ["add", "transpose", "concatenate"])
+def test_our_own_threads_write_apart(name):
+    result = verify.check_operator(name, checks=["disjoint-writes"], profile="quick")
+    assert result["disjoint-writes"].status == "proved"

@@ -1,6 +1,5 @@
 """Operators that a careless prover would call proved, or would refute without cause."""
 
-from itertools import count
 from operator import setitem
 from typing import Annotated
 
@@ -9,7 +8,7 @@ import pytest
 from shapeproof import ops, verify
 from shapeproof.codegen import Array, Local, loop, loops, when
 from shapeproof.ops import Enumerated, Input, Integer, Tensor, operator
-from shapeproof.shapes import FLOAT, ShapeError, Size, per_axis, require, unknown
+from shapeproof.shapes import FLOAT, ShapeError, Size, require, unknown
 
 Vector = Annotated[Tensor, Input(rank=1)]
 Matrix = Annotated[Tensor, Input(FLOAT, rank=2)]
@@ -106,38 +105,6 @@ def test_a_number_is_never_taken_for_a_code():
     assert check(pooled, "well-formed").status == "proved"
 
 
-def by_a_variable(shape):
-    seen = 0
-
-    def on_axis(size):
-        nonlocal seen
-        seen += 1
-        return size - (seen > 4)
-
-    return per_axis(on_axis, shape)
-
-
-def by_a_list(shape):
-    sizes = []
-    per_axis(sizes.append, shape)
-    return [4 - len(sizes)]
-
-
-def by_an_iterator(shape):
-    axes = count()
-    return per_axis(lambda size: size - (next(axes) >= 4), shape)
-
-
-@pytest.mark.parametrize("counting_axes", [by_a_variable, by_a_list, by_an_iterator])
-def test_a_rule_that_remembers_other_axes_is_not_proved_for_any_rank(counting_axes):
-    @operator
-    def wrong_at_rank_five(x: Tensor):
-        return x.like(counting_axes(x.shape))
-
-    found = check(wrong_at_rank_five, "well-formed")
-    assert (found.status, found.scope) == ("proved", "rank <= 4")
-
-
 @pytest.mark.parametrize(
     "write", [Array.accumulate, lambda out, at, x: setitem(out, at, out[at] + x)]
 )
@@ -188,8 +155,8 @@ def test_a_law_is_not_proved_for_dtypes_that_an_operator_in_it_refuses():
     assert len(set(check(first, "equal").counterexample.dtypes)) == 2
 
 
-def test_a_local_cannot_pass_from_turn_to_turn_unseen():
-    """It would look like each turn's own, and threads would share the loop."""
+def test_a_local_cannot_pass_between_iterations_unseen():
+    """It would look like each iteration's own, and threads would share the loop."""
 
     @operator
     def running_sums(x: Annotated[Tensor, Input(FLOAT, rank=1)]):
@@ -204,4 +171,4 @@ def test_a_local_cannot_pass_from_turn_to_turn_unseen():
             out[i] = total.value
 
     found = check(running_sums, "schedule")
-    assert found.status == "unknown" and "outside the loop or branch that made it" in found.reason
+    assert "outside the loop or branch that made it" in found.counterexample.problem

@@ -104,7 +104,7 @@ def test_a_mode_that_the_rule_does_not_support_is_no_false_alarm():
 
 
 def test_the_scope_names_the_dtypes_that_were_asked_for():
-    assert Domain.of(ops.get("copy"), 2, FLOAT[:2]).scope() == "rank <= 2; float16, float32"
+    assert Domain.of(ops.get("transpose"), 2, FLOAT[:2]).scope() == "rank <= 2; float16, float32"
 
 
 @pytest.mark.parametrize(
@@ -153,3 +153,12 @@ def test_a_member_that_no_value_reaches_is_not_proved():
 
     found = well_formed(shadowed)
     assert found.status == "unknown" and "no value can reach `int`" in found.reason
+
+
+def test_a_mode_that_ignores_a_list_does_not_hide_the_lengths_that_another_needs():
+    @operator
+    def padded(x: Tensor, *, pads: Sizes, automatic: bool):
+        require(automatic or len(pads) == 2 * x.rank, "each axis needs two pads")
+        return x.like([-(x.rank == 3 and not automatic)])
+
+    assert len(well_formed(padded).counterexample.attrs["pads"]) == 6

@@ -1,25 +1,24 @@
 """The goals of `schedule`: the loops that are lowered do just what the compute's own loops do.
 
-Each action of the compute must run on each of its turns exactly once, on the same elements. It is
-then in bounds because the compute is. What the schedule adds, be it arithmetic or buffers, gets
-goals of its own. Its notes say only where to look: a false one makes a goal fail.
+Each action of the compute must run exactly once in each iteration, on the same elements. It is then
+in bounds because the compute is. What the schedule adds, be it arithmetic or buffers, gets goals of
+its own. Its notes say only where to look: a false one makes a goal fail.
 """
 
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import partial
 
-from ...codegen import ir
-from ...codegen.printer import format_term
-from ...codegen.rewriting import Rewrite, free_names, replacing
-from ...shapes.symbolic.nodes import memoised, negate
-from .cases import Fault, Goal, Model
-from .obligations import accesses_in_bounds, arithmetic_fits, divisors
-from .schedule_flow import flow
-from .schedule_sites import Placed, Reading, Site
-from .schedule_spaces import (
+from ....codegen import ir
+from ....codegen.printer import format_term
+from ....codegen.rewriting import Rewrite, free_names, replacing
+from ....shapes.symbolic.nodes import memoised, negate
+from ..goals import Goal, Known, stating
+from ..obligations import in_bounds, no_overflow, nonzero_divisors
+from ..walk import Access, Place, Verb, learnt
+from .flow import flow
+from .sites import Location, Placed, ProgramMap
+from .spaces import (
     Goals,
-    Known,
     Move,
     exact,
     follow,
@@ -28,14 +27,13 @@ from .schedule_spaces import (
     same_space,
     same_values,
 )
-from .walk import Access, Place, Verb, learnt
 
 
 def compare(plain: ir.Program, scheduled: ir.Program) -> Iterator[Goals]:
     """The goals in groups. Most groups are cached, so programs that are alike get the same ones."""
-    before, after = Reading(is_scheduled=False), Reading(is_scheduled=True)
-    before.block(plain.body, Site())
-    after.block(scheduled.body, Site())
+    before, after = ProgramMap(is_scheduled=False), ProgramMap(is_scheduled=True)
+    before.block(plain.body, Location())
+    after.block(scheduled.body, Location())
     if plain.buffers != scheduled.buffers:
         yield (never((), "the kernel's tensors are not the compute's"),)
     copies: dict[int, list[Placed]] = defaultdict(list)
@@ -107,7 +105,7 @@ def _outline(action: ir.Action) -> object:
 class _Terms:
     """Compares the terms of one action with those that the compute has for it."""
 
-    def __init__(self, site: Site, is_sum: bool) -> None:
+    def __init__(self, site: Location, is_sum: bool) -> None:
         self.site, self.is_sum = site, is_sum
 
     def same(self, wanted: ir.Term, found: ir.Term, known: Known) -> Iterator[Goal]:
@@ -156,13 +154,13 @@ class _Terms:
             yield from _inside(found, verb, known)
             values = dict(zip((x.variable for x in alias.axes), found.coordinates, strict=True))
             state = "left out of the total" if alias.is_sum else "not packed"
-            fault = Fault(f"an element of {found.buffer.name} is used, but {state}")
+            explain = stating(f"an element of {found.buffer.name} is used, but {state}")
             for each in ranges(alias.axes):
-                yield Goal(replacing(values)(each), known, partial(_is, fault))
+                yield Goal(replacing(values)(each), known, explain)
             found = Rewrite(replacing(values)).load(alias.element)
         old, new = wanted.buffer, found.buffer
         if old.role == new.role == "local" and new.name.rpartition(".")[0] == old.name:
-            yield from _inside(found, verb, known)  # one scalar for each turn of a loop
+            yield from _inside(found, verb, known)  # one scalar for each iteration of a loop
         elif _memory(old) != _memory(new):
             yield _unlike(wanted, found, known)
         else:
@@ -184,8 +182,4 @@ def _unlike(wanted: ir.Term, found: ir.Term, known: Known) -> Goal:
 @memoised
 def _inside(load: ir.Load, verb: Verb, known: Known) -> Goals:
     access = [Access(Place(known), verb, load.buffer, load.coordinates)]
-    return (*divisors((), access), *accesses_in_bounds((), access), *arithmetic_fits((), access))
-
-
-def _is(fault: Fault, _: Model) -> Fault:
-    return fault
+    return (*nonzero_divisors((), access), *in_bounds((), access), *no_overflow((), access))

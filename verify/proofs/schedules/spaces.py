@@ -6,12 +6,12 @@ from functools import partial
 from itertools import chain
 from typing import NamedTuple
 
-from ...codegen import ir
-from ...codegen.rewriting import replacing
-from ...codegen.schedules.reindexings import instance
-from ...shapes import evaluate
-from ...shapes.limits import INT64_MAX
-from ...shapes.symbolic.nodes import (
+from ....codegen import ir
+from ....codegen.rewriting import replacing
+from ....codegen.schedules.reindexings import instance
+from ....shapes import evaluate
+from ....shapes.limits import INT64_MAX
+from ....shapes.symbolic.nodes import (
     FALSE,
     All,
     Any,
@@ -26,14 +26,13 @@ from ...shapes.symbolic.nodes import (
     negate,
     symbol,
 )
-from ...shapes.symbolic.polynomials import add, expand, subtract
-from ...shapes.symbolic.solver import BUDGET, solve
-from .cases import Fault, Goal, Model
-from .obligations import arithmetic_fits, divisors
-from .walk import Place, Use
+from ....shapes.symbolic.polynomials import add, expand, subtract
+from ....shapes.symbolic.solver import BUDGET, solve
+from ..goals import Goal, Known, Model, Violation, stating
+from ..obligations import no_overflow, nonzero_divisors
+from ..walk import Place, Use
 
-Known = tuple[Expr, ...]
-Point = tuple[tuple[Expr, Expr], ...]
+Iteration = tuple[tuple[Expr, Expr], ...]
 """Each loop variable of the compute, in terms of the present ones."""
 Goals = tuple[Goal, ...]
 Move = Callable[[Expr], Expr]
@@ -41,7 +40,7 @@ Trail = tuple[ir.Step, ...]
 
 
 class Space(NamedTuple):
-    """The turns of some loops on which some conditions hold."""
+    """The iterations of some loops on which some conditions hold."""
 
     axes: tuple[ir.Axis, ...] = ()
     conditions: tuple[Expr, ...] = ()
@@ -58,17 +57,17 @@ def ranges(axes: tuple[ir.Axis, ...]) -> tuple[Expr, ...]:
 
 def never(known: tuple[Expr, ...], problem: str) -> Goal:
     """The goal that a place is not reached."""
-    return Goal(negate(known[-1]) if known else FALSE, known[:-1], lambda _: Fault(problem))
+    return Goal(negate(known[-1]) if known else FALSE, known[:-1], stating(problem))
 
 
 @memoised
-def same_space(wanted: Space, found: Space, point: Point) -> Goals:
-    """That two spaces have the same turns: each implies all that the other says."""
+def same_space(wanted: Space, found: Space, point: Iteration) -> Goals:
+    """That two spaces have the same iterations: each implies all that the other says."""
     if sorted(x.variable.name for x in wanted.axes) != sorted(x.variable.name for x in found.axes):
         problem = "a statement is not in the loops that the schedule's steps lead to"
         return never(wanted.known, problem), never(found.known, problem)
     missed = partial(_at, "the scheduled loops skip", point)
-    extra = partial(_at, "the scheduled loops take a turn too many, at", point)
+    extra = partial(_at, "the scheduled loops take an iteration too many, at", point)
     sides = ((wanted.known, found.known, missed), (found.known, wanted.known, extra))
     return tuple(
         Goal(claim, given, explain)
@@ -85,7 +84,7 @@ class End(NamedTuple):
     """Where some steps lead."""
 
     space: Space
-    point: Point
+    point: Iteration
     move: Move
     """From an expression of the compute to what it is there."""
 
@@ -124,7 +123,7 @@ def _then(first: Move, second: Move) -> Move:
 
 
 @memoised
-def _advance(space: Space, point: Point, step: ir.Step) -> tuple[Space, Point, Move, Goals]:
+def _advance(space: Space, point: Iteration, step: ir.Step) -> tuple[Space, Iteration, Move, Goals]:
     """The piece of a space that a step takes, and the goals for the pieces to make the whole."""
     change = instance(step)
     piece, old = change.pieces[step.piece], {x.variable.name: x for x in change.axes}
@@ -144,7 +143,7 @@ def _advance(space: Space, point: Point, step: ir.Step) -> tuple[Space, Point, M
     move, simplify = replacing(forward), replacing(forward | dict(step.simplified))
     conditions = (*map(move, space.conditions), *conjuncts(piece.condition))
     moved = Space((*(ir.Axis(x, move(y)) for x, y in others), *piece.axes), conditions)
-    # In a bijection, the way back leads to the turn that one came from.
+    # In a bijection, the way back leads to the iteration that one came from.
     back = zip(piece.backward, (each.variable for each in piece.axes), strict=True)
     evident = set(back) if len(change.pieces) == 1 else set()
     for first, second in step.simplified:
@@ -155,10 +154,10 @@ def _advance(space: Space, point: Point, step: ir.Step) -> tuple[Space, Point, M
 
 @memoised
 def same_values(wanted: Known, found: Known, known: Known, verb: str) -> Goals:
-    def explain(model: Model) -> Fault:
+    def explain(model: Model) -> Violation:
         numbers = defaultdict(int, model)
         right, wrong = ([evaluate(x, numbers) for x in each] for each in (wanted, found))
-        return Fault(f"the kernel {verb}{wrong} in place of {right}")
+        return Violation(f"the kernel {verb}{wrong} in place of {right}")
 
     goals = []
     for old, new in zip(wanted, found, strict=True):
@@ -173,7 +172,7 @@ def same_values(wanted: Known, found: Known, known: Known, verb: str) -> Goals:
 def exact(expression: Expr, known: Known) -> Goals:
     """That the kernel's 64-bit arithmetic gives an expression its true value."""
     use = [Use(Place(known), expression)]
-    return (*divisors((), use), *arithmetic_fits((), use)) if expression.args else ()
+    return (*nonzero_divisors((), use), *no_overflow((), use)) if expression.args else ()
 
 
 def _is_hygienic(step: ir.Step, rest: Space) -> bool:
@@ -199,7 +198,7 @@ def _lemma(general: ir.Reindexing) -> Goals:
 
 
 def _bijection(change: ir.Reindexing, around: Known) -> Iterator[Goal]:
-    """The new turns stay in the old range, no two of them meet, and every old turn has one."""
+    """The new iterations stay in the old range, no two meet, and each old one is reached."""
     given, old = (*around, *conjuncts(change.given)), [each.variable for each in change.axes]
     reaching = []
     for position, piece in enumerate(change.pieces):
@@ -212,7 +211,7 @@ def _bijection(change: ir.Reindexing, around: Known) -> Iterator[Goal]:
         huge = partial(_at, f"a {change.name} makes a loop too long for int64, at", point)
         yield from (Goal(AtMost(each.extent, INT64_MAX), fitting, huge) for each in piece.axes)
         for other in change.pieces[: position + 1]:
-            # A second turn, as its distance from the first: Z3 finds that far easier.
+            # A second iteration, as its distance from the first: Z3 finds that far easier.
             gaps = {x: symbol(f"{x} gap") for x, _ in other.axes}
             twin = replacing({x: add(x, gap) for x, gap in gaps.items()})
             ends = zip(piece.forward, map(twin, other.forward), strict=True)
@@ -232,7 +231,7 @@ def _inside(piece: ir.Piece) -> Known:
     return (*conjuncts(piece.condition), *ranges(piece.axes))
 
 
-def _at(problem: str, point: Point, model: Model) -> Fault:
+def _at(problem: str, point: Iteration, model: Model) -> Violation:
     numbers = defaultdict(int, model)
     values = ", ".join(f"{variable} = {evaluate(value, numbers)}" for variable, value in point)
-    return Fault(f"{problem} {values or 'these sizes'}")
+    return Violation(f"{problem} {values or 'these sizes'}")

@@ -6,35 +6,35 @@ They are read off the program. Each says that a place is not reached; a right sc
 from collections.abc import Iterator
 from itertools import pairwise, product
 
-from ...codegen import ir
-from ...codegen.rewriting import accesses, free_names, names_defined
-from .cases import Goal
-from .schedule_sites import Reading
-from .schedule_spaces import never
+from ....codegen import ir
+from ....codegen.rewriting import accesses, free_names, names_defined
+from ..goals import Goal
+from .sites import ProgramMap
+from .spaces import never
 
 _Loops = tuple[ir.Loop, ...]
 
 
-def flow(program: ir.Program, reading: Reading) -> Iterator[Goal]:
-    yield from _in_order(reading)
-    yield from _in_scope(reading)
-    yield from _in_sight(program, reading)
+def flow(program: ir.Program, mapped: ProgramMap) -> Iterator[Goal]:
+    yield from _in_order(mapped)
+    yield from _in_scope(mapped)
+    yield from _in_sight(program, mapped)
 
 
-def _in_order(reading: Reading) -> Iterator[Goal]:
+def _in_order(mapped: ProgramMap) -> Iterator[Goal]:
     """The compute's statements start over only where a later piece of a loop begins."""
-    for (first, _), (second, site) in pairwise(reading.actions):
+    for (first, _), (second, site) in pairwise(mapped.actions):
         if first.origin and second.origin and second.origin.position <= first.origin.position:
             pairs = product(first.origin.steps, second.origin.steps)
             if not any(x.piece < y.piece and x[:2] == y[:2] for x, y in pairs):
                 yield never(site.known, "two statements have changed places")
 
 
-def _in_scope(reading: Reading) -> Iterator[Goal]:
-    """A local lives on one thread's stack, and a scalar for one turn of the loops around it."""
+def _in_scope(mapped: ProgramMap) -> Iterator[Goal]:
+    """A local lives on one thread's stack, and a scalar for one iteration of its loops."""
     makers: dict[str, int | None] = {}
     homes: dict[str, _Loops] = {}
-    for action, site in reading.everything:
+    for action, site in mapped.everything:
         position = None if action.origin is None else action.origin.position
         totals = {x.element.buffer.name: name for name, x in site.aliases.items() if x.is_sum}
         for load, is_write in accesses((action,)):
@@ -52,12 +52,12 @@ def _in_scope(reading: Reading) -> Iterator[Goal]:
                 yield never(site.known, f"{name} is used outside the loop that made it")
 
 
-def _in_sight(program: ir.Program, reading: Reading) -> Iterator[Goal]:
-    """A thread gets the kernel's arguments, and the turns of one nest of parallel loops."""
+def _in_sight(program: ir.Program, mapped: ProgramMap) -> Iterator[Goal]:
+    """A thread gets the kernel's arguments, and the iterations of one nest of parallel loops."""
     has_temporaries = any(
-        isinstance(action, ir.Hold | ir.Bind) for action, site in reading.actions if not site.loops
+        isinstance(action, ir.Hold | ir.Bind) for action, site in mapped.actions if not site.loops
     )
-    for loop, site in reading.shared:
+    for loop, site in mapped.shared:
         is_inner = (
             site.loops and site.loops[-1].kind == "parallel" and len(site.loops[-1].body) == 1
         )
@@ -71,5 +71,5 @@ def _threads(loops: _Loops) -> _Loops:
 
 
 def _are_same(first: _Loops, second: _Loops) -> bool:
-    """Two copies of a loop may be equal, and yet their turns are not the same."""
+    """Two copies of a loop may be equal, and yet their iterations are not the same."""
     return list(map(id, first)) == list(map(id, second))

@@ -1,25 +1,25 @@
-"""Reading a program for the `schedule` obligation: where each action is, and what buffers hold."""
+"""A map of a program, for `schedule`: where each action is, and what its buffers hold."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from ...codegen import ir
-from ...shapes.symbolic.nodes import AtMost, Expr, conjuncts
-from .cases import Fault, Goal, fits_int64
-from .schedule_spaces import Known, Space, never
-from .walk import learnt
+from ....codegen import ir
+from ....shapes.symbolic.nodes import AtMost, Expr, conjuncts
+from ..goals import Goal, Known, fits_int64, stating
+from ..walk import learnt
+from .spaces import Space, never
 
 
 class Alias(NamedTuple):
-    """A buffer of the schedule's, whose element at each turn of some loops stands for another."""
+    """A buffer of the schedule's, each element of which stands for one of another."""
 
     axes: tuple[ir.Axis, ...]
     element: ir.Load
     is_sum: bool
 
 
-class Site(NamedTuple):
+class Location(NamedTuple):
     """Where a statement is."""
 
     space: Space = Space()
@@ -42,25 +42,25 @@ class Added(NamedTuple):
     store: ir.Store
 
 
-Placed = tuple[ir.Action, Site]
+Placed = tuple[ir.Action, Location]
 
 
 @dataclass
-class Reading:
+class ProgramMap:
     """The actions of a program with their sites, and what is evaluated on the way to them."""
 
     is_scheduled: bool
     actions: list[Placed] = field(default_factory=list)
-    added: list[tuple[ir.Store, Site]] = field(default_factory=list)
+    added: list[tuple[ir.Store, Location]] = field(default_factory=list)
     """The stores that fill and empty the schedule's own buffers."""
     everything: list[Placed] = field(default_factory=list)
     """The actions and the added stores, in the order in which they are written."""
-    shared: list[tuple[ir.Loop, Site]] = field(default_factory=list)
+    shared: list[tuple[ir.Loop, Location]] = field(default_factory=list)
     """The parallel loops."""
     uses: dict[tuple[Expr, Known], None] = field(default_factory=dict)
     goals: list[Goal] = field(default_factory=list)
 
-    def block(self, block: ir.Block, site: Site) -> None:
+    def block(self, block: ir.Block, site: Location) -> None:
         outer = site.aliases
         for position, statement in enumerate(block):
             match statement:
@@ -81,19 +81,19 @@ class Reading:
                 case _:
                     site = self.action(statement, site)
 
-    def enter(self, loop: ir.Loop, site: Site) -> Site:
+    def enter(self, loop: ir.Loop, site: Location) -> Location:
         self.uses[loop.extent, site.known] = None
-        # A vector or an unrolled loop is lowered for this many turns.
+        # A vector or an unrolled loop is lowered for this many iterations.
         most = ir.most_turns(loop.extent) if loop.kind in ("vector", "unrolled") else None
         if most is not None:
-            fault = Fault(f"the loop {loop.variable} can have more than {most} turns")
-            self.goals.append(Goal(AtMost(loop.extent, most), site.known, lambda _: fault))
+            explain = stating(f"the loop {loop.variable} can have more than {most} iterations")
+            self.goals.append(Goal(AtMost(loop.extent, most), site.known, explain))
         if loop.kind == "parallel":
             self.shared.append((loop, site))
         axes = (*site.space.axes, ir.Axis(loop.variable, loop.extent))
         return site._replace(space=Space(axes, site.space.conditions), loops=(*site.loops, loop))
 
-    def action(self, action: ir.Action, site: Site) -> Site:
+    def action(self, action: ir.Action, site: Location) -> Location:
         self.actions.append((action, site))
         self.everything.append((action, site))
         if isinstance(action, ir.Guard):
@@ -102,7 +102,9 @@ class Reading:
             return site._replace(guarded=(*site.guarded, *conjuncts(fits_int64(action.symbol))))
         return site
 
-    def alias(self, added: Added, later: ir.Block, site: Site, outer: Mapping[str, Alias]) -> Site:
+    def alias(
+        self, added: Added, later: ir.Block, site: Location, outer: Mapping[str, Alias]
+    ) -> Location:
         """The site after a nest that packs a buffer, clears partial sums, or adds them up."""
         (axes, store), aliases = added, dict(site.aliases)
         name, at = store.buffer.name, tuple(each.variable for each in axes)
@@ -138,13 +140,13 @@ def _merged(added: Added | None) -> tuple[ir.Buffer, Alias] | None:
     return (term.buffer, Alias(added.axes, total, True)) if list(term.coordinates) == at else None
 
 
-def _branch(site: Site, condition: ir.Term, taken: bool) -> Site:
+def _branch(site: Location, condition: ir.Term, taken: bool) -> Location:
     if not isinstance(condition, ir.Test):
         return _past(site, condition, taken)
     conditions = (*site.space.conditions, *learnt(condition, taken))
-    return Site(Space(site.space.axes, conditions), *site[1:])
+    return Location(Space(site.space.axes, conditions), *site[1:])
 
 
-def _past(site: Site, condition: ir.Term, holds: bool) -> Site:
+def _past(site: Location, condition: ir.Term, holds: bool) -> Location:
     guarded = (*site.guarded, *learnt(condition, holds))
     return site._replace(gates=(*site.gates, (condition, holds)), guarded=guarded)

@@ -1,0 +1,74 @@
+"""The state of one obligation, as its goals are decided."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+
+from ...reports.records import Status
+from .goals import Assumptions, Goal, Model, Violation
+from .solving import Query, decide
+
+_MOST_UNDECIDED = 3
+
+
+@dataclass(eq=False)
+class Proof:
+    name: str
+    status: Status = "proved"
+    scope: str = ""
+    reason: str = ""
+    counts: Counter[str] = field(default_factory=Counter)
+    model: Model = field(default_factory=dict)
+    violation: Violation | None = None
+    is_settled: bool = False
+    """Whether no later goal can change the status."""
+    seeks_counterexamples: bool = True
+    """If not, the first goal that is not shown settles it."""
+    undecided: int = 0
+    queries: dict[str, list[Query]] | None = None
+    """What the status rests on, under the subject of each, if that is kept."""
+    subject: object = "the program"
+    """What the present goals are about."""
+
+    @property
+    def log(self) -> list[Query]:
+        return [] if self.queries is None else self.queries.setdefault(str(self.subject), [])
+
+    def decide(self, goals: Iterable[Goal], assumptions: Assumptions) -> None:
+        for goal in goals if not self.is_settled else ():
+            self.counts["goals"] += 1
+            # A few hard goals settle that this is no proof. The rest would only cost time.
+            is_patient = (
+                self.status == "proved" if goal.excuse else self.undecided < _MOST_UNDECIDED
+            )
+            if not self.seeks_counterexamples:
+                goal = replace(goal, explain=None)
+            status, model = decide(goal, assumptions, is_patient, self.log)
+            if status == "proved":
+                continue
+            if goal.fallback is not None:
+                self.decide(goal.fallback(), assumptions)
+            elif not self.seeks_counterexamples:
+                self.settle("unknown", "")
+            elif model is not None and goal.explain and (violation := goal.explain(model)):
+                self.refute(violation, model)
+            else:
+                self._leave_open(goal)
+            if self.is_settled:
+                break
+
+    def refute(self, violation: Violation, model: Model) -> None:
+        self.violation, self.model = violation, model
+        self.settle("refuted", "")
+
+    def settle(self, status: Status, reason: str) -> None:
+        self.status, self.reason, self.is_settled = status, reason, True
+
+    def _leave_open(self, goal: Goal) -> None:
+        if goal.excuse and self.status == "proved":
+            self.status, self.reason = "skipped", goal.excuse
+        elif not goal.excuse:
+            self.undecided += 1
+            if self.status != "unknown":
+                self.status = "unknown"
+                self.reason = f"Z3 could not decide `{str(goal.claim)[:300]}` for {self.subject}"

@@ -1,0 +1,1 @@
+"""The `schedule` obligation: scheduled loops do just what the compute's own loops do."""

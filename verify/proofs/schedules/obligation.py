@@ -1,0 +1,223 @@
+"""The checks of an operator's scheduled loops: `schedule` and `disjoint-writes`.
+
+Nearly all the goals of `schedule` hold for any tensors at all, whatever the rule requires. They are
+shown once, with no case in sight, so that all cases and operators share the work.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from itertools import product
+from typing import NamedTuple
+
+from ....codegen import ir
+from ....codegen.kernel import require_launchable
+from ....codegen.rewriting import free_names, parts
+from ....ops.calls import Structure
+from ....ops.tracing import Trace
+from ....reports.records import Status
+from ....shapes import DType
+from ....shapes.limits import INT64_MAX, INT64_MIN
+from ....shapes.symbolic.nodes import (
+    AtMost,
+    Equal,
+    Expr,
+    Less,
+    conjuncts,
+    memoised,
+    names_in,
+    negate,
+    symbol,
+)
+from ....shapes.symbolic.polynomials import multiply
+from ....shapes.symbolic.solver import BUDGET, QUICK_BUDGET, connected, solve
+from ..case_proofs import CaseProof
+from ..cases import Case, with_dtype
+from ..errors import blaming
+from ..goals import Assumptions, Goal, Known, about
+from ..programs import prove
+from ..solving import Query
+from .comparison import compare
+from .spaces import Goals
+
+PREMISES = ("well-formed", "in-bounds", "no-overflow")
+"""What must be proved of the compute for the goals of `schedule` to say anything."""
+_MOST_KEPT = 512
+
+
+class Scheduled(NamedTuple):
+    case: Case
+    name: str
+    program: ir.Program
+
+    @property
+    def facts(self) -> Known:
+        """A scheduled program takes the outputs' sizes, and the threads' shares, as arguments."""
+        sizes = (Equal(symbol(name), size) for name, size in self.case.formulas.items())
+        shares = (AtMost(1, share) for team in self.program.teams for share in team.shares)
+        return (*shares, *sizes, *self.case.facts)
+
+
+class _OfSchedules(CaseProof):
+    def consider(self, case: Case) -> None:
+        self.cases += 1
+        for scheduled in _scheduled(case):
+            self.subject = scheduled.case
+            self.check(scheduled)
+            if self.violation is not None:
+                problem = f"under the {scheduled.name} schedule, {self.violation.problem}"
+                self.violation = replace(self.violation, problem=problem)
+                self.call = scheduled.case.call(self.model)
+            if self.is_settled:
+                break
+
+    def check(self, scheduled: Scheduled) -> None:
+        raise NotImplementedError
+
+
+class DisjointWrites(_OfSchedules):
+    def check(self, scheduled: Scheduled) -> None:
+        case = scheduled.case
+        limits = case.inputs, case.outputs, case.integers
+        prove(scheduled.program, Assumptions(scheduled.facts, *limits, {}, case.exclusions), [self])
+
+    def conclude(self, others: Mapping[str, CaseProof]) -> None:
+        if not self.counts["goals"]:
+            self.settle("skipped", "no loop runs in parallel")
+
+
+class ScheduleProof(_OfSchedules):
+    """It says that the scheduled loops match the compute's, so it rests on the compute's proofs."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        self._shown: dict[Query, None] = {}
+        self._calls_blas = False
+        # These come from caches, and are dear to hash. An entry keeps its key's id from reuse.
+        self._programs: dict[int, tuple[ir.Program, list[Goal]]] = {}
+        self._groups: dict[tuple[int, _Facts], tuple[Goals, list[Goal]]] = {}
+
+    def check(self, scheduled: Scheduled) -> None:
+        case, name, program = scheduled
+        is_new = id(program) not in self._programs
+        remaining = self._remaining(case.programs()[-1], program)
+        self.decide((replace(x, given=(*x.given, *scheduled.facts)) for x in remaining), case)
+        if is_new and not self.is_settled:
+            with blaming(f"lowering the {name} schedule", case.valid_call):
+                require_launchable(program, case.trace.recording.taken)
+
+    def conclude(self, others: Mapping[str, CaseProof]) -> None:
+        if self.queries is not None:
+            self.queries["any tensors"] = list(self._shown)
+        self.counts["goals"] += len(self._shown)
+        if self._calls_blas and self.status == "proved":
+            self.reason = "the inside of a BLAS call is skipped"
+        for premise in (others[name] for name in PREMISES):
+            if self.status == "proved" and premise.status != "proved":
+                status: Status = "skipped" if premise.status == "refuted" else "unknown"
+                self.settle(status, f"it rests on {premise.name}, which is {premise.status}")
+
+    def _remaining(self, plain: ir.Program, scheduled: ir.Program) -> list[Goal]:
+        """Returns the goals that need the rule. The others are shown here."""
+        if len(self._programs) > _MOST_KEPT:
+            self._programs.clear()
+            self._groups.clear()
+        if id(scheduled) not in self._programs:
+            loops = (x for x in ir.statements(scheduled.body) if isinstance(x, ir.Loop))
+            self._calls_blas = self._calls_blas or any(loop.kind == "blas" for loop in loops)
+            shapes = tuple(buffer.shape for buffer in plain.buffers if buffer.role != "scratch")
+            shares = tuple(share for team in scheduled.teams for share in team.shares)
+            facts = _facts(shapes, shares, frozenset(free_names(plain.body)))
+            groups = filter(None, compare(plain, scheduled))
+            remaining = [goal for group in groups for goal in self._unshown(group, facts)]
+            self._programs[id(scheduled)] = scheduled, remaining
+        return self._programs[id(scheduled)][1]
+
+    def _unshown(self, goals: Goals, facts: "_Facts") -> list[Goal]:
+        if (key := (id(goals), facts)) not in self._groups:
+            self._groups[key] = goals, (remaining := [])
+            for goal in goals:
+                if (queries := _show(goal.claim, goal.given, facts)) is not None:
+                    self._shown |= queries
+                else:
+                    given = (*goal.given, *facts.about((goal.claim, *goal.given)))
+                    remaining.append(replace(goal, given=given))
+        return self._groups[key][1]
+
+
+@lru_cache(maxsize=1)
+def _scheduled(first: Case) -> list[Scheduled]:
+    """Returns each schedule of a case and, if tiles depend on a dtype, of each other item size.
+
+    The other obligations need only the narrowest dtype, unless the operator reads it.
+    """
+    waiting, seen, found = [first], {first.trace.structure}, []
+    for case in waiting:
+        trace, _ = case.trace, case.programs()
+        for name in trace.operator.schedules or ["default"]:
+            with blaming(f"the {name} schedule", case.valid_call):
+                found.append(Scheduled(case, name, program := trace.scheduled(name)))
+            for structure in () if case.pinned else _wider(trace, program.tiled_for):
+                if structure not in seen:
+                    seen.add(structure)
+                    wider = Trace(trace.operator, structure, tuple(trace.answers))
+                    waiting += [Case(wider, case.pinned)] if wider.refusal is None else []
+    return found
+
+
+def _wider(trace: Trace, tiled_for: frozenset[tuple[DType, int]]) -> Iterator[Structure]:
+    present = trace.structure.dtypes
+    for (position, slot), (own, alike) in product(enumerate(trace.slots), tiled_for):
+        is_enumerated = own in trace.recording.dtypes_read
+        if slot.leader == position and present[position] == own and not is_enumerated:
+            for size, dtype in {dtype.itemsize: dtype for dtype in slot.spec.dtypes}.items():
+                if size > max(own.itemsize, alike):
+                    yield with_dtype(trace, position, dtype)
+
+
+@memoised
+def _facts(shapes: tuple[Known, ...], shares: Known, arguments: frozenset[str]) -> "_Facts":
+    """What is true whenever a kernel runs: its tensors exist, and its arguments are int64."""
+    lowest = dict.fromkeys(map(symbol, sorted(arguments)), INT64_MIN)
+    lowest |= {size: 0 for shape in shapes for size in shape} | dict.fromkeys(shares, 1)
+    # The limit counts an empty axis as 1, so it bounds any run of axes.
+    runs = (shape[a:b] for shape in shapes for b in range(len(shape) + 1) for a in range(b - 1))
+    lowest |= dict.fromkeys((multiply(*each) for each in runs), 0)
+    return _Facts({x: (AtMost(low, x), AtMost(x, INT64_MAX)) for x, low in lowest.items()})
+
+
+@dataclass(frozen=True, eq=False)
+class _Facts:
+    bounds: Mapping[Expr, Known]
+
+    def about(self, conditions: Known) -> Known:
+        found = dict.fromkeys(x for each in conditions for x in parts(each) if x in self.bounds)
+        return tuple(x for each in found for x in self.bounds[each])
+
+
+@memoised
+def _show(claim: Expr, known: Known, facts: _Facts) -> dict[Query, None] | None:
+    """The queries by which Z3 shows a claim, if it does so quickly."""
+    queries = [_query(each, known, facts) for each in conjuncts(claim)]
+    return None if None in queries else dict.fromkeys(filter(None, queries))
+
+
+def _query(claim: Expr, known: Known, facts: _Facts) -> Query | None:
+    if claim in known:
+        return Query("unsat", (claim,), claim)
+    for budget in (QUICK_BUDGET, BUDGET // 10):
+        for some in _tiers(claim, known):
+            hypotheses = (*some, *facts.about((claim, *some)))
+            if solve([negate(claim), *hypotheses], budget).verdict == "unsat":
+                return Query("unsat", hypotheses, claim)
+    return None
+
+
+def _tiers(claim: Expr, known: Known) -> Iterator[Known]:
+    """First just the loops that a claim mentions, and those that their extents mention."""
+    names = names_in(claim)
+    for each in reversed(known):
+        if isinstance(each, Less) and each.args[0].is_Symbol and each.args[0].name in names:
+            names |= names_in(each)
+    yield about(names, known)
+    yield tuple(connected(known, names) if names else known)
