@@ -9,6 +9,7 @@ from typing import Any
 from .. import ops
 from ..ops import Operator
 from ..ops.calls import Call
+from ..ops.declaration.operator import PROOFS
 from ..ops.declaration.signature import suggestion
 from ..reports.records import Check, Counterexample, Description, Marked, OperatorResult, Status
 from ..shapes import ShapeError
@@ -20,10 +21,9 @@ from .implementations.subjects import Subject, as_subject
 from .judging.laws import LawTrial
 from .judging.outcomes import Verdict
 from .judging.trials import Trial
-from .proofs.export import write_queries
 from .proofs.case_proofs import CaseProof
+from .proofs.export import write_queries
 from .proofs.prover import prove_operator
-from ..ops.declaration.operator import PROOFS
 from .results.counterexamples import ADAPTER, from_proof, from_trial
 from .results.description import describe
 from .scopes.domain import Domain

@@ -115,6 +115,8 @@ class ScalarLowering:
         self.code.leave_unless(self.test(guard.condition), stop)
 
     def address(self, buffer: ir.Buffer, coordinates: tuple[Expr, ...], verb: str) -> Register:
+        if buffer.strides is not None:
+            raise NotImplementedError(f"{buffer.name} has strides, so it can be proved but not run")
         if self.checked:
             # What a loop's own test has just shown would only make the build slower.
             needed = nodes.conjuncts(nodes.All(*ir.bounds_conditions(buffer, coordinates)))

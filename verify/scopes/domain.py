@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import product
 from typing import Any
 
@@ -250,7 +250,10 @@ class Domain:
         if self.long_length is not None:
             return [self._lists[name].of_length(self.long_length)]
         if (key := (name, *site.ranks.items())) not in self._known_lists:
-            site, bound = Site(site.ranks, {}, self.max_rank), max(self.max_rank, *site.ranks.values(), 1)
+            site, bound = (
+                Site(site.ranks, {}, self.max_rank),
+                max(self.max_rank, *site.ranks.values(), 1),
+            )
             unlimited = self._taking(name, site, 6 * bound, set())
             lengths = range(self.max_rank + 1, 4 * bound + 1)
             needed = (length for length in lengths if self._taking(name, site, length, unlimited))

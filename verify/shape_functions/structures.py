@@ -147,7 +147,9 @@ class TracedRule:
     @cached_property
     def any_call(self) -> Case:
         """A call that may be invalid, and so has no outputs for the limit to apply to."""
-        return Case(self.traces[0], {}).without_outputs
+        case = Case(self.traces[0], {})
+        case.outputs = ()
+        return case
 
     @cached_property
     def sizes(self) -> list[str]:

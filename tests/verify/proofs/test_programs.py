@@ -56,7 +56,11 @@ def test_a_masked_copy_meets_every_obligation():
     [
         ({"mask": lambda at: at <= n}, "in-bounds", "reads x[1], outside its shape [1]"),
         ({"programs": n // 128}, "covered", "never writes out[0], within its shape [1]"),
-        ({"step": 127, "programs": ceil_divide(n, 127)}, "disjoint-writes", "writes out[127] while iteration"),
+        (
+            {"step": 127, "programs": ceil_divide(n, 127)},
+            "disjoint-writes",
+            "writes out[127] while iteration",
+        ),
         ({"bits": 32}, "no-overflow", "is 2147483648, which does not fit int32"),
     ],
 )
