@@ -12,8 +12,10 @@ from tempfile import TemporaryDirectory
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests/verify/proofs"))
 
-from generated.operators import generate
-from generated.oracle import ANY_RANK, Findings, examine
+from generated.findings import ANY_RANK, Findings
+from generated.operator_oracle import examine_operators
+from generated.operators import generate_operator
+from generated.programs import generate_program
 
 COLUMNS = ["proved", ANY_RANK, "refuted", "unknown", "skipped"]
 
@@ -28,20 +30,29 @@ def report(findings: Findings) -> None:
     print(f"contradictions: {len(findings.contradictions)}", *findings.contradictions, sep="\n")
 
 
-def main() -> bool:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seed", type=int, default=0, help="the seed of the first operator")
-    parser.add_argument("--count", type=int, default=1000, help="the number of operators")
-    parser.add_argument("--calls", type=int, default=8, help="the most calls for each shape")
-    parser.add_argument("--builds", type=int, default=2, help="the structures to compile and run")
-    parser.add_argument("--show", action="store_true", help="print each operator's source first")
-    options = parser.parse_args()
+def examine(options: argparse.Namespace) -> Findings:
     seeds = range(options.seed, options.seed + options.count)
     if options.show:
-        print(*map(generate, seeds), sep="\n")
+        print(*map(generate_program if options.programs else generate_operator, seeds), sep="\n")
+    if not options.programs:
+        return examine_operators(seeds, options.calls, options.builds)
+    # Only this needs the prover's internals, so the rest runs against older versions too.
+    from generated.program_oracle import examine_programs
+
+    return examine_programs(seeds)
+
+
+def main() -> bool:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seed", type=int, default=0, help="the first seed")
+    parser.add_argument("--count", type=int, default=1000, help="the number of seeds")
+    parser.add_argument("--programs", action="store_true", help="loop programs, not operators")
+    parser.add_argument("--calls", type=int, default=8, help="the most calls for each shape")
+    parser.add_argument("--builds", type=int, default=2, help="the structures to compile and run")
+    parser.add_argument("--show", action="store_true", help="print what each seed generates")
     with TemporaryDirectory() as folder:
         os.environ["SHAPEPROOF_CACHE_DIR"] = folder
-        findings = examine(seeds, options.calls, options.builds)
+        findings = examine(parser.parse_args())
     report(findings)
     print(f"CPU time: {time.process_time():.0f} s")
     return bool(findings.contradictions)

@@ -156,7 +156,7 @@ class Interpreter:
         loops(result.shape)  # it notes an output that is too large to go through
         if not outcome.observed.has_skipped_iterations:
             outcome.elements = result.elements()
-            if any(map(math.isnan, outcome.elements)):
+            if outcome.observed.has_used_unwritten or any(map(math.isnan, outcome.elements)):
                 outcome.faults.add("covered")
 
     def _broken_laws(self, result, tensors, attrs):

@@ -49,7 +49,7 @@ class Generated:
         return f"{IMPORTS}\n{self.declarations}\n{self.statements}"
 
 
-def generate(seed):
+def generate_operator(seed):
     random = Random(seed)
     dtypes = random.choice([("int32",), ("int32",), ("float32",), ("int32", "float64")])
     fault_rate, treats_axes_alike = random.choice([0, 0.1, 0.25]), random.random() < 0.4

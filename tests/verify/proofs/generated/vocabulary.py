@@ -31,6 +31,7 @@ class Observations:
     requirements: set[str] = field(default_factory=set)
     has_overflowed: bool = False
     has_left_bounds: bool = False
+    has_used_unwritten: bool = False
     has_skipped_iterations: bool = False
     arbitrary: int = 0
     """The value that `every` gives."""
@@ -157,6 +158,7 @@ class Tensor(Computed):
         return view
 
     def __setitem__(self, at, value):
+        observed.has_used_unwritten |= math.isnan(value)
         if (offset := self._offset(_coordinates(at))) is not None:
             self.stored[offset] = value
 

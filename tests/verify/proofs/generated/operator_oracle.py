@@ -1,13 +1,10 @@
 """Holding each verdict on a generated operator against brute force."""
 
 import re
-from collections import Counter
 from contextlib import suppress
-from dataclasses import dataclass, field
 from itertools import combinations
 from random import Random
 from types import NoneType
-from typing import NamedTuple
 
 import numpy as np
 
@@ -17,32 +14,14 @@ from shapeproof.codegen.schedules.sharing import Threads
 from shapeproof.ops.execution import Engine
 from shapeproof.shapes import ShapeError
 
+from .findings import ANY_RANK, Findings
 from .interpreter import Interpreter
-from .operators import DRAFT, IMPORTS, generate
+from .operators import DRAFT, IMPORTS, generate_operator
 from .signatures import INDICES, Call
 
-ANY_RANK = "any rank"
 
-
-class Contradiction(NamedTuple):
-    seed: int
-    kind: str
-    check: str
-    evidence: str
-
-    def __str__(self):
-        return f"seed {self.seed}: {self.kind}: {self.check}: {self.evidence}"
-
-
-@dataclass
-class Findings:
-    counts: Counter = field(default_factory=Counter)
-    verdicts: Counter = field(default_factory=Counter)
-    """By the name of the check, and its status. A proof for any rank counts under that too."""
-    contradictions: list[Contradiction] = field(default_factory=list)
-
-
-def examine(seeds, calls_per_shape=4, builds=1):
+def examine_operators(seeds, calls_per_shape=4, builds=1):
+    """Checks the operator of each seed. `builds` of its structures are also compiled and run."""
     findings = Findings()
     for seed in seeds:
         _Examination(seed, calls_per_shape, builds, findings).run()
@@ -68,7 +47,7 @@ def is_in_scope(scope, signature, call):
 class _Examination:
     def __init__(self, seed, calls_per_shape, builds, findings):
         self.seed, self.random, self.findings = seed, Random(seed), findings
-        self.generated = generate(seed)
+        self.generated = generate_operator(seed)
         self.signature = self.generated.signatures["generated"]
         self.interpreter = Interpreter(self.generated)
         calls = {repr(x): x for x in self.signature.calls(self.random, calls_per_shape)}
@@ -117,7 +96,7 @@ class _Examination:
         return namespace["generated"]
 
     def contradict(self, kind, check, evidence):
-        self.findings.contradictions.append(Contradiction(self.seed, kind, check, evidence))
+        self.findings.contradict(self.seed, kind, check, evidence)
 
     def within(self, scope):
         return [
@@ -144,21 +123,17 @@ class _Examination:
             self.contradict("false proof", check.name, "no small call is valid")
 
     def challenge_refutation(self, operator, check):
-        found, counts = check.counterexample, self.findings.counts
+        found = check.counterexample
         if check.name == "satisfiable":
             is_confirmed = self.has_impossible_requirement(check.scope)
-        elif check.name == "schedule":
+        elif check.name in ("schedule", "disjoint-writes"):
             is_confirmed = self.generated.has_wrong_schedule or self.schedule_fails(operator, found)
         else:
             verdicts = {_shows(self.interpreter.run(x), check.name) for x in self.readings(found)}
             is_confirmed = True if True in verdicts else None if None in verdicts else False
-            # This measures how likely it is that a false proof would be noticed.
-            is_found = self.faulty_calls(check.name, check.scope)
-            counts[f"refutations that brute force {'finds' if is_found else 'misses'} unaided"] += 1
-        if is_confirmed is False:
-            self.contradict("false alarm", check.name, found and f"{found.call}: {found.problem}")
-        else:
-            counts[f"refutations {'confirmed' if is_confirmed else 'that cannot be run'}"] += 1
+            self.findings.note_search(bool(self.faulty_calls(check.name, check.scope)))
+        evidence = found and f"{found.call}: {found.problem}"
+        self.findings.note_counterexample(self.seed, check.name, is_confirmed, evidence)
 
     def has_impossible_requirement(self, scope):
         outcomes = [outcome for _, outcome in self.within(scope)]
