@@ -37,21 +37,21 @@ class NamedLayout:
         return cls(tuple(sizes), tuple(re.findall("[A-Za-z_]+", text)))
 
     def dimensions(self, name: str) -> list[int]:
-        """Those that bear a name, most significant first."""
-        return [axis for axis, each in enumerate(self.names) if each == name]
+        """Returns those that bear a name, most significant first."""
+        return [axis for axis, own in enumerate(self.names) if own == name]
 
     def map_factors(self, change: Renumber) -> "NamedLayout":
         return NamedLayout(tuple(map(change, count(), self.sizes)), self.names)
 
     def ranges(self) -> Iterator[tuple[SizeLike, int]]:
-        """Each number, with the least that it may be."""
+        """Yields each number, with the least that it may be."""
         return ((size, 1) for size in self.sizes)
 
     def __str__(self) -> str:
         return "".join(f"{size}{name}" for size, name in zip(self.sizes, self.names, strict=True))
 
 
-class Piece(NamedTuple):
+class Digit(NamedTuple):
     """`variable // divisor % modulus * scale`, with None for a part that is left out."""
 
     variable: str
@@ -77,41 +77,41 @@ class IndexMap:
     """`n, c -> c // 4, n * 4 + c % 4`: a variable for each input axis, a sum for each output's."""
 
     variables: tuple[str, ...]
-    sums: tuple[tuple[Piece, ...], ...]
+    sums: tuple[tuple[Digit, ...], ...]
 
     @classmethod
     def parse(cls, text: str) -> "IndexMap":
         _check_length(text)
         left, arrow, right = "".join(text.split()).partition("->")
         variables = tuple(left.split(","))
-        if not arrow or not all(re.fullmatch(_NAME, each) for each in variables):
+        if not arrow or not all(re.fullmatch(_NAME, name) for name in variables):
             raise ShapeError(f"{text[:80]!r} does not start with variables and an arrow: i, j ->")
         if len(set(variables)) < len(variables):
             raise ShapeError(f"the variables {left[:80]} are not distinct")
-        terms = [each.split("+") for each in right.split(",")]
+        terms = [total.split("+") for total in right.split(",")]
         if sum(map(len, terms)) > MAX_RANK:
             raise ShapeError(f"it has more than {MAX_RANK} pieces")
-        sums = tuple(tuple(_piece(term, variables) for term in each) for each in terms)
+        sums = tuple(tuple(_piece(term, variables) for term in total) for total in terms)
         for *leading, last in sums:
             if last.scale is not None or any(piece.scale is None for piece in leading):
                 raise ShapeError("each piece of a sum must have a multiplier, except the last")
         return cls(variables, sums)
 
     @property
-    def pieces(self) -> list[Piece]:
+    def pieces(self) -> list[Digit]:
         return [piece for pieces in self.sums for piece in pieces]
 
     def map_factors(self, change: Renumber) -> "IndexMap":
         serial = count()
 
-        def changed(piece: Piece) -> Piece:
-            numbers = (None if each is None else change(next(serial), each) for each in piece[1:])
-            return Piece(piece.variable, *numbers)
+        def changed(piece: Digit) -> Digit:
+            numbers = (None if x is None else change(next(serial), x) for x in piece[1:])
+            return Digit(piece.variable, *numbers)
 
-        return IndexMap(self.variables, tuple(tuple(map(changed, each)) for each in self.sums))
+        return IndexMap(self.variables, tuple(tuple(map(changed, pieces)) for pieces in self.sums))
 
     def ranges(self) -> Iterator[tuple[SizeLike, int]]:
-        """Each number, with the least that it may be."""
+        """Yields each number, with the least that it may be."""
         pairs = (pair for piece in self.pieces for pair in zip(piece[1:], _LEAST, strict=True))
         return ((number, least) for number, least in pairs if number is not None)
 
@@ -120,14 +120,14 @@ class IndexMap:
         return f"{', '.join(self.variables)} -> {', '.join(sums)}"
 
 
-def _piece(term: str, variables: tuple[str, ...]) -> Piece:
+def _piece(term: str, variables: tuple[str, ...]) -> Digit:
     match = _TERM.fullmatch(term)
     if match is None:
         raise ShapeError(f"{term[:80]!r} is not `v // a % m * k`, or that with parts left out")
     if match[1] not in variables:
         raise ShapeError(f"{match[1][:80]} is not one of the variables")
     parts = zip(match.groups()[1:], _LEAST, strict=True)
-    return Piece(match[1], *(None if text is None else _number(text, low) for text, low in parts))
+    return Digit(match[1], *(None if text is None else _number(text, low) for text, low in parts))
 
 
 def _number(digits: str, least: int) -> int:

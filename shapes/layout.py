@@ -48,12 +48,12 @@ class Layout:
         return [token.letter for token in self.tokens if token.factor is None]
 
     def primal(self, letter: str) -> int:
-        """The dimension that holds a primal axis."""
+        """Returns the dimension that holds a primal axis."""
         spelled = [token.factor is None and token.letter for token in self.tokens]
         return spelled.index(letter)
 
     def blocks(self, letter: str) -> list[tuple[int, Size]]:
-        """The dimension and factor of each sub-axis of a letter, most significant first."""
+        """Returns the dimension and factor of each sub-axis of a letter, most significant first."""
         return [
             (axis, Size(token.factor))
             for axis, token in enumerate(self.tokens)
@@ -64,7 +64,7 @@ class Layout:
         return product(factor for _, factor in self.blocks(letter))
 
     def logical(self, coordinates: Sequence[Size]) -> dict[str, Size]:
-        """The logical coordinate on each primal axis, of the element stored at `coordinates`."""
+        """Returns the coordinate on each primal axis of the element stored at `coordinates`."""
         found = {letter: coordinates[self.primal(letter)] for letter in self.letters}
         for letter in found:
             for axis, factor in self.blocks(letter):
@@ -72,7 +72,7 @@ class Layout:
         return found
 
     def stored(self, logical: dict[str, Size]) -> tuple[Size, ...]:
-        """Where the element with these logical coordinates is stored: the inverse of `logical`."""
+        """Returns where the element at these coordinates is stored: the inverse of `logical`."""
         found = {}
         for letter, rest in logical.items():
             for axis, factor in reversed(self.blocks(letter)):
@@ -81,7 +81,7 @@ class Layout:
         return tuple(found[axis] for axis in range(len(self.tokens)))
 
     def map_factors(self, change: Callable[[int, SizeLike], SizeLike]) -> "Layout":
-        """The layout with `change(dimension, factor)` for each factor."""
+        """Returns the layout with `change(dimension, factor)` for each factor."""
         return Layout(
             tuple(
                 Token(letter, None if factor is None else change(axis, factor))
@@ -90,7 +90,7 @@ class Layout:
         )
 
     def ranges(self) -> Iterator[tuple[SizeLike, int]]:
-        """Each factor, with the least that it may be."""
+        """Yields each factor, with the least that it may be."""
         return ((factor, 1) for _, factor in self.tokens if factor is not None)
 
     def __str__(self) -> str:

@@ -21,7 +21,7 @@ from ...shapes import (
     same_sizes,
     total,
 )
-from ...shapes.digits import IndexMap, NamedLayout, Piece
+from ...shapes.digits import Digit, IndexMap, NamedLayout
 from .. import Data, Tensor, operator
 from ..declaration.layouts import IndexMapOf, NamedLayoutOf
 from .refusing import expect
@@ -93,12 +93,12 @@ def _(data: Data, *, src_layout: str, dst_layout: str) -> Data:
     return data.reshape([target[axis][0] for axis in order]).transpose(np.argsort(order))
 
 
-def _extent(piece: Piece, index_map: IndexMap, shape: Sizes) -> Size:
+def _extent(piece: Digit, index_map: IndexMap, shape: Sizes) -> Size:
     size = shape[index_map.variables.index(piece.variable)]
     return size // piece.place if piece.modulus is None else Size(piece.modulus)
 
 
-def _cover_once(pieces: Sequence[Piece]) -> Condition:
+def _cover_once(pieces: Sequence[Digit]) -> Condition:
     """Each piece but the lowest starts where another ends, and one alone has no end."""
     ends = [piece.place * piece.modulus for piece in pieces if piece.modulus is not None]
     starts = [piece.place for piece in pieces if piece.divisor is not None]
@@ -160,7 +160,7 @@ def _(out: Tensor, data: Tensor, *, index_map: IndexMap) -> Iterator[Condition]:
     """With every piece at its largest, each variable and each sum is at the end of its axis."""
     sizes = dict(zip(index_map.variables, data.shape, strict=True))
 
-    def largest(piece: Piece) -> Size:
+    def largest(piece: Digit) -> Size:
         count = sizes[piece.variable] // piece.place if piece.modulus is None else piece.modulus
         return Size(count) - 1
 

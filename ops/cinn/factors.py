@@ -7,24 +7,24 @@ from ...shapes.dtypes import as_dtype
 
 
 def vector_lanes(dtype: object = "float32", word_bits: int | None = 64) -> int:
-    """The elements in a vector of 8 words. None is a target whose word size is not known."""
+    """Returns the elements in a vector of 8 words. None is a word size that is not known."""
     if word_bits not in (32, 64, None):
         raise ShapeError(f"word_bits must be 32, 64 or None, not {word_bits!r}")
-    item_size = as_dtype(dtype).itemsize
-    return 1 if word_bits is None else word_bits // item_size
+    bits = as_dtype(dtype).bits
+    return 1 if word_bits is None else 8 * word_bits // bits
 
 
 def mul_factor(size: Any, dtype: object = "float32", word_bits: int | None = 64) -> int:
-    """The largest divisor of `size` up to the number of lanes; 1 if the size is 0 or not known."""
+    """Returns the largest divisor of `size` up to the lanes; 1 if the size is 0 or not known."""
     return _largest_divisor(size, vector_lanes(dtype, word_bits))
 
 
 def packing_factor(size: Any, dtype: object = "float32", word_bits: int | None = 64) -> int:
-    """Like `mul_factor`, up to the square of the number of lanes."""
+    """Returns the same as `mul_factor`, but up to the square of the number of lanes."""
     return _largest_divisor(size, vector_lanes(dtype, word_bits) ** 2)
 
 
 def _largest_divisor(size: Any, most: int) -> int:
     (checked,) = TensorType([size]).shape
     known = int(checked) if checked.is_Integer else 0
-    return max((each for each in range(1, min(known, most) + 1) if known % each == 0), default=1)
+    return max((x for x in range(1, min(known, most) + 1) if known % x == 0), default=1)

@@ -17,7 +17,7 @@ class LayoutSplit(NamedTuple):
 
 
 def layout_split_map(shape: Iterable[Any], src_layout: str, dst_layout: str) -> LayoutSplit:
-    """The output shape of `cinn.layout_transform`, and where each unblocked axis lies.
+    """Returns the output shape of `cinn.layout_transform`, and where each unblocked axis lies.
 
     The keys are the axes of the layout that has no blocks: the source, if neither has any. A value
     is `[axis]` in the other layout, or `[primal axis, block axis, factor]` if it is split there.
@@ -29,7 +29,7 @@ def layout_split_map(shape: Iterable[Any], src_layout: str, dst_layout: str) -> 
     if _has_blocks(plain):
         return LayoutSplit(sizes, None)
     places = (
-        [other.primal(letter), *(int(each) for block in other.blocks(letter) for each in block)]
+        [other.primal(letter), *(int(x) for block in other.blocks(letter) for x in block)]
         for letter in plain.letters
     )
     return LayoutSplit(sizes, dict(enumerate(places)))

@@ -22,7 +22,7 @@ class NewShapes(NamedTuple):
 def matmul_new_shapes(
     x_shape: Iterable[Any], y_shape: Iterable[Any], trans_x: bool = False, trans_y: bool = False
 ) -> NewShapes:
-    """The operands of `cinn.matmul` at rank 2 or 3, still to be transposed, and its output.
+    """Returns the operands of `cinn.matmul` at rank 2 or 3, still to be transposed, and its output.
 
     The batch of an operand is 1 if all its batch sizes are; any other is the whole output's.
     """
@@ -47,7 +47,7 @@ def mul_new_shapes(
     y_num_col_dims: int = 1,
     is_infer: bool = False,
 ) -> NewShapes:
-    """The two matrices to which `cinn.mul` flattens its operands, and its output."""
+    """Returns the two matrices to which `cinn.mul` flattens its operands, and its output."""
     types = TensorType(x_shape), TensorType(y_shape)
     cuts = {"x_num_col_dims": x_num_col_dims, "y_num_col_dims": y_num_col_dims}
     inference = infer("cinn.mul", *types, **cuts, is_infer=is_infer)
@@ -60,7 +60,7 @@ def _sizes(tensor: TensorType) -> Sizes:
 
 
 def _simplified(inference: Inference, *shapes: Sizes) -> NewShapes:
-    known = [each.condition for each in inference.requires]
+    known = [requirement.condition for requirement in inference.requires]
     return NewShapes(
         *([Size(simplify(size.expression, *known)).value for size in shape] for shape in shapes)
     )

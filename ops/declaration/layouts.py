@@ -7,7 +7,7 @@ from math import prod
 from typing import Annotated, Any, ClassVar, TypeVar
 
 from ...shapes import ShapeError, Size, require
-from ...shapes.digits import IndexMap, NamedLayout, Piece
+from ...shapes.digits import Digit, IndexMap, NamedLayout
 from ...shapes.layout import Layout, Token
 from .kinds import Change, Kind, Pick, Site
 
@@ -158,7 +158,7 @@ class IndexMapOf(Notation):
                     yield IndexMap(variables, tuple(map(_fused, sums)))
 
     def draw_one(self, site: Site, pick: Pick) -> IndexMap | None:
-        variables, sums = _NAMES[: site.rank()], list[list[Piece]]()
+        variables, sums = _NAMES[: site.rank()], list[list[Digit]]()
         moduli = ([pick([2, 3, 2, 4]) for _ in range(pick([0, 1, 0, 1, 2]))] for _ in variables)
         pieces = [x for each in map(_pieces, variables, moduli) for x in each]
         for piece in _shuffled(pieces, pick):
@@ -196,13 +196,13 @@ def _factors(size: int, pick: Pick) -> list[int]:
     return factors
 
 
-def _pieces(variable: str, moduli: list[int]) -> list[Piece]:
+def _pieces(variable: str, moduli: list[int]) -> list[Digit]:
     """The digits of a variable, most significant first."""
     places = [None, *(prod(moduli[:end]) for end in range(1, len(moduli) + 1))]
-    return [Piece(variable, *pair) for pair in zip(places, [*moduli, None], strict=True)][::-1]
+    return [Digit(variable, *pair) for pair in zip(places, [*moduli, None], strict=True)][::-1]
 
 
-def _fused(pieces: Sequence[Piece]) -> tuple[Piece, ...]:
+def _fused(pieces: Sequence[Digit]) -> tuple[Digit, ...]:
     """A sum whose scales are right if each piece with no modulus has the extent 2."""
     extents = [int(Size(piece.modulus or 2)) for piece in pieces]
     scaled = (each._replace(scale=prod(extents[at + 1 :])) for at, each in enumerate(pieces[:-1]))

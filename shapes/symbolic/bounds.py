@@ -1,6 +1,7 @@
 """Interval reasoning: how small and how large an expression can be."""
 
-from collections.abc import MutableMapping
+import operator
+from collections.abc import Callable, MutableMapping
 from dataclasses import dataclass, field
 from functools import reduce
 from math import inf
@@ -22,11 +23,18 @@ class Interval(NamedTuple):
         return Interval(max(self.low, other.low), min(self.high, other.high))
 
     def plus(self, other: "Interval") -> "Interval":
-        return Interval(self.low + other.low, self.high + other.high)
+        return Interval(*map(_combined, [operator.add] * 2, self, other))
 
     def times(self, other: "Interval") -> "Interval":
-        corners = [a * b if a and b else 0 for a in self for b in other]
+        corners = [_combined(operator.mul, a, b) if a and b else 0 for a in self for b in other]
         return Interval(min(corners), max(corners))
+
+
+def _combined(apply: Callable[[float, float], float], *ends: float) -> float:
+    try:
+        return apply(*ends)
+    except OverflowError:  # an integer past any float meets an infinity, so only its sign counts
+        return apply(*(end if abs(end) == inf else (end > 0) - (end < 0) for end in ends))
 
 
 def point(value: int) -> Interval:
@@ -34,7 +42,7 @@ def point(value: int) -> Interval:
 
 
 def floor_divide(dividend: float, divisor: float) -> float:
-    """Floor division by a positive divisor, where either may be infinite."""
+    """Returns floor division by a positive divisor, where either may be infinite."""
     if abs(dividend) == inf:
         return dividend
     return -(dividend < 0) if divisor == inf else dividend // divisor
@@ -57,7 +65,7 @@ class Bounds:
         self._found.clear()
 
     def of(self, expression: Expr) -> Interval:
-        """An interval that holds the expression wherever it is defined."""
+        """Returns an interval that holds the expression wherever it is defined."""
         if expression not in self._found:
             factor, core, offset = primitive(expression)
             found = self._of_core(core).meet(self.known.get(core, Interval()))
@@ -65,7 +73,7 @@ class Bounds:
         return self._found[expression]
 
     def lowest(self, expression: Expr, splits: int = MAX_CASE_SPLITS) -> float:
-        """A lower bound that also sees how terms depend on each other, as in `n - min(n, 3)`."""
+        """Returns a lower bound that sees how terms depend on each other: `n - min(n, 3)`."""
         plain = self.of(expression).low
         terms = as_sum(expression).terms
         if not splits or len(terms) < 2:
@@ -97,7 +105,7 @@ class Bounds:
             return point(core.p)
         if core.is_Symbol:
             return Interval()
-        parts = [self.of(each) for each in core.args[isinstance(core, Select) :]]
+        parts = [self.of(operand) for operand in core.args[isinstance(core, Select) :]]
         if core.is_Add or core.is_Mul:
             return reduce(Interval.plus if core.is_Add else Interval.times, parts)
         if core.is_Pow:

@@ -39,7 +39,7 @@ MAX_BLOCK = 1 << 14
 
 
 def rewrite(condition: Expr, facts: "Facts") -> Expr:
-    """Simplify the operands, then the condition itself."""
+    """Simplifies the operands, then the condition itself."""
     if not condition.args:
         return condition
     if isinstance(condition, Connective):
@@ -62,19 +62,21 @@ def _connective(facts: "Facts", expression: Connective) -> Expr:
     if not isinstance(kept, Connective):
         return kept
     # `a and b` is `not (not a or not b)`, so one treatment serves both.
-    flip = negate if kept.neutral else lambda each: each
-    return flip(_either(facts, [flip(each) for each in kept.args]))
+    flip = negate if kept.neutral else lambda case: case
+    return flip(_either(facts, [flip(case) for case in kept.args]))
 
 
 def _either(facts: "Facts", cases: list[Expr]) -> Expr:
     # c or not c
-    if any(negate(each) in cases for each in cases) or facts.has_one_of(cases):
+    if any(negate(case) in cases for case in cases) or facts.has_one_of(cases):
         return TRUE
     # A case that guards a division has to stay.
     if len(cases) > MAX_COMPARED_CASES or not all(map(facts.is_defined, cases)):
         return Any(*cases)
     for case in reversed(cases.copy()):
-        related = [each for each in cases if each is not case and names_in(each) & names_in(case)]
+        related = [
+            other for other in cases if other is not case and names_in(other) & names_in(case)
+        ]
         # a or b is b, where a implies b
         if any(facts.supposing(case).simplify(other) is TRUE for other in related):
             cases.remove(case)
@@ -82,29 +84,29 @@ def _either(facts: "Facts", cases: list[Expr]) -> Expr:
 
 
 def _sides(difference: Expr) -> tuple[Expr, Expr]:
-    """`(left, right)` with `right - left == difference`, and no minus sign on a term."""
+    """Returns `(left, right)` with `right - left == difference`, and no minus sign on a term."""
     terms, constant = as_sum(difference)
-    left = Sum({term: -each for term, each in terms.items() if each < 0}, 0).build()
-    right = Sum({term: each for term, each in terms.items() if each > 0}, 0).build()
+    left = Sum({term: -times for term, times in terms.items() if times < 0}, 0).build()
+    right = Sum({term: times for term, times in terms.items() if times > 0}, 0).build()
     if left is ZERO or (right is not ZERO and constant < 0):
         return add(left, number(-constant)), right
     return left, add(right, number(constant))
 
 
 def _only_choice(facts: "Facts", difference: Expr) -> tuple[Expr, bool, list[Expr]] | None:
-    """The one min, max or selection in a sum; whether the sum is the least of its cases; those."""
+    """Returns the one min, max or selection in a sum, whether it gives the least, and its cases."""
     terms = as_sum(difference).terms
     choices = [term for term in terms if isinstance(term, Extremum | Select)]
     if len(choices) != 1 or not facts.is_defined(difference):
         return None
     choice, coefficient = choices[0], terms[choices[0]]
     options = choice.args[isinstance(choice, Select) :]
-    cases = [add(difference, scale(subtract(each, choice), coefficient)) for each in options]
+    cases = [add(difference, scale(subtract(option, choice), coefficient)) for option in options]
     return choice, isinstance(choice, Min) == (coefficient > 0), cases
 
 
 def _by_branch(facts: "Facts", condition: Expr, chosen: Expr, otherwise: Expr) -> Expr | None:
-    """`chosen if condition else otherwise`, where one of the two is decided."""
+    """Returns `chosen if condition else otherwise`, where one of the two is decided."""
     chosen = facts.supposing(condition).simplify(chosen)
     otherwise = facts.supposing(negate(condition)).simplify(otherwise)
     for taken, decided, other in (
@@ -135,11 +137,11 @@ def _at_most(facts: "Facts", left: Expr, right: Expr) -> Expr:
         return _at_most(facts, dividend, number((offset + 1) * divisor - 1))
     if (sign, offset) in ((1, -1), (-1, 0)) and (factors := _size_factors(facts, core)):
         # a * b >= 1 is a >= 1 and b >= 1, for sizes
-        is_positive = All(*(AtMost(ONE, each) for each in factors))
+        is_positive = All(*(AtMost(ONE, factor) for factor in factors))
         return facts.simplify(is_positive if sign > 0 else negate(is_positive))
     if choice := _only_choice(facts, difference):
         term, is_least, cases = choice
-        tests = [AtMost(ZERO, each) for each in cases]
+        tests = [AtMost(ZERO, case) for case in cases]
         if isinstance(term, Extremum):
             # min(a, b) >= 0 is a >= 0 and b >= 0
             return facts.simplify((All if is_least else Any)(*tests))
@@ -149,7 +151,7 @@ def _at_most(facts: "Facts", left: Expr, right: Expr) -> Expr:
 
 
 def _size_factors(facts: "Facts", expression: Expr) -> list[Expr]:
-    """The factors of a product in which none is negative."""
+    """Returns the factors of a product in which none is negative."""
     factors = as_product(expression)[1]
     is_product = factors.total() > 1 and facts.is_defined(expression)
     return list(factors) if is_product and all(facts.lowest(x) >= 0 for x in factors) else []
@@ -167,7 +169,7 @@ def _equal(facts: "Facts", left: Expr, right: Expr) -> Expr:
         return FALSE
     if len(vanishing) > 1 and facts.is_defined(difference):
         # a * b == 0 is a == 0 or b == 0
-        return facts.simplify(Any(*(Equal(each, ZERO) for each in vanishing)))
+        return facts.simplify(Any(*(Equal(factor, ZERO) for factor in vanishing)))
     factor, core, offset = primitive(product(1 if content else 0, vanishing))
     if offset % factor:
         return FALSE
@@ -207,7 +209,7 @@ def _solve_blocks(facts: "Facts", difference: Expr) -> Expr | None:
     terms, constant = as_sum(difference)
     if constant or len(terms) != 2 or not facts.is_defined(difference):
         return None
-    (whole, unit), (blocks, ratio) = sorted(terms.items(), key=lambda each: abs(each[1]))
+    (whole, unit), (blocks, ratio) = sorted(terms.items(), key=lambda pair: abs(pair[1]))
     (content, factors), (other_content, counts) = as_product(whole), as_product(blocks)
     sizes, ratio = list(factors.elements()), -ratio * unit * other_content
     if abs(unit) * content != 1 or not 1 < ratio <= MAX_BLOCK or not _size_factors(facts, whole):
@@ -215,17 +217,17 @@ def _solve_blocks(facts: "Facts", difference: Expr) -> Expr | None:
     for is_up in (False, True):
         if widths := _block_widths(facts, sizes, counts.copy(), ratio, is_up):
             exact = (Equal(Mod(*pair), ZERO) for pair in zip(sizes, widths, strict=True))
-            return facts.simplify(Any(*(Equal(each, ZERO) for each in sizes), All(*exact)))
+            return facts.simplify(Any(*(Equal(size, ZERO) for size in sizes), All(*exact)))
     return None
 
 
 def _block_widths(
     facts: "Facts", sizes: list[Expr], counts: Counter[Expr], ratio: int, is_up: bool
 ) -> list[int] | None:
-    """The divisors that make `counts` of `sizes`, if they multiply to `ratio`."""
+    """Returns the divisors that make `counts` of `sizes`, if they multiply to `ratio`."""
     widths = []
     for size in sizes:
-        for width in (each for each in range(2, ratio + 1) if ratio % each == 0):
+        for width in (x for x in range(2, ratio + 1) if ratio % x == 0):
             count = facts.simplify(FloorDiv(add(size, number(is_up * (width - 1))), width))
             if counts[count] > 0:
                 counts[count] -= 1
@@ -242,11 +244,11 @@ def _solve_choice(facts: "Facts", difference: Expr) -> Expr | None:
         return None
     term, is_least, cases = choice
     if isinstance(term, Select):
-        return _by_branch(facts, term.args[0], *(Equal(each, ZERO) for each in cases))
-    cases = [each if is_least else scale(each, -1) for each in cases]
+        return _by_branch(facts, term.args[0], *(Equal(case, ZERO) for case in cases))
+    cases = [case if is_least else scale(case, -1) for case in cases]
     # min(0, b) == 0 is b >= 0
     if ZERO in cases:
-        return facts.simplify(All(*(AtMost(ZERO, each) for each in cases)))
+        return facts.simplify(All(*(AtMost(ZERO, case) for case in cases)))
     # min(a, b) == 0 is b == 0, where a > 0
-    kept = [each for each in cases if facts.lowest(each) <= 0]
+    kept = [case for case in cases if facts.lowest(case) <= 0]
     return facts.simplify(Equal(Min(*kept), ZERO)) if 0 < len(kept) < len(cases) else None

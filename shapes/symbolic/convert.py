@@ -29,7 +29,7 @@ def as_expression(value: Any) -> Expr:
 
 @nodes.memoised
 def _adopt(expression: Expr) -> Expr:
-    """The same on our nodes. Symbols are matched by name, whatever their assumptions."""
+    """Returns the same on our nodes. Symbols are matched by name, whatever their assumptions."""
     if expression.is_Symbol:
         return nodes.symbol(expression.name)
     if expression.is_Integer:

@@ -11,12 +11,12 @@ Evaluator = Callable[[Values], int]
 
 
 def evaluate(expression: Expr, values: Values) -> int:
-    """The value of a size or a condition. Raises ZeroDivisionError where it is undefined."""
+    """Returns the value of a size or a condition, or raises ZeroDivisionError."""
     return evaluator(expression)(values)
 
 
 def holds(condition: Expr, values: Values) -> bool:
-    """Whether a condition is both defined and true."""
+    """Returns whether a condition is both defined and true."""
     try:
         return bool(evaluator(condition)(values))
     except ZeroDivisionError:

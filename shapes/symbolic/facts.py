@@ -36,7 +36,7 @@ Table = MutableMapping[Expr, Entry]
 
 
 def _forked(table: Table[Entry]) -> tuple[Table[Entry], Table[Entry]]:
-    """Two tables in place of one. Long ones share their older entries."""
+    """Returns two tables in place of one. Long ones share their older entries."""
     recent, *older = table.maps if isinstance(table, ChainMap) else [table]
     if len(recent) <= MAX_COPIED:
         return table, ChainMap(dict(recent), *older) if older else dict(recent)
@@ -64,7 +64,7 @@ class Facts:
         self._depth = self._declared = 0
 
     def declare(self, name: str, is_size: bool = True, is_placeholder: bool = False) -> None:
-        """Add a new symbol. A placeholder gives way to any formula that is found to equal it."""
+        """Adds a new symbol. A placeholder gives way to any formula that is found to equal it."""
         if is_size:
             self.bounds.restrict(symbol(name), Interval(0))
         if is_placeholder:
@@ -72,7 +72,7 @@ class Facts:
         self._supposed.clear()
 
     def assume(self, condition: Expr) -> Expr:
-        """Add a fact, and return it simplified by the earlier ones: FALSE if they refute it."""
+        """Adds a fact, and returns it simplified by the earlier ones: FALSE if they refute it."""
         simple = self.simplify(condition)
         if simple is not TRUE and simple is not FALSE:
             self._learn(simple)
@@ -89,13 +89,13 @@ class Facts:
         return copy
 
     def given(self, condition: Expr) -> "Facts":
-        """A copy that also knows `condition`."""
+        """Returns a copy that also knows `condition`."""
         copy = self.copy()
         copy._learn(condition)
         return copy
 
     def supposing(self, condition: Expr) -> "Facts":
-        """`given`, for a rewrite to look at one case. Cases within cases soon learn nothing."""
+        """Returns `given`, for a rewrite to look at one case. Nested cases soon learn nothing."""
         if self._depth >= MAX_SUPPOSITIONS:
             return self
         if condition not in self._supposed:
@@ -114,7 +114,7 @@ class Facts:
         return self._simplified[expression]
 
     def decide(self, condition: Expr) -> bool | None:
-        """Whether a condition holds, or None if the facts do not plainly tell."""
+        """Returns whether a condition holds, or None if the facts do not plainly tell."""
         simple = self.simplify(condition)
         return None if simple.args else simple is TRUE
 
@@ -122,16 +122,16 @@ class Facts:
         return self.simplify(Equal(left, right)) is TRUE
 
     def is_defined(self, expression: Expr) -> bool:
-        """Whether it plainly never divides by zero."""
+        """Returns whether it plainly never divides by zero."""
         return all(self.lowest(division.args[1]) > 0 for division, _ in divisions(expression))
 
     def has_one_of(self, cases: Iterable[Expr]) -> bool:
-        """Whether these include all the cases of an `or` that is known."""
+        """Returns whether these include all the cases of an `or` that is known."""
         offered = set(cases)
-        return any(offered.issuperset(each.args) for each in self._alternatives)
+        return any(offered.issuperset(known.args) for known in self._alternatives)
 
     def congruence(self, expression: Expr) -> tuple[int, int]:
-        """A period, and the residue that a symbol is known to have under it."""
+        """Returns a period, and the residue that a symbol is known to have under it."""
         return self._residues.get(expression, (1, 0))
 
     def lowest(self, expression: Expr) -> float:
@@ -141,7 +141,7 @@ class Facts:
         return -self.lowest(scale(expression, -1))
 
     def residue(self, expression: Expr, modulus: int) -> int | None:
-        """`expression % modulus`, for a positive modulus, if the facts fix it."""
+        """Returns `expression % modulus`, for a positive modulus, if the facts fix it."""
         factor, core, offset = primitive(expression)
         period, residue = self._residues.get(core, (1, 0))
         if factor * period % modulus == 0:
@@ -219,8 +219,8 @@ class Facts:
                 return
 
     def _replace_placeholder(self, difference: Expr) -> bool:
-        """Solve `difference == 0` for its newest placeholder, if that stands alone."""
-        present = [each for each in map(symbol, names_in(difference)) if each in self._placeholders]
+        """Solves `difference == 0` for its newest placeholder, if that stands alone."""
+        present = [x for x in map(symbol, names_in(difference)) if x in self._placeholders]
         newest = max(present, key=self._placeholders.__getitem__, default=None)
         coefficient = as_sum(difference).terms.get(newest, 0)
         if newest is None or abs(coefficient) != 1 or newest in self._equal_to:
@@ -246,8 +246,8 @@ class Facts:
             self._residues[core] = joint, (known + period * steps) % joint
 
     def _narrow_alternatives(self, names: frozenset[str]) -> None:
-        """Learn the one case of an `or` that the other facts have left."""
-        for alternatives in [each for each in self._alternatives if names_in(each) & names]:
+        """Learns the one case of an `or` that the other facts have left."""
+        for alternatives in [known for known in self._alternatives if names_in(known) & names]:
             if alternatives not in self._alternatives:
                 continue
             # It is set aside meanwhile, so that it cannot vouch for its own cases.
@@ -262,7 +262,7 @@ class Facts:
 
 
 def simplify(expression: Expr, *known: Expr) -> Expr:
-    """A simpler form of a size or condition, given `known`. Its symbols are sizes, so >= 0."""
+    """Returns a simpler form of a size or condition, given `known`. Its symbols are >= 0."""
     facts = Facts(names_in(expression).union(*map(names_in, known)))
     for condition in known:
         facts.assume(condition)

@@ -19,8 +19,8 @@ class Sum(NamedTuple):
     constant: int
 
     def build(self) -> Expr:
-        """SymPy's own form of the sum, without its costly search for other simplifications."""
-        parts = [_multiple(term, each) for term, each in self.terms.items() if each]
+        """Returns SymPy's form of the sum, without its costly search for simplifications."""
+        parts = [_multiple(term, times) for term, times in self.terms.items() if times]
         constant = [number(self.constant)] if self.constant else []
         return sympy.Add._from_args([*constant, *sorted(parts, key=CANONICAL)], True)
 
@@ -35,10 +35,10 @@ def _multiple(term: Expr, coefficient: int) -> Expr:
 def add(*operands: Expr) -> Expr:
     terms: dict[Expr, int] = {}
     sums = list(map(as_sum, operands))
-    for each in sums:
-        for term, coefficient in each.terms.items():
+    for part in sums:
+        for term, coefficient in part.terms.items():
             terms[term] = terms.get(term, 0) + coefficient
-    return Sum(terms, sum(each.constant for each in sums)).build()
+    return Sum(terms, sum(part.constant for part in sums)).build()
 
 
 @memoised
@@ -49,7 +49,9 @@ def multiply(*operands: Expr) -> Expr:
 @memoised
 def scale(expression: Expr, coefficient: int) -> Expr:
     terms, constant = as_sum(expression)
-    return Sum({x: each * coefficient for x, each in terms.items()}, constant * coefficient).build()
+    return Sum(
+        {x: times * coefficient for x, times in terms.items()}, constant * coefficient
+    ).build()
 
 
 def subtract(left: Expr, right: Expr) -> Expr:
@@ -70,7 +72,7 @@ def as_sum(expression: Expr) -> Sum:
 
 @memoised
 def primitive(expression: Expr) -> tuple[int, Expr, int]:
-    """`(scale, core, offset)`, where all multiples and shifts of an expression share one core."""
+    """Returns `(scale, core, offset)`. All multiples and shifts of an expression share one core."""
     terms, constant = as_sum(expression)
     if not terms:
         return 0, ONE, constant
@@ -78,29 +80,33 @@ def primitive(expression: Expr) -> tuple[int, Expr, int]:
     # The sign is fixed by a term, since the order of a sum's parts depends on their coefficients.
     if terms[sympy.Add.make_args(add(*terms))[0]] < 0:
         common = -common
-    return common, Sum({term: each // common for term, each in terms.items()}, 0).build(), constant
+    return (
+        common,
+        Sum({term: times // common for term, times in terms.items()}, 0).build(),
+        constant,
+    )
 
 
 @memoised
 def as_product(expression: Expr) -> tuple[int, Counter[Expr]]:
-    """The integer content, and each other factor with its power. Common factors leave sums."""
+    """Returns the integer content, and each other factor's power. Common factors leave sums."""
     if expression.is_Integer:
         return expression.p, Counter()
     if expression.is_Mul:
         parts = [as_product(factor) for factor in expression.args]
-        return prod(each for each, _ in parts), sum((each for _, each in parts), Counter())
+        return prod(x for x, _ in parts), sum((x for _, x in parts), Counter())
     if expression.is_Pow:
         (content, factors), power = as_product(expression.base), expression.exp.p
-        return content**power, Counter({factor: each * power for factor, each in factors.items()})
+        return content**power, Counter({factor: own * power for factor, own in factors.items()})
     if not expression.is_Add:
         return 1, Counter([expression])
     parts = [as_product(term) for term in expression.args]
-    content, shared = gcd(*(each for each, _ in parts)), parts[0][1]
+    content, shared = gcd(*(x for x, _ in parts)), parts[0][1]
     for _, factors in parts:
         shared = shared & factors
     if content == 1 and not shared:
         return 1, Counter([expression])
-    rest = add(*(product(each // content, factors - shared) for each, factors in parts))
+    rest = add(*(product(own // content, factors - shared) for own, factors in parts))
     return content, shared + Counter([rest])
 
 
@@ -110,7 +116,7 @@ def product(content: int, factors: Counter[Expr]) -> Expr:
 
 @memoised
 def expand(expression: Expr) -> Expr:
-    """Products of sums multiplied out, unless that would give too many terms."""
+    """Returns products of sums multiplied out, unless that would give too many terms."""
     if expression.is_Add:
         return add(*map(expand, expression.args))
     if not (expression.is_Mul or expression.is_Pow):
@@ -126,7 +132,7 @@ def expand(expression: Expr) -> Expr:
 
 
 def exact_quotient(dividend: Expr, divisor: Expr) -> Expr | None:
-    """`dividend / divisor`, where the divisor is plainly a factor of it."""
+    """Returns `dividend / divisor`, where the divisor is plainly a factor of it."""
     (content, factors), (divisor_content, divisor_factors) = map(as_product, (dividend, divisor))
     if divisor_content and content % divisor_content == 0 and divisor_factors <= factors:
         return product(content // divisor_content, factors - divisor_factors)
@@ -135,7 +141,7 @@ def exact_quotient(dividend: Expr, divisor: Expr) -> Expr | None:
 
 @memoised
 def cancel(left: Expr, right: Expr) -> tuple[Expr, Expr, Expr]:
-    """The factor that two expressions plainly share, and what is left of each."""
+    """Returns the factor that two expressions plainly share, and what is left of each."""
     (content, factors), (other_content, other_factors) = map(as_product, (left, right))
     common, shared = gcd(content, other_content), factors & other_factors
     if common <= 1 and not shared:
@@ -146,7 +152,7 @@ def cancel(left: Expr, right: Expr) -> tuple[Expr, Expr, Expr]:
 
 @memoised
 def weight(expression: Expr) -> int:
-    """How long an expression is when written out: its names, operations and words of digits."""
+    """Returns the written length of an expression: its names, operations and words of digits."""
     if expression.is_Integer:
         return 1 + int(expression.p.bit_length()) // 64 * 64
     if expression.is_Pow:

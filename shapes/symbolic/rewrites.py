@@ -42,7 +42,7 @@ if TYPE_CHECKING:
 
 
 def rewrite(expression: Expr, facts: "Facts") -> Expr:
-    """Simplify the operands, then the node itself."""
+    """Simplifies the operands, then the node itself."""
     if not expression.args:
         return expression
     if isinstance(expression, Select):
@@ -68,7 +68,7 @@ def _in_one_step(facts: "Facts", expression: Expr) -> Expr:
 
 
 def collect(facts: "Facts", expression: Expr) -> Expr:
-    """A sum of simplified terms, with as few of them as can be found."""
+    """Returns a sum of simplified terms, with as few of them as can be found."""
     terms = as_sum(expression).terms
     for term, coefficient in terms.items():
         if not isinstance(term, Mod | Extremum):
@@ -93,9 +93,9 @@ def collect(facts: "Facts", expression: Expr) -> Expr:
 
 
 def _distributed(extremum: Expr, coefficient: int, rest: Expr) -> Expr:
-    """`rest + coefficient * extremum` as one extremum."""
+    """Returns `rest + coefficient * extremum` as one extremum."""
     kind = Min if isinstance(extremum, Min) == (coefficient > 0) else Max
-    return kind(*(add(rest, scale(each, coefficient)) for each in extremum.args))
+    return kind(*(add(rest, scale(case, coefficient)) for case in extremum.args))
 
 
 def _product(facts: "Facts", expression: Expr) -> Expr:
@@ -115,10 +115,10 @@ def _product(facts: "Facts", expression: Expr) -> Expr:
 
 
 def _split(dividend: Expr, divisor: int) -> tuple[Expr, Expr]:
-    """`dividend` as `whole * divisor + rest`, with the constant of `rest` in [0, divisor)."""
+    """Returns `(whole, rest)` for `whole * divisor + rest`, with a constant in [0, divisor)."""
     terms, constant = as_sum(dividend)
-    whole = {term: each // divisor for term, each in terms.items() if each % divisor == 0}
-    rest = {term: each for term, each in terms.items() if each % divisor}
+    whole = {term: times // divisor for term, times in terms.items() if times % divisor == 0}
+    rest = {term: times for term, times in terms.items() if times % divisor}
     return Sum(whole, constant // divisor).build(), Sum(rest, constant % divisor).build()
 
 
@@ -145,7 +145,7 @@ def _reduced_quotient(facts: "Facts", dividend: Expr, divisor: int) -> Expr:
         return scale(_quotient(facts, mirrored, number(divisor)), -1)
     if (common := gcd(divisor, *terms.values())) > 1:
         # (g * x + c) // (g * d) == (x + c // g) // d
-        smaller = Sum({term: each // common for term, each in terms.items()}, constant // common)
+        smaller = Sum({term: times // common for term, times in terms.items()}, constant // common)
         return _quotient(facts, smaller.build(), number(divisor // common))
     for term, coefficient in terms.items():
         inner = term.args[1] if isinstance(term, FloorDiv) else ZERO
@@ -205,7 +205,7 @@ def _extremum(facts: "Facts", expression: Expr) -> Expr:
             # max(a, max(b, c) + k) == max(a, b + k, c + k)
             inner = _distributed(core, factor, number(offset))
             if type(inner) is type(expression):
-                others = (each for each in expression.args if each is not operand)
+                others = (other for other in expression.args if other is not operand)
                 return _extremum(facts, type(expression)(inner, *others))
     # min(a, b) == a where a <= b
     sign = 1 if isinstance(expression, Min) else -1

@@ -63,6 +63,7 @@ def test_new_shapes_refuse_what_the_operator_does(function):
         ((1024, "float64"), 8, 64),
         ((1024, "float64", 32), 4, 16),
         ((1024, "float32", None), 1, 1),
+        ((1024, "int4"), 128, 1024),
         ((0,), 1, 1),
         ((None,), 1, 1),
         (("16*N",), 1, 1),

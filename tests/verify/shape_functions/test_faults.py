@@ -76,7 +76,7 @@ def strided_slice(mistake, data, begin, end, strides, axes, slice_mode):
         axes = range(len(data))
     else:
         axes = [position(axis, len(data)) for axis in axes]
-        assert len(set(axes)) == len(axes) and all(len(each) == len(axes) for each in lists)
+        assert len(set(axes)) == len(axes) and all(len(entries) == len(axes) for entries in lists)
     out = list(data)
     for axis, first, stop, step in zip_longest(axes, begin, end, strides):
         size, step = data[axis], 1 if step is None else step
@@ -138,7 +138,7 @@ def gather(mistake, data, indices, axis):
 
 def stack(mistake, *tensors, axis):
     first = tensors[0]
-    assert mistake or all(each == first for each in tensors)
+    assert mistake or all(shape == first for shape in tensors)
     first.insert(position(axis, len(first) + 1), len(tensors))
     return first
 
@@ -198,7 +198,7 @@ def answer(function, *arguments, **attrs):
 
 def by_the_rule(name, inputs, dtypes, attrs):
     types = map(shapes.TensorType, inputs, dtypes)
-    outputs = [list(each.shape) for each in ops.infer(name, *types, **attrs).outputs]
+    outputs = [list(output.shape) for output in ops.infer(name, *types, **attrs).outputs]
     return outputs if name == "split" else outputs[0]
 
 
