@@ -1,5 +1,6 @@
 """Asking implementations from outside their sandbox, where a crash is just another outcome."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -15,6 +16,8 @@ from .base import OUT_OF_MEMORY, Expected, Implementation
 
 _MOST_SETBACKS = 3
 """After so many the sandbox is given up, since each may take as long as a hang."""
+_GIVING_UP = re.compile(r"^(TimeoutError|Empty)\b|\bforked\b")
+"""The exceptions of code that has waited for a thread in vain, or has noticed the fork."""
 
 
 class Harness(Sandbox):
@@ -108,7 +111,8 @@ class Harness(Sandbox):
             return Outcome(role, shortage=str(error))
         except Fault as fault:
             return Outcome(role, fault=fault)
-        return outcome
+        has_given_up = self.has_lost_threads and _GIVING_UP.search(outcome.refusal or "")
+        return Outcome(role, shortage=LOST_THREADS) if has_given_up else outcome
 
     def _answer(self, key: int | None, needs_new_thread: bool, *request: Any) -> Any:
         self._is_inside = True

@@ -55,7 +55,6 @@ def _supervise(parent: int, work: Callable[[], NoReturn]) -> None:
     _detach()
     if (worker := os.fork()) == 0:
         signal.pthread_sigmask(signal.SIG_SETMASK, [])
-        _limit_memory()
         work()
     while os.getppid() == parent:
         if os.waitid(os.P_PID, worker, os.WEXITED | os.WNOHANG | os.WNOWAIT):
@@ -87,7 +86,7 @@ def _detach() -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 
 
-def _limit_memory() -> None:
+def limit_memory() -> None:
     """The limit counts what is mapped, touched or not, so it starts from what is mapped now."""
     if mapped := re.search(r"VmData:\s*(\d+) kB", "".join(read_all("self/status").values())):
         with suppress(ValueError):  # the limit is lower already

@@ -21,7 +21,7 @@ from typing import Any, NamedTuple, NoReturn, Self
 import numpy as np
 
 from ..judging.faults import Fault, FaultKind
-from .processes import fork_supervised, read_all, stop
+from .processes import fork_supervised, limit_memory, read_all, stop
 
 _PATIENCE = 3
 """The time on the clock that a call may spend waiting, as a multiple of its CPU time."""
@@ -45,6 +45,7 @@ class Sandbox:
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function
         self._worker: _Worker | None = None
+        self.limits_memory = True
         self.has_lost_threads = False
         """Whether this process has threads that the sandbox lacks."""
 
@@ -80,8 +81,8 @@ class Sandbox:
         status = self._stop()
         if status == -signal.SIGPROF:
             raise hang
-        if status == -signal.SIGKILL:
-            raise SandboxError("the sandbox was killed from outside, perhaps for want of memory")
+        if -status in (signal.SIGKILL, signal.SIGTERM):  # Numba sends the second after a fork
+            raise SandboxError("the sandbox was ended, perhaps for want of memory, or for its fork")
         ending = f"is killed by {signal.Signals(-status).name}" if status < 0 else None
         raise Fault(FaultKind.CRASH, f"the kernel {ending or f'exits with status {status}'}")
 
@@ -110,6 +111,8 @@ class Sandbox:
 
     def _serve(self, connection: Connection, pools: list[ThreadPoolExecutor]) -> NoReturn:
         np.seterr(all="ignore")
+        if self.limits_memory:
+            limit_memory()
         if torch := sys.modules.get("torch"):
             torch.set_num_threads(1)  # idle threads spin, which would count towards a hang
         for pool in pools:  # it would wait for the threads that it believes it has

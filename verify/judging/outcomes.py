@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
 
 from ...ops import Data
@@ -33,7 +34,7 @@ class Outcome:
     shortage: str = ""
     """What it lacked, if it had to pass over the call: memory, or a sandbox that works."""
 
-    @property
+    @cached_property
     def types(self) -> Sequence[OutputType] | None:
         return self.inferred if self.outputs is None else list(map(type_of, self.outputs))
 

@@ -93,6 +93,12 @@ class Trial:
     def explain(self, example: Example) -> Verdict:
         """`judge`, and then more runs to tell what the kernel does, and where it crashes."""
         verdict = self.judge(example)
+        if verdict.fault and verdict.fault.kind == FaultKind.CRASH and self._harness.limits_memory:
+            # It may be our limit that made an allocation fail. The next fork has none.
+            self._harness.limits_memory = False
+            if (again := self.judge(example).fault) is None or again.kind != FaultKind.CRASH:
+                return Verdict(doubt="the kernel crashes only under the sandbox's limit on memory")
+            self._harness.limits_memory = True
         if verdict.fault is None or verdict.rule is None:
             return verdict
         if verdict.kernel is None and self.is_compiled:

@@ -1,5 +1,6 @@
 """The sandbox tells its own trouble from a kernel's, and leaves no process behind."""
 
+import ctypes
 import mmap
 import os
 import queue
@@ -9,7 +10,7 @@ import subprocess
 import sys
 import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -57,13 +58,17 @@ def test_an_executor_that_has_started_works_but_leaves_its_queue_behind(tmp_path
     assert [path.name for path in tmp_path.iterdir()] == [str(os.getpid())]
 
 
-@pytest.mark.parametrize("style", ["blocks", "polls", "spins", "blocks on large inputs"])
+@pytest.mark.parametrize(
+    "style", ["blocks", "polls", "spins", "gives up", "blocks on large inputs"]
+)
 def test_waiting_for_a_thread_that_the_fork_lost_is_no_hang(style):
     def kernel(data):
         done = threading.Event()
         if data.size < 2 and "large" in style:
             return data
         jobs.put(done.set)
+        if style == "gives up":
+            Future().result(timeout=0.01)
         while not done.is_set():
             {"polls": lambda: time.sleep(0.01), "spins": int}.get(style, done.wait)()
         return data
@@ -122,6 +127,19 @@ def test_running_out_of_memory_is_neither_a_pass_nor_a_fault(kernel):
 
     found = verify.check_kernel("tile", tile, attrs={"reps": [2]}, profile="quick")
     assert found.status == "unknown" and "memory" in found.reason
+
+
+def test_a_crash_for_want_of_a_mapping_that_our_limit_refuses_is_not_refuted():
+    def tile(data, reps):
+        allocate = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_size_t)(("malloc", ctypes.CDLL(None)))
+        if data.size == 2:
+            ctypes.memset(allocate(9 << 29) or 8, 0, 1)
+        return np.tile(data, reps)
+
+    call = Call(((2,),), (np.dtype("int8"),), (("reps", (2,)),))
+    with Trial(ops.get("tile"), PythonKernel(tile)) as trial:
+        verdict = trial.explain(Example(call, (np.int8([1, 2]),)))
+    assert verdict.fault is None and "limit on memory" in verdict.doubt
 
 
 def test_an_error_of_ours_is_no_crash_but_an_exit_is():
