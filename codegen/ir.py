@@ -243,7 +243,7 @@ Block = tuple[Statement, ...]
 
 @dataclass(frozen=True)
 class Team:
-    """Loops that threads divide up. Each call sets a share: the turns that one thread takes."""
+    """Loops that threads divide up. Each call sets a share, which is one thread's iterations."""
 
     shares: tuple[Expr, ...]
     extents: tuple[Expr, ...]
@@ -265,7 +265,7 @@ class Program:
 
 
 def statements(block: Block) -> Iterator[Statement]:
-    """Every statement of a block, nested ones too."""
+    """Yields every statement of a block, nested ones too."""
     waiting = list(reversed(block))
     while waiting:
         yield (statement := waiting.pop())
@@ -276,13 +276,15 @@ def statements(block: Block) -> Iterator[Statement]:
 
 
 def terms_of(statement: Statement) -> list[Term]:
-    """The terms that a statement itself may evaluate."""
+    """Returns the terms that a statement itself may evaluate."""
     if isinstance(statement, Loop):
         return []
     if isinstance(statement, If):
         return [statement.condition]
     if isinstance(statement, Guard):
-        groups = (each if isinstance(each, tuple) else (each,) for _, each in statement.details)
+        groups = (
+            detail if isinstance(detail, tuple) else (detail,) for _, detail in statement.details
+        )
         return [statement.condition, *(term for group in groups for term in group)]
     return [statement.value]
 
@@ -298,7 +300,7 @@ def subterms(term: Term) -> Iterator[Term]:
 
 
 def perfect_nest(loop: Loop) -> list[Loop]:
-    """A loop, and those inside it that have nothing beside them."""
+    """Returns a loop, and those inside it that have nothing beside them."""
     match loop.body:
         case (Loop() as inner,):
             return [loop, *perfect_nest(inner)]
@@ -307,8 +309,8 @@ def perfect_nest(loop: Loop) -> list[Loop]:
 
 @memoised
 def most_turns(extent: Expr) -> int | None:
-    """The number that an extent plainly cannot pass."""
-    bounds = [each for each in map(most_turns, extent.args) if each is not None]
+    """Returns the number that an extent plainly cannot pass."""
+    bounds = [bound for bound in map(most_turns, extent.args) if bound is not None]
     if isinstance(extent, Min):
         return min(bounds, default=None)
     if len(bounds) < len(extent.args):
@@ -341,18 +343,18 @@ def addend(statement: Statement) -> Term | None:
     """`x`, if the statement is `total += x`. Such statements may run in any order."""
     match statement:
         case Store(buffer, at, Apply("add", (old, term))) if old == Load(buffer, at):
-            loads = (each for each in subterms(term) if isinstance(each, Load))
-            return None if any(each.buffer.name == buffer.name for each in loads) else term
+            loads = (part for part in subterms(term) if isinstance(part, Load))
+            return None if any(load.buffer.name == buffer.name for load in loads) else term
     return None
 
 
 def bounds_conditions(buffer: Buffer, coordinates: tuple[Expr, ...]) -> list[Expr]:
-    """What it takes for an access to be inside its buffer: one condition an axis."""
+    """Returns what it takes for an access to be inside its buffer: one condition an axis."""
     pairs = zip(coordinates, buffer.shape, strict=True)
     inside = [All(AtMost(0, coordinate), Less(coordinate, size)) for coordinate, size in pairs]
     return inside if buffer.storage is None else [*inside, spans_storage(buffer)]
 
 
 def spans_storage(view: Buffer) -> Expr:
-    """Whether a view has as many elements as the memory behind it."""
+    """Says whether a view has as many elements as the memory behind it."""
     return Equal(multiply(*view.shape), multiply(*view.storage or ()))

@@ -70,8 +70,8 @@ def _lines(block: ir.Block, indent: str, named: int = 0) -> Iterator[str]:
             continue
         match statement:
             case ir.Loop(variable, extent, body, kind):
-                turns = "range" if kind == "serial" else kind
-                yield f"{indent}for {variable} in {turns}({extent}):"
+                iterations = "range" if kind == "serial" else kind
+                yield f"{indent}for {variable} in {iterations}({extent}):"
                 yield from _lines(body, indent + "    ", named)
             case ir.If(condition, body, otherwise):
                 yield f"{indent}if {format_term(condition)}:"
@@ -88,10 +88,13 @@ def _lines(block: ir.Block, indent: str, named: int = 0) -> Iterator[str]:
 
 
 def _edge(statement: ir.Statement) -> Expr | None:
-    """A minimum that bounds a tile, and is used again inside it. It reads better under a name."""
+    """Returns a minimum that bounds a tile, and is used again inside it.
+
+    It reads better under a name.
+    """
     match statement:
         case ir.Loop(_, head, body) | ir.If(ir.Test(head), body):
             inside = (*body, *statement.otherwise) if isinstance(statement, ir.If) else body
-            used = {part for each in expressions(inside) for part in parts(each)}
+            used = {part for expression in expressions(inside) for part in parts(expression)}
             return next((x for x in parts(head)[::-1] if isinstance(x, Min) and x in used), None)
     return None

@@ -16,7 +16,7 @@ def _same(value: Any) -> Any:
 
 @dataclass(frozen=True)
 class Rewrite:
-    """`access` gets each element that is read or written, after `expression` has had its turn."""
+    """`access` gets each element that is read or written, after `expression` has been applied."""
 
     expression: Callable[[Expr], Expr] = _same
     access: Callable[[ir.Load], ir.Load] = _same
@@ -69,7 +69,7 @@ class Rewrite:
 
 
 def replacing(parts: Mapping[Expr, Expr]) -> Callable[[Expr], Expr]:
-    """A function that replaces some parts of an expression, outermost first and all at once."""
+    """Returns a function that replaces parts of an expression, outermost first and at once."""
     return _replacing(tuple(parts.items()))
 
 
@@ -88,7 +88,7 @@ def _replacing(parts: tuple[tuple[Expr, Expr], ...]) -> Callable[[Expr], Expr]:
 
 
 def actions(block: ir.Block) -> Iterator[ir.Action]:
-    return (each for each in ir.statements(block) if isinstance(each, ir.Action))
+    return (statement for statement in ir.statements(block) if isinstance(statement, ir.Action))
 
 
 def terms(block: ir.Block) -> Iterator[ir.Term]:
@@ -98,7 +98,7 @@ def terms(block: ir.Block) -> Iterator[ir.Term]:
 
 
 def accesses(block: ir.Block) -> Iterator[tuple[ir.Load, bool]]:
-    """Each element that a block touches, and whether it writes it."""
+    """Yields each element that a block touches, and whether it writes it."""
     for statement in ir.statements(block):
         for root in ir.terms_of(statement):
             yield from ((term, False) for term in ir.subterms(root) if isinstance(term, ir.Load))
@@ -107,12 +107,12 @@ def accesses(block: ir.Block) -> Iterator[tuple[ir.Load, bool]]:
 
 
 def reads(block: ir.Block) -> list[ir.Load]:
-    """The elements of inputs that a block reads."""
-    return [each for each, _ in accesses(block) if each.buffer.role == "input"]
+    """Returns the elements of inputs that a block reads."""
+    return [load for load, _ in accesses(block) if load.buffer.role == "input"]
 
 
 def expressions(block: ir.Block) -> Iterator[Expr]:
-    """Each extent, coordinate, size and condition in a block."""
+    """Yields each extent, coordinate, size and condition in a block."""
     for term in terms(block):
         yield from _expressions_of(term)
     for statement in ir.statements(block):
@@ -133,18 +133,18 @@ def _expressions_of(term: ir.Term) -> tuple[Expr, ...]:
 
 @memoised
 def parts(expression: Expr) -> tuple[Expr, ...]:
-    """An expression and all that is inside it, outermost first."""
+    """Returns an expression and all that is inside it, outermost first."""
     inner = (part for operand in expression.args for part in parts(operand))
     return tuple(dict.fromkeys((expression, *inner)))
 
 
 def names_used(term: ir.Term) -> frozenset[str]:
-    inside = (each for part in ir.subterms(term) for each in _expressions_of(part))
+    inside = (expression for part in ir.subterms(term) for expression in _expressions_of(part))
     return frozenset().union(*map(names_in, inside))
 
 
 def names_defined(block: ir.Block) -> set[str]:
-    """The loop variables, bound symbols and temporaries of a block."""
+    """Returns the loop variables, bound symbols and temporaries of a block."""
     found = set()
     for statement in ir.statements(block):
         match statement:
@@ -154,7 +154,7 @@ def names_defined(block: ir.Block) -> set[str]:
 
 
 def free_names(block: ir.Block) -> set[str]:
-    """The symbols and temporaries that a block needs from outside."""
+    """Returns the symbols and temporaries that a block needs from outside."""
     named = (term.name for term in terms(block) if isinstance(term, ir.Named))
     return set(named).union(*map(names_in, expressions(block))) - names_defined(block)
 
@@ -169,7 +169,7 @@ def offset_from(coordinate: Expr, variable: Expr) -> Expr | None:
 
 
 def is_contiguous(coordinates: tuple[Expr, ...], variable: Expr) -> bool:
-    """Whether the next turn of a loop touches the next element."""
+    """Says whether the next iteration of a loop touches the next element."""
     if not coordinates or offset_from(coordinates[-1], variable) is None:
         return False
-    return not any(variable.name in names_in(each) for each in coordinates[:-1])
+    return not any(variable.name in names_in(coordinate) for coordinate in coordinates[:-1])

@@ -25,7 +25,7 @@ class Chain:
         self._steps = 0
 
     def apply(self, operator: str | Operator, /, *inputs: Any, **attrs: Any) -> Any:
-        """The type of the output, or a tuple of several. The arguments are those of `ops.infer`.
+        """Returns the output's type, or a tuple of several. It takes what `ops.infer` takes.
 
         A step that is refused leaves the chain as it was.
         """
@@ -49,7 +49,7 @@ class Chain:
         self._ledger, self._steps = ledger, self._steps + 1
         self._sizes |= stated.sizes
         self._unknowns += stated.unknowns
-        outputs = tuple(each.map(ledger.facts.simplify) for each in stated.outputs)
+        outputs = tuple(output.map(ledger.facts.simplify) for output in stated.outputs)
         return outputs[0] if len(outputs) == 1 else outputs
 
     @property
@@ -59,7 +59,7 @@ class Chain:
 
     def result(self, *outputs: TensorType) -> Inference:
         """These types with the requirements of the whole chain, ready for `bind`."""
-        simple = tuple(each.map(self._ledger.facts.simplify) for each in outputs)
+        simple = tuple(output.map(self._ledger.facts.simplify) for output in outputs)
         return Inference(simple, self.requires, tuple(self._unknowns), frozenset(self._sizes))
 
     def _state(self, operator: Operator, inputs: Any, attrs: dict[str, Any]) -> Inference:

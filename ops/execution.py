@@ -80,9 +80,12 @@ def run(operator: str | Operator, /, *inputs: Any, **attrs: Any) -> Any:
     found = get(operator)
     try:
         arrays, absent = as_arrays(found.signature, inputs)
-        if any(isinstance(each, TensorType) for each in arrays):
+        if any(isinstance(array, TensorType) for array in arrays):
             raise ShapeError("an input is only a type, but the kernel needs its values")
-        shapes, dtypes = (each.shape for each in arrays), (as_dtype(each.dtype) for each in arrays)
+        shapes, dtypes = (
+            (array.shape for array in arrays),
+            (as_dtype(array.dtype) for array in arrays),
+        )
         parsed = tuple(found.signature.parse(attrs).items())
         call = Call(tuple(shapes), tuple(dtypes), parsed, absent)
         engine = _engine.get()
@@ -98,7 +101,7 @@ def plan(operator: Operator, call: Call) -> tuple[Trace, Numbers]:
     """Check a call. Returns the trace that serves it, and the value of each symbol."""
     trace, sizes = _plan(operator, operator.revision, call)
     # The cache takes 0.0 and -0.0 for one call, so reals never come from it.
-    has_reals = any(isinstance(each, float) for each in sizes.values())
+    has_reals = any(isinstance(number, float) for number in sizes.values())
     return trace, sizes | (operator.signature.numbers(call.attrs) if has_reals else {})
 
 

@@ -29,12 +29,17 @@ class Inference:
     """The symbols that are sizes of inputs, and so >= 0. One from an attribute has any sign."""
 
     def bind(self, values: Mapping[Any, Any]) -> "Inference":
-        """The same with numbers for some symbols. Raises ShapeError if a condition fails."""
+        """Returns the same with numbers for some symbols.
+
+        Raises ShapeError if a condition fails.
+        """
         parts = [size for output in self.outputs for size in output.shape]
         parts += [requirement.condition for requirement in self.requires]
-        parts += [end for each in self.unknowns for end in each.conditions]
+        parts += [end for unknown in self.unknowns for end in unknown.conditions]
         used = self.sizes.union(*map(names_in, parts))
-        known = {str(key): as_expression(each) for key, each in values.items() if str(key) in used}
+        known = {
+            str(key): as_expression(value) for key, value in values.items() if str(key) in used
+        }
         signs = [
             Requirement(
                 nodes.AtMost(0, known[name]), "the size {name} must be >= 0", {"name": name}
@@ -42,49 +47,56 @@ class Inference:
             for name in sorted(self.sizes & known.keys())
         ]
         ranges = [
-            Requirement(nodes.All(*each.conditions), "{range} must hold", {"range": str(each)})
-            for each in self.unknowns
-            if each.symbol.name in known
+            Requirement(
+                nodes.All(*unknown.conditions), "{range} must hold", {"range": str(unknown)}
+            )
+            for unknown in self.unknowns
+            if unknown.symbol.name in known
         ]
         fill = partial(substitute, values=known)
-        new_sizes = (names_in(each) for each in known.values() if each.is_Symbol)
+        new_sizes = (names_in(value) for value in known.values() if value.is_Symbol)
         return Inference(
-            tuple(each.map(fill) for each in self.outputs),
-            (*signs, *(each.substitute(known) for each in (*self.requires, *ranges))),
-            tuple(each.map(fill) for each in self.unknowns if each.symbol.name not in known),
+            tuple(output.map(fill) for output in self.outputs),
+            (*signs, *(requirement.substitute(known) for requirement in (*self.requires, *ranges))),
+            tuple(
+                unknown.map(fill) for unknown in self.unknowns if unknown.symbol.name not in known
+            ),
             (self.sizes - known.keys()).union(*new_sizes),
         ).simplified()
 
     def simplified(self) -> "Inference":
-        """Each requirement in the light of those before it, and the outputs in the light of all."""
-        facts, still_open = Facts(self.sizes | {each.symbol.name for each in self.unknowns}), []
+        """Simplifies each requirement by those before it, and the outputs by them all."""
+        facts, still_open = (
+            Facts(self.sizes | {unknown.symbol.name for unknown in self.unknowns}),
+            [],
+        )
         for requirement in self.requires:
             condition = facts.assume(requirement.condition)
             if condition is nodes.FALSE:
                 raise requirement.refusal()
             still_open += [
-                replace(requirement, condition=each) for each in nodes.conjuncts(condition)
+                replace(requirement, condition=part) for part in nodes.conjuncts(condition)
             ]
         outputs = tuple(output.map(facts.simplify) for output in self.outputs)
-        unknowns = tuple(each.map(facts.simplify) for each in self.unknowns)
+        unknowns = tuple(unknown.map(facts.simplify) for unknown in self.unknowns)
         return Inference(outputs, tuple(still_open), unknowns, self.sizes)
 
 
 def infer(operator: str | Operator, /, *inputs: Any, **attrs: Any) -> Inference:
-    """The types of an operator's outputs, and what they require of the symbols.
+    """Returns the types of an operator's outputs, and what they require of the symbols.
 
     An input is a type string, a `TensorType`, or an array, whose values are then known.
     """
     found = get(operator)
     try:
         # An earlier result may be among the arguments, with anonymous sizes of its own.
-        written = str([attrs, *(each for each in inputs if isinstance(each, str | TensorType))])
+        written = str([attrs, *(given for given in inputs if isinstance(given, str | TensorType))])
         anonymous = (name for serial in count() if (name := f"_dim{serial}") not in written)
         tensors = as_tensors(found.signature, inputs, anonymous)
         stated = apply_rule(found, tensors, found.signature.parse(attrs))
     except ShapeError as error:
         raise error.within(found.name) from None
-    named = tuple(replace(each, origin=found.name) for each in stated.requires)
+    named = tuple(replace(requirement, origin=found.name) for requirement in stated.requires)
     return replace(stated, requires=named).simplified()
 
 
@@ -94,11 +106,11 @@ def apply_rule(
     attrs: Mapping[str, Any],
     recording: Recording | None = None,
 ) -> Inference:
-    """What the rule states for parsed attributes, not yet simplified."""
+    """Returns what the rule states for parsed attributes, not yet simplified."""
     arguments = list(arguments)
     tensors = filter(None, arguments)
     given = [
-        size.value for each in tensors for size in each.shape if not isinstance(size.value, int)
+        size.value for tensor in tensors for size in tensor.shape if not isinstance(size.value, int)
     ]
     sizes = frozenset().union(*map(names_in, given))
     recording = recording or Recording(oracle=partial(_truth, sizes))

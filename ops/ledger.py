@@ -18,16 +18,16 @@ class Ledger:
         condition = self.facts.assume(requirement.condition)
         if condition is FALSE:
             raise requirement.refusal()
-        self.requirements += [replace(requirement, condition=each) for each in conjuncts(condition)]
+        self.requirements += [replace(requirement, condition=part) for part in conjuncts(condition)]
 
     def admit(self, unknown: Unknown) -> None:
-        """A fresh size. It gives way to any formula that is later found to equal it."""
+        """Admits a fresh size. It gives way to any formula that is later found to equal it."""
         self.facts.declare(unknown.symbol.name, is_placeholder=True)
         for condition in unknown.conditions:
             self.facts.assume(condition)
 
     def given(self, condition: Expr) -> "Ledger":
-        """A ledger for the steps that are only taken under a condition."""
+        """Returns a ledger for the steps that are only taken under a condition."""
         return Ledger(self.facts.given(condition))
 
 

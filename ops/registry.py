@@ -11,12 +11,12 @@ from .declaration.signature import suggestion
 
 
 def names() -> list[str]:
-    """The names of the built-in operators."""
+    """Returns the names of the built-in operators."""
     return sorted(_built_in())
 
 
 def get(operator: str | Operator, /) -> Operator:
-    """The built-in operator of that name, or else the latest that was declared under it."""
+    """Returns the built-in operator of that name, or else the latest that was declared under it."""
     if isinstance(operator, Operator):
         return operator
     if operator in _built_in():
@@ -33,5 +33,5 @@ def _built_in() -> dict[str, Operator]:
     prefix = f"{catalogue.__name__}."
     for module in pkgutil.walk_packages(catalogue.__path__, prefix):
         importlib.import_module(module.name)
-    every = (each for namesakes in declared.values() for each in namesakes)
-    return {each.name: each for each in every if each.module.startswith(prefix)}
+    every = (operator for namesakes in declared.values() for operator in namesakes)
+    return {operator.name: operator for operator in every if operator.module.startswith(prefix)}

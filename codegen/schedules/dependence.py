@@ -1,4 +1,4 @@
-"""Which loops may take their turns in another order."""
+"""Which loops may take their iterations in another order."""
 
 from collections import Counter, defaultdict
 from enum import IntEnum
@@ -10,50 +10,50 @@ from ..rewriting import accesses, actions, names_defined, offset_from
 
 class Order(IntEnum):
     FIXED = 0
-    """A turn may need what an earlier one wrote."""
+    """An iteration may need what an earlier one wrote."""
     SUMMED = 1
     """Turns meet only in sums, so another order changes only the rounding."""
     FREE = 2
-    """No turn touches what another writes."""
+    """No iteration touches what another writes."""
 
 
 def orders(body: ir.Block) -> dict[Expr, Order]:
-    """The order that each loop needs, by its variable. In doubt it is the fixed one."""
+    """Returns the order that each loop needs, by its variable. In doubt it is the fixed one."""
     everywhere = Counter(load.buffer.name for load, _ in accesses(body))
     varying, found = names_defined(body), dict[Expr, Order]()
     for loop in ir.statements(body):
         if isinstance(loop, ir.Loop) and loop.variable not in found:
             shared = _shared_writes(loop.body, everywhere)
-            for each in ir.perfect_nest(loop):
+            for inner in ir.perfect_nest(loop):
                 needs = (
-                    Order.FREE if _is_apart(loads, each.variable, varying) else otherwise
+                    Order.FREE if _is_apart(loads, inner.variable, varying) else otherwise
                     for loads, otherwise in shared
                 )
-                found[each.variable] = min(needs, default=Order.FREE)
+                found[inner.variable] = min(needs, default=Order.FREE)
     return found
 
 
 def _shared_writes(body: ir.Block, everywhere: Counter[str]) -> list[tuple[list[ir.Load], Order]]:
-    """The accesses to each written buffer that outlives a turn, and what sharing it needs."""
+    """Returns the accesses to each written buffer that iterations share, and the order needed."""
     touched: dict[str, list[ir.Load]] = defaultdict(list)
     for load, _ in accesses(body):
         touched[load.buffer.name].append(load)
-    stores = [each for each in actions(body) if isinstance(each, ir.Store)]
-    sums = Counter(each.buffer.name for each in stores if ir.addend(each))
+    stores = [action for action in actions(body) if isinstance(action, ir.Store)]
+    sums = Counter(store.buffer.name for store in stores if ir.addend(store))
     return [
         (touched[name], Order.SUMMED if len(touched[name]) == 2 * sums[name] else Order.FIXED)
-        for name, role in {each.buffer.name: each.buffer.role for each in stores}.items()
+        for name, role in {store.buffer.name: store.buffer.role for store in stores}.items()
         if role != "local" or len(touched[name]) < everywhere[name]
     ]
 
 
 def _is_apart(loads: list[ir.Load], variable: Expr, varying: set[str]) -> bool:
-    """Whether some axis tells the turns apart, in the same way for every access."""
+    """Says whether some axis tells the iterations apart, in the same way for every access."""
     buffer = loads[0].buffer
-    if any(each.buffer != buffer for each in loads) or any(
+    if any(load.buffer != buffer for load in loads) or any(
         names_in(size) & varying for size in buffer.shape
     ):
         return False
-    axes = zip(*(each.coordinates for each in loads), strict=True)
+    axes = zip(*(load.coordinates for load in loads), strict=True)
     offsets = (offset_from(axis[0], variable) for axis in axes if len(set(axis)) == 1)
-    return any(each is not None and varying.isdisjoint(names_in(each)) for each in offsets)
+    return any(offset is not None and varying.isdisjoint(names_in(offset)) for offset in offsets)

@@ -44,7 +44,10 @@ def packed_product(schedule: Schedule) -> None:
 
 
 def blas_product(schedule: Schedule) -> None:
-    """One call of `gemm` for each matrix of the batch. Integers get the same loops, compiled."""
+    """Makes one call of `gemm` for each matrix of the batch.
+
+    Integers get the same loops, compiled.
+    """
 
     def product(part: Schedule) -> None:
         row, column, depth = part.loops[-3:]
@@ -55,7 +58,7 @@ def blas_product(schedule: Schedule) -> None:
 
 
 def split_product(schedule: Schedule) -> None:
-    """Each element as a split reduction: lane j sums the products whose k is j modulo the lanes."""
+    """Computes each element as a split reduction, in which lane j sums every k of remainder j."""
     _around_product(schedule, _narrow)
 
 
@@ -109,8 +112,8 @@ def _nest(schedule: Schedule, reorder_sums: bool) -> None:
         def fused(part: Schedule) -> None:
             part.view(list(map(Size, shape)))
             whole = nest[0]
-            for each in nest[1:]:
-                whole = part.fuse(whole, each)
+            for inner in nest[1:]:
+                whole = part.fuse(whole, inner)
             rows(part)
 
         schedule.specialise(nest[0], condition, fused, rows, knowing.items())
@@ -121,7 +124,7 @@ def _nest(schedule: Schedule, reorder_sums: bool) -> None:
 def _inner_division(schedule: Schedule) -> Expr | None:
     """`loop // size` or `loop % size`, where it decides which element of a row is read."""
     nest, loads = schedule.nests[0], reads(schedule.body)
-    inside = (x for load in loads for each in load.coordinates for x in rewriting.parts(each))
+    inside = (x for load in loads for index in load.coordinates for x in rewriting.parts(index))
     found = [x for x in inside if isinstance(x, nodes.Division) and not _is_fixed(schedule, x)]
     if not all(x.args[0] in nest and _is_fixed(schedule, x.args[1]) for x in found):
         return None
@@ -132,8 +135,8 @@ def _inner_division(schedule: Schedule) -> Expr | None:
 def _flat_case(schedule: Schedule) -> tuple[Condition, tuple[Expr, ...], dict[Expr, Expr]] | None:
     """When all tensors have one shape and are read in step, so that one loop is enough."""
     nest = ir.perfect_nest(schedule.find(schedule.nests[0][0]))
-    at = tuple(each.variable for each in nest)
-    loads = [each for each, _ in accesses(schedule.body) if each.coordinates]
+    at = tuple(loop.variable for loop in nest)
+    loads = [load for load, _ in accesses(schedule.body) if load.coordinates]
     if len(nest) < 2 or not loads or schedule.loops != list(at):
         return None
     knowing = {}
@@ -144,18 +147,18 @@ def _flat_case(schedule: Schedule) -> tuple[Condition, tuple[Expr, ...], dict[Ex
             if coordinate not in (loop, nodes.Select(nodes.Equal(size, 1), 0, loop)):
                 return None
             knowing[coordinate] = loop
-    names = {each.name for each in at}
+    names = {loop.name for loop in at}
     others = (x for x in rewriting.terms(schedule.body) if isinstance(x, ir.Index | ir.Test))
     shapes = [
         *dict.fromkeys([*(x.buffer.shape for x in loads[::-1]), tuple(x.extent for x in nest)])
     ]
-    if any(rewriting.names_used(each) & names for each in others) or not all(
+    if any(rewriting.names_used(term) & names for term in others) or not all(
         _is_fixed(schedule, size) for shape in shapes for size in shape
     ):
         return None
     shape = shapes[0]
-    same = [nodes.Equal(x, y) for each in shapes[1:] for x, y in zip(each, shape, strict=True)]
-    condition = all_of(map(Condition, [*same, *(nodes.AtMost(1, each) for each in shape)]))
+    same = [nodes.Equal(x, y) for other in shapes[1:] for x, y in zip(other, shape, strict=True)]
+    condition = all_of(map(Condition, [*same, *(nodes.AtMost(1, size) for size in shape)]))
     knowing |= {
         x.extent: size for x, size in zip(nest, shape, strict=True) if not x.extent.is_Integer
     }
@@ -165,9 +168,9 @@ def _flat_case(schedule: Schedule) -> tuple[Condition, tuple[Expr, ...], dict[Ex
 def _rows(schedule: Schedule, reorder_sums: bool) -> None:
     nest = schedule.nests[0]
     _share(schedule)
-    summed = [each for each in schedule.loops if schedule.order(each) is Order.SUMMED]
+    summed = [loop for loop in schedule.loops if schedule.order(loop) is Order.SUMMED]
     if reorder_sums and summed and schedule.loops[-len(summed) :] == summed:
-        kept = [each for each in nest if each not in summed]
+        kept = [loop for loop in nest if loop not in summed]
         inner = [*kept[-1:], summed[-1]]
         _unstretched(schedule, kept[-1] if kept else summed[0], inner, _sum(kept, summed))
     elif schedule.loops[-1] == nest[-1] and schedule.order(nest[-1]) is Order.FREE:
@@ -186,10 +189,10 @@ def _share(schedule: Schedule) -> None:
 
 
 def _pieces(schedule: Schedule, nest: list[Expr], most: int) -> None:
-    """One loop for each input of a concatenation, so that no element needs a test."""
-    present = [each for each in nest if each in schedule.loops]
-    stores = [each for each in rewriting.actions(schedule.body) if isinstance(each, ir.Store)]
-    choices = [each for each in rewriting.terms(schedule.body) if isinstance(each, ir.Choose)]
+    """Makes one loop for each input of a concatenation, so that no element needs a test."""
+    present = [loop for loop in nest if loop in schedule.loops]
+    stores = [action for action in rewriting.actions(schedule.body) if isinstance(action, ir.Store)]
+    choices = [term for term in rewriting.terms(schedule.body) if isinstance(term, ir.Choose)]
     match stores:
         case [ir.Store(value=ir.Choose(ir.Test(test), _, ir.Load() | ir.Choose()))]:
             for loop in present if len(choices) < most else ():
@@ -206,7 +209,7 @@ def _row(schedule: Schedule, loop: Expr) -> None:
     schedule.vectorise(loop)
     lasts = (x.coordinates[-1] for x in reads((schedule.find(loop),)) if x.coordinates)
     terms = (term for last in lasts if last.is_Add for term in last.args if term.is_Mul)
-    factors = (each for term in terms if loop.name in names_in(term) for each in term.args)
+    factors = (factor for term in terms if loop.name in names_in(term) for factor in term.args)
     if step := next((x for x in factors if x.is_Symbol and _is_fixed(schedule, x)), None):
 
         def backward(part: Schedule) -> None:
@@ -218,16 +221,16 @@ def _row(schedule: Schedule, loop: Expr) -> None:
 def _unstretched(
     schedule: Schedule, loop: Expr, inner: list[Expr], then: Recipe, most: int = _MOST_STRETCHED
 ) -> None:
-    """A copy of a loop for each way in which the `inner` loops may be broadcast."""
+    """Makes a copy of a loop for each way in which the `inner` loops may be broadcast."""
     old = schedule.find(loop)
-    varying, names = rewriting.names_defined((old,)), {each.name for each in inner}
+    varying, names = rewriting.names_defined((old,)), {other.name for other in inner}
     tests = (
-        each.args[0]
+        index.args[0]
         for load in reads((old,))
-        for each in load.coordinates
-        if isinstance(each, nodes.Select) and names_in(each) & names
+        for index in load.coordinates
+        if isinstance(index, nodes.Select) and names_in(index) & names
     )
-    test = next((each for each in tests if varying.isdisjoint(names_in(each))), None)
+    test = next((found for found in tests if varying.isdisjoint(names_in(found))), None)
     if test is None or not most:
         then(schedule)
     else:
@@ -255,48 +258,48 @@ def _sum(kept: list[Expr], summed: list[Expr]) -> Recipe:
 
 
 def _is_one_sum(schedule: Schedule, summed: list[Expr]) -> bool:
-    """Whether these loops are one nest, which adds to one element throughout."""
+    """Says whether these loops are one nest, which adds to one element throughout."""
     nest = ir.perfect_nest(schedule.find(summed[0]))
-    stores = [each for each in rewriting.actions(nest[-1].body) if isinstance(each, ir.Store)]
-    if [each.variable for each in nest] != summed or len(stores) != 1:
+    stores = [action for action in rewriting.actions(nest[-1].body) if isinstance(action, ir.Store)]
+    if [loop.variable for loop in nest] != summed or len(stores) != 1:
         return False
     varying = rewriting.names_defined((nest[0],))
-    return not any(names_in(each) & varying for each in stores[0].coordinates)
+    return not any(names_in(index) & varying for index in stores[0].coordinates)
 
 
 def _is_plain(loop: ir.Loop, summed: list[Expr]) -> bool:
-    """Whether a loop holds just a rectangle of summed loops, and stores before and after it."""
-    inner = [each for each in loop.body if isinstance(each, ir.Loop)]
-    if len(inner) != 1 or [each.variable for each in ir.perfect_nest(inner[0])] != summed:
+    """Says whether a loop holds just a rectangle of summed loops, with stores around it."""
+    inner = [part for part in loop.body if isinstance(part, ir.Loop)]
+    if len(inner) != 1 or [part.variable for part in ir.perfect_nest(inner[0])] != summed:
         return False
     position = loop.body.index(inner[0])
     before, after = loop.body[:position], loop.body[position + 1 :]
-    extents = (names_in(each.extent) for each in ir.perfect_nest(inner[0]))
+    extents = (names_in(part.extent) for part in ir.perfect_nest(inner[0]))
     return (
-        all(isinstance(each, ir.Store) for each in before)
-        and all(isinstance(each, ir.Store | ir.Hold) for each in after)
-        and not any(loop.variable.name in each for each in extents)
+        all(isinstance(part, ir.Store) for part in before)
+        and all(isinstance(part, ir.Store | ir.Hold) for part in after)
+        and not any(loop.variable.name in names for names in extents)
     )
 
 
 def _split_reduction(schedule: Schedule, outermost: Expr, innermost: Expr) -> None:
     # Several vectors, so that an addition need not wait for the one before it.
-    turn, lane = schedule.split(innermost, _SUM_LANES)
-    schedule.accumulate(turn if outermost == innermost else outermost, [lane])
+    step, lane = schedule.split(innermost, _SUM_LANES)
+    schedule.accumulate(step if outermost == innermost else outermost, [lane])
     schedule.vectorise(lane)
     schedule.separate_tails(lane, [lane])
 
 
 def _transposed_loop(schedule: Schedule, nest: list[Expr]) -> Expr | None:
-    """The loop along which the input is contiguous, if the output is so along the innermost."""
+    """Returns the loop along the input's rows, if the innermost is along the output's."""
     match schedule.find(nest[-1]).body:
         case (
             ir.Store(_, at, ir.Load() as load) | ir.Store(_, at, ir.Choose(_, ir.Load() as load)),
         ):
-            limiting = set().union(*(names_in(schedule.find(each).extent) for each in nest))
+            limiting = set().union(*(names_in(schedule.find(loop).extent) for loop in nest))
             if is_contiguous(at, nest[-1]) and all(schedule.order(x) is Order.FREE for x in nest):
-                across = (each for each in nest[:-1] if is_contiguous(load.coordinates, each))
-                return next((each for each in across if each.name not in limiting), None)
+                across = (loop for loop in nest[:-1] if is_contiguous(load.coordinates, loop))
+                return next((loop for loop in across if loop.name not in limiting), None)
     return None
 
 
@@ -307,7 +310,7 @@ def _transpose(schedule: Schedule, nest: list[Expr], across: Expr) -> None:
     side = schedule.lanes(store.buffer.dtype, most=16)
     block, inside = schedule.split(across, 1024 if _has_avx512(schedule) else 256)
     (square, row), (strip, lane) = schedule.split(inside, side), schedule.split(nest[-1], side)
-    others, lines = (each for each in nest[:-1] if each != across), [row, lane]
+    others, lines = (loop for loop in nest[:-1] if loop != across), [row, lane]
     schedule.reorder(*others, block, strip, square, *lines)
 
     def in_registers(part: Schedule) -> None:
@@ -324,7 +327,7 @@ def _has_avx512(schedule: Schedule) -> bool:
 
 
 def _reads_along(loads: Iterable[ir.Load], loop: Expr) -> bool:
-    return any(is_contiguous(each.coordinates, loop) for each in loads)
+    return any(is_contiguous(load.coordinates, loop) for load in loads)
 
 
 def _is_fixed(schedule: Schedule, expression: Expr) -> bool:

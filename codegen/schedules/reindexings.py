@@ -67,12 +67,12 @@ PARTITION = Reindexing(
 @memoised
 def branching(condition: Expr) -> Reindexing:
     """No loop changes, but there are two copies of them."""
-    pieces = tuple(Piece((), (), (), each) for each in (condition, negate(condition)))
+    pieces = tuple(Piece((), (), (), test) for test in (condition, negate(condition)))
     return Reindexing("specialise", (), pieces)
 
 
 def instance(step: Step) -> Reindexing:
-    """The step's reindexing, on the step's own expressions."""
+    """Returns the step's reindexing, on the step's own expressions."""
     return _instance(step.reindexing, step.arguments)
 
 
@@ -81,10 +81,10 @@ def _instance(general: Reindexing, arguments: tuple[tuple[str, Expr], ...]) -> R
     values = dict(arguments)
 
     def all_of(expressions: tuple[Expr, ...]) -> tuple[Expr, ...]:
-        return tuple(substitute(each, values) for each in expressions)
+        return tuple(substitute(expression, values) for expression in expressions)
 
     def axes(general: tuple[Axis, ...]) -> tuple[Axis, ...]:
-        return tuple(Axis(*all_of(each)) for each in general)
+        return tuple(Axis(*all_of(axis)) for axis in general)
 
     pieces = tuple(
         Piece(axes(x.axes), all_of(x.forward), all_of(x.backward), substitute(x.condition, values))

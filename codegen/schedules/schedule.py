@@ -23,7 +23,7 @@ from .trees import (
     ScheduleError,
     changed,
     cut_of,
-    fixed_turns,
+    fixed_iterations,
     is_added,
     loop_inside,
     nest_to,
@@ -40,7 +40,7 @@ Recipe = Callable[["Schedule"], object]
 
 
 @dataclass
-class _Shared:
+class _Common:
     """What all parts of one program's schedule have in common."""
 
     program: ir.Program
@@ -60,14 +60,14 @@ class Schedule:
 
     body: ir.Block
     _orders: dict[Expr, Order]
-    _shared: _Shared
+    _shared: _Common
     _has_buffers: bool = False
 
     @classmethod
     def of(cls, program: ir.Program) -> "Schedule":
         positions = count()
         body = Rewrite(origin=lambda _: ir.Origin(next(positions))).block(program.body)
-        return cls(body, orders(body), _Shared(program, names_defined(body)))
+        return cls(body, orders(body), _Common(program, names_defined(body)))
 
     def finish(self) -> ir.Program:
         teams, tiled_for = tuple(self._shared.teams), frozenset(self._shared.tiled_for)
@@ -76,20 +76,20 @@ class Schedule:
     @property
     def nests(self) -> list[list[Expr]]:
         """Each outermost loop, with those inside it that have nothing beside them."""
-        outermost = (each for each in self.body if isinstance(each, ir.Loop))
-        return [[each.variable for each in ir.perfect_nest(loop)] for loop in outermost]
+        outermost = (part for part in self.body if isinstance(part, ir.Loop))
+        return [[inner.variable for inner in ir.perfect_nest(loop)] for loop in outermost]
 
     @property
     def loops(self) -> list[Expr]:
         """Every loop, in the order in which they are written."""
-        found = (each.variable for each in ir.statements(self.body) if isinstance(each, ir.Loop))
+        found = (part.variable for part in ir.statements(self.body) if isinstance(part, ir.Loop))
         return list(dict.fromkeys(found))
 
     def find(self, loop: Expr) -> ir.Loop:
-        """The first loop of that name around the compute's own statements."""
-        for each in ir.statements(self.body):
-            if isinstance(each, ir.Loop) and each.variable == loop and not is_added(each):
-                return each
+        """Returns the first loop of that name around the compute's own statements."""
+        for found in ir.statements(self.body):
+            if isinstance(found, ir.Loop) and found.variable == loop and not is_added(found):
+                return found
         raise ScheduleError(f"there is no loop {loop}; the loops are {self.loops}")
 
     def extent(self, loop: Expr) -> Size:
@@ -106,11 +106,11 @@ class Schedule:
         return compiler.vector_bytes()
 
     def lanes(self, of: str | DType, most: int = 64) -> int:
-        """How many elements of the tensor of this name, or of this dtype, fit a vector register.
+        """Returns how many elements of this tensor, or of this dtype, fit a vector register.
 
         The prover then goes through every item size that the tensor can have.
         """
-        dtypes = {each.name: each.dtype for each in self._shared.program.buffers}
+        dtypes = {buffer.name: buffer.dtype for buffer in self._shared.program.buffers}
         if isinstance(of, str) and of not in dtypes:
             raise ScheduleError(f"there is no tensor {of!r}; the tensors are {', '.join(dtypes)}")
         dtype = dtypes[of] if isinstance(of, str) else of
@@ -118,11 +118,11 @@ class Schedule:
         return min(self.vector_bytes // dtype.itemsize, most)
 
     def is_argument(self, name: str) -> bool:
-        """Whether a symbol has one value throughout a call."""
+        """Says whether a symbol has one value throughout a call."""
         return name.partition(".")[0] not in self._shared.defined
 
     def split(self, loop: Expr, factor: SizeLike) -> tuple[Expr, Expr]:
-        """An outer loop, and an inner one of `factor` turns, or fewer at the end."""
+        """Makes an outer loop, and an inner one of `factor` iterations, or fewer at the end."""
         size = Size(factor).expression
         if nodes.AtMost(1, size) is FALSE:
             raise ScheduleError(f"cannot split {loop} by {size}: a factor must be at least 1")
@@ -139,7 +139,7 @@ class Schedule:
         return outer, inner
 
     def fuse(self, outer: Expr, inner: Expr) -> Expr:
-        """One loop in place of two, of which the first has only the second inside it."""
+        """Puts one loop in place of two, of which the first has only the second inside it."""
         fused = symbol(f"{outer.name}.{inner.name}")
 
         def change(old: ir.Loop) -> ir.Block:
@@ -157,25 +157,27 @@ class Schedule:
         """Put loops of one nest in this order, in the places that they had among them."""
 
         def has_all(old: ir.Loop) -> bool:
-            return set(loops) <= {each.variable for each in ir.perfect_nest(old)}
+            return set(loops) <= {loop.variable for loop in ir.perfect_nest(old)}
 
         def change(old: ir.Loop) -> ir.Block:
             if not has_all(old):
                 return (old,)
             nest, waiting = nest_to(old, loops), iter(loops)
-            named = {each.variable: each for each in nest}
-            new = [named[next(waiting)] if each.variable in loops else each for each in nest]
+            named = {loop.variable: loop for loop in nest}
+            new = [named[next(waiting)] if loop.variable in loops else loop for loop in nest]
             before, after = (
-                [x.variable for x in each if self._orders[x.variable] < Order.FREE]
-                for each in (nest, new)
+                [x.variable for x in order if self._orders[x.variable] < Order.FREE]
+                for order in (nest, new)
             )
-            if before != after and any(self._orders[each] is Order.FIXED for each in before):
-                raise ScheduleError(f"cannot reorder {before}: a turn may need an earlier one")
+            if before != after and any(self._orders[loop] is Order.FIXED for loop in before):
+                raise ScheduleError(
+                    f"cannot reorder {before}: an iteration may need an earlier one"
+                )
             if any(x.kind == "parallel" and x is not y for x, y in zip(nest, new, strict=True)):
                 raise ScheduleError(f"cannot reorder {list(loops)}: threads must stay outermost")
-            for position, each in enumerate(new):
-                if names_in(each.extent) & {x.variable.name for x in new[position:]}:
-                    raise ScheduleError(f"{each.variable} must stay inside what sets its extent")
+            for position, loop in enumerate(new):
+                if names_in(loop.extent) & {x.variable.name for x in new[position:]}:
+                    raise ScheduleError(f"{loop.variable} must stay inside what sets its extent")
             return wrapped(new, nest[-1].body)
 
         if len(set(loops)) < len(loops):
@@ -187,31 +189,31 @@ class Schedule:
         self._change(first.variable, change)
 
     def distribute(self, loop: Expr) -> None:
-        """A copy of the loop around each loop inside it, and around each run of statements.
+        """Puts a copy of the loop around each loop inside it, and around each run of statements.
 
-        A local that passes from one to the next gets an element for each turn.
+        A local that passes from one to the next gets an element for each iteration.
         """
         self._require_free(loop, "distribute")
 
         def change(old: ir.Loop) -> ir.Block:
-            runs = groupby(old.body, lambda each: isinstance(each, ir.Loop) and id(each))
-            parts = [tuple(each) for _, each in runs]
+            runs = groupby(old.body, lambda part: isinstance(part, ir.Loop) and id(part))
+            parts = [tuple(run) for _, run in runs]
             needed = set().union(*map(free_names, parts))
             if needed & names_defined(old.body) or any(isinstance(x, ir.Guard) for x in old.body):
                 raise ScheduleError(f"cannot distribute {loop}: its parts share a value or a guard")
-            own = [{x.buffer for x, _ in accesses(each)} for each in parts]
+            own = [{x.buffer for x, _ in accesses(part)} for part in parts]
             written = (x.buffer for x, is_write in accesses(old.body) if is_write)
             expanded = {
-                each: self._local(each.name, each.dtype, [old])
-                for each in dict.fromkeys(written)
-                if each.role == "local" and sum(each in part for part in own) > 1
+                buffer: self._local(buffer.name, buffer.dtype, [old])
+                for buffer in dict.fromkeys(written)
+                if buffer.role == "local" and sum(buffer in part for part in own) > 1
             }
-            if any(each.shape for each in expanded):
+            if any(buffer.shape for buffer in expanded):
                 raise ScheduleError(f"distribute {loop} before it has a buffer inside it")
             swap = Rewrite(
                 access=lambda x: ir.Load(expanded[x.buffer], (loop,)) if x.buffer in expanded else x
             )
-            return tuple(replace(old, body=swap.block(each)) for each in parts)
+            return tuple(replace(old, body=swap.block(part)) for part in parts)
 
         self._change(loop, change)
 
@@ -227,7 +229,7 @@ class Schedule:
         otherwise: Recipe | None = None,
         knowing: Iterable[tuple[Any, Any]] = (),
     ) -> None:
-        """Two copies of a loop, for where a condition on what is outside it holds, and fails.
+        """Makes two copies of a loop, for where a condition on what is outside it holds, and fails.
 
         `knowing` pairs expressions with simpler ones that equal them where it holds.
         """
@@ -254,10 +256,12 @@ class Schedule:
         whole: Recipe | None = None,
         tails: Recipe | None = None,
     ) -> None:
-        """Specialise a loop for where each of the `inner` loops has all its turns."""
-        extents = [self.find(each).extent for each in inner]
-        most = {x: nodes.number(fixed_turns(y, x)) for x, y in zip(extents, inner, strict=True)}
-        is_whole = nodes.All(*(nodes.Equal(*each) for each in most.items()))
+        """Specialise a loop for where each of the `inner` loops has all its iterations."""
+        extents = [self.find(name).extent for name in inner]
+        most = {
+            x: nodes.number(fixed_iterations(y, x)) for x, y in zip(extents, inner, strict=True)
+        }
+        is_whole = nodes.All(*(nodes.Equal(*pair) for pair in most.items()))
         self.specialise(loop, Condition(is_whole), whole, tails, most.items())
 
     def partition(
@@ -267,7 +271,7 @@ class Schedule:
         then: Recipe | None = None,
         otherwise: Recipe | None = None,
     ) -> None:
-        """Two loops in turn: for as long as `loop + offset < bound` holds, and for the rest."""
+        """Makes one loop for as long as `loop + offset < bound` holds, and one for the rest."""
         test = Condition(condition).expression
 
         def change(old: ir.Loop) -> ir.Block:
@@ -283,7 +287,7 @@ class Schedule:
 
     def view(self, shape: Sequence[SizeLike]) -> None:
         """Address each tensor of this rank as if it had this shape, which it must."""
-        sizes = tuple(Size(each).expression for each in shape)
+        sizes = tuple(Size(size).expression for size in shape)
 
         def viewed(load: ir.Load) -> ir.Load:
             old = load.buffer
@@ -295,30 +299,30 @@ class Schedule:
         self.body = Rewrite(access=viewed).block(self.body)
 
     def parallel(self, *loops: Expr) -> None:
-        """Let threads share the turns of one of these loops, where a call is large enough.
+        """Let threads share the iterations of one of these loops, where a call is large enough.
 
         They must be in the outermost nest. Each keeps its name, for one thread's part of it.
         """
         if not self.try_parallel(*loops):
-            for each in loops:
-                self._require_free(each, "share")
+            for loop in loops:
+                self._require_free(loop, "share")
             need = "they need a nest that stands alone, and that is not shared already"
             raise ScheduleError(f"cannot share {list(loops)}: {need}")
 
     def try_parallel(self, *loops: Expr) -> bool:
         """`parallel`, if it can be done."""
-        nests = [ir.perfect_nest(each) for each in self.body if isinstance(each, ir.Loop)]
+        nests = [ir.perfect_nest(part) for part in self.body if isinstance(part, ir.Loop)]
         found = [x[0] for x in nests if loops and {y.variable for y in x} >= set(loops)]
-        if not found or not all(self._can_share(each, loops) for each in found):
+        if not found or not all(self._can_share(nest, loops) for nest in found):
             return False
-        shared = {id(each): self._shared_out(each, loops) for each in found}
-        self.body = tuple(shared.get(id(each), each) for each in self.body)
+        shared = {id(nest): self._shared_out(nest, loops) for nest in found}
+        self.body = tuple(shared.get(id(part), part) for part in self.body)
         return True
 
     def _shared_out(self, old: ir.Loop, loops: Sequence[Expr]) -> ir.Statement:
         nest, team = nest_to(old, loops), len(self._shared.teams)
-        extents = {each.variable: each.extent for each in nest if each.variable in loops}
-        shares = tuple(symbol(f"share.{each.name}.{team}") for each in extents)
+        extents = {loop.variable: loop.extent for loop in nest if loop.variable in loops}
+        shares = tuple(symbol(f"share.{loop.name}.{team}") for loop in extents)
         self._shared.teams.append(ir.Team(shares, (*extents.values(),), self._work((old,))))
         tasks, steps, values = [], [], {}
         for (loop, extent), share in zip(list(extents.items()), shares, strict=True):
@@ -333,31 +337,31 @@ class Schedule:
         return wrapped([*tasks, *own], moved.block(nest[-1].body))[0]
 
     def _can_share(self, old: ir.Loop, loops: Sequence[Expr]) -> bool:
-        """Whether a thread could run these loops of a nest with the kernel's arguments alone."""
+        """Says whether a thread could run these loops with the kernel's arguments alone."""
         if any(x.kind == "parallel" for x in ir.statements((old,)) if isinstance(x, ir.Loop)):
             return False
-        if self._has_buffers or any(self._orders[each] is not Order.FREE for each in loops):
+        if self._has_buffers or any(self._orders[loop] is not Order.FREE for loop in loops):
             return False
         extents = (names_in(x.extent) for x in nest_to(old, loops) if x.variable in loops)
         if not all(map(self.is_argument, free_names((old,)).union(*extents))):
             return False
-        # The turns are free, so a scalar that they write is their own. Any other is from outside.
+        # The order is free, so a scalar that is written here is private. Any other is from outside.
         used = {(x.buffer, is_write) for x, is_write in accesses((old,))}
         return all((x, True) in used and not x.shape for x, _ in used if x.role == "local")
 
     def vectorise(self, loop: Expr) -> None:
-        """Run the turns of an innermost loop in vector instructions.
+        """Run the iterations of an innermost loop in vector instructions.
 
-        Up to 64 turns become one vector. LLVM chooses the width for a longer loop.
+        Up to 64 iterations become one vector. LLVM chooses the width for a longer loop.
         """
         self._require_free(loop, "vectorise")
-        if any(isinstance(each, ir.Loop) for each in ir.statements(self.find(loop).body)):
+        if any(isinstance(part, ir.Loop) for part in ir.statements(self.find(loop).body)):
             raise ScheduleError(f"cannot vectorise {loop}: it has a loop inside it")
         self._mark(loop, "vector")
 
     def unroll(self, loop: Expr) -> None:
-        if fixed_turns(loop, self.find(loop).extent) > MOST_UNROLLED:
-            raise ScheduleError(f"cannot unroll {loop}: the limit is {MOST_UNROLLED} turns")
+        if fixed_iterations(loop, self.find(loop).extent) > MOST_UNROLLED:
+            raise ScheduleError(f"cannot unroll {loop}: the limit is {MOST_UNROLLED} iterations")
         self._mark(loop, "unrolled")
 
     def keep_scalar(self) -> None:
@@ -373,10 +377,10 @@ class Schedule:
         """Copy what a loop reads of an input into a buffer, whose axes are the loops `over`."""
 
         def change(old: ir.Loop) -> ir.Block:
-            found = {each for each in rewriting.reads((old,)) if each.buffer.name == tensor}
+            found = {load for load in rewriting.reads((old,)) if load.buffer.name == tensor}
             if len(found) != 1:
                 raise ScheduleError(f"{before} must read the input {tensor} in just one way")
-            (source,), axes = found, [loop_inside(old, each) for each in over]
+            (source,), axes = found, [loop_inside(old, loop) for loop in over]
             packed = ir.Load(self._local(f"{tensor}.packed", source.dtype, axes), tuple(over))
             fill = wrapped(axes, (ir.Store(packed.buffer, packed.coordinates, source),))
             require_outside(fill, old, f"pack {tensor}")
@@ -385,7 +389,7 @@ class Schedule:
         self._change(before, change)
 
     def accumulate(self, before: Expr, over: Sequence[Expr]) -> None:
-        """Keep a loop's sum in a partial sum for each turn of the loops `over`, and add them after.
+        """Keeps a partial sum for each iteration of the loops `over`, and adds them up afterwards.
 
         Over the output's axes this is a register tile; over a summed axis, a split reduction.
         """
@@ -403,7 +407,7 @@ class Schedule:
             part = ir.Load(buffer, tuple(over))
             whole = [replace(x, extent=y) for x, y in zip(axes, buffer.shape, strict=True)]
             zero = ir.Store(buffer, part.coordinates, ir.Constant(0, total.dtype))
-            # A partial sum that no turn reaches is 0, so adding it to the same total does no harm.
+            # A partial sum that is never reached is 0, so adding it to the total does no harm.
             used = rewriting.names_used(total)
             merged = [x if x.variable.name in used else y for x, y in zip(axes, whole, strict=True)]
             value = ir.Apply("add", (total, part), total.dtype)
@@ -432,10 +436,12 @@ class Schedule:
 
     def _require_free(self, loop: Expr, verb: str) -> None:
         if self._orders[self.find(loop).variable] is not Order.FREE:
-            raise ScheduleError(f"cannot {verb} {loop}: one turn may touch what another writes")
+            raise ScheduleError(
+                f"cannot {verb} {loop}: one iteration may touch what another writes"
+            )
 
     def _local(self, name: str, dtype: DType, axes: Sequence[ir.Loop]) -> ir.Buffer:
-        shape = [fixed_turns(each.variable, each.extent) for each in axes]
+        shape = [fixed_iterations(axis.variable, axis.extent) for axis in axes]
         if prod(shape) * dtype.itemsize > MOST_LOCAL_BYTES:
             raise ScheduleError(f"a buffer of {dtype}{shape} passes {MOST_LOCAL_BYTES} bytes")
         self._has_buffers = True
@@ -444,18 +450,20 @@ class Schedule:
 
     def _work(self, block: ir.Block) -> Expr:
         found = [nodes.ZERO]
-        for each in block:
-            if isinstance(each, ir.Loop):
-                is_known = all(map(self.is_argument, names_in(each.extent)))
-                turns = each.extent if is_known else nodes.number(ir.most_turns(each.extent) or 1)
-                found.append(multiply(turns, self._work(each.body)))
-            elif isinstance(each, ir.If):
-                found.append(nodes.Max(self._work(each.body), self._work(each.otherwise)))
+        for part in block:
+            if isinstance(part, ir.Loop):
+                is_known = all(map(self.is_argument, names_in(part.extent)))
+                iterations = (
+                    part.extent if is_known else nodes.number(ir.most_turns(part.extent) or 1)
+                )
+                found.append(multiply(iterations, self._work(part.body)))
+            elif isinstance(part, ir.If):
+                found.append(nodes.Max(self._work(part.body), self._work(part.otherwise)))
         return nodes.ONE if len(found) == 1 else add(*found)
 
 
 def _nothing(_: Schedule) -> None:
-    """The recipe for a copy that is left as it is."""
+    """Is the recipe for a copy that is left as it is."""
 
 
 def _expression(value: Any) -> Expr:

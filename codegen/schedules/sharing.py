@@ -1,4 +1,4 @@
-"""How many threads a call gets, and which turns each one takes."""
+"""How many threads a call gets, and which iterations each one takes."""
 
 import os
 from collections.abc import Mapping
@@ -37,10 +37,10 @@ def work_of(team: ir.Team, numbers: Mapping[str, int]) -> int:
 
 def shares(team: ir.Team, numbers: Mapping[str, int], count: int) -> dict[str, int]:
     """Divide one loop among `count` threads: the outermost that divides evenly enough."""
-    found = dict.fromkeys((each.name for each in team.shares), INT64_MAX)
+    found = dict.fromkeys((share.name for share in team.shares), INT64_MAX)
     if count > 1:
-        extents = [max(evaluate(each, numbers), 1) for each in team.extents]
-        parts = [-(-each // count) for each in extents]
+        extents = [max(evaluate(extent, numbers), 1) for extent in team.extents]
+        parts = [-(-extent // count) for extent in extents]
         pairs = zip(extents, parts, strict=True)
         balances = [min(whole / (part * count), _GOOD_BALANCE) for whole, part in pairs]
         chosen = balances.index(max(balances))

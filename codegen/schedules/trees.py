@@ -15,7 +15,7 @@ class ScheduleError(Exception):
 
 
 def cut_of(condition: Expr, loop: ir.Loop) -> Expr | None:
-    """The first turn on which a condition of the form `variable + offset < bound` fails."""
+    """Returns the first iteration on which the condition `variable + offset < bound` fails."""
     if not isinstance(condition, nodes.Less):
         return None
     offset = rewriting.offset_from(condition.args[0], loop.variable)
@@ -24,7 +24,7 @@ def cut_of(condition: Expr, loop: ir.Loop) -> Expr | None:
 
 
 def truths(condition: Expr) -> dict[Expr, Expr]:
-    """What its parts and their negations come to, where a condition holds."""
+    """Returns what its parts and their negations come to, where a condition holds."""
     parts = nodes.conjuncts(condition)
     return dict.fromkeys(parts, TRUE) | dict.fromkeys(map(negate, parts), FALSE)
 
@@ -40,56 +40,56 @@ def reindexed(
     known: Mapping[Expr, Expr],
     piece: int = 0,
 ) -> ir.Block:
-    """One piece of a reindexing, around the body of the loops that it stands in for."""
+    """Returns one piece of a reindexing, around the body of the loops that it stands in for."""
     step = ir.Step(general, tuple(arguments.items()), piece, tuple(known.items()))
     instance = reindexings.instance(step)
     new = instance.pieces[piece]
-    values = dict(zip((each.variable for each in instance.axes), new.forward, strict=True))
+    values = dict(zip((axis.variable for axis in instance.axes), new.forward, strict=True))
     return wrapped(new.axes, stepped(values | dict(known), step).block(body))
 
 
 def wrapped(loops: Sequence[ir.Loop | ir.Axis], body: ir.Block) -> ir.Block:
-    for each in reversed(loops):
-        kind = each.kind if isinstance(each, ir.Loop) else "serial"
-        body = (ir.Loop(each.variable, each.extent, body, kind),)
+    for loop in reversed(loops):
+        kind = loop.kind if isinstance(loop, ir.Loop) else "serial"
+        body = (ir.Loop(loop.variable, loop.extent, body, kind),)
     return body
 
 
 def changed(block: ir.Block, loop: Expr, change: Callable[[ir.Loop], ir.Block]) -> ir.Block:
     found: list[ir.Statement] = []
-    for each in block:
-        match each:
+    for statement in block:
+        match statement:
             case ir.Loop(variable) if variable == loop:
-                found += change(each)
+                found += change(statement)
             case ir.Loop(variable, extent, body, kind):
                 found.append(ir.Loop(variable, extent, changed(body, loop, change), kind))
             case ir.If(test, body, otherwise):
                 branches = (changed(branch, loop, change) for branch in (body, otherwise))
                 found.append(ir.If(test, *branches))
             case _:
-                found.append(each)
+                found.append(statement)
     return tuple(found)
 
 
 def is_added(loop: ir.Loop) -> bool:
-    """Whether it fills or empties one of the schedule's buffers."""
+    """Says whether it fills or empties one of the schedule's buffers."""
     body = ir.perfect_nest(loop)[-1].body
     return len(body) == 1 and isinstance(body[0], ir.Store) and body[0].origin is None
 
 
 def nest_to(outermost: ir.Loop, loops: Sequence[Expr]) -> list[ir.Loop]:
-    """The perfect nest from a loop down to the last of some others."""
+    """Returns the perfect nest from a loop down to the last of some others."""
     nest = ir.perfect_nest(outermost)
-    depths = {each.variable: depth for depth, each in enumerate(nest)}
+    depths = {loop.variable: depth for depth, loop in enumerate(nest)}
     if not depths.keys() >= set(loops):
         raise ScheduleError(f"{list(loops)} must be nested with nothing beside them")
     return nest[: max(map(depths.__getitem__, loops)) + 1]
 
 
 def loop_inside(outer: ir.Loop, loop: Expr) -> ir.Loop:
-    for each in ir.statements((outer,)):
-        if isinstance(each, ir.Loop) and each.variable == loop and not is_added(each):
-            return each
+    for found in ir.statements((outer,)):
+        if isinstance(found, ir.Loop) and found.variable == loop and not is_added(found):
+            return found
     raise ScheduleError(f"there is no loop {loop} inside {outer.variable}")
 
 
@@ -100,8 +100,8 @@ def require_outside(block: ir.Block, loop: ir.Loop, verb: str) -> None:
         raise ScheduleError(f"cannot {verb} outside {loop.variable}: threads share no buffer")
 
 
-def fixed_turns(loop: Expr, extent: Expr) -> int:
+def fixed_iterations(loop: Expr, extent: Expr) -> int:
     most = ir.most_turns(extent)
     if most is None:
-        raise ScheduleError(f"{loop} has no fixed number of turns: split it first")
+        raise ScheduleError(f"{loop} has no fixed number of iterations: split it first")
     return max(most, 1)

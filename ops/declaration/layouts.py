@@ -59,7 +59,7 @@ class Notation(Kind):
         return self.noun.partition(" ")[2]
 
     def read(self, value: Any) -> tuple[Any, str]:
-        """The parsed value, or None and what is wrong with it."""
+        """Returns the parsed value, or None and what is wrong with it."""
         try:
             return (self.form.parse(value) if isinstance(value, str) else value), ""
         except ShapeError as error:
@@ -69,7 +69,7 @@ class Notation(Kind):
         raise NotImplementedError
 
     def draw_one(self, site: Site, pick: Pick) -> Any:
-        """A parsed value, or None if the rest of the call allows none."""
+        """Returns a parsed value, or None if the rest of the call allows none."""
         raise NotImplementedError
 
 
@@ -98,7 +98,7 @@ class LayoutOf(Notation):
         return f"<= {_most_cuts(bound)} sub-axes a layout, in 3 orders, with any factors"
 
     def _choices(self, site: Site, most: int) -> Iterator[tuple[Sequence[str], int]]:
-        """The primal letters, and the number of sub-axes."""
+        """Yields the primal letters, and the number of sub-axes."""
         if self.source is None:
             counts = range(min(most, site.rank() - 1) + 1)
             yield from ((_LETTERS[: site.rank() - count], count) for count in counts)
@@ -120,9 +120,9 @@ class NamedLayoutOf(Notation):
         else:
             source = self.read(site.attrs[self.source])[0]
             names = source.names if source else ()
-            kept = (each + cut for each in (names, names[1:]) for cut in _cuts(each, site.bound))
-            lists = (order for each in kept for order in _orders(each))
-        return (NamedLayout((2,) * len(each), each) for each in lists if each)
+            kept = (whole + cut for whole in (names, names[1:]) for cut in _cuts(whole, site.bound))
+            lists = (order for axes in kept for order in _orders(axes))
+        return (NamedLayout((2,) * len(axes), axes) for axes in lists if axes)
 
     def draw_one(self, site: Site, pick: Pick) -> NamedLayout | None:
         pairs = []
@@ -160,7 +160,7 @@ class IndexMapOf(Notation):
     def draw_one(self, site: Site, pick: Pick) -> IndexMap | None:
         variables, sums = _NAMES[: site.rank()], list[list[Digit]]()
         moduli = ([pick([2, 3, 2, 4]) for _ in range(pick([0, 1, 0, 1, 2]))] for _ in variables)
-        pieces = [x for each in map(_pieces, variables, moduli) for x in each]
+        pieces = [x for digits in map(_pieces, variables, moduli) for x in digits]
         for piece in _shuffled(pieces, pick):
             sums += [[]] if not sums or pick([True, True, False]) else []
             sums[-1].append(piece)
@@ -191,21 +191,21 @@ def _factors(size: int, pick: Pick) -> list[int]:
     """Numbers whose product is `size`: none at all, sometimes, for 1."""
     factors = []
     while size > 1 or pick([False, False, True]):
-        factors.append(pick([size, *(each for each in (2, 3, 4, 1) if size % each == 0)]))
+        factors.append(pick([size, *(factor for factor in (2, 3, 4, 1) if size % factor == 0)]))
         size //= factors[-1]
     return factors
 
 
 def _pieces(variable: str, moduli: list[int]) -> list[Digit]:
-    """The digits of a variable, most significant first."""
+    """Returns the digits of a variable, most significant first."""
     places = [None, *(prod(moduli[:end]) for end in range(1, len(moduli) + 1))]
     return [Digit(variable, *pair) for pair in zip(places, [*moduli, None], strict=True)][::-1]
 
 
 def _fused(pieces: Sequence[Digit]) -> tuple[Digit, ...]:
-    """A sum whose scales are right if each piece with no modulus has the extent 2."""
+    """Returns a sum whose scales are right if each piece with no modulus has the extent 2."""
     extents = [int(Size(piece.modulus or 2)) for piece in pieces]
-    scaled = (each._replace(scale=prod(extents[at + 1 :])) for at, each in enumerate(pieces[:-1]))
+    scaled = (piece._replace(scale=prod(extents[at + 1 :])) for at, piece in enumerate(pieces[:-1]))
     return (*scaled, pieces[-1])
 
 

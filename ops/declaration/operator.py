@@ -84,7 +84,7 @@ class Operator:
         return function
 
     def kernel(self, function: Kernel) -> Kernel:
-        """A kernel from elsewhere, with or without a compute: `function(*arrays, **attrs)`.
+        """Adds a kernel from elsewhere, with or without a compute: `function(*arrays, **attrs)`.
 
         It is only given calls that the rule accepts. `verify` has adapters for native code.
         """

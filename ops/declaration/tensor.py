@@ -47,7 +47,7 @@ class Tensor:
         return note_dtype(self._dtype)
 
     def like(self, shape: Sequence[SizeLike], layout: str | None = None, lod: LoD = ()) -> "Tensor":
-        """A tensor of the same dtype."""
+        """Returns a tensor of the same dtype."""
         return Tensor(shape, self._dtype, layout, lod)
 
     def resized(self, axis: int, size: SizeLike) -> "Tensor":
@@ -58,7 +58,10 @@ class Tensor:
 
 
 def type_of(tensor: Tensor) -> TensorType:
-    """A rule's tensor as results hand it out. For the toolkit only: it sees a hidden rank."""
+    """Returns a rule's tensor as results hand it out.
+
+    For the toolkit only: it sees a hidden rank.
+    """
     sizes = (size.expression for size in reveal(tensor.shape))
     return TensorType.unchecked(tuple(sizes), tensor._dtype, tensor.layout, tensor.lod)
 

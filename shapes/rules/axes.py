@@ -44,7 +44,7 @@ def is_hidden(value: object) -> bool:
 
 
 def reveal(entries: Sequence[Entry]) -> tuple[Entry, ...]:
-    """The entries of a shape, hidden or not. For the toolkit's trusted code only."""
+    """Returns the entries of a shape, hidden or not. For the toolkit's trusted code only."""
     return cast(Hidden, entries)._entries if is_hidden(entries) else tuple(entries)
 
 
@@ -122,7 +122,7 @@ def marks(shape: Sizes, axes: int | Sequence[int]) -> tuple[Condition, ...]:
 
 
 def broadcast(*shapes: Sizes) -> Sizes:
-    """The shape to which all of `shapes` broadcast. Requires that they do."""
+    """Returns the shape to which all of `shapes` broadcast. Requires that they do."""
 
     def joined(first: Size, *others: Size) -> Size:
         for size in others:
@@ -135,7 +135,7 @@ def broadcast(*shapes: Sizes) -> Sizes:
 
 
 def stretched(one: Size, other: Size) -> Size:
-    """The result of two sizes that broadcast: the one that is not 1, so 0 against 1 is 0."""
+    """Returns what two sizes broadcast to: the one that is not 1, so 0 against 1 is 0."""
     return select(one == 1, other, one)
 
 

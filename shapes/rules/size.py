@@ -62,7 +62,7 @@ ConditionLike = Condition | bool
 def _arithmetic(
     on_numbers: Callable[[int, int], int], on_symbols: Callable[[Expr, Expr], Expr]
 ) -> tuple[Callable[["Size", "SizeLike"], "Size"], Callable[["Size", int], "Size"]]:
-    """An operator and its reflection. Numbers stay Python's own, which is far quicker."""
+    """Returns an operator and its reflection. Numbers stay Python's own, which is far quicker."""
     divides = on_symbols in (nodes.FloorDiv, nodes.Mod)
 
     def forward(self: "Size", other: "SizeLike") -> "Size":
@@ -206,7 +206,7 @@ def within(index: SizeLike, size: SizeLike) -> Condition:
 
 
 def same_sizes(left: Sequence[SizeLike], right: Sequence[SizeLike]) -> Condition:
-    """Whether two shapes have the same rank and the same sizes."""
+    """Says whether two shapes have the same rank and the same sizes."""
     if len(left) != len(right):
         return Condition(False)
     return all_of(Size(one) == other for one, other in zip(left, right, strict=True))

@@ -14,7 +14,7 @@ class Slice(NamedTuple):
 
 
 def from_end(position: SizeLike, size: Size) -> Size:
-    """A position in which negative numbers count from the end."""
+    """Returns a position in which negative numbers count from the end."""
     return select(Size(position) < 0, size + position, position)
 
 

@@ -32,7 +32,7 @@ _interning = RLock()
 
 @memoised
 def symbol(name: str) -> Expr:
-    """The symbol of that name. It carries no assumptions: signs are facts, stated apart."""
+    """Returns the symbol of that name. It carries no assumptions: signs are facts, stated apart."""
     return sympy.Symbol(name)
 
 
@@ -54,11 +54,13 @@ class Node(sympy.Expr):  # type: ignore[misc]
 
     @memoised  # type: ignore[misc]
     def __new__(cls, *operands: Expr | int) -> Expr:
-        return cls.fold(*(number(each) if isinstance(each, int) else each for each in operands))
+        return cls.fold(
+            *(number(operand) if isinstance(operand, int) else operand for operand in operands)
+        )
 
     @classmethod
     def fold(cls, *operands: Expr) -> Expr:
-        """The node on these operands, or something simpler that needs no facts."""
+        """Returns the node on these operands, or something simpler that needs no facts."""
         raise NotImplementedError
 
     @classmethod
@@ -106,8 +108,8 @@ class Extremum(Node):
     @classmethod
     def fold(cls, *operands: Expr) -> Expr:
         flat = _flattened(cls, operands)
-        numbers = [each.p for each in flat if each.is_Integer]
-        rest = sorted((each for each in flat if not each.is_Integer), key=CANONICAL)
+        numbers = [operand.p for operand in flat if operand.is_Integer]
+        rest = sorted((operand for operand in flat if not operand.is_Integer), key=CANONICAL)
         kept = [number(cls.apply(numbers)), *rest] if numbers else rest
         return kept[0] if len(kept) == 1 else cls.inert(*kept)
 
@@ -168,7 +170,7 @@ class Comparison(Predicate):
         return truth(cls.apply(0, 0)) if left == right else cls.inert(left, right)
 
     def _sympystr(self, printer: Anything) -> str:
-        left, right = (printer.parenthesize(each, self.precedence) for each in self.args)
+        left, right = (printer.parenthesize(side, self.precedence) for side in self.args)
         if self.args[0].is_Integer:
             return f"{right} {self.mirrored} {left}"
         return f"{left} {self.sign} {right}"
@@ -201,8 +203,10 @@ class Connective(Predicate):
 
     @classmethod
     def fold(cls, *operands: Expr) -> Expr:
-        kept = [each for each in _flattened(cls, operands) if each is not truth(cls.neutral)]
-        if any(each is truth(not cls.neutral) for each in kept):
+        kept = [
+            operand for operand in _flattened(cls, operands) if operand is not truth(cls.neutral)
+        ]
+        if any(operand is truth(not cls.neutral) for operand in kept):
             return truth(not cls.neutral)
         if len(kept) > 1:
             return cls.inert(*kept)
@@ -231,8 +235,8 @@ def _leading(text: str) -> str:
 
 
 def _flattened(kind: type[Node], operands: Iterable[Expr]) -> list[Expr]:
-    nested = (each.args if type(each) is kind else (each,) for each in operands)
-    return list(dict.fromkeys(each for group in nested for each in group))
+    nested = (operand.args if type(operand) is kind else (operand,) for operand in operands)
+    return list(dict.fromkeys(operand for group in nested for operand in group))
 
 
 def is_expression(value: object) -> TypeGuard[Expr]:
@@ -262,7 +266,7 @@ def conjuncts(condition: Expr) -> tuple[Expr, ...]:
 
 @memoised
 def names_in(expression: Expr) -> frozenset[str]:
-    """The names of the symbols in an expression."""
+    """Returns the names of the symbols in an expression."""
     if expression.is_Symbol:
         return frozenset([expression.name])
     return frozenset().union(*map(names_in, expression.args))
@@ -279,11 +283,11 @@ def _substitute(expression: Expr, used: tuple[tuple[str, Expr], ...]) -> Expr:
     values = dict(used)
     if expression.is_Symbol:
         return values[expression.name]
-    return expression.func(*(substitute(each, values) for each in expression.args))
+    return expression.func(*(substitute(operand, values) for operand in expression.args))
 
 
 def guarded_operands(expression: Expr) -> Iterator[tuple[Expr, Expr]]:
-    """Each operand of a node, with the condition under which it is evaluated at all."""
+    """Yields each operand of a node, with the condition under which it is evaluated at all."""
     if isinstance(expression, Select):
         condition, chosen, otherwise = expression.args
         yield from [(condition, TRUE), (chosen, condition), (otherwise, negate(condition))]
@@ -297,7 +301,7 @@ def guarded_operands(expression: Expr) -> Iterator[tuple[Expr, Expr]]:
 
 @memoised
 def divisions(expression: Expr) -> tuple[tuple[Expr, Expr], ...]:
-    """Each division that might be by zero, innermost first, and the condition of reaching it."""
+    """Returns each division that might be by zero, innermost first, and when it is reached."""
     found = [
         (division, All(guard, reached))
         for operand, guard in guarded_operands(expression)

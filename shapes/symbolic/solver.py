@@ -90,7 +90,9 @@ class Script:
         if divisor.isdigit() and divisor != "0":
             return f"(div {dividend} {divisor})", f"(mod {dividend} {divisor})"
         if (dividend, divisor) not in self._divisions:
-            quotient, remainder = (self._declare(f"{each}{len(self._divisions)}") for each in "qr")
+            quotient, remainder = (
+                self._declare(f"{letter}{len(self._divisions)}") for letter in "qr"
+            )
             exact = f"(= {dividend} (+ (* {quotient} {divisor}) {remainder}))"
             self._lines += [
                 f"(assert (=> (> {divisor} 0) (and {exact} (<= 0 {remainder}) "
@@ -103,7 +105,7 @@ class Script:
 
 
 def solve(conditions: Sequence[Expr], budget: int = BUDGET) -> Answer:
-    """Whether some integers meet all the conditions, and if so which."""
+    """Says whether some integers meet all the conditions, and if so which."""
     return _solve(tuple(conditions), budget)
 
 
@@ -143,7 +145,7 @@ def _attempt(solver: Any, text: str, symbols: int) -> _Found:
     if (result := solver.check()) != z3.sat:
         return "unsat" if result == z3.unsat else "unknown", ()
     model = solver.model()
-    values = (model.eval(z3.Int(f"x{each}", context), True) for each in range(symbols))
+    values = (model.eval(z3.Int(f"x{position}", context), True) for position in range(symbols))
     return "sat", tuple(value.as_long() for value in values)
 
 
@@ -179,18 +181,18 @@ class Sampler:
 
 
 def connected(conditions: Iterable[Expr], names: frozenset[str]) -> list[Expr]:
-    """The conditions that bear on `names`, directly or through each other, nearest first."""
+    """Returns the conditions that bear on `names`, directly or not, nearest first."""
     found: list[Expr] = []
     waiting = [(condition, names_in(condition)) for condition in conditions]
-    while near := [each for each in waiting if not names.isdisjoint(each[1])]:
-        waiting = [each for each in waiting if names.isdisjoint(each[1])]
+    while near := [pair for pair in waiting if not names.isdisjoint(pair[1])]:
+        waiting = [pair for pair in waiting if names.isdisjoint(pair[1])]
         found += [condition for condition, _ in near]
         names = names.union(*(used for _, used in near))
     return found
 
 
 def follows(goal: Expr, hypotheses: Iterable[Expr] = (), budget: int = BUDGET) -> bool:
-    """Whether Z3 shows the goal from the hypotheses. False means only that it did not."""
+    """Says whether Z3 shows the goal from the hypotheses. False means only that it did not."""
     related = connected(hypotheses, names_in(goal))
     return solve([nodes.negate(goal), *related], budget).verdict == "unsat"
 

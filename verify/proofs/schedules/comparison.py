@@ -30,7 +30,10 @@ from .spaces import (
 
 
 def compare(plain: ir.Program, scheduled: ir.Program) -> Iterator[Goals]:
-    """The goals in groups. Most groups are cached, so programs that are alike get the same ones."""
+    """Yields the goals in groups.
+
+    Most groups are cached, so programs that are alike get the same ones.
+    """
     before, after = ProgramMap(is_scheduled=False), ProgramMap(is_scheduled=True)
     before.block(plain.body, Location())
     after.block(scheduled.body, Location())
@@ -57,7 +60,7 @@ def compare(plain: ir.Program, scheduled: ir.Program) -> Iterator[Goals]:
         if (expression, known) not in before.uses:
             yield exact(expression, known)
     for store, site in after.added:
-        loads = (each for each in ir.subterms(store.value) if isinstance(each, ir.Load))
+        loads = (term for term in ir.subterms(store.value) if isinstance(term, ir.Load))
         for load in loads:
             yield _inside(load, "reads", site.known)
         yield _inside(ir.Load(store.buffer, store.coordinates), "writes", site.known)
@@ -68,7 +71,7 @@ def _same_action(original: Placed, move: Move, copy: Placed, arguments: set[str]
     (action, site), moved = copy, Rewrite(move, origin=lambda _: copy[0].origin)
     wanted = moved.action(original[0])
     gates = tuple((moved.term(test), holds) for test, holds in original[1].gates)
-    if any(each.variable.name in arguments for each in site.space.axes):
+    if any(axis.variable.name in arguments for axis in site.space.axes):
         yield never(site.known, "a loop's variable hides an argument")
     if (wanted, gates) == (action, site.gates):
         return
@@ -86,14 +89,14 @@ def _same_action(original: Placed, move: Move, copy: Placed, arguments: set[str]
     if _outline(wanted) != _outline(action):
         yield never(known, "a statement is not the one that the compute has")
     elif isinstance(wanted, ir.Store) and isinstance(action, ir.Store):
-        old, new = (ir.Load(each.buffer, each.coordinates) for each in (wanted, action))
+        old, new = (ir.Load(store.buffer, store.coordinates) for store in (wanted, action))
         yield from terms.same_element(old, new, known, "writes")
     for first, second in pairs:
         yield from terms.same(first, second, known)
 
 
 def _outline(action: ir.Action) -> object:
-    """All that there is to an action, besides its terms and its target."""
+    """Returns all that there is to an action, besides its terms and its target."""
     match action:
         case ir.Hold(name) | ir.Bind(name):
             return name
@@ -155,8 +158,8 @@ class _Terms:
             values = dict(zip((x.variable for x in alias.axes), found.coordinates, strict=True))
             state = "left out of the total" if alias.is_sum else "not packed"
             explain = stating(f"an element of {found.buffer.name} is used, but {state}")
-            for each in ranges(alias.axes):
-                yield Goal(replacing(values)(each), known, explain)
+            for bound in ranges(alias.axes):
+                yield Goal(replacing(values)(bound), known, explain)
             found = Rewrite(replacing(values)).load(alias.element)
         old, new = wanted.buffer, found.buffer
         if old.role == new.role == "local" and new.name.rpartition(".")[0] == old.name:

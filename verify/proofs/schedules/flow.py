@@ -67,7 +67,7 @@ def _in_sight(program: ir.Program, mapped: ProgramMap) -> Iterator[Goal]:
 
 
 def _threads(loops: _Loops) -> _Loops:
-    return tuple(each for each in loops if each.kind == "parallel")
+    return tuple(loop for loop in loops if loop.kind == "parallel")
 
 
 def _are_same(first: _Loops, second: _Loops) -> bool:

@@ -177,12 +177,12 @@ def _wider(trace: Trace, tiled_for: frozenset[tuple[DType, int]]) -> Iterator[St
 
 @memoised
 def _facts(shapes: tuple[Known, ...], shares: Known, arguments: frozenset[str]) -> "_Facts":
-    """What is true whenever a kernel runs: its tensors exist, and its arguments are int64."""
+    """Returns what holds whenever a kernel runs: its tensors exist, and its arguments are int64."""
     lowest = dict.fromkeys(map(symbol, sorted(arguments)), INT64_MIN)
     lowest |= {size: 0 for shape in shapes for size in shape} | dict.fromkeys(shares, 1)
     # The limit counts an empty axis as 1, so it bounds any run of axes.
     runs = (shape[a:b] for shape in shapes for b in range(len(shape) + 1) for a in range(b - 1))
-    lowest |= dict.fromkeys((multiply(*each) for each in runs), 0)
+    lowest |= dict.fromkeys((multiply(*run) for run in runs), 0)
     return _Facts({x: (AtMost(low, x), AtMost(x, INT64_MAX)) for x, low in lowest.items()})
 
 
@@ -191,14 +191,16 @@ class _Facts:
     bounds: Mapping[Expr, Known]
 
     def about(self, conditions: Known) -> Known:
-        found = dict.fromkeys(x for each in conditions for x in parts(each) if x in self.bounds)
-        return tuple(x for each in found for x in self.bounds[each])
+        found = dict.fromkeys(
+            x for condition in conditions for x in parts(condition) if x in self.bounds
+        )
+        return tuple(x for part in found for x in self.bounds[part])
 
 
 @memoised
 def _show(claim: Expr, known: Known, facts: _Facts) -> dict[Query, None] | None:
-    """The queries by which Z3 shows a claim, if it does so quickly."""
-    queries = [_query(each, known, facts) for each in conjuncts(claim)]
+    """Returns the queries by which Z3 shows a claim, if it does so quickly."""
+    queries = [_query(part, known, facts) for part in conjuncts(claim)]
     return None if None in queries else dict.fromkeys(filter(None, queries))
 
 
@@ -216,8 +218,8 @@ def _query(claim: Expr, known: Known, facts: _Facts) -> Query | None:
 def _tiers(claim: Expr, known: Known) -> Iterator[Known]:
     """First just the loops that a claim mentions, and those that their extents mention."""
     names = names_in(claim)
-    for each in reversed(known):
-        if isinstance(each, Less) and each.args[0].is_Symbol and each.args[0].name in names:
-            names |= names_in(each)
+    for fact in reversed(known):
+        if isinstance(fact, Less) and fact.args[0].is_Symbol and fact.args[0].name in names:
+            names |= names_in(fact)
     yield about(names, known)
     yield tuple(connected(known, names) if names else known)

@@ -105,16 +105,16 @@ class ProgramMap:
     def alias(
         self, added: Added, later: ir.Block, site: Location, outer: Mapping[str, Alias]
     ) -> Location:
-        """The site after a nest that packs a buffer, clears partial sums, or adds them up."""
+        """Returns the location after a nest that packs a buffer, or clears or adds partial sums."""
         (axes, store), aliases = added, dict(site.aliases)
-        name, at = store.buffer.name, tuple(each.variable for each in axes)
+        name, at = store.buffer.name, tuple(axis.variable for axis in axes)
         is_new = store.buffer.role == "local" and name not in aliases and store.coordinates == at
         merged = _merged(added)
         if is_new and isinstance(store.value, ir.Load) and store.value.buffer.role == "input":
             aliases[name] = Alias(axes, store.value, is_sum=False)
         elif is_new and store.value == ir.Constant(0, store.buffer.dtype):
             merges = [x for x in map(_merged, map(_added, later)) if x and x[0] == store.buffer]
-            if len(merges) == 1 and tuple(each.extent for each in axes) == store.buffer.shape:
+            if len(merges) == 1 and tuple(axis.extent for axis in axes) == store.buffer.shape:
                 aliases[name] = merges[0][1]
         elif merged and aliases.get(merged[0].name) == merged[1] and merged[0].name not in outer:
             del aliases[merged[0].name]
@@ -127,12 +127,12 @@ def _added(statement: ir.Statement) -> Added | None:
     nest = ir.perfect_nest(statement) if isinstance(statement, ir.Loop) else []
     match nest and nest[-1].body:
         case (ir.Store(origin=None) as store,):
-            return Added(tuple(ir.Axis(each.variable, each.extent) for each in nest), store)
+            return Added(tuple(ir.Axis(loop.variable, loop.extent) for loop in nest), store)
     return None
 
 
 def _merged(added: Added | None) -> tuple[ir.Buffer, Alias] | None:
-    """The buffer of partial sums that a nest adds to their totals, each once."""
+    """Returns the buffer of partial sums that a nest adds to their totals, each once."""
     term = added and ir.addend(added.store)
     if not added or not isinstance(term, ir.Load):
         return None

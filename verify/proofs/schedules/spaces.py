@@ -56,7 +56,7 @@ def ranges(axes: tuple[ir.Axis, ...]) -> tuple[Expr, ...]:
 
 
 def never(known: tuple[Expr, ...], problem: str) -> Goal:
-    """The goal that a place is not reached."""
+    """Returns the goal that a place is not reached."""
     return Goal(negate(known[-1]) if known else FALSE, known[:-1], stating(problem))
 
 
@@ -77,7 +77,7 @@ def same_space(wanted: Space, found: Space, point: Iteration) -> Goals:
 
 
 def _without(conditions: Known, others: set[Expr]) -> Known:
-    return tuple(each for each in conditions if each not in others)
+    return tuple(condition for condition in conditions if condition not in others)
 
 
 class End(NamedTuple):
@@ -91,16 +91,16 @@ class End(NamedTuple):
 
 @memoised
 def follow(space: Space, trails: tuple[Trail, ...]) -> tuple[list[End | None], Goals]:
-    """Where each trail ends, and the goals for the ends to share out the space between them."""
+    """Returns where each trail ends, and the goals for the ends to share out the space."""
     ends: list[End | None] = [None] * len(trails)
 
     def visit(place: End, present: list[int], depth: int) -> Iterator[Goal]:
-        steps = [trails[each][depth : depth + 1] for each in present]
+        steps = [trails[trail][depth : depth + 1] for trail in present]
         if steps == [()]:
             ends[present[0]] = place._replace(move=memoised(place.move))
         elif not steps:
             yield never(place.space.known, "a statement of the compute is left out")
-        elif not all(steps) or any(each[0][:2] != steps[0][0][:2] for each in steps):
+        elif not all(steps) or any(step[0][:2] != steps[0][0][:2] for step in steps):
             yield never(place.space.known, "a statement of the compute runs more than once")
         elif any(step.piece >= len(step.reindexing.pieces) for (step,) in steps):
             yield never(place.space.known, "a statement is in a piece that does not exist")
@@ -114,7 +114,7 @@ def follow(space: Space, trails: tuple[Trail, ...]) -> tuple[list[End | None], G
                 yield from goals
                 yield from visit(End(part, point, _then(place.move, move)), own, depth + 1)
 
-    start = End(space, tuple((each.variable, each.variable) for each in space.axes), replacing({}))
+    start = End(space, tuple((axis.variable, axis.variable) for axis in space.axes), replacing({}))
     return ends, tuple(visit(start, list(range(len(trails))), 0))
 
 
@@ -124,19 +124,19 @@ def _then(first: Move, second: Move) -> Move:
 
 @memoised
 def _advance(space: Space, point: Iteration, step: ir.Step) -> tuple[Space, Iteration, Move, Goals]:
-    """The piece of a space that a step takes, and the goals for the pieces to make the whole."""
+    """Returns the piece that a step takes, and the goals for the pieces to make up the space."""
     change = instance(step)
     piece, old = change.pieces[step.piece], {x.variable.name: x for x in change.axes}
-    others = tuple(each for each in space.axes if each.variable.name not in old)
+    others = tuple(axis for axis in space.axes if axis.variable.name not in old)
     if not _is_hygienic(step, Space(others, space.conditions)):
         reused = never(space.known, f"a {change.name} reuses a loop's variable")
         return space, point, replacing({}), (reused,)
     # The step may know the extents in a simpler form.
     before = Space((*others, *change.axes), space.conditions)
     goals = list(same_space(space, before, point))
-    around = tuple(each for each in before.known if names_in(each).isdisjoint(old))
+    around = tuple(fact for fact in before.known if names_in(fact).isdisjoint(old))
     needs = partial(_at, f"a {change.name} needs `{change.given}`, which fails at", ())
-    goals += [Goal(each, around, needs) for each in conjuncts(change.given)]
+    goals += [Goal(need, around, needs) for need in conjuncts(change.given)]
     if not _lemma(step.reindexing):
         goals += _bijection(change, around)
     forward = {x.variable: y for x, y in zip(change.axes, piece.forward, strict=True)}
@@ -144,7 +144,7 @@ def _advance(space: Space, point: Iteration, step: ir.Step) -> tuple[Space, Iter
     conditions = (*map(move, space.conditions), *conjuncts(piece.condition))
     moved = Space((*(ir.Axis(x, move(y)) for x, y in others), *piece.axes), conditions)
     # In a bijection, the way back leads to the iteration that one came from.
-    back = zip(piece.backward, (each.variable for each in piece.axes), strict=True)
+    back = zip(piece.backward, (axis.variable for axis in piece.axes), strict=True)
     evident = set(back) if len(change.pieces) == 1 else set()
     for first, second in step.simplified:
         if (first, second) not in evident:
@@ -156,7 +156,7 @@ def _advance(space: Space, point: Iteration, step: ir.Step) -> tuple[Space, Iter
 def same_values(wanted: Known, found: Known, known: Known, verb: str) -> Goals:
     def explain(model: Model) -> Violation:
         numbers = defaultdict(int, model)
-        right, wrong = ([evaluate(x, numbers) for x in each] for each in (wanted, found))
+        right, wrong = ([evaluate(x, numbers) for x in sizes] for sizes in (wanted, found))
         return Violation(f"the kernel {verb}{wrong} in place of {right}")
 
     goals = []
@@ -176,10 +176,10 @@ def exact(expression: Expr, known: Known) -> Goals:
 
 
 def _is_hygienic(step: ir.Step, rest: Space) -> bool:
-    """Whether the step's variables are distinct, and in nothing that it takes to be fixed."""
+    """Says whether the step's variables are distinct, and in nothing that it takes to be fixed."""
     general, change = step.reindexing, instance(step)
-    sides = [change.axes, *(each.axes for each in change.pieces)]
-    old, *new = ({each.variable.name for each in side} for side in sides)
+    sides = [change.axes, *(piece.axes for piece in change.pieces)]
+    old, *new = ({axis.variable.name for axis in side} for side in sides)
     bound = {x.variable.name for x in chain(general.axes, *(y.axes for y in general.pieces))}
     fixed = set().union(*(names_in(value) for name, value in step.arguments if name not in bound))
     present = set().union(*map(names_in, rest.known)) - old
@@ -191,7 +191,7 @@ def _is_hygienic(step: ir.Step, rest: Space) -> bool:
 
 @memoised
 def _lemma(general: ir.Reindexing) -> Goals:
-    """The goals of a reindexing, if Z3 shows them whatever its symbols stand for; else none."""
+    """Returns the goals of a reindexing, if Z3 shows them for any values of its symbols."""
     goals = tuple(_bijection(general, ()))
     is_shown = all(solve([negate(x.claim), *x.given], BUDGET).verdict == "unsat" for x in goals)
     return goals if is_shown else ()
@@ -199,17 +199,17 @@ def _lemma(general: ir.Reindexing) -> Goals:
 
 def _bijection(change: ir.Reindexing, around: Known) -> Iterator[Goal]:
     """The new iterations stay in the old range, no two meet, and each old one is reached."""
-    given, old = (*around, *conjuncts(change.given)), [each.variable for each in change.axes]
+    given, old = (*around, *conjuncts(change.given)), [axis.variable for axis in change.axes]
     reaching = []
     for position, piece in enumerate(change.pieces):
         inside, point = _inside(piece), tuple(zip(old, piece.forward, strict=True))
         outside = partial(_at, f"a {change.name} leaves its loop's range, at", point)
-        for each in ranges(change.axes):
-            yield Goal(replacing(dict(point))(each), (*given, *inside), outside)
+        for bound in ranges(change.axes):
+            yield Goal(replacing(dict(point))(bound), (*given, *inside), outside)
         # So each variable, old or new, stays within int64 as long as the compute's do.
-        fitting = (*given, *inside, *(AtMost(each.extent, INT64_MAX) for each in change.axes))
+        fitting = (*given, *inside, *(AtMost(axis.extent, INT64_MAX) for axis in change.axes))
         huge = partial(_at, f"a {change.name} makes a loop too long for int64, at", point)
-        yield from (Goal(AtMost(each.extent, INT64_MAX), fitting, huge) for each in piece.axes)
+        yield from (Goal(AtMost(axis.extent, INT64_MAX), fitting, huge) for axis in piece.axes)
         for other in change.pieces[: position + 1]:
             # A second iteration, as its distance from the first: Z3 finds that far easier.
             gaps = {x: symbol(f"{x} gap") for x, _ in other.axes}
