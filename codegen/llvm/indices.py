@@ -7,6 +7,8 @@ fit int64. That is what the `no-overflow` obligation shows.
 from collections.abc import Sequence
 from functools import reduce
 
+import sympy
+
 from ...shapes.symbolic import nodes
 from ...shapes.symbolic.nodes import Expr, memoised
 from ...shapes.symbolic.polynomials import add, multiply
@@ -14,6 +16,9 @@ from .emitter import Emitter, Register, integer
 from .primitives import floor_divide
 
 _INSTRUCTIONS = {
+    sympy.Add: "add",
+    sympy.Mul: "mul",
+    sympy.Pow: "mul",
     nodes.Equal: "icmp eq",
     nodes.Unequal: "icmp ne",
     nodes.Less: "icmp slt",
@@ -77,5 +82,6 @@ class IndexLowering:
             return reduce(lambda x, y: code.select(code.binary(wins, x, y), x, y), operands)
         if expression.is_Pow:
             operands = [operands[0]] * expression.exp.p
-        instruction = _INSTRUCTIONS.get(type(expression), "add" if expression.is_Add else "mul")
+        if (instruction := _INSTRUCTIONS.get(type(expression))) is None:
+            raise NotImplementedError(f"`{expression}` is for the prover only: it cannot be run")
         return reduce(lambda left, right: code.binary(instruction, left, right), operands)

@@ -1,13 +1,16 @@
 """The checked and the optimised build, and the objects that are kept on disk."""
 
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from shapeproof.codegen import Function, KernelFault, compute, placeholder
+from shapeproof.codegen import Function, KernelFault, compute, ir, placeholder
 from shapeproof.codegen.llvm import compiler, objects
+from shapeproof.codegen.llvm.lowering import lower
 from shapeproof.shapes import ShapeError
+from shapeproof.shapes.symbolic.nodes import number, symbol
 
 LOWEST = -(2**31)
 
@@ -96,3 +99,18 @@ def test_concurrent_writers_leave_whole_entries(tmp_path, monkeypatch):
         assert all(code == key.encode() * 50_000 for key, code in zip(keys, found, strict=True))
     assert len([*tmp_path.glob("objects-*/*")]) == 20
     assert all(objects.cached([key], lambda: b"") for key in keys)
+
+
+def test_what_is_for_the_prover_only_is_not_lowered():
+    size, index = symbol("n"), symbol("i")
+    out = ir.Buffer("out", ir.INDEX, (size,), "output")
+    store = ir.Store(out, (index,), ir.Index(index))
+    loop = ir.Loop(index, size, (store,))
+    assert "store" in lower(ir.Program("iota", (out,), (loop,)), checked=False).text
+    for wrong in (
+        replace(loop, kind="grid"),
+        replace(loop, extent=ir.Narrow(size, number(32))),
+        replace(loop, body=(replace(store, buffer=replace(out, strides=(size,))),)),
+    ):
+        with pytest.raises(NotImplementedError):
+            lower(ir.Program("iota", (out,), (wrong,)), checked=False)
