@@ -41,22 +41,32 @@ class Counterexample:
     """One line of Python that fails for as long as the fault is there."""
     replay: str = ""
     """The path of the file that `verify-ops replay` takes, if one was written."""
+    absent: list[int] = field(default_factory=list)
+    """The positions of the arguments that are None. They have no shape, dtype or values."""
 
     @property
     def inputs(self) -> list[Any] | None:
-        """The inputs as NumPy arrays."""
-        import numpy as np  # rendering a report does not need it
+        """The inputs as NumPy arrays, with None for those that are absent."""
+        import ml_dtypes  # noqa: F401  # it gives NumPy the names of bfloat16 and the like
+        import numpy as np  # rendering a report needs neither
 
         if self.values is None:
             return None
-        parts = zip(self.values, self.dtypes, self.shapes, strict=True)
-        return [np.resize(np.array(values, dtype), shape) for values, dtype, shape in parts]
+        dtypes = ("O" if dtype == "string" else dtype for dtype in self.dtypes)
+        parts = zip(self.values, dtypes, self.shapes, strict=True)
+        arrays = [np.resize(np.array(values, dtype), shape) for values, dtype, shape in parts]
+        return self._with_absent(arrays)
 
     @property
     def call(self) -> str:
         types = [f"{dtype}{shape}" for dtype, shape in zip(self.dtypes, self.shapes, strict=True)]
         attrs = [f"{name}={value!r}" for name, value in self.attrs.items()]
-        return f"{self.operator}({', '.join([*types, *attrs])})"
+        return f"{self.operator}({', '.join([*map(str, self._with_absent(types)), *attrs])})"
+
+    def _with_absent(self, arguments: list[Any]) -> list[Any]:
+        for position in self.absent:
+            arguments.insert(position, None)
+        return arguments
 
 
 @dataclass

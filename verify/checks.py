@@ -3,21 +3,24 @@
 import time
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from .. import ops
 from ..ops import Operator
 from ..ops.calls import Call
-from ..ops.declaration.operator import PROOFS
+from ..ops.declaration.operator import PROOFS, declared
 from ..ops.declaration.signature import suggestion
 from ..reports.records import Check, Counterexample, Description, Marked, OperatorResult, Status
 from ..shapes import ShapeError
 from .fuzzing.calls import Generator, extent
-from .fuzzing.campaign import Campaign
+from .fuzzing.campaign import Campaign, Failure
 from .fuzzing.choices import Choices
 from .fuzzing.data import LARGE, Example, fill
+from .fuzzing.schedules import first_fault
 from .implementations.subjects import Subject, as_subject
+from .judging.faults import FaultKind
 from .judging.laws import LawTrial
 from .judging.outcomes import Verdict
 from .judging.trials import Trial
@@ -26,6 +29,7 @@ from .proofs.export import write_queries
 from .proofs.prover import prove_operator
 from .results.counterexamples import ADAPTER, from_proof, from_trial
 from .results.description import describe
+from .results.last_failures import LastFailure
 from .scopes.domain import Domain
 from .scopes.profiles import Profile, profile_named
 from .sources.modules import find
@@ -33,12 +37,10 @@ from .sources.watchdog import StatementError, watching
 
 FUZZ = "fuzz"
 _BEYOND_ANY_PROFILE = 8
-_FEWEST_VALID = 0.1
-"""The share of a profile's cases that must be valid for a fuzz check to pass."""
 
 
 def check_names(operator: str | Operator, /) -> list[str]:
-    """The obligations, the laws, and `fuzz`."""
+    """Returns the obligations, the laws, and `fuzz`."""
     return [*PROOFS, *(law.name for law in ops.get(operator).laws), FUZZ]
 
 
@@ -57,6 +59,7 @@ def check_operator(
     names = known if checks is None else [checks] if isinstance(checks, str) else list(checks)
     for name in set(names).difference(known):
         raise ShapeError(f"{found.name} has no check {name!r}{suggestion(name, known)}")
+    forget_traces(found)
     domain, done, description = Domain(found, effort.max_rank), {}, Description()
     proved = [name for name in names if not is_fuzzed(found, name)]
     try:
@@ -97,6 +100,7 @@ def check_kernel(
     `dtypes` restricts the data inputs, and `attrs` pins attributes.
     """
     domain = Domain.of(find(operator), max_rank, dtypes, attrs)
+    forget_traces(domain.operator)
     name = ADAPTER if isinstance(kernel, Subject) else getattr(kernel, "__name__", "")
     with Trial(domain.operator, as_subject(kernel, validates=True)) as trial:
         campaign = Campaign(domain, trial, profile_named(profile), seed)
@@ -108,7 +112,7 @@ def is_fuzzed(operator: Operator, name: str) -> bool:
 
 
 def trial_for(operator: Operator, name: str) -> Trial:
-    law = next((each for each in operator.laws if each.name == name and each.on_values), None)
+    law = next((law for law in operator.laws if law.name == name and law.on_values), None)
     return Trial(operator) if law is None else LawTrial(law)
 
 
@@ -119,9 +123,18 @@ def subject_of_check(operator: Operator, name: str) -> Operator:
 
 def fuzz_check(domain: Domain, name: str, profile: Profile, seed: int) -> Check:
     with trial_for(domain.operator, name) as trial:
-        if not trial.kernels and domain.operator.statements.reference is None:
-            return Check("fuzz", name, "skipped", "none", "there is no kernel and no reference")
-        return _conclude(name, campaign_for(domain, name, trial, profile, seed))
+        check = _conclude(name, campaign_for(domain, name, trial, profile, seed))
+    # A rule alone is still held against its own trace, which can refute it but is no pass.
+    is_alone = name == FUZZ and not trial.kernels and trial.operator.statements.reference is None
+    if is_alone and check.status != "refuted":
+        return Check("fuzz", name, "skipped", "none", "there is no kernel and no reference")
+    return check
+
+
+def forget_traces(operator: Operator) -> None:
+    """A helper or a setting may have changed since any operator was last traced or built."""
+    for stale in (operator, *chain(*declared.values())):
+        stale.revision += 1
 
 
 def campaign_for(domain: Domain, name: str, trial: Trial, profile: Profile, seed: int) -> Campaign:
@@ -142,7 +155,7 @@ def proof_check(operator: Operator, proof: CaseProof) -> Check:
 
 
 def plain_example(operator: Operator, call: Call) -> Example | None:
-    """The call with ordinary data, unless its tensors are too large to make."""
+    """Returns the call with ordinary data, unless its tensors are too large to make."""
     is_small = all(extent(shape) <= LARGE for shape in call.shapes)
     return fill(operator, call, Choices("plain"), "distinct") if is_small else None
 
@@ -166,20 +179,33 @@ def _explained(operator: Operator, proof: CaseProof) -> Counterexample:
 
 
 def _conclude(name: str, campaign: Campaign, function: str | None = None) -> Check:
-    tally, found, doubts = campaign.tally, None, ""
-    for example, fault in campaign.failures():
-        if smallest := campaign.minimised(example, fault):
-            found = from_trial(campaign.domain.operator, *smallest, function)
-            break
-        if fault.kind != "hang":  # it did return, given more time
-            doubts = f"a failure did not come back when it was run again: {fault}"
-    if tally.counts["valid"] < _FEWEST_VALID * campaign.profile.cases:
-        doubts = f"only {tally.counts['valid']} valid calls ran, which is too few"
-    scope = campaign.domain.rank_scope()
-    check = Check("fuzz", name, "passed", scope, campaign.trial.left_out, tally.cases)
-    check = replace(
-        check, counts={"discarded": tally.counts["discarded"]}, coverage=tally.coverage()
-    )
-    if found is not None:
-        return replace(check, status="refuted", counterexample=found)
-    return replace(check, status="unknown", reason=doubts) if doubts else check
+    domain, tally = campaign.domain, campaign.tally
+    last = LastFailure(domain, name, function)
+    last.store(found := _counterexample(campaign, last, function))
+    doubt = "" if found else domain.doubt() or tally.shortfall(campaign.profile.cases)
+    status: Status = "refuted" if found else "unknown" if doubt else "passed"
+    left_out = "; ".join(filter(None, [campaign.trial.left_out, "" if found else tally.left_out()]))
+    counts = {key: tally.counts[key] for key in ("compared", "discarded")}
+    details = doubt or left_out, tally.cases, found, counts, tally.coverage()
+    return Check("fuzz", name, status, domain.rank_scope(), *details)
+
+
+def _counterexample(
+    campaign: Campaign, last: LastFailure, function: str | None
+) -> Counterexample | None:
+    operator, again = campaign.domain.operator, []
+    if stored := last.load():
+        example, verdict = first_fault(campaign.trial, stored[0])
+        if verdict.fault is not None:
+            if verdict.fault.problem in stored[1].problem:
+                campaign.tally.add(example, verdict)
+                return from_trial(operator, example, verdict, function)
+            # It now fails in another way, of which it need not be the smallest example.
+            again = [Failure(example, verdict.fault)]
+    for failure in chain(campaign.failures(shrinks=True), again):
+        if smallest := campaign.minimised(failure):
+            return from_trial(operator, *smallest, function)
+        if failure.fault.kind != FaultKind.HANG:  # it did return, given more time
+            doubt = f"a failure did not come back when it was run again: {failure.fault}"
+            campaign.tally.doubts.append(doubt)
+    return None

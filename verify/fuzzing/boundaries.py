@@ -1,6 +1,6 @@
 """Calls at the edges of a rule: where a comparison turns, a clamp bites or a division is exact."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import pairwise
 
 from ...ops.calls import Call
@@ -13,34 +13,34 @@ from .choices import Choices
 from .fitting import subexpressions
 
 
-def boundaries(generator: Generator, seeds: list[Call], pick: Choices, most: int) -> Iterator[Call]:
-    """Calls with the structures of `seeds`, each on an edge or one step to either side of it."""
+def boundaries(generator: Generator, calls: list[Call], pick: Choices, most: int) -> Iterator[Call]:
+    """Yields calls with the structures of `calls`, each on an edge or one step to a side of it."""
     edges: dict[Expr, tuple[Call, Trace, list[Expr]]] = {}
-    for call, trace in _traced(generator, seeds):
-        stated = [each.condition for each in trace.recording.requirements]
+    for call, trace, stated in _traced(generator, calls):
         for position, expression in enumerate([*stated, *trace.output_sizes.values()]):
             for edge in _edges(expression):
                 edges.setdefault(edge, (call, trace, stated[:position] + stated[position + 1 :]))
     for edge in pick.random.sample(list(edges), min(most, len(edges))):
         call, trace, others = edges[edge]
-        if found := generator.fit(call, trace, [*others, edge], pick):
+        if found := generator.fit(call, trace, [*others, edge]):
             yield found
 
 
-def breaking(generator: Generator, template: str, seeds: list[Call], pick: Choices) -> Call | None:
-    """A call that meets the earlier requirements, and fails the one with this message."""
-    for call, trace in _traced(generator, seeds):
-        stated = [each.condition for each in trace.recording.requirements]
+def breaking(generator: Generator, template: str, calls: list[Call]) -> Call | None:
+    """Returns a call that meets the earlier requirements, and fails the one with this message."""
+    for call, trace, stated in _traced(generator, calls):
         for position, requirement in enumerate(trace.recording.requirements):
             if requirement.template == template:
                 wanted = [*stated[:position], negate(requirement.condition)]
-                if found := generator.fit(call, trace, wanted, pick):
+                if found := generator.fit(call, trace, wanted):
                     return found
     return None
 
 
-def _traced(generator: Generator, calls: Iterable[Call]) -> Iterator[tuple[Call, Trace]]:
-    return ((call, trace) for call in calls if (trace := generator.trace(call)))
+def _traced(generator: Generator, calls: list[Call]) -> Iterator[tuple[Call, Trace, list[Expr]]]:
+    for call in calls:
+        if trace := generator.trace(call):
+            yield call, trace, [stated.condition for stated in trace.recording.requirements]
 
 
 def _edges(expression: Expr) -> Iterator[Expr]:
@@ -50,4 +50,4 @@ def _edges(expression: Expr) -> Iterator[Expr]:
                 yield from (Equal(left, add(right, nodes.number(step))) for step in (-1, 0, 1))
         elif isinstance(part, nodes.Division):
             remainder, last = nodes.Mod(*part.args), add(part.args[1], nodes.number(-1))
-            yield from (Equal(remainder, each) for each in (nodes.ZERO, nodes.ONE, last))
+            yield from (Equal(remainder, value) for value in (nodes.ZERO, nodes.ONE, last))

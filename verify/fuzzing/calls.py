@@ -1,13 +1,14 @@
 """Calls of an operator, valid and invalid, drawn from its signature and its requirements alone."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from math import prod
 from typing import Any, Literal
 
 from ...ops import Inference, Site
 from ...ops.calls import Call, size_names
-from ...ops.declaration.signature import Slot
+from ...ops.declaration.signature import Arity, Slot
 from ...ops.inference import apply_rule
 from ...ops.tracing import Trace, trace_for
 from ...shapes import DType, ShapeError
@@ -16,7 +17,7 @@ from ...shapes.symbolic.nodes import AtMost, Equal, Expr, Max, memoised, names_i
 from ...shapes.symbolic.polynomials import multiply
 from ..scopes.domain import Domain
 from .choices import Choices
-from .fitting import Fitter
+from .fitting import fit
 
 Aim = Literal["full", "any", "empty", "long"]
 """No empty tensor; whatever comes; an input with a size of 0; or one with a size above 32."""
@@ -26,77 +27,81 @@ _SIZES = (1, 2, 3, 2, 3, 4, 5, 1, 2, 3, 4, 6, 7, 8, 2, 3)
 _LONG = (33, 64, 37, 40, 65, 67, 48, 131)
 _EXTREME = 1 << 30
 _ATTEMPTS = 30
+_LIMITS = (1 << 12, 1 << 14, 1 << 16, 1 << 18, 1 << 20)
 
 
 class Generator:
-    def __init__(self, domain: Domain, most_elements: int = 4096) -> None:
-        self.domain, self.signature = domain, domain.signature
-        self.most_elements = most_elements
-        """In any one tensor. It grows if the operator has no valid call that small."""
-        self._pinned = domain.pinned_numbers()
-        self._fitter = Fitter(self._pinned)
-        self._found = self._missed = 0
+    """What it returns depends on the picks alone, since Hypothesis replays them."""
+
+    def __init__(self, domain: Domain, most_elements: int | None = None, mode: str = "") -> None:
+        """`most_elements` bounds each tensor: by default, with the least limit that a call fits.
+
+        With a `mode`, the valid calls are all of that mode.
+        """
+        self.domain, self.signature, self._mode = domain, domain.signature, mode
+        self._pinned = frozenset(domain.pinned_numbers())
+        self._has_valid_calls = True
+        self.most_elements = most_elements or _LIMITS[0]
+        if most_elements is None:
+            self._choose_limit()
 
     def mixed(self, pick: Choices) -> Call:
-        """Mostly a valid call; else one that is probably invalid, by a little or by much."""
-        kind = pick(range(8))
-        call = self.valid(pick) if kind < 7 else None
-        if call is None:
-            return self.wide(pick)
-        return self.near_miss(call, pick) if kind == 6 else call
+        """Returns a valid call three times in four."""
+        return (None if pick.one_in(4) else self.valid(pick)) or self.invalid(pick)
 
     def valid(
-        self, pick: Choices, aim: Aim | None = None, dtype: DType | None = None
+        self,
+        pick: Choices,
+        aim: Aim | None = None,
+        dtype: DType | None = None,
+        arity: Arity | None = None,
     ) -> Call | None:
-        """A call that the rule accepts, if one is found. Inputs that may have `dtype` get it."""
-        if not self._found and self._missed > 12:
+        """Returns a call that the rule accepts, if any. Inputs that may have `dtype` get it."""
+        if not self._has_valid_calls:
             return None
-        aim = aim or pick(_AIMS)
-        for attempt in range(_ATTEMPTS):
-            call = self._draw(pick, wide=False, dtype=dtype)
-            if found := self.refit(call, pick, aim if attempt < _ATTEMPTS // 3 else "any"):
-                self._found += 1
-                return found
-        self._missed += 1
-        if not self._found:
-            self.most_elements = min(self.most_elements * 4, 1 << 20)
-        return None
+        attempt = partial(self._attempt, dtype=dtype, arity=arity)
+        aimed = pick.retry(partial(attempt, aim=aim or pick(_AIMS)), _ATTEMPTS // 3)
+        return aimed or pick.retry(partial(attempt, aim="any"), _ATTEMPTS * 2 // 3)
+
+    def invalid(self, pick: Choices) -> Call:
+        """Returns a call that is probably invalid, by a little or by much."""
+        call = None if pick.one_in(2) else self.valid(pick)
+        return self.wide(pick) if call is None else self.near_miss(call, pick)
 
     def wide(self, pick: Choices) -> Call:
-        """A well-typed call in which ranks, axes and ranges may be wrong."""
-        for _ in range(_ATTEMPTS):
-            if self.is_small(call := self._tamed(self._draw(pick, wide=True))):
-                break
-        return call
+        """Returns a well-typed call in which ranks, axes and ranges may be wrong."""
 
-    def level(self, pick: Choices) -> Call:
-        """Any structure, with all sizes alike. That meets most requirements, whatever the rule."""
+        def draw(pick: Choices) -> Call:
+            return self._clamped(self._draw(pick, wide=True))
+
+        def draw_small(pick: Choices) -> Call | None:
+            return call if self.is_small(call := draw(pick)) else None
+
+        return pick.retry(draw_small, _ATTEMPTS) or draw(pick)
+
+    def uniform(self, pick: Choices) -> Call:
+        """Returns any structure with all sizes alike, which meets most requirements of any rule."""
         wide, loose = pick.one_in(3), pick([None, *self.signature.attributes])
-        call, size = self._tamed(self._draw(pick, wide, loose=loose)), pick([1, 1, 2, 2, 0])
-        structure, numbers = call.split(self.signature)
+        call, size = self._clamped(self._draw(pick, wide, loose=loose)), pick([1, 1, 2, 2, 0])
         # The attributes' numbers are all alike, or each small, or as they were drawn.
         pool = pick([[size], [0], [0, 1], [0, 1, -1, 2], []])
-        for name, number in numbers.items():
-            if type(number) is int and name not in self._pinned:
-                numbers[name] = size if ".shape[" in name else pick(pool or [number])
-        return structure.call(self.signature, numbers)
+        call = self._map_integers(call, lambda number: pick(pool or [number]))
+        return replace(call, shapes=tuple((size,) * len(shape) for shape in call.shapes))
 
     def near_miss(self, call: Call, pick: Choices) -> Call:
-        """The call with one number, one rank or one attribute changed."""
-        call, change = self._tamed(call), pick(range(4))
-        structure, numbers = call.split(self.signature)
-        names = [x for x, value in numbers.items() if type(value) is int and x not in self._pinned]
+        """Returns the call with one number, one rank or one attribute changed."""
+        call, change = self._clamped(call), pick(range(4))
         free = [name for name in self.signature.attributes if name not in self.domain.pins]
-        if change < 2 and names:
-            name = pick(names)
+        if change < 2 and (numbers := self.free_integers(call)):
+            name = pick(list(numbers))
             value = pick([numbers[name] + 1, numbers[name] - 1, 0, 1])
-            numbers[name] = max(value, 0) if ".shape[" in name else value
-            return structure.call(self.signature, numbers)
+            is_size = symbol(name) in self.sizes_of(call)
+            return self.with_numbers(call, {name: max(value, 0) if is_size else value})
         if change == 2 and free:
             name = pick(free)
             site = self._site(call.slots(self.signature), call.shapes, call.attrs, wide=True)
-            changed = call.attrs | {name: self.signature.attributes[name].kind.draw(site, pick)}
-            return self._tamed(replace(call, attributes=tuple(changed.items())))
+            changed = call.attrs | {name: self.domain.draw(name, site, pick)}
+            return self._clamped(replace(call, attributes=tuple(changed.items())))
         shapes = list(call.shapes)
         if shapes:
             shape = shapes[at := pick(range(len(shapes)))]
@@ -105,68 +110,71 @@ class Generator:
         return replace(call, shapes=tuple(shapes))
 
     def refit(self, call: Call, pick: Choices, aim: Aim) -> Call | None:
-        """A valid call of the same structure, with as many of these numbers as will do."""
+        """Returns a valid call of the same structure, with as many of these numbers as will do."""
         wanted: list[Expr] = []
         if aim in ("empty", "long") and (sizes := self.sizes_of(call)):
             # Vector loops run along the last axis.
             size = pick([*sizes, *[sizes[len(call.shapes[0]) - 1]] * len(sizes) * (aim == "long")])
             wanted.append(Equal(size, 0) if aim == "empty" else AtMost(pick(_LONG), size))
         is_full = aim in ("full", "long")
-        if wanted or not self._accepts(call, is_full):
-            if (trace := self.trace(call)) is None or trace.refusal is not None:
-                return None
-            wanted += [each.condition for each in trace.recording.requirements]
-            wanted += [AtMost(1, x) for shape in _known_shapes(trace) for x in shape if is_full]
-            fitted = self.fit(call, trace, wanted, pick)
-            return fitted if fitted and self._accepts(fitted, is_full) else None
-        return call
+        is_ready = not wanted and self._accepts(call, is_full)
+        return call if is_ready else self.meeting(call, wanted, is_full)
 
-    def stretched(
-        self, call: Call, sizes: Sequence[Expr], least: int, pick: Choices
-    ) -> Call | None:
-        """A valid call of the same structure and no empty tensor, in which `sizes` are long."""
-        if (trace := self.trace(call)) is None:
+    def meeting(self, call: Call, wanted: Sequence[Expr], is_full: bool = True) -> Call | None:
+        """Returns a valid call of the same structure that meets conditions on its numbers."""
+        if (trace := self.trace(call)) is None or trace.refusal is not None:
             return None
-        wanted = [each.condition for each in trace.recording.requirements]
-        wanted += [AtMost(1, size) for shape in _known_shapes(trace) for size in shape]
-        found = self.fit(call, trace, [*wanted, *(AtMost(least, size) for size in sizes)], pick)
-        return found if found and self._accepts(found, is_full=True) else None
+        stated = [requirement.condition for requirement in trace.recording.requirements]
+        full = [AtMost(1, size) for shape in _known_shapes(trace) for size in shape if is_full]
+        found = self.fit(call, trace, [*wanted, *stated, *full])
+        return found if found and self._accepts(found, is_full) else None
 
     def with_an_extreme(self, call: Call, pick: Choices) -> Call | None:
-        """The call with a number of an attribute at an end of int64, if it is then valid."""
-        structure, numbers = call.split(self.signature)
-        free = self.signature.numbers(call.attrs).keys() - self._pinned.keys()
-        if not (names := sorted(name for name in free if type(numbers[name]) is int)):
+        """Returns the call with a number of an attribute at an end of int64, if that is valid."""
+        names = sorted(self.free_integers(call).keys() & self.signature.numbers(call.attrs).keys())
+        if not names:
             return None
-        numbers[pick(names)] = pick([INT64_MAX, INT64_MAX, INT64_MIN])
-        changed = structure.call(self.signature, numbers)
-        return changed if self._accepts(changed, is_full=True) else None
+        changed = self.with_numbers(call, {pick(names): pick([INT64_MAX, INT64_MAX, INT64_MIN])})
+        return changed if self.is_full(changed) else None
 
-    def fit(self, call: Call, trace: Trace, wanted: Sequence[Expr], pick: Choices) -> Call | None:
-        """The call with its numbers moved to meet conditions on the symbols of its trace."""
+    def fit(self, call: Call, trace: Trace, wanted: Sequence[Expr]) -> Call | None:
+        """Returns the call with its numbers moved to meet conditions on its trace's symbols."""
         structure, numbers = call.split(self.signature)
         signs = [AtMost(0, size) for size in self.sizes_of(call)]
         conditions = [*signs, *trace.recording.decisions, *wanted]
-        conditions = [each for each in conditions if names_in(each) <= numbers.keys()]
+        conditions = [part for part in conditions if names_in(part) <= numbers.keys()]
         caps = [_cap(shape, self.most_elements) for shape in _known_shapes(trace)]
-        found = self._fitter.fit(conditions, numbers, pick.random, caps)
-        if found is None or not all(INT64_MIN <= x <= INT64_MAX for x in _integers(found.values())):
+        found = fit(conditions, numbers, self._pinned, caps)
+        integers = (number for number in (found or {}).values() if isinstance(number, int))
+        if found is None or not all(INT64_MIN <= number <= INT64_MAX for number in integers):
             return None
         return structure.call(self.signature, found)
 
+    def free_integers(self, call: Call) -> dict[str, int]:
+        """Returns the sizes, and the integers of the attributes that are not pinned, by name."""
+        numbers = call.split(self.signature)[1].items()
+        return {name: x for name, x in numbers if type(x) is int and name not in self._pinned}
+
+    def with_numbers(self, call: Call, changed: Mapping[str, int]) -> Call:
+        structure, numbers = call.split(self.signature)
+        return structure.call(self.signature, {**numbers, **changed})
+
     def trace(self, call: Call) -> Trace | None:
-        """None if the rule cannot run on symbols, which the prover reports."""
+        """Returns None if the rule cannot run on symbols, which the prover reports."""
         try:
             return trace_for(self.domain.operator, *call.split(self.signature))
         except Exception:
             return None
+
+    def modes_of(self, call: Call) -> set[str]:
+        return self.domain.modes_of(call.split(self.signature)[0])
 
     def sizes_of(self, call: Call) -> list[Expr]:
         slots = zip(call.slots(self.signature), call.shapes, strict=True)
         return [symbol(x) for slot, shape in slots for x in size_names(slot.name, len(shape))]
 
     def refusal(self, call: Call) -> str | None:
-        """The template of the requirement that the call fails, if it fails one."""
+        """Returns the template of the requirement that the call fails, if it fails one."""
         try:
             apply_rule(self.domain.operator, call.tensors(), call.attrs)
         except Exception as error:
@@ -177,38 +185,66 @@ class Generator:
         shapes = self._shapes(call) or call.shapes
         return all(extent(shape) <= self.most_elements for shape in shapes)
 
+    def is_full(self, call: Call) -> bool:
+        """Returns whether the rule accepts the call, and none of its tensors is empty."""
+        return self._accepts(call, is_full=True)
+
     def _accepts(self, call: Call, is_full: bool) -> bool:
         shapes = self._shapes(call)
         if shapes is None or any(extent(shape) > self.most_elements for shape in shapes):
             return False
         # With an empty tensor an extreme count is valid, but costs most kernels for ever.
         is_empty = any(0 in shape for shape in shapes)
-        return not is_empty or not (is_full or call != self._tamed(call))
+        return not is_empty or not (is_full or call != self._clamped(call))
 
     def _shapes(self, call: Call) -> list[tuple[int, ...]] | None:
-        """Those of the inputs and outputs, without sizes that depend on values; None if refused."""
+        """Returns the inputs' and outputs', less sizes that depend on values; None if refused."""
         try:
             stated: Inference = apply_rule(self.domain.operator, call.tensors(), call.attrs)
         except ShapeError:
             return None
         except Exception:
             return list(call.shapes)  # the trial reports it
-        outputs = (tuple(int(x) for x in each.shape if x.is_Integer) for each in stated.outputs)
+        outputs = (tuple(int(x) for x in output.shape if x.is_Integer) for output in stated.outputs)
         return [*call.shapes, *outputs]
 
-    def _tamed(self, call: Call) -> Call:
-        def tame(name: str, number: Any) -> Any:
-            is_extreme = type(number) is int and abs(number) > _EXTREME
-            return (9 if number > 0 else -9) if is_extreme and name not in self._pinned else number
+    def _choose_limit(self) -> None:
+        pick = Choices("limit")
+        for limit in _LIMITS:
+            self.most_elements = limit
+            if pick.retry(partial(self._attempt, aim="full"), 2 * _ATTEMPTS):
+                return
+        self.most_elements = _LIMITS[0]
+        self._has_valid_calls = any(self.valid(pick, "any") for _ in range(4))
 
-        attrs = self.signature.map_numbers(call.attrs, tame)
+    def _attempt(self, pick: Choices, aim: Aim, **fixed: Any) -> Call | None:
+        for _ in range(_ATTEMPTS):
+            call = self._draw(pick, wide=False, **fixed)
+            if not self._mode or self._mode in self.modes_of(call):
+                return self.refit(call, pick, aim)
+        return None
+
+    def _clamped(self, call: Call) -> Call:
+        """Returns the call with a small number in place of each extreme one."""
+        return self._map_integers(call, lambda x: x if abs(x) <= _EXTREME else 9 if x > 0 else -9)
+
+    def _map_integers(self, call: Call, change: Callable[[int], int]) -> Call:
+        def change_if_free(name: str, number: Any) -> Any:
+            return change(number) if type(number) is int and name not in self._pinned else number
+
+        attrs = self.signature.map_numbers(call.attrs, change_if_free)
         return replace(call, attributes=tuple(attrs.items()))
 
     def _draw(
-        self, pick: Choices, wide: bool, dtype: DType | None = None, loose: str | None = None
+        self,
+        pick: Choices,
+        wide: bool,
+        dtype: DType | None = None,
+        arity: Arity | None = None,
+        loose: str | None = None,
     ) -> Call:
         """With `wide` anything may be out of its range, and else only the attribute `loose`."""
-        slots = self.signature.slots(*(arity := pick(self.domain.arities)))
+        slots = self.signature.slots(*(arity := arity or pick(self.domain.arities)))
         dtypes: list[DType] = []
         shapes: list[tuple[int, ...]] = []
         for position, slot in enumerate(slots):
@@ -218,23 +254,26 @@ class Generator:
             shapes.append(self._shape(slot, shapes, pick, wide))
         attrs: dict[str, Any] = {}
         for name in self.signature.settling_order():
-            kind, pins = self.signature.attributes[name].kind, self.domain.pins
             site = self._site(slots, shapes, attrs, wide or name == loose)
-            attrs[name] = pins[name] if name in pins else kind.draw(site, pick)
+            attrs[name] = self.domain.draw(name, site, pick)
         ordered = tuple((name, attrs[name]) for name in self.signature.attributes)
         return Call(tuple(shapes), tuple(dtypes), ordered, arity.absent)
 
     def _shape(
         self, slot: Slot, earlier: list[tuple[int, ...]], pick: Choices, wide: bool
     ) -> tuple[int, ...]:
-        """Often like an earlier input's, since that is what most operators want."""
+        """Returns one that is often like an earlier input's, as most operators want."""
         ranks = self.domain.ranks_of(slot, wide and pick.one_in(2))
         like = pick([(), *earlier, *earlier])
-        is_alike = like and len(like) in ranks and not pick.one_in(3)
-        rank = len(like) if is_alike else pick([*ranks, *ranks[1:]])
-        fresh = [0 if wide and pick.one_in(12) else pick(_SIZES) for _ in range(rank)]
-        pairs = zip(fresh, [*fresh, *like][len(like) :], strict=True)
-        return tuple(pick([old, old, old, old, 1, new]) if like else new for new, old in pairs)
+        rank = pick([*ranks, *ranks[1:]])
+        if earlier and not pick.one_in(3) and like and len(like) in ranks:
+            rank = len(like)
+        # Every axis is drawn, so that no later draw moves when Hypothesis lowers the rank.
+        sizes = [pick(_SIZES + (0,) * wide) for _ in range(ranks[-1])]
+        if earlier:
+            pairs = zip(sizes, [*sizes, *like][len(like) :], strict=True)
+            sizes = [pick([old, old, old, old, 1 if like else new, new]) for new, old in pairs]
+        return tuple(sizes[len(sizes) - rank :])
 
     def _site(
         self,
@@ -251,21 +290,17 @@ def extent(shape: Iterable[int]) -> int:
     return prod(max(size, 1) for size in shape)
 
 
-def _integers(numbers: Iterable[Any]) -> list[int]:
-    return [each for each in numbers if isinstance(each, int)]
-
-
 @memoised
 def _usual_first(dtypes: tuple[DType, ...]) -> list[DType]:
     """Each dtype needs builds of its own, so two get most cases. A sweep tries all the others."""
-    usual = [each for name in ("float32", "int64") for each in dtypes if each.name == name]
+    usual = [dtype for name in ("float32", "int64") for dtype in dtypes if dtype.name == name]
     return [*usual * len(dtypes), *dtypes]
 
 
 def _known_shapes(trace: Trace) -> list[tuple[Expr, ...]]:
-    unknown = {each.symbol.name for each in trace.recording.unknowns}
-    inputs = [tuple(size.expression for size in each.shape) for each in trace.inputs]
-    outputs = [tuple(x for x in each.shape if not names_in(x) & unknown) for each in trace.outputs]
+    unknown = {size.symbol.name for size in trace.recording.unknowns}
+    inputs = [tuple(size.expression for size in tensor.shape) for tensor in trace.inputs]
+    outputs = [tuple(x for x in out.shape if not names_in(x) & unknown) for out in trace.outputs]
     return [*inputs, *outputs]
 
 

@@ -1,62 +1,60 @@
-"""The source of every random decision: a tape of bytes that Hypothesis draws, and can shrink."""
+"""The source of every random decision: Hypothesis for the drawn cases, and a seed for the rest."""
 
-from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from collections.abc import Callable, Sequence
 from random import Random
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
-import hypothesis
-from hypothesis import strategies
+if TYPE_CHECKING:
+    from hypothesis.internal.conjecture.data import ConjectureData
 
 Option = TypeVar("Option")
-_TAPE_LENGTH = 128
-_BATCH = 500  # Hypothesis remembers every example of a run, so a long campaign is many runs
+SEEDS = range(10_000)
+_WIDEST_DRAW = 100
+"""Into a wider range of integers Hypothesis mixes constants from whatever modules are loaded."""
+_DRAWN_ATTEMPTS = 8
 
 
 class Choices:
-    """Called with options, it picks one. A tape of zeros picks the first, which is the simplest."""
+    """Picks one of the options that it is called with. The first should be the simplest."""
 
-    def __init__(self, tape: bytes | str) -> None:
-        self._tape = iter(tape if isinstance(tape, bytes) else b"")
-        self.random = Random(tape)
-        """It takes over where the tape ends."""
+    def __init__(self, seed: str | int) -> None:
+        self.random = Random(seed)
 
     def __call__(self, options: Sequence[Option], /) -> Option:
-        byte = next(self._tape, None) if len(options) <= 64 else None
-        return self.random.choice(options) if byte is None else options[byte % len(options)]
+        return self.random.choice(options)
 
     def one_in(self, count: int) -> bool:
         return self(range(count)) == count - 1
 
-
-TAPES = strategies.binary(min_size=_TAPE_LENGTH, max_size=_TAPE_LENGTH)
-
-
-def drawn(name: str, seed: int, count: int) -> Iterator[Choices]:
-    """Drawing is dear, so all operators share the tapes. Each reads them in a code of its own."""
-    code = bytes([0, *Random(name).sample(range(1, 256), 255)])
-    for start in range(0, count, _BATCH):
-        tapes = _batch(f"{seed} {start}", min(_BATCH, count - start))
-        yield from (Choices(each.translate(code)) for each in tapes)
+    def retry(self, attempt: Callable[["Choices"], Option | None], count: int) -> Option | None:
+        """Returns the first result that is not None, out of at most `count` attempts."""
+        return next(filter(None, (attempt(self) for _ in range(count))), None)
 
 
-@lru_cache(maxsize=16)
-def _batch(seed: str, count: int) -> list[bytes]:
-    tapes: list[bytes] = []
+class HypothesisChoices(Choices):
+    """Each pick is a draw of its own, so Hypothesis shrinks ranks, sizes and attributes apart."""
 
-    @hypothesis.seed(seed)
-    @hypothesis.settings(
-        max_examples=count,
-        phases=[hypothesis.Phase.generate],
-        database=None,
-        deadline=None,
-        backend="hypothesis",
-        verbosity=hypothesis.Verbosity.quiet,
-        suppress_health_check=list(hypothesis.HealthCheck),
-    )
-    @hypothesis.given(TAPES)
-    def collect(tape: bytes) -> None:
-        tapes.append(tape)
+    def __init__(self, data: "ConjectureData") -> None:
+        super().__init__(0)
+        self._data, self._spans = data, 0
 
-    collect()
-    return tapes
+    def __call__(self, options: Sequence[Option], /) -> Option:
+        if len(options) > _WIDEST_DRAW:
+            start = self(range(0, len(options), _WIDEST_DRAW))
+            return self(options[start : start + _WIDEST_DRAW])
+        if type(options[0]) is int and not isinstance(options, range):
+            # Numbers are repeated for weight. Side by side, a lower draw is never less simple.
+            options = sorted(options, key=options.index)
+        return options[self._data.draw_integer(0, len(options) - 1) if len(options) > 1 else 0]
+
+    def retry(self, attempt: Callable[[Choices], Option | None], count: int) -> Option | None:
+        for _ in range(min(count, _DRAWN_ATTEMPTS)):
+            # Hypothesis copies between spans of one label, which would only give near duplicates.
+            self._spans += 1
+            self._data.start_span(self._spans)
+            found = attempt(self)
+            self._data.stop_span(discard=found is None)
+            if found is not None:
+                return found
+        # The simplest draws would fail in the same way each time, and overrun Hypothesis's buffer.
+        return Choices(self(SEEDS)).retry(attempt, count - _DRAWN_ATTEMPTS)

@@ -12,13 +12,16 @@ from ...ops import Data, Operator
 from ...ops.calls import Call
 from ...ops.declaration.operator import invoke
 from ...shapes import DType
-from .choices import Choices
+from ...shapes.dtypes import RUNNABLE
+from ..sources.blame import blame
+from .choices import SEEDS, Choices
 
-Style = Literal["distinct", "extreme", "few", "wild", "paired"]
-"""`wild` data is extreme, and takes no care that positions are in range. `paired` data has each
-special value of one input against each of the next, along last axes of `PAIRED` elements."""
+Style = Literal["counting", "distinct", "extreme", "few", "wild", "paired"]
+"""`counting` data is 1, 2, ... `wild` data is extreme, and takes no care that positions are in
+range. `paired` data has each special value of one input against each of the next, along last axes
+of `PAIRED` elements."""
 
-_STYLES: tuple[Style, ...] = (*("distinct", "extreme", "few") * 2, "distinct", "extreme", "wild")
+_STYLES: tuple[Style, ...] = ("counting", *("distinct", "extreme", "few") * 2, "extreme", "wild")
 _LONGEST_RAW = 6
 LARGE = 1 << 16
 PAIRED = 23 * 23
@@ -36,11 +39,19 @@ class Example:
     """The name of the schedule, as `Engine` takes it."""
     is_about_validity: bool = False
     """Whether it only asks the rule and the reference to agree. It does not count as a case."""
+    error: str = ""
+    """What the operator's `values` function raised, if it did."""
+
+    @property
+    def digest(self) -> int:
+        """Examples that differ have different digests, within one process."""
+        elements = (array.tobytes() for array in self.arrays)
+        return hash((repr(self.call), self.optimised, self.schedule, *elements))
 
     @property
     def arguments(self) -> list[Data | None]:
-        """Copies of the inputs as a statement gets them. It may work in place."""
-        return self.call.arguments(each.copy() for each in self.arrays)
+        """The inputs as a statement gets them: copies, since it may work in place."""
+        return self.call.arguments(array.copy() for array in self.arrays)
 
     def with_array(self, position: int, array: Data) -> "Example":
         return replace(self, arrays=(*self.arrays[:position], array, *self.arrays[position + 1 :]))
@@ -48,7 +59,7 @@ class Example:
 
 def fill(operator: Operator, call: Call, pick: Choices, style: Style | None = None) -> Example:
     style = style or pick(_STYLES)
-    generator = np.random.default_rng(pick.random.getrandbits(64))
+    generator = np.random.default_rng([pick(SEEDS), *map(prod, call.shapes)])
     slots = call.slots(operator.signature)
     data = [x for slot, x in zip(slots, call.shapes, strict=True) if not slot.spec.positions]
     sizes = [size for shape in data or call.shapes for size in shape] or [4]
@@ -56,14 +67,16 @@ def fill(operator: Operator, call: Call, pick: Choices, style: Style | None = No
     first = 1
     for slot, shape, dtype in zip(slots, call.shapes, call.dtypes, strict=True):
         count = prod(shape) if prod(shape) <= LARGE else PERIOD
-        if slot.spec.positions and dtype.kind in "iu":
+        if dtype not in RUNNABLE:  # only its shape and dtype are ever judged
+            flat = plain_elements(generator.integers(0, 2, count), dtype)
+        elif slot.spec.positions and dtype.kind in "iu":
             flat = _positions(generator, count, dtype, style, pick([min(sizes), pick(sizes)]))
         elif operator.floats == "summed" and (dtype.kind == "f" or _has_floats(call)):
             flat = _summable(generator, count, dtype, style == "extreme" and _is_precise(call))
         elif style == "paired" and dtype.kind != "b" and shape:
             special = _specials(dtype)
-            turns = np.arange(count) % shape[-1] // len(special) ** (len(arrays) % 2)
-            flat = special[turns % len(special)]
+            places = np.arange(count) % shape[-1] // len(special) ** (len(arrays) % 2)
+            flat = special[places % len(special)]
         else:
             flat = _elements(generator, count, dtype, style, first)
         arrays.append(repeated(flat, shape))
@@ -75,14 +88,14 @@ def fill(operator: Operator, call: Call, pick: Choices, style: Style | None = No
             with np.errstate(all="ignore"):
                 mended = invoke(mend, [generator, *call.arguments(arrays)], call.plain_attrs)
             types = zip((x for x in mended if x is not None), call.dtypes, call.shapes, strict=True)
-            arrays = [np.array(each, dtype).reshape(shape) for each, dtype, shape in types]
-        except Exception:
-            pass  # it is written for valid calls, and this need not be one
+            arrays = [np.array(array, dtype).reshape(shape) for array, dtype, shape in types]
+        except Exception as error:  # it is written for valid calls, and this need not be one
+            return Example(call, tuple(arrays), error=f"`values` raised {blame(error)}")
     return Example(call, tuple(arrays))
 
 
-def spoilt(example: Example, pick: Choices) -> Iterator[Example]:
-    """The example with one integer input reversed, or with one of its elements changed.
+def corrupted(example: Example, pick: Choices) -> Iterator[Example]:
+    """Yields the example with one integer input reversed, or with one of its elements changed.
 
     Wild values fail the first check that they meet. These reach the ones behind it.
     """
@@ -95,13 +108,19 @@ def spoilt(example: Example, pick: Choices) -> Iterator[Example]:
         value = pick([x for x in (other, 0, -1, own - 1, own + 1) if limits.min <= x <= limits.max])
         changed = array.copy()
         changed.flat[here] = value
-        for each in (changed, np.flip(array, 0 if array.ndim else None).copy()):
-            if not np.array_equal(each, array):
-                yield example.with_array(position, each)
+        for variant in (changed, np.flip(array, 0 if array.ndim else None).copy()):
+            if not np.array_equal(variant, array):
+                yield example.with_array(position, variant)
+
+
+def plain_elements(integers: Data, dtype: object) -> Data:
+    """Returns integers as elements of any dtype, strings included."""
+    wanted = DType(dtype)
+    return (integers.astype(str) if wanted.kind == "O" else integers).astype(wanted)
 
 
 def repeated(flat: Data, shape: tuple[int, ...]) -> Data:
-    """A tensor that starts with these elements, and goes through them again until it is full."""
+    """Returns a tensor that starts with these elements, and repeats them until it is full."""
     return flat.reshape(shape) if flat.size == prod(shape) else np.resize(flat, shape)
 
 
@@ -110,6 +129,8 @@ def _elements(
 ) -> Data:
     if dtype.kind == "b":
         return generator.random(count) < 0.5
+    if style == "counting":
+        return plain_elements(np.arange(first, first + count), dtype)
     if style == "few":
         return generator.integers(0 if dtype.kind == "u" else -2, 3, count).astype(dtype)
     distinct = generator.permutation(count) + first
@@ -144,29 +165,28 @@ def _dtype_names(call: Call) -> list[str]:
 
 
 def _has_floats(call: Call) -> bool:
-    return any(name.startswith("float") for name in _dtype_names(call))
+    return any("float" in name for name in _dtype_names(call))
 
 
 def _is_precise(call: Call) -> bool:
-    return "float16" not in _dtype_names(call)
+    return {"float16", "bfloat16"}.isdisjoint(_dtype_names(call))
 
 
 @cache
 def _specials(dtype: DType) -> Data:
-    """The extremes, and where powers, shifts and conversions change their behaviour."""
-    bits = 8 * dtype.itemsize
-    wide = [2.0**31, 2.0**63] * (bits > 16)
-    more = [1, 2, -2, 0.5, -0.5, *wide] if dtype.kind == "f" else [2, bits - 1, bits]
+    """Returns the extremes, and where powers, shifts and conversions change their behaviour."""
+    wide = [2.0**31, 2.0**63] * (float(dtype.limits.max) > 2.0**63)
+    more = [1, 2, -2, 0.5, -0.5, *wide] if dtype.kind == "f" else [2, dtype.bits - 1, dtype.bits]
     return np.append(_extremes(dtype), np.array(more, dtype))
 
 
 @cache
 def _extremes(dtype: DType) -> Data:
+    limits = dtype.limits
     if dtype.kind == "f":
-        limits = np.finfo(dtype)
         ends = [limits.max, limits.min, limits.tiny, limits.smallest_subnormal, 1 + limits.eps]
         return np.array([np.nan, np.nan, np.inf, -np.inf, 0.0, -0.0, 0.1, -1, 100, *ends], dtype)
-    low, high = int(np.iinfo(dtype).min), int(np.iinfo(dtype).max)
+    low, high = int(limits.min), int(limits.max)
     # One past a power of two is the first integer that a float of that precision loses.
     inner = [0, 1, -1, 2**11 + 1, 2**24 + 1, 2**31, 2**32 + 1, 2**53 + 1, -(2**53) - 1]
     return np.array([low, high, low + 1, high - 1, *(x for x in inner if low < x < high)], dtype)

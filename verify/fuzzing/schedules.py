@@ -14,6 +14,8 @@ from ...ops.tracing import Trace
 from ...shapes.dtypes import as_dtype
 from ...shapes.symbolic.nodes import AtMost, Expr, names_in, substitute
 from ...shapes.symbolic.polynomials import scale
+from ..judging.outcomes import Verdict
+from ..judging.trials import Trial
 from ..proofs.walk import learnt
 from ..scopes.domain import Domain
 from .calls import Generator
@@ -22,7 +24,7 @@ from .data import LARGE, Example
 
 _CANDIDATES, _MOST_KINDS, _MOST_PATHS = 24, 3, 8
 _LLVM_VECTORS = (8, 130)
-"""The elements that LLVM's own vector loops take in a turn, from the narrowest to the widest."""
+"""The elements that LLVM's own vector loops take at a time, from the narrowest to the widest."""
 
 
 def schedule_names(operator: Operator) -> list[str | None]:
@@ -36,16 +38,25 @@ def builds(example: Example, name: str | None) -> Iterator[Example]:
     yield replace(example, optimised=True, schedule=name)
 
 
+def first_fault(trial: Trial, example: Example) -> tuple[Example, Verdict]:
+    """Returns the first build in which an example fails, or else the last, with its verdict."""
+    names = schedule_names(trial.operator) if trial.is_compiled else []
+    for built in (example, *(built for name in names for built in builds(example, name))):
+        if (verdict := trial.explain(built)).fault or verdict.doubt:
+            break
+    return built, verdict
+
+
 def most_scheduled(generator: Generator, name: str | None, pick: Choices) -> list[Call]:
-    """For each kind of schedule that some valid calls get, the one that it does most with.
+    """Returns, for each kind of schedule that valid calls get, the call that it does most with.
 
     They are of float32 if they may be, and the most transformed comes first.
     """
 
     def steps(call: Call) -> list[tuple[str, int]]:
         found = _scheduled(generator, call, name)
-        origins = [each.origin for each in actions(found[1].body)] if found else []
-        return [(x.reindexing.name, x.piece) for each in origins if each for x in each.steps]
+        origins = [action.origin for action in actions(found[1].body)] if found else []
+        return [(x.reindexing.name, x.piece) for origin in origins if origin for x in origin.steps]
 
     calls = (generator.valid(pick, "full", as_dtype("float32")) for _ in range(_CANDIDATES))
     measured = [(call, steps(call)) for call in calls if call]
@@ -57,18 +68,14 @@ def most_scheduled(generator: Generator, name: str | None, pick: Choices) -> lis
 
 
 def reaching(domain: Domain, call: Call, name: str | None, pick: Choices) -> Iterator[Call]:
-    """Calls with the structure of this one, and so with its build."""
+    """Yields calls with the structure of this one, and so with its build."""
     generator = Generator(domain, most_elements=LARGE)
     if not (found := _scheduled(generator, call, name)):
         return
     trace, program = found
-    stated = [each.condition for each in trace.recording.requirements]
-    stated += [AtMost(1, size) for size in trace.output_sizes.values()]
     aims = list(dict.fromkeys(_aims(trace, program)))
     for aim in pick.random.sample(aims, min(len(aims), _MOST_PATHS)):
-        wanted = [substitute(each, trace.output_sizes) for each in aim]
-        fitted = generator.fit(call, trace, [*stated, *wanted], pick)
-        if fitted and generator.is_small(fitted):
+        if fitted := generator.meeting(call, [substitute(x, trace.output_sizes) for x in aim]):
             yield fitted
 
 
@@ -83,9 +90,9 @@ def _scheduled(
 
 
 def _aims(trace: Trace, program: ir.Program) -> Iterator[tuple[Expr, ...]]:
-    """For each copy of a store: its branches, with a turn or two past each size of tile."""
+    """Yields the branches to each copy of a store, with an iteration or two past each tile."""
     loops = (x for x in ir.statements(trace.programs[-1].body) if isinstance(x, ir.Loop))
-    extents = {each.variable.name: each.extent for each in loops}
+    extents = {loop.variable.name: loop.extent for loop in loops}
     arguments = free_names(trace.programs[-1].body)
     arguments |= {x for buffer in program.buffers for size in buffer.shape for x in names_in(size)}
     for store, conditions, innermost in _stores(program.body, (), None):
@@ -103,7 +110,7 @@ def _aims(trace: Trace, program: ir.Program) -> Iterator[tuple[Expr, ...]]:
                 yield (*taken, AtMost(_LLVM_VECTORS[0], factor), AtMost(scale(factor, 3), extent))
         if innermost and innermost.kind == "vector" and not ir.most_turns(innermost.extent):
             factors[extents[_root(innermost.variable)]].extend(_LLVM_VECTORS)
-        small = {x: min(each) * (2 if min(each) < 64 else 1) + 1 for x, each in factors.items()}
+        small = {x: min(tiles) * (2 if min(tiles) < 64 else 1) + 1 for x, tiles in factors.items()}
         # A product has no room for all of its axes to be long at once.
         small = {x: size if size < 200 else 3 for x, size in small.items()}
         for sizes in (small, *(small | {x: max(y) + 1} for x, y in factors.items())):
@@ -114,17 +121,17 @@ def _aims(trace: Trace, program: ir.Program) -> Iterator[tuple[Expr, ...]]:
 def _stores(
     block: ir.Block, conditions: tuple[Expr, ...], innermost: ir.Loop | None
 ) -> Iterator[tuple[ir.Store, tuple[Expr, ...], ir.Loop | None]]:
-    """Each store of the compute, with the conditions and the innermost loop around it."""
-    for each in block:
-        if isinstance(each, ir.Store) and each.origin:
-            yield each, conditions, innermost
-        elif isinstance(each, ir.Loop):
-            yield from _stores(each.body, conditions, each)
-        elif isinstance(each, ir.If):
-            for taken, branch in ((True, each.body), (False, each.otherwise)):
-                yield from _stores(branch, (*conditions, *learnt(each.condition, taken)), innermost)
+    """Yields each store of the compute, with the conditions and the innermost loop around it."""
+    for node in block:
+        if isinstance(node, ir.Store) and node.origin:
+            yield node, conditions, innermost
+        elif isinstance(node, ir.Loop):
+            yield from _stores(node.body, conditions, node)
+        elif isinstance(node, ir.If):
+            for taken, branch in ((True, node.body), (False, node.otherwise)):
+                yield from _stores(branch, (*conditions, *learnt(node.condition, taken)), innermost)
 
 
 def _root(loop: Expr) -> str:
-    """The loop of the compute that a loop was made from."""
+    """Returns the loop of the compute that a loop was made from."""
     return str(loop.name.partition(".")[0])

@@ -1,8 +1,11 @@
-"""Making a failing example small. A step is kept if the same kind of fault is still there."""
+"""Shrinking in ways that draws cannot: directed examples, fitted numbers, and elements.
+
+A step is kept if the same kind of fault is still there.
+"""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from itertools import islice
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -11,7 +14,7 @@ from ...ops import Data
 from ...ops.calls import Call
 from .calls import Generator, extent
 from .choices import Choices
-from .data import LARGE, Example, Style, fill, repeated
+from .data import LARGE, Example, Style, fill, plain_elements, repeated
 
 Fails = Callable[[Example], bool]
 _STYLES: tuple[Style, ...] = ("distinct", "extreme", "few", "wild")
@@ -21,16 +24,17 @@ _MOST_TRIALS, _LONGEST_SLICED = 1500, 32
 class Shrinker:
     def __init__(self, generator: Generator, example: Example, fails: Fails) -> None:
         self.best, self._generator, self._fails = example, generator, fails
-        self._signature, self._pick = generator.signature, Choices("shrinking")
+        self._domain, self._signature = generator.domain, generator.signature
+        self._pick = Choices("shrinking")
         self._tried: set[Call] = set()
         self._trials = 0
 
-    def shrink(self) -> Example:
+    def shrink(self, is_drawn: bool = False) -> Example:
+        """Returns the smallest failing example. Hypothesis has redrawn one that `is_drawn`."""
         self._descend()
-        if any(map(self._try_call, self._lower_ranks())):
+        if not is_drawn and any(map(self._try_call, self._lower_ranks())):
             self._descend()
-        self._simplify_values()
-        return self.best
+        return self._with_plain_elements()
 
     def _descend(self) -> None:
         while any(map(self._try_call, self._neighbours(self.best.call))) or any(
@@ -43,12 +47,12 @@ class Shrinker:
         best, shapes = self.best, self.best.call.shapes
         for size in sorted({x for shape in shapes for x in shape if 1 < x <= _LONGEST_SLICED}):
             axes = [(p, a) for p, x in enumerate(shapes) for a in range(len(x)) if x[a] == size]
-            for group in dict.fromkeys([tuple(axes), *((each,) for each in axes)]):
+            for group in dict.fromkeys([tuple(axes), *((axis,) for axis in axes)]):
                 for index in range(size):
                     arrays = list(best.arrays)
                     for position, axis in group:
                         arrays[position] = np.delete(arrays[position], index, axis)
-                    call = replace(best.call, shapes=tuple(each.shape for each in arrays))
+                    call = replace(best.call, shapes=tuple(array.shape for array in arrays))
                     if self._generator.refusal(call) != self._generator.refusal(best.call):
                         break
                     yield replace(best, call=call, arrays=tuple(arrays))
@@ -69,60 +73,53 @@ class Shrinker:
         is_large = max(map(extent, self.best.call.shapes), default=0) > LARGE
         if not is_large and not self._generator.is_small(call):
             return False
-        operator = self._generator.domain.operator
-        fresh = (
-            fill(operator, call, self._pick, style).arrays
-            for style in _STYLES[: 2 + 2 * self._is_rare]
-        )
-        options = [*self._cut_down(call), *islice(fresh, 0 if is_large else None)]
-        return self._try_data(call, options)
+        has_positions = any(tensor.spec.positions for tensor in self._signature.inputs)
+        styles = () if is_large else _STYLES if has_positions else _STYLES[:2]
+        fresh = (fill(self._domain.operator, call, self._pick, style).arrays for style in styles)
+        return self._try_data(call, chain(self._cut_down(call), fresh))
 
     def _try_data(self, call: Call, options: Iterable[tuple[Data, ...]]) -> bool:
-        return any(self._try(replace(self.best, call=call, arrays=each)) for each in options)
-
-    @property
-    def _is_rare(self) -> bool:
-        return any(each.spec.positions for each in self._signature.inputs)
+        return any(self._try(replace(self.best, call=call, arrays=arrays)) for arrays in options)
 
     def _try(self, example: Example) -> bool:
         # A large example costs as much as hundreds of small ones.
-        self._trials += 1 + sum(each.size for each in example.arrays) // (1 << 20)
+        self._trials += 1 + sum(array.size for array in example.arrays) // (1 << 20)
         if self._trials > _MOST_TRIALS or not self._fails(example):
             return False
         self.best = example
         return True
 
     def _cut_down(self, call: Call) -> Iterator[tuple[Data, ...]]:
-        """The present data, from its start and from its end, since the fault may lie in a value."""
+        """Yields the present data from its start and its end, since a value may show the fault."""
         if call.dtypes == self.best.call.dtypes[: len(call.dtypes)]:
-            flats = [each.ravel() for each in self.best.arrays]
+            flats = [array.ravel() for array in self.best.arrays]
             yield tuple(
                 repeated(x[: extent(s)], s) for x, s in zip(flats, call.shapes, strict=False)
             )
-            if 1 < max((each.size for each in flats), default=0) <= LARGE:
+            if 1 < max((flat.size for flat in flats), default=0) <= LARGE:
                 pairs = zip(flats, call.shapes, strict=False)
                 yield tuple(repeated(x[-extent(shape) :], shape) for x, shape in pairs)
 
     def _neighbours(self, call: Call) -> Iterator[Call]:
         yield from self._with_fewer_parts(call)
         yield from self._with_smaller_numbers(call)
-        pins = self._generator.domain.pins
+        pins = self._domain.pins
         for name, attribute in self._signature.attributes.items():
             value = call.attrs[name]
             plainer = [0, value - 1, -value - 1] if type(value) is int else []
-            for each in () if name in pins else [attribute.default, *plainer]:
-                if _parses(attribute.kind.parse, each):
-                    yield _with_attrs(call, {name: each})
+            for candidate in () if name in pins else [attribute.default, *plainer]:
+                if _parses(attribute.kind.parse, candidate):
+                    yield _with_attrs(call, {name: candidate})
 
     def _with_fewer_parts(self, call: Call) -> Iterator[Call]:
-        pins = self._generator.domain.pins
+        pins = self._domain.pins
         lists = {k: v for k, v in call.attrs.items() if isinstance(v, tuple) and k not in pins}
-        if (len(call.shapes) - 1, call.absent) in self._generator.domain.arities:
+        if (len(call.shapes) - 1, call.absent) in self._domain.arities:
             yield replace(call, shapes=call.shapes[:-1], dtypes=call.dtypes[:-1])
         longest = max(map(len, [*call.shapes, *lists.values()]), default=0)
         for at in (*range(longest), *range(-1, -longest - 1, -1)):
             shapes = tuple(_without(shape, at) for shape in call.shapes)
-            shorter = {name: _without(each, at) for name, each in lists.items()}
+            shorter = {name: _without(entries, at) for name, entries in lists.items()}
             yield _with_attrs(replace(call, shapes=shapes), shorter)
             yield replace(call, shapes=shapes)
             yield _with_attrs(call, shorter)
@@ -133,54 +130,54 @@ class Shrinker:
 
     def _with_smaller_numbers(self, call: Call) -> Iterator[Call]:
         """Equal numbers go down together, and then each alone, with the others refitted to it."""
-        structure, numbers = call.split(self._signature)
-        pinned = self._generator.domain.pinned_numbers()
-        free = {k: v for k, v in numbers.items() if type(v) is int and k not in pinned}
+        free = self._generator.free_integers(call)
         alike = dict.fromkeys(tuple(k for k in free if free[k] == v) for v in free.values())
         changed = [
-            structure.call(self._signature, numbers | dict.fromkeys(names, value))
+            self._generator.with_numbers(call, dict.fromkeys(names, value))
             for names in dict.fromkeys([*alike, *((name,) for name in free)])
             for value in _below(free[names[0]])
         ]
         yield from changed
         # A fault may lie in a quotient, such as a size over a stride.
         for name, step in ((x, abs(y)) for x, y in free.items() if abs(y) > 1):
-            for other in (each for each in free if abs(free[each]) > step):
+            for other in (x for x in free if abs(free[x]) > step):
                 divided = {name: free[name] // step, other: -(-free[other] // step)}
-                yield structure.call(self._signature, numbers | divided)
+                yield self._generator.with_numbers(call, divided)
         if max(map(extent, call.shapes), default=0) <= LARGE:
             yield from filter(
                 None, (self._generator.refit(x, self._pick, "any") for x in changed[:40])
             )
 
     def _lower_ranks(self) -> list[Call]:
-        """Fresh calls, since axes and layouts cannot be cut down one part at a time."""
+        """Returns fresh calls, since axes and layouts cannot be cut down one part at a time."""
         best, found = self.best.call, []
         for rank in range(min(max(map(len, best.shapes), default=0), 3) + 1):
-            generator = Generator(replace(self._generator.domain, max_rank=rank), most_elements=64)
+            generator = Generator(replace(self._domain, max_rank=rank), most_elements=64)
             drawn = (generator.mixed(self._pick) for _ in range(10 + 25 * rank))
             found += [
-                replace(each, dtypes=best.dtypes[: len(each.dtypes)])
-                for each in drawn
-                if len(each.dtypes) <= len(best.dtypes)
-                and self._weight(each)[0] < self._weight(best)[0]
+                replace(call, dtypes=best.dtypes[: len(call.dtypes)])
+                for call in drawn
+                if len(call.dtypes) <= len(best.dtypes)
+                and call.absent == best.absent
+                and self._weight(call)[0] < self._weight(best)[0]
             ]
         return sorted(found, key=self._weight)
 
-    def _simplify_values(self) -> None:
+    def _with_plain_elements(self) -> Example:
         if self.best.optimised or self.best.schedule:
             self._try(replace(self.best, optimised=False, schedule=None))
         for position, array in enumerate(self.best.arrays):
             if 0 < array.size <= LARGE:
-                counting = np.arange(1, array.size + 1).astype(array.dtype).reshape(array.shape)
-                if not self._try_array(position, counting) and array.size <= 64:
-                    for at in np.ndindex(array.shape):
-                        changed = self.best.arrays[position].copy()
-                        changed[at] = 0
-                        self._try_array(position, changed)
+                is_plain = self._try(self.best.with_array(position, _counting(array)))
+                for at in np.ndindex(array.shape) if not is_plain and array.size <= 64 else ():
+                    changed = self.best.arrays[position].copy()
+                    changed[at] = plain_elements(np.zeros((), int), array.dtype)
+                    self._try(self.best.with_array(position, changed))
+        return self.best
 
-    def _try_array(self, position: int, array: Data) -> bool:
-        return self._try(self.best.with_array(position, array))
+
+def _counting(array: Data) -> Data:
+    return plain_elements(np.arange(1, array.size + 1), array.dtype).reshape(array.shape)
 
 
 def _below(number: int) -> list[int]:
@@ -190,12 +187,12 @@ def _below(number: int) -> list[int]:
     smaller = (
         x for x in (0, 1, 2, 3, power, power + 1, power + 2, *steps, size - 1) if 0 <= x < size
     )
-    return [*(sign * each for each in sorted(set(smaller))), *[size] * (number < 0 and size < 99)]
+    return [*(sign * value for value in sorted(set(smaller))), *[size] * (number < 0 and size < 99)]
 
 
 def _integers(value: Any) -> list[int]:
     if isinstance(value, list | tuple):
-        return [number for each in value for number in _integers(each)]
+        return [number for entry in value for number in _integers(entry)]
     return [value] if type(value) is int else []
 
 

@@ -1,18 +1,31 @@
-"""What the fuzzer has tried so far."""
+"""What the fuzzer has tried so far, and whether that is enough for a pass."""
 
 from collections import Counter, defaultdict
+from itertools import chain
 
+from ...ops.calls import Call
 from ...reports.records import Coverage, Seen
 from ..judging.outcomes import Verdict
+from ..scopes.domain import Domain
 from .data import Example
 
 _SIZE_BINS = ((0, "0"), (1, "1"), (4, "2-4"), (8, "5-8"), (32, "9-32"))
+_FEWEST_COMPARED = 0.1
+"""The share of a profile's cases that must be valid, with no empty input and some output."""
 
 
 class Tally:
-    def __init__(self) -> None:
+    def __init__(self, domain: Domain) -> None:
         self.counts: Counter[str] = Counter()
         self.requirements: defaultdict[str, Seen] = defaultdict(Seen)
+        self.valid_calls: list[Call] = []
+        self.doubts: list[str] = []
+        self.required_modes: set[str] = set()
+        self.compared_modes: Counter[str] = Counter()
+        self._domain = domain
+        self._losses: Counter[str] = Counter()
+        """Why calls whose shapes the rule accepts were not compared."""
+        self._discarded_dtypes: set[str] = set()
         self._ranks: Counter[int] = Counter()
         self._sizes = Counter(dict.fromkeys([*(label for _, label in _SIZE_BINS), "33+"], 0))
         self._dtypes: Counter[str] = Counter()
@@ -22,21 +35,34 @@ class Tally:
         return self.counts["valid"] + self.counts["invalid"] + self.counts["failed"]
 
     def add(self, example: Example, verdict: Verdict) -> None:
-        self.counts["failed" if verdict.fault else verdict.validity] += 1
-        if verdict.validity == "discarded":
+        self.doubts += filter(None, [verdict.doubt])
+        if example.is_about_validity and verdict.fault is None:
             return
-        self.counts["empty"] += verdict.is_empty
-        self.counts["optimised"] += example.optimised
-        for template in dict.fromkeys(verdict.held):
-            self.requirements[template].held += 1
-        if verdict.failed is not None:
-            self.requirements[verdict.failed].failed += 1
-        for shape in example.call.shapes:
-            self._ranks[len(shape)] += 1
-            self._sizes.update(
-                next((x for most, x in _SIZE_BINS if size <= most), "33+") for size in shape
-            )
-        self._dtypes.update({each.name for each in example.call.dtypes})
+        error = example.error if verdict.fits_by_shapes else ""
+        if verdict.fault is None and (verdict.validity == "discarded" or error):
+            self.counts["discarded"] += 1
+            self._losses[f"discarded, since {verdict.discarded or error}"] += 1
+            self._discarded_dtypes.update(dtype.name for dtype in example.call.dtypes)
+        else:
+            self._add_case(example, verdict)
+
+    def shortfall(self, cases: int) -> str:
+        """Returns why a profile of that many cases has no evidence for a pass, or else nothing."""
+        compared, discarded = self.counts["compared"], self.counts["discarded"]
+        cause = "".join(f"; {count} were {loss}" for loss, count in self._losses.most_common(1))
+        if self.doubts:
+            return self.doubts[0]
+        if discarded > self.cases:
+            return f"only {self.cases} of {self.cases + discarded} cases ran, which is too few{cause}"
+        if compared < _FEWEST_COMPARED * cases:
+            return f"only {compared} valid calls ran that are not empty, which is too few{cause}"
+        missing = " or ".join(sorted(self.required_modes - self.compared_modes.keys()))
+        return missing and f"no valid call with {missing} ran that is not empty{cause}"
+
+    def left_out(self) -> str:
+        compared = {dtype.name for call in self.valid_calls for dtype in call.dtypes}
+        names = ", ".join(sorted(self._discarded_dtypes - compared))
+        return names and f"every valid call with {names} was discarded"
 
     def never_failed(self) -> list[str]:
         return [template for template, seen in self.requirements.items() if not seen.failed]
@@ -51,3 +77,23 @@ class Tally:
         return Coverage(
             valid, invalid, empty, self.counts["optimised"], dict(self.requirements), *tried
         )
+
+    def _add_case(self, example: Example, verdict: Verdict) -> None:
+        call, outcome = example.call, "failed" if verdict.fault else verdict.validity
+        self.counts.update({outcome: 1, "empty": verdict.is_empty, "optimised": example.optimised})
+        if outcome == "valid":
+            self.valid_calls.append(call)
+            if not verdict.is_empty and all(map(all, call.shapes)):
+                self.counts["compared"] += 1
+                structure = call.split(self._domain.signature)[0]
+                self.compared_modes.update(self._domain.modes_of(structure))
+        elif verdict.fits_by_shapes and verdict.reference and verdict.reference.refusal:
+            self._losses[f"refused by the reference: {verdict.reference.refusal}"] += 1
+        for template in dict.fromkeys(verdict.held):
+            self.requirements[template].held += 1
+        if verdict.failed is not None:
+            self.requirements[verdict.failed].failed += 1
+        self._ranks.update(map(len, call.shapes))
+        for size in chain(*call.shapes):
+            self._sizes[next((label for most, label in _SIZE_BINS if size <= most), "33+")] += 1
+        self._dtypes.update({dtype.name for dtype in call.dtypes})

@@ -99,7 +99,7 @@ class Hunt:
             with trial_for(self.domain.operator, name) as trial:
                 campaign = campaign_for(self.domain, name, trial, self.profile, self.seed)
                 try:
-                    for example, fault in campaign.failures():
+                    for example, fault, _ in campaign.failures():
                         if fault.kind == "error":
                             return NOT_BUILT
                         if trial.judge(example).fault is not None:

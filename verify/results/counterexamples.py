@@ -4,11 +4,10 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from ...ops import Data, Operator
 from ...ops.calls import Call
 from ...reports.records import Counterexample, Marked
+from ...shapes import ANY
 from ..fuzzing.data import LARGE, PERIOD, Example, repeated
 from ..judging.outcomes import Verdict
 from ..sources.modules import origin
@@ -24,20 +23,19 @@ def from_trial(
     An `ADAPTER` cannot be called without the operator, so it is replayed.
     """
     assert verdict.fault is not None
-    sources = list(map(array_source, example.arrays))
-    line = _replaying(operator, [ADAPTER] * (function == ADAPTER) + sources, example.call)
+    call, fault = example.call, verdict.fault
+    sources = list(map(array_source, example.arguments))
+    line = _replaying(operator, [ADAPTER] * (function == ADAPTER) + sources, call)
     if function not in (None, ADAPTER):
-        line = f"{function}({_arguments(sources, example.call)})"
-    fault, values = verdict.fault, [_pattern(each).tolist() for each in example.arrays]
-    details = {
-        "values": values,
-        "marked": fault.marked,
-        "reproducer": f"import numpy as np; {line}",
-    }
+        line = f"{function}({_arguments(sources, call)})"
+    # NumPy knows the names of the newer dtypes only once they are imported.
+    imports = "import numpy as np; " + "import ml_dtypes; " * (not set(call.dtypes) <= set(ANY))
+    values = [_pattern(array).tolist() for array in example.arrays]
+    details = {"values": values, "marked": fault.marked, "reproducer": imports + line}
     is_scheduled = example.optimised or example.schedule
     under = f"under the {example.schedule or 'default'} schedule, " if is_scheduled else ""
     problem = under + fault.problem
-    return _record(operator, example.call, verdict, kind=fault.kind, problem=problem, **details)
+    return _record(operator, call, verdict, kind=fault.kind, problem=problem, **details)
 
 
 def from_proof(
@@ -48,15 +46,17 @@ def from_proof(
     marked: Marked | None,
     verdict: Verdict,
 ) -> Counterexample:
-    types = zip(call.dtypes, call.shapes, strict=True)
-    line = _replaying(operator, [repr(f"{dtype}{list(shape)}") for dtype, shape in types], call)
+    types = (f"{dtype}{[*shape]}" for dtype, shape in zip(call.dtypes, call.shapes, strict=True))
+    line = _replaying(operator, list(map(repr, call.arguments(types))), call)
     return _record(
         operator, call, verdict, kind=check, problem=problem, marked=marked, reproducer=line
     )
 
 
-def array_source(array: Data) -> str:
-    """A Python expression for an array, given `np`."""
+def array_source(array: Data | None) -> str:
+    """Returns a Python expression for an argument, given `np`."""
+    if array is None:
+        return "None"
     shape, dtype = list(array.shape), array.dtype.name
     if array.size == 0:
         return f"np.zeros({shape}, {dtype!r})"
@@ -66,7 +66,7 @@ def array_source(array: Data) -> str:
 
 
 def source(value: Any) -> str:
-    """A Python expression for an attribute or an element."""
+    """Returns a Python expression for an attribute or an element."""
     if isinstance(value, list | tuple):
         return f"[{', '.join(map(source, value))}]"
     is_literal = not isinstance(value, float) or math.isfinite(value)
@@ -79,6 +79,7 @@ def _record(operator: Operator, call: Call, verdict: Verdict, **details: Any) ->
         [list(shape) for shape in call.shapes],
         [dtype.name for dtype in call.dtypes],
         call.plain_attrs,
+        absent=list(call.absent),
         rule=verdict.rule,
         kernel=None if verdict.kernel is None else str(verdict.kernel),
         reference=None if verdict.reference is None else str(verdict.reference),
@@ -87,9 +88,9 @@ def _record(operator: Operator, call: Call, verdict: Verdict, **details: Any) ->
 
 
 def _pattern(array: Data) -> Data:
-    """The elements, or those that a large array repeats."""
+    """Returns the elements, or those that a large array repeats."""
     flat = array.ravel()
-    repeats = flat.size > LARGE and np.array_equal(flat, repeated(flat[:PERIOD], flat.shape), True)
+    repeats = flat.size > LARGE and flat.tobytes() == repeated(flat[:PERIOD], flat.shape).tobytes()
     return flat[:PERIOD] if repeats else flat
 
 

@@ -18,7 +18,7 @@ def describe(operator: Operator) -> Description:
     declaration = operator.summary, location(operator.rule), dict(operator.signature.describe())
     if (trace := typical_trace(operator)) is None:
         return Description(*declaration)
-    inputs = [repr(each) for each in trace.inputs]
+    inputs = list(map(repr, trace.arguments))
     attrs = [f"{name}={_shown(value)}" for name, value in trace.structure.attributes]
     outputs = zip(trace.output_names, trace.outputs, strict=True)
     guards, loops = [], ""
@@ -39,10 +39,10 @@ def describe(operator: Operator) -> Description:
 
 
 def typical_trace(operator: Operator) -> Trace | None:
-    """A valid structure that shows much and is still short: of rank 2, if there is one."""
+    """Returns a valid structure that shows much and is short: of rank 2, if there is one."""
     pick = Choices("typical")
     for max_rank in (2, 4):
-        generator = Generator(Domain(operator, max_rank))
+        generator = Generator(Domain(operator, max_rank), None if max_rank > 2 else 4096)
         calls = filter(None, (generator.valid(pick, "full") for _ in range(8)))
         if traces := list(filter(None, map(generator.trace, calls))):
             return max(traces, key=_richness)
@@ -50,7 +50,7 @@ def typical_trace(operator: Operator) -> Trace | None:
 
 
 def _richness(trace: Trace) -> tuple[int, int, bool, bool]:
-    is_usual = all(each.name in ("float32", "int64") for each in trace.structure.dtypes)
+    is_usual = all(dtype.name in ("float32", "int64") for dtype in trace.structure.dtypes)
     is_plain = not any(isinstance(x, int) and x < 0 for _, x in trace.structure.attributes)
     return sum(trace.structure.ranks), len(trace.numbers), is_plain, is_usual
 

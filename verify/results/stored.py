@@ -9,7 +9,7 @@ import numpy as np
 
 from ...ops import Data, Operator
 from ...ops.calls import Call
-from ...ops.declaration.signature import check_dtypes
+from ...ops.declaration.signature import check_dtypes, with_absent
 from ...shapes import DType, ShapeError
 from ...shapes.dtypes import as_dtype
 from ..fuzzing.calls import extent
@@ -18,9 +18,20 @@ from ..fuzzing.data import LARGE
 _MOST_ELEMENTS = 1 << 26
 
 
-def call_of(operator: Operator, shapes: Iterable[Any], dtypes: Iterable[Any], attrs: Any) -> Call:
+def call_of(
+    operator: Operator,
+    shapes: Iterable[Any],
+    dtypes: Iterable[Any],
+    attrs: Any,
+    absent: Sequence[int] = (),
+) -> Call:
+    """`absent` has the positions of the arguments that are None, which have no shape or dtype."""
+    sizes = tuple(tuple(map(int, shape)) for shape in shapes)
+    if list(absent) != sorted(set(absent) & set(range(len(sizes) + len(absent)))):
+        raise ShapeError(f"absent must list positions of arguments in order, not {[*absent]}")
+    nones = operator.signature.present(with_absent(sizes, tuple(absent)))[1]
     parsed = tuple(operator.signature.parse(attrs).items())
-    call = Call(tuple(tuple(map(int, x)) for x in shapes), tuple(map(as_dtype, dtypes)), parsed)
+    call = Call(sizes, tuple(map(as_dtype, dtypes)), parsed, nones)
     if len(call.shapes) != len(call.dtypes) or any(x < 0 for shape in call.shapes for x in shape):
         raise ShapeError("each input needs a dtype, and sizes that are >= 0")
     if not all(isinstance(x, int | float) for x in operator.signature.numbers(call.attrs).values()):
@@ -30,7 +41,7 @@ def call_of(operator: Operator, shapes: Iterable[Any], dtypes: Iterable[Any], at
 
 
 def arrays_of(call: Call, values: Sequence[Sequence[Any]]) -> tuple[Data, ...]:
-    """The inputs, from their elements in row-major order. Only a large one may repeat a few."""
+    """Returns the inputs, from their elements in row-major order. Only a large one may repeat."""
     if len(values) != len(call.shapes):
         raise ShapeError(f"values needs a list for each input: {len(call.shapes)} in all")
     arrays = []
@@ -51,9 +62,11 @@ def _holds(dtype: DType, value: Any) -> bool:
     """NumPy would take None for NaN, 1.5 for 1, and any text for true."""
     if dtype.kind == "b":
         return value in (False, True)
+    if dtype.kind in "cO":
+        return type(value) is (complex if dtype.kind == "c" else str)
     if type(value) not in (int, float):
         return False
     if dtype.kind == "f":
         is_special = isinstance(value, float) and not isfinite(value)
-        return is_special or bool(abs(value) <= float(np.finfo(dtype).max))
-    return bool(np.iinfo(dtype).min <= value <= np.iinfo(dtype).max and value % 1 == 0)
+        return is_special or bool(abs(value) <= float(dtype.limits.max))
+    return bool(int(dtype.limits.min) <= value <= int(dtype.limits.max) and value % 1 == 0)

@@ -29,7 +29,7 @@ def first_failure(name, seed=0, builds=1):
         trial.seconds = 20
         profile = replace(PROFILES["quick"], cases=0, optimised=builds)
         found = Campaign(Domain(declared, 2), trial, profile, seed).failures()
-        return next((example for example, _ in found), None)
+        return next((failure.example for failure in found), None)
 
 
 def plant_in_text(monkeypatch, right, wrong):

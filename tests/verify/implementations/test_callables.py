@@ -13,6 +13,8 @@ from shapeproof import ops, verify
 from shapeproof.ops.calls import Call
 from shapeproof.shapes import ShapeError
 from shapeproof.verify.fuzzing import campaign
+from shapeproof.verify.fuzzing.choices import Choices
+from shapeproof.verify.fuzzing.data import fill
 from shapeproof.verify.implementations.subjects import PythonKernel
 from shapeproof.verify.scopes.profiles import PROFILES
 
@@ -231,5 +233,5 @@ def test_a_long_solve_may_sum_in_any_order_but_not_drop_terms(style, reach, is_w
     attrs = solver.signature.parse({"upper": False, "unitriangular": True})
     call = Call(((64, 64), (64, 2)), (np.dtype("float32"),) * 2, tuple(attrs.items()))
     with campaign.Trial(solver, PythonKernel(solve)) as trial:
-        verdict = trial.judge(campaign.fill(solver, call, campaign.Choices("solve"), style))
+        verdict = trial.judge(fill(solver, call, Choices("solve"), style))
     assert (verdict.fault is not None) == is_wrong

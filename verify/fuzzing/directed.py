@@ -1,0 +1,177 @@
+"""Examples that are aimed where drawn ones seldom go. Each stage is one method."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import accumulate, cycle, islice
+
+from ...ops.calls import Call
+from ...shapes.symbolic.nodes import AtMost
+from ..judging.trials import Trial
+from ..scopes.profiles import Profile
+from .boundaries import boundaries, breaking
+from .calls import Aim, Generator
+from .choices import Choices
+from .data import LARGE, PAIRED, Example, Style, corrupted, fill
+from .schedules import builds, most_scheduled, reaching, schedule_names
+from .tally import Tally
+
+_PAST_FLOAT32 = 2**24 + 3
+_CASES_A_MODE = 4
+
+
+class DirectedCases:
+    def __init__(
+        self, generator: Generator, trial: Trial, tally: Tally, profile: Profile, seed: str
+    ) -> None:
+        self._generator, self._trial, self._tally, self._profile = generator, trial, tally, profile
+        self._domain, self._operator = generator.domain, generator.domain.operator
+        self._pick, self._valid = Choices(seed), tally.valid_calls
+
+    def stages(self) -> Iterator[Iterable[Example]]:
+        """Yields each stage once the earlier ones are judged, since it starts from their calls."""
+        cases = self._profile.cases
+        yield self._every_arity()
+        yield self._every_mode()
+        yield self._uniform_calls()
+        yield self._every_dtype()
+        yield map(self._fill, boundaries(self._generator, self._valid[:40], self._pick, cases // 5))
+        yield self._corrupted_values()
+        yield self._requirements_both_ways()
+        yield self._bad_values_beside_empty_axes()
+        yield self._long_axes()
+        # Our own kernels have proofs for most of these, and would need builds for the rest.
+        if self._trial.is_foreign:
+            yield from (self._every_dtype() for _ in range(cases // 50))
+            yield self._extreme_attributes()
+            yield self._very_long_axes()
+            yield self._paired_values()
+            yield self._past_float32()
+
+    def _fill(self, call: Call, style: Style | None = None) -> Example:
+        return fill(self._operator, call, self._pick, style)
+
+    def _every_arity(self) -> Iterator[Example]:
+        seen = {(len(call.shapes), call.absent) for call in self._valid}
+        for arity in self._domain.arities[: self._profile.cases]:
+            if arity not in seen and (
+                call := self._generator.valid(self._pick, "full", arity=arity)
+            ):
+                yield self._fill(call, "distinct")
+
+    def _every_mode(self) -> Iterator[Example]:
+        """Yields calls of each mode that the draws hardly met, at a higher rank if it needs one."""
+        for mode in self._domain.modes:
+            self._tally.required_modes.add(mode)
+            if self._tally.compared_modes[mode] < _CASES_A_MODE:
+                rank = self._domain.mode_ranks.get(mode) or self._domain.max_rank
+                generator = Generator(replace(self._domain, max_rank=rank), mode=mode)
+                drawn = (generator.valid(self._pick, "full") for _ in range(2 * _CASES_A_MODE))
+                calls = list(filter(None, drawn))
+                if calls and not any(map(generator.is_full, calls)):
+                    self._tally.required_modes.remove(mode)  # the rule allows only empty ones
+                yield from map(self._fill, calls)
+
+    def _every_dtype(self) -> Iterator[Example]:
+        slots = self._domain.signature.slots(*self._domain.arities[-1])
+        for dtype in dict.fromkeys(x for slot in slots for x in self._domain.dtypes_of(slot)):
+            if call := self._generator.valid(self._pick, "long", dtype):
+                yield from (self._fill(call, "distinct"), self._fill(call, "extreme"))
+
+    def _requirements_both_ways(self) -> Iterator[Example]:
+        generator, pick = self._generator, self._pick
+        for template in self._tally.never_failed():
+            if call := breaking(generator, template, self._valid):
+                yield self._fill(call)
+        # What is left is about structure, where the rule alone can sift, or about values.
+        for _ in range(self._profile.cases * 2 if self._valid else 0):
+            if not (wanted := self._tally.never_failed()):
+                break
+            call = pick(self._valid)
+            for invalid in (generator.near_miss(call, pick), generator.wide(pick)):
+                if generator.refusal(invalid) in wanted:
+                    yield self._fill(invalid)
+            if pick.one_in(3):
+                yield self._fill(call, pick(["wild", "wild", "few", "distinct"]))
+
+    def _corrupted_values(self) -> Iterator[Example]:
+        """Yields a few at least, since a missing check is not among those that never failed."""
+        if self._valid and self._operator.statements.values is not None:
+            for iteration in range(self._profile.cases * 2):
+                if iteration >= self._profile.cases // 10 and not self._tally.never_failed():
+                    break
+                yield from corrupted(self._fill(self._pick(self._valid), "distinct"), self._pick)
+
+    def _uniform_calls(self) -> Iterator[Example]:
+        """Valid calls come from the rule, so they cannot show that it refuses a good structure."""
+        if self._trial.is_own and self._operator.statements.reference is not None:
+            count = self._profile.cases * max(len(self._domain.signature.attributes), 1)
+            calls = (self._generator.uniform(self._pick) for _ in range(count))
+            for call in filter(self._generator.is_small, dict.fromkeys(calls)):
+                yield replace(self._fill(call, "distinct"), is_about_validity=True)
+
+    def _bad_values_beside_empty_axes(self) -> Iterator[Example]:
+        """An empty output reads no position, but a bad one must still be refused."""
+        has_positions = any(tensor.spec.positions for tensor in self._domain.signature.inputs)
+        if self._valid and self._trial.is_own and has_positions:
+            for _ in range(self._profile.cases // 2):
+                if call := self._generator.refit(self._pick(self._valid), self._pick, "empty"):
+                    yield replace(self._fill(call, "wild"), is_about_validity=True)
+
+    def _long_axes(self) -> Iterator[Example]:
+        """Yields vector bodies and their tails, several to each optimised build, which is dear."""
+        generator, pick, is_compiled = self._generator, self._pick, self._trial.is_compiled
+        aims: list[Aim] = ["long", "long", "full", "empty"]
+        names = schedule_names(self._operator) if is_compiled else [None]
+        chosen = {name: most_scheduled(generator, name, pick) for name in names if is_compiled}
+        for name in islice(cycle(names), max(self._profile.optimised, len(names))):
+            waiting = chosen.get(name)
+            if first := waiting.pop(0) if waiting else generator.valid(pick, "long"):
+                others = [generator.refit(first, pick, aim) for aim in aims]
+                others += reaching(self._domain, first, name, pick) if is_compiled else []
+                for example in map(self._fill, dict.fromkeys(filter(None, [first, *others]))):
+                    yield from builds(example, name) if is_compiled else [example]
+
+    def _extreme_attributes(self) -> Iterator[Example]:
+        calls = [self._generator.with_an_extreme(call, self._pick) for call in self._valid]
+        return map(self._fill, filter(None, calls))
+
+    def _very_long_axes(self) -> Iterator[Example]:
+        """Yields sizes past a block of 256 or 512, on each axis of some calls of low rank."""
+        for call in self._of_low_rank()[: self._profile.cases // 50]:
+            for size in self._generator.sizes_of(call):
+                if found := self._generator.meeting(call, [AtMost(PAIRED, size)]):
+                    yield self._fill(found, "distinct")
+
+    def _paired_values(self) -> Iterator[Example]:
+        """Yields one for each dtype, if the last axes of all the inputs can be long at once."""
+        firsts = {call.dtypes: call for call in reversed(self._of_low_rank())}
+        for call in firsts.values() if self._operator.floats != "summed" else ():
+            sizes = self._generator.sizes_of(call)
+            long = [AtMost(PAIRED, sizes[end - 1]) for end in accumulate(map(len, call.shapes))]
+            if not (found := self._generator.meeting(call, long)):
+                break
+            yield self._fill(found, "paired")
+
+    def _of_low_rank(self) -> list[Call]:
+        """Returns the valid calls that have no scalar input, those with the fewest axes first."""
+        calls = (call for call in self._valid if call.shapes and all(call.shapes))
+        return sorted(dict.fromkeys(calls), key=lambda call: sum(map(len, call.shapes)))
+
+    def _past_float32(self) -> Iterator[Example]:
+        """Yields one axis that a float32 cannot count along."""
+        is_plain = self._operator.floats != "summed" and self._operator.statements.values is None
+        generator = Generator(self._domain, most_elements=2 * _PAST_FLOAT32 + LARGE)
+        calls = (call for call in self._valid if any(call.shapes) and all(map(all, call.shapes)))
+        for call in (
+            sorted(calls, key=_cost)[:8] if is_plain and self._profile.has_large_case else ()
+        ):
+            if found := generator.meeting(
+                call, [AtMost(_PAST_FLOAT32, generator.sizes_of(call)[0])]
+            ):
+                yield self._fill(found, "distinct")
+                return
+
+
+def _cost(call: Call) -> tuple[bool, int]:
+    is_wide = any(dtype.bits > 32 or dtype.kind == "b" for dtype in call.dtypes)
+    return is_wide, sum(map(len, call.shapes))

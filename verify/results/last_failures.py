@@ -1,0 +1,39 @@
+"""The last counterexample of each fuzz check, which its next run tries before any other case."""
+
+from contextlib import suppress
+from hashlib import sha256
+
+from ...codegen.llvm.objects import cache_folder
+from ...reports import as_json
+from ...reports.files import read_record, write_json
+from ...reports.records import Counterexample
+from ..fuzzing.data import Example
+from ..scopes.domain import Domain
+from .stored import arrays_of, call_of
+
+FORMAT = 1
+
+
+class LastFailure:
+    """It is only ever a case to try, so a stale or damaged one is passed over."""
+
+    def __init__(self, domain: Domain, check: str, kernel: str | None) -> None:
+        self._operator = operator = domain.operator
+        # With the bounds in the key, a call is never tried in a check that leaves it out.
+        key = operator.module, operator.name, check, kernel, domain.max_rank, domain.dtypes
+        digest = sha256(repr((key, domain.pins)).encode()).hexdigest()
+        self._path = cache_folder() / f"failures-{FORMAT}" / f"{digest}.json"
+
+    def load(self) -> tuple[Example, Counterexample] | None:
+        with suppress(OSError, ValueError):
+            found = read_record(Counterexample, self._path, FORMAT)
+            call = call_of(self._operator, found.shapes, found.dtypes, found.attrs, found.absent)
+            return Example(call, arrays_of(call, found.values or [])), found
+        return None
+
+    def store(self, found: Counterexample | None) -> None:
+        with suppress(OSError, TypeError):  # a full disk, or an attribute that JSON cannot hold
+            if found is None:
+                self._path.unlink()
+            else:
+                write_json(self._path, {"format": FORMAT, **as_json(found)})
