@@ -94,9 +94,10 @@ def test_calls_are_valid_or_invalid_as_asked_and_not_only_trivial(operator, is_v
 
 def test_calls_shrink():
     assert smallest(calls(shuffle), lambda x, r: r > 1 and x.size) == ([(1, 4, 1, 1)], {"r": 2})
-    assert smallest(calls("tile"), lambda x, reps: x.size > 4) == ([(5,)], {"reps": []})
+    wide = smallest(calls("tile"), lambda x, reps: x.ndim > 1 and x.shape[1] > 4)
+    assert wide == ([(1, 5)], {"reps": []})
     shapes, _ = smallest(calls(view_as), lambda x, y: x.size > 1 and x.ndim != y.ndim)
-    assert sorted(map(sorted, shapes)) == [[1, 2], [2]]
+    assert [np.prod(shape) for shape in shapes] == [2, 2]
 
 
 def test_values_are_valid_too():

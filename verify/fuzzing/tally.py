@@ -53,7 +53,9 @@ class Tally:
         if self.doubts:
             return self.doubts[0]
         if discarded > self.cases:
-            return f"only {self.cases} of {self.cases + discarded} cases ran, which is too few{cause}"
+            return (
+                f"only {self.cases} of {self.cases + discarded} cases ran, which is too few{cause}"
+            )
         if compared < _FEWEST_COMPARED * cases:
             return f"only {compared} valid calls ran that are not empty, which is too few{cause}"
         missing = " or ".join(sorted(self.required_modes - self.compared_modes.keys()))
