@@ -8,10 +8,10 @@ import sys
 import traceback
 from collections.abc import Callable, Iterator
 from functools import partial
-from inspect import isfunction, isgeneratorfunction
+from inspect import currentframe, isfunction, isgeneratorfunction
 from typing import Any
 
-from .bytecode import ATTRIBUTE_LOADS, EXITS, UNKNOWN, Activation, Operand
+from .bytecode import ATTRIBUTE_LOADS, EXITS, Activation, Operand
 from .monitor import is_library
 
 DIGITS = 730591826407315928460193
@@ -24,7 +24,8 @@ _IGNORING = ("POP_TOP", "RAISE_VARARGS", "RERAISE", *EXITS)
 _TESTING = ("POP_JUMP_", "TO_BOOL", "UNARY_NOT")
 _LOGGING = ("debug", "info", "warning", "warn", "error", "exception", "critical")
 _METHODS = ("join", "format", "append", "__init__")
-_INTROSPECTION = (locals, vars, sys._getframe, sys.exc_info, sys.exception, traceback.format_exc)
+_FRAME_READERS = (locals, vars, currentframe, sys._getframe)
+_ERROR_READERS = (sys.exc_info, sys.exception, traceback.format_exc)
 
 
 class Messages:
@@ -64,7 +65,7 @@ class Messages:
             self.operands.update(filter(self._is_text, running.inputs))
             if not self.operands.isdisjoint(running.inputs):
                 return self._takes(running, activations[-1].stack)
-            return not running.calls(*_INTROSPECTION)
+            return not running.calls(*_FRAME_READERS, *_ERROR_READERS)
         return True
 
     def _takes(self, running: Operand, stack: list[Operand]) -> bool:
@@ -129,10 +130,8 @@ def shows(running: Operand) -> bool:
         return all(value in streams for value in values if isinstance(value, io.IOBase))
     if name == "write":
         return any(owner.value is stream for owner in callee.inputs for stream in streams)
-    is_library_code = callee.value is UNKNOWN or not _is_traced(callee)
-    return is_library_code and (
-        name in _LOGGING or getattr(callee.value, "__module__", 0) == "logging"
-    )
+    logs = name in _LOGGING or getattr(callee.value, "__module__", None) == "logging"
+    return logs and not _is_traced(callee)
 
 
 def _composes(running: Operand) -> bool:

@@ -3,20 +3,20 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from itertools import cycle, product
+from itertools import cycle, groupby, product
 from typing import Any
 
 from ...ops import AxesOf, Integers, Kind, Real, Site
 from ...ops.calls import Call, Structure
 from ...ops.declaration.layouts import Notation
 from ...ops.declaration.signature import Arity
-from ...ops.tracing import Trace, all_traces
+from ...ops.tracing import Trace
 from ...shapes import ShapeError
 from ...shapes.symbolic.nodes import Expr, conjuncts, is_expression, negate
 from ..exploration import Inputs
 from ..exploration.monitor import Arguments
 from ..exploration.solving import is_excluded
-from ..proofs.cases import Case, other_dtypes
+from ..proofs.cases import Case, dtype_variants
 from ..proofs.goals import Goal
 from ..proofs.solving import Decision, decide
 from ..scopes.domain import Domain
@@ -66,8 +66,9 @@ class WideDomain(Domain):
             needy = {mode for mode, rank in self.mode_ranks.items() if rank == bound}
             for structure, filled in replace(self, max_rank=bound)._pinned_structures(wide=True):
                 is_wanted = bound <= self.max_rank or needy & self.modes_of(structure)
-                if is_wanted and filled not in seen:
-                    seen.add(filled)
+                key = filled, *(type(value) for _, value in filled.attributes)  # True equals 1.0
+                if is_wanted and key not in seen:
+                    seen.add(key)
                     yield bound, filled
 
     def typings(self, structure: Structure) -> tuple[list["TracedRule"], bool]:
@@ -75,14 +76,9 @@ class WideDomain(Domain):
 
         The function is not given dtypes, so it is not to blame for accepting those.
         """
-        waiting, seen, found = [structure], {structure}, list[TracedRule]()
-        refused = None
-        for typed in waiting:
-            traces = list(all_traces(self.operator, typed))
-            others = (other for trace in traces for other in other_dtypes(self, trace))
-            waiting += (new := [other for other in dict.fromkeys(others) if other not in seen])
-            seen.update(new)
-            rule = TracedRule(traces)
+        found, refused = list[TracedRule](), None
+        for _, traces in groupby(dtype_variants(self, structure), lambda trace: trace.structure):
+            rule = TracedRule(list(traces))
             if not rule.valid_cases:
                 refused = refused or rule
             elif not any(earlier.stands_for(rule) for earlier in found):
@@ -125,7 +121,7 @@ class WideDomain(Domain):
             return [self.pins.get(name)]
         kind = self.signature.attributes[name].kind.member(template)
         if isinstance(kind, Real):
-            return [float(x) for x in (*kind.examples, kind.low, kind.high) if x is not None]
+            return [*kind.valid_examples, *map(float, kind.examples)]
         if isinstance(kind, Notation):
             rotations = (FACTORS[first:] + FACTORS[:first] for first in range(len(FACTORS)))
             return [_filled(kind, template, numbers) for numbers in (*rotations, (2,))]

@@ -82,7 +82,7 @@ def test_the_function_is_not_blamed_for_a_dtype_that_it_cannot_see():
 @pytest.mark.parametrize("wrong_for", [int, float, bool, str, type(None)])
 def test_each_member_of_a_union_is_tried(wrong_for):
     @ops.operator
-    def kept(x: Vector, *, option: bool | Size | float | Literal["same"] | None):
+    def kept(x: Vector, *, option: float | bool | Size | Literal["same"] | None):
         return x
 
     def function(x, option):
@@ -133,3 +133,18 @@ def test_state_that_a_later_call_leaves_behind_is_noticed():
         return [1] if not data and 2 in seen else data
 
     assert check_shape_fn("cast", cast, attrs={"dtype": "int8"}).status == "unknown"
+
+
+def test_a_rule_that_takes_another_branch_on_numbers_proves_nothing():
+    @ops.operator
+    def clipped(x: Vector):
+        try:
+            return x.like([min(int(x.shape[0]), 1000)])
+        except TypeError:
+            return x
+
+    def function(x):
+        (size,) = x
+        return [size]
+
+    assert check_shape_fn(clipped, function).status == "unknown"

@@ -159,7 +159,7 @@ def test_a_fault_is_found_at_its_smallest(body, size, repeats):
             "while n == 2:\n  try:\n    while True: pass\n  except:\n    pass\nn * k",
             "did not return",
         ),
-        ("[n // 3**i % 2 == 1 for i in range(9)]\nn * k", "too many paths"),
+        ("[x > i for i in range(9) for x in (n, k)]\nn * k", "too many paths"),
         ("n * k if n != 2 else sys.exit()", "SystemExit"),
         ("n * k if n != 2 else fn(data, k, 0)", "RecursionError"),
     ],
