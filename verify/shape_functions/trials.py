@@ -128,4 +128,5 @@ class ShapeTrial:
             f"{self.kind}: the function {did[:320]} ({self.run.place})",
             rule=said,
             reproducer=reproducer,
+            absent=list(self.call.absent),
         )

@@ -102,7 +102,7 @@ def test_an_input_is_none_in_any_position():
 
     assert check_shape_fn(last, function, max_rank=1).status == "proved"
     wrong = check_shape_fn(last, lambda x, b, y: function(x, b, y) if b else function(y, b, x))
-    assert "None" in wrong.counterexample.reproducer
+    assert (wrong.counterexample.absent, "None" in wrong.counterexample.reproducer) == ([1], True)
 
 
 @pytest.mark.parametrize("mistake", [lambda: sys.exit(0), lambda: {}["typo"]])
