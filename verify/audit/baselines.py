@@ -1,7 +1,7 @@
 """The findings that a project has accepted, each with the call that shows it."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -26,15 +26,17 @@ class BaselineEntry:
     dtypes: list[str]
     attrs: dict[str, Any]
     values: list[list[Any]]
+    absent: list[int] = field(default_factory=list)
 
     @classmethod
     def of(cls, finding: Finding) -> "BaselineEntry":
         call = finding.counterexample
         assert call is not None and call.values is not None
-        return cls(finding.id, finding.op, call.shapes, call.dtypes, call.attrs, call.values)
+        stored = call.shapes, call.dtypes, call.attrs, call.values, call.absent
+        return cls(finding.id, finding.op, *stored)
 
     def example(self, operator: Operator) -> Example:
-        call = call_of(operator, self.shapes, self.dtypes, self.attrs)
+        call = call_of(operator, self.shapes, self.dtypes, self.attrs, self.absent)
         return Example(call, arrays_of(call, self.values))
 
 

@@ -37,11 +37,15 @@ class Run:
     def call(self) -> Call:
         return self.example.call
 
+    @property
+    def types(self) -> dict[str, tuple[tuple[int, ...], Any]]:
+        """The shape and dtype of each output, by its name."""
+        inputs, types = [x.name for x in self.operator.signature.inputs], self.expected or []
+        return dict(zip(output_names(len(types), inputs), types, strict=True))
+
     def outputs(self) -> list[Data]:
         """Returns poisoned buffers of the expected types."""
-        types = self.expected or []
-        pairs = zip(output_names(len(types)), types, strict=True)
-        return [self.memory.allocate(name, shape, dtype) for name, (shape, dtype) in pairs]
+        return [self.memory.allocate(name, *type_) for name, type_ in self.types.items()]
 
 
 class Subject(Implementation):
@@ -129,8 +133,7 @@ class Compiled(Subject):
 
 def _allocate(run: Run, name: str, shape: tuple[int, ...], dtype: DType) -> Any:
     """An output that is sized wrongly must not pass for one that is too large to fuzz."""
-    shapes = [shape for shape, _ in run.expected or ()]
-    wanted = dict(zip(output_names(len(shapes)), shapes, strict=True)).get(name, shape)
+    wanted, _ = run.types.get(name, (shape, dtype))
     if shape != wanted:
         problem = f"the kernel gives {name} the shape {list(shape)}, not {list(wanted)}"
         raise Fault(FaultKind.WRONG_SHAPE, problem)

@@ -1,6 +1,6 @@
 """What an implementation did with a call, and what a trial makes of it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
@@ -41,8 +41,8 @@ class Outcome:
     @property
     def results(self) -> dict[str, Data]:
         """The outputs, and then the mutated inputs, by name."""
-        outputs = self.outputs or []
-        return dict(zip(output_names(len(outputs)), outputs, strict=True)) | dict(self.mutated)
+        names = output_names(len(outputs := self.outputs or []), self.mutated)
+        return {**dict(zip(names, outputs, strict=True)), **self.mutated}
 
     @property
     def accepts(self) -> bool:
@@ -91,8 +91,12 @@ class Verdict:
         return None if self.reference is None else self.reference.outputs
 
 
-def output_names(count: int) -> list[str]:
-    return ["out"] if count == 1 else [f"out[{position}]" for position in range(count)]
+def output_names(count: int, inputs: Container[str] = ()) -> list[str]:
+    """As in a trace, the outputs make way for an input that is called `out`."""
+    name = "out"
+    while name in inputs:
+        name += "_"
+    return [name] if count == 1 else [f"{name}[{position}]" for position in range(count)]
 
 
 def type_of(array: Data) -> OutputType:

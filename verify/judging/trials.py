@@ -21,7 +21,7 @@ from ..sources.blame import blame
 from .consistency import judge_trace
 from .faults import Fault, FaultKind
 from .judge import as_outcome, judge, judge_inference, judge_rule
-from .outcomes import Outcome, Verdict, show_type
+from .outcomes import Outcome, Verdict, output_names, show_type
 from .refusals import cause_of_refusal
 from .tolerance import Tolerance
 
@@ -273,7 +273,8 @@ class Trial:
             return fault is not None and fault.kind == FaultKind.CRASH
 
         inputs = [slot.name for slot in example.call.slots(self.operator.signature)]
-        names = ["out", *(f"out[{position}]" for position in range(len(expected or ()))), *inputs]
+        # A kernel that sizes its one output itself has no expected type.
+        names = [*output_names(len(expected or [None]), inputs), *inputs]
         placements = (side._replace(only=name) for name in names for side in SIDES)
         if crashes(UNGUARDED) or not (found := next(filter(crashes, placements), None)):
             return None

@@ -120,6 +120,17 @@ def test_a_baseline_of_format_1_accepts_the_findings_that_now_have_finer_kinds(a
     assert [convention.reason for convention in report.conventions] == ["results are flat"]
 
 
+def test_none_keeps_its_place_in_a_row_a_script_and_a_baseline(audit, python, tmp_path):
+    known = tmp_path / "known.json"
+    done = audit(tmp_path, "optional", "--write-baseline", known)
+    assert done.returncode == 0, done.stdout + done.stderr
+    (finding,) = read_report(tmp_path).findings
+    assert finding.counterexample.call == "mock.either(None, float32[1])"
+    check_script(python, tmp_path / finding.reproducer)
+    assert audit(tmp_path, "optional", "--baseline", known).returncode == 0
+    assert json.loads(known.read_text())["findings"][0]["absent"] == [0]
+
+
 def test_a_missing_framework_is_one_line(audit, tmp_path):
     done = audit(tmp_path, "absent")
     message = "verify-ops: auditing absent needs no-such-framework: pip install no-such-framework"

@@ -166,6 +166,15 @@ def test_only_a_mutated_input_may_change_and_it_must_change_rightly():
     assert kind == "wrong value" and problem.startswith("total[0] is")
 
 
+def test_a_mutated_input_called_out_does_not_hide_the_output():
+    @ops.operator
+    def counted(out: Target):
+        return out
+
+    counted.reference(vectors(lambda out: np.zeros_like(out)))
+    assert fault(counted.variant(kernel=np.ones_like))[1].startswith("out_[0] is 1.0")
+
+
 class Shifting(verify.Subject):
     def execute(self, run):
         (out,), (x, bias, scale) = run.outputs(), run.inputs

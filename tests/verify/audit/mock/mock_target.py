@@ -1,6 +1,8 @@
 from dataclasses import replace
 from pathlib import Path
+from typing import Annotated
 
+from shapeproof import ops
 from shapeproof.verify.audit import ACCEPTED, WRONG_VALUE, Convention, Route, Row, Target
 
 KERNEL = Route("kernel")
@@ -62,4 +64,26 @@ MISTYPED = replace(
         Row("reverse", "in_place", "mockframe.reverse_in_place(data, axis)", effort=0.3),
         Row("reverse", "stale", {BUFFERED: "mockframe.adding_to_output(data, axis)"}, effort=0.3),
     ],
+)
+
+Vector = Annotated[ops.Tensor, ops.Input("float32", rank=1)]
+
+
+@ops.operator("mock.either")
+def either(first: Vector | None, second: Vector):
+    return second if first is None else first
+
+
+@either.reference
+def _(first, second):
+    assert second.ndim == 1 and (first is None or first.ndim == 1)
+    return second if first is None else first
+
+
+EITHER = "mockframe.either(first, second)"
+OPTIONAL = replace(
+    TARGET,
+    name="optional",
+    routes=[Route("kernel", refuses="nothing")],
+    rows=[Row("mock.either", "either", EITHER, only=lambda c: c.second is not None, effort=0.5)],
 )

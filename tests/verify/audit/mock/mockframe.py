@@ -53,6 +53,10 @@ def adding_to_output(data, axis):
     return kernel
 
 
+def either(first, second):
+    return second + FAULTY if first is None else first
+
+
 def collapse_sum(data, shape, allocate):
     if np.broadcast_shapes(shape, data.shape) != data.shape:
         raise ValueError("cannot collapse")
