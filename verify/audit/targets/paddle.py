@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .. import ACCEPTED, DISAGREES, WRONG_VALUE, Case, Convention, Route, Row, Target
-from .shorthand import accepted, is_valid, is_well_conditioned
+from .shorthand import accepted, is_valid, is_well_conditioned, row
 
 EAGER = Route("eager")
 STATIC = Route("static", infers=True, kernel=EAGER)
@@ -65,9 +65,8 @@ def _deferred(words: str) -> Convention:
 
 def _binary(family: str, op: str, *conventions: Convention, dtypes: Any = None) -> Row:
     """Paddle 3 has no `axis`: it always broadcasts from the right."""
-    name, attrs = f"paddle.{op}", {"op": op, "axis": -1}
-    more: Any = {"dtypes": dtypes, "conventions": conventions, "family": family, "effort": 0.3}
-    return Row(family, name, f"{name}(x, y)", attrs=attrs, **more)
+    more: Any = {"attrs": {"op": op, "axis": -1}, "dtypes": dtypes, "family": family}
+    return row(family, f"paddle.{op}(x, y)", *conventions, effort=0.3, **more)
 
 
 def _broadcast(case: Case) -> bool:
@@ -130,113 +129,70 @@ ROWS = [
         only=lambda c: c.x.dtype.kind == "i",
     ),
     _binary("paddle.elementwise", "remainder", NOTHING_TO_DO, EXACT_REMAINDER),
-    Row(
+    row(
         "paddle.compare_all",
-        "paddle.equal_all",
         "kept(paddle.equal_all(x, y))",
-        conventions=[accepted("the rank of x", "tensors of different ranks are unequal")],
+        accepted("the rank of x", "tensors of different ranks are unequal"),
     ),
-    Row(
-        "paddle.dot",
-        "paddle.dot",
-        "paddle.dot(x, y).unsqueeze(-1)",
-        routes=ALIKE,
-        conventions=[NOTHING_TO_DO],
-    ),
-    Row(
-        "paddle.matmul",
-        "paddle.matmul",
-        MATMUL,
-        dtypes=FLOATS,
-        effort=1.5,
-        conventions=[NOTHING_TO_DO],
-    ),
+    row("paddle.dot", "paddle.dot(x, y).unsqueeze(-1)", NOTHING_TO_DO, routes=ALIKE),
+    row("paddle.matmul", MATMUL, NOTHING_TO_DO, name="paddle.matmul", dtypes=FLOATS, effort=1.5),
     # Integers can corrupt the heap, which would show as faults among the other calls.
-    Row(
+    row(
         "paddle.matmul",
-        "paddle.matmul of integers",
         MATMUL,
+        name="paddle.matmul of integers",
         dtypes=INTEGERS,
         routes=[EAGER],
         only=_is_plain,
         attrs={"trans_x": False, "trans_y": False},
         effort=0.5,
     ),
-    Row(
-        "paddle.huber_loss",
-        "smooth_l1_loss",
-        "functional.smooth_l1_loss(input, label, 'none', delta), label - input",
+    row(
+        "paddle.huber_loss", "functional.smooth_l1_loss(input, label, 'none', delta), label - input"
     ),
-    Row(
+    row(
         "paddle.triangular_solve",
-        "paddle.linalg.triangular_solve",
         "paddle.linalg.triangular_solve(x, y, upper, transpose, unitriangular)",
         only=is_well_conditioned(6),
     ),
-    Row(
-        "paddle.index_sample",
+    row(
         "paddle.index_sample",
         "paddle.index_sample(x, index)",
-        conventions=[NOTHING_TO_DO, _deferred("rows as x does")],
+        NOTHING_TO_DO,
+        _deferred("rows as x does"),
     ),
-    Row(
-        "paddle.cross",
-        "paddle.cross",
-        "paddle.cross(x, y, axis)",
-        routes=ALIKE,
-        conventions=[_deferred("an axis of size 3")],
-    ),
-    Row(
-        "paddle.atan2",
+    row("paddle.cross", "paddle.cross(x, y, axis)", _deferred("an axis of size 3"), routes=ALIKE),
+    row(
         "paddle.atan2",
         "paddle.atan2(x, y)",
-        conventions=[
-            accepted("must be equal", "its Python wrapper broadcasts the inputs", _broadcast)
-        ],
+        accepted("must be equal", "its Python wrapper broadcasts the inputs", _broadcast),
     ),
-    Row(
-        "paddle.bce_loss",
-        "binary_cross_entropy",
-        "functional.binary_cross_entropy(input, label, reduction='none')",
-    ),
-    Row(
-        "paddle.bincount",
+    row("paddle.bce_loss", "functional.binary_cross_entropy(input, label, reduction='none')"),
+    row(
         "paddle.bincount",
         "paddle.bincount(x, weights, minlength)",
-        conventions=[NOTHING_TO_DO, _deferred("minlength")],
+        NOTHING_TO_DO,
+        _deferred("minlength"),
     ),
-    Row(
-        "paddle.dist",
-        "paddle.dist",
-        "kept(paddle.dist(x, y, p))",
-        conventions=[
-            NOTHING_TO_DO,
-            _deferred("broadcast"),
-        ],
-    ),
-    Row("paddle.gather_nd", "paddle.gather_nd", "paddle.gather_nd(x, index)"),
-    Row(
-        "paddle.gather_tree",
-        "gather_tree",
-        "functional.gather_tree(ids, parents)",
-        routes=ALIKE,
-        conventions=[NOTHING_TO_DO],
-    ),
-    Row("paddle.mv", "paddle.mv", "paddle.mv(x, vec)", routes=ALIKE),
-    Row(
+    row("paddle.dist", "kept(paddle.dist(x, y, p))", NOTHING_TO_DO, _deferred("broadcast")),
+    row("paddle.gather_nd", "paddle.gather_nd(x, index)"),
+    row("paddle.gather_tree", "functional.gather_tree(ids, parents)", NOTHING_TO_DO, routes=ALIKE),
+    row("paddle.mv", "paddle.mv(x, vec)", routes=ALIKE),
+    row(
         "cinn.mul",
-        "mul",
-        "_legacy_C_ops.mul(x, y, 'x_num_col_dims', x_num_col_dims % x.ndim,"
-        " 'y_num_col_dims', y_num_col_dims % y.ndim)",
+        (
+            "_legacy_C_ops.mul(x, y, 'x_num_col_dims', x_num_col_dims % x.ndim,"
+            " 'y_num_col_dims', y_num_col_dims % y.ndim)"
+        ),
+        name="mul",
         attrs={"is_infer": False},
         only=is_valid,
         routes=[EAGER],
         dtypes=FLOATS,
     ),
     # Batches of different ranks are left to `paddle.matmul`, which is the same operator.
-    Row(
+    row(
         "cinn.matmul",
-        "paddle.matmul",
         "kept(paddle.matmul(a, b, trans_a, trans_b))",
         attrs={"alpha": 1.0},
         effort=0.3,
@@ -244,68 +200,51 @@ ROWS = [
         only=lambda c: _is_plain(c) and (c.a.ndim == c.b.ndim or min(c.a.ndim, c.b.ndim) < 3),
         routes=[EAGER, STATIC],
     ),
-    Row(
+    row(
         "cinn.mul_base",
-        "paddle.matmul",
         "paddle.matmul(a, b, transpose_y=True)",
+        NOTHING_TO_DO,
         only=lambda c: c.a.ndim == c.b.ndim == 2,
         effort=0.3,
         dtypes=FLOATS,
-        conventions=[NOTHING_TO_DO],
     ),
-    Row(
-        "cinn.reshape",
-        "paddle.reshape",
-        "paddle.reshape(x, shape)",
-        routes=ALIKE,
-        conventions=LITERAL_ZERO,
-    ),
-    Row(
-        "cinn.concat", "paddle.concat", "paddle.concat(tensors, axis)", conventions=[NOTHING_TO_DO]
-    ),
-    Row(
-        "cinn.reverse",
-        "paddle.flip",
-        "paddle.flip(x, axis)",
-        routes=ALIKE,
-        conventions=[AXIS_TWICE],
-    ),
-    Row("cinn.transpose", "paddle.transpose", "paddle.transpose(x, axis)", routes=ALIKE),
-    Row(
+    row("cinn.reshape", "paddle.reshape(x, shape)", *LITERAL_ZERO, routes=ALIKE),
+    row("cinn.concat", "paddle.concat(tensors, axis)", NOTHING_TO_DO),
+    row("cinn.reverse", "paddle.flip(x, axis)", AXIS_TWICE, routes=ALIKE),
+    row("cinn.transpose", "paddle.transpose(x, axis)", routes=ALIKE),
+    row(
         "cinn.split",
-        "paddle.split",
         "paddle.split(x, sections(num_or_sections), axis)",
+        NOTHING_TO_DO,
         routes=ALIKE,
         only=lambda c: -c.x.ndim <= c.axis < c.x.ndim or min(c.num_or_sections, default=1) > 0,
-        conventions=[NOTHING_TO_DO],
     ),
-    Row(
+    row(
         "cinn.slice",
-        "paddle.strided_slice",
         "paddle.strided_slice(x, *bounds(starts, ends, axes, strides))",
+        AXIS_TWICE,
         attrs={"decrease_axis": []},
         routes=ALIKE,
-        conventions=[AXIS_TWICE],
     ),
-    Row(
+    row(
         "cinn.slice",
-        "paddle.slice",
         "paddle.slice(x, *bounds(starts, ends, axes, strides)[:3])",
+        AXIS_TWICE,
+        *CLAMPED_AXES,
         attrs={"decrease_axis": [], "strides": []},
         routes=ALIKE,
-        conventions=[AXIS_TWICE, *CLAMPED_AXES],
     ),
-    Row(
+    row(
         "cinn.slice_assign",
-        "paddle.slice_scatter",
         SLICE_SCATTER,
+        name="paddle.slice_scatter",
         only=lambda c: is_valid(c) and min(c.axes, default=0) >= 0,
     ),
     # A negative axis corrupts the heap, which would show as many faults among the other calls.
-    Row(
+    row(
         "cinn.slice_assign",
-        "paddle.slice_scatter",
         SLICE_SCATTER,
+        name="paddle.slice_scatter",
         attrs={"axes": [-1], "strides": []},
         only=is_valid,
         routes=[EAGER],
@@ -313,43 +252,38 @@ ROWS = [
         max_rank=1,
         effort=0.1,
     ),
-    Row(
+    row(
         "cinn.gather",
-        "paddle.take_along_axis",
         "paddle.take_along_axis(x, index, axis)",
+        NOTHING_TO_DO,
+        NEGATIVE_INDEX,
+        _deferred("must broadcast"),
+        accepted("must broadcast", "x is broadcast to the index too", _stretches_x),
         only=lambda c: c.index.ndim == c.x.ndim,
-        conventions=[
-            NOTHING_TO_DO,
-            NEGATIVE_INDEX,
-            _deferred("must broadcast"),
-            accepted("must broadcast", "x is broadcast to the index too", _stretches_x),
-        ],
     ),
-    Row(
+    row(
         "cinn.gather",
-        "paddle.gather",
         "paddle.gather(x, index, axis)",
+        NEGATIVE_INDEX,
         only=lambda c: c.index.ndim == 1,
-        conventions=[NEGATIVE_INDEX],
     ),
-    Row(
+    row(
         "cinn.scatter_assign",
-        "paddle.scatter",
         "paddle.scatter(x, index, updates)",
+        NOTHING_TO_DO,
+        NEGATIVE_INDEX,
+        SPARE_UPDATES,
+        LOOSE_INDEX,
+        _deferred("must be equal"),
         attrs={"axis": 0},
-        conventions=[
-            NOTHING_TO_DO,
-            NEGATIVE_INDEX,
-            SPARE_UPDATES,
-            LOOSE_INDEX,
-            _deferred("must be equal"),
-        ],
     ),
-    Row(
+    row(
         "cinn.scatter_add",
-        "paddle.index_add",
         "paddle.index_add(x, index, axis, updates)",
-        conventions=[NOTHING_TO_DO, NEGATIVE_INDEX, SPARE_UPDATES, _deferred("must be equal")],
+        NOTHING_TO_DO,
+        NEGATIVE_INDEX,
+        SPARE_UPDATES,
+        _deferred("must be equal"),
     ),
 ]
 

@@ -5,7 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from .. import ACCEPTED, Case, Convention
+from .. import ACCEPTED, Case, Convention, Row
+
+
+def row(op: str, code: str, *conventions: Convention, name: str = "", **details: Any) -> Row:
+    """By default the framework's operator has the name of the function that `code` calls."""
+    called = code.removeprefix("kept(").removeprefix("functional.").partition("(")[0]
+    return Row(op, name or called, code, conventions=conventions, **details)
 
 
 def is_valid(case: Case) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .. import ACCEPTED, WRONG_VALUE, Case, Convention, Route, Row, Target
-from .shorthand import is_well_conditioned, overflows
+from .shorthand import is_well_conditioned, overflows, row
 
 EAGER = Route("eager")
 META = Route("meta", infers=True, kernel=EAGER)
@@ -65,16 +65,12 @@ NOTHING_READ = allows(
 )
 
 
-def row(op: str, name: str, code: str, *conventions: Convention, **details: Any) -> Row:
-    return Row(op, name, code, conventions=conventions, **details)
-
-
-def moving(op: str, name: str, code: str, *conventions: Convention, **details: Any) -> Row:
-    return row(op, name, code, *conventions, dtypes=MOVED, **details)
+def moving(op: str, code: str, *conventions: Convention, **details: Any) -> Row:
+    return row(op, code, *conventions, dtypes=MOVED, **details)
 
 
 def binary(op: str, name: str, *conventions: Convention, **details: Any) -> Row:
-    return row(op, f"torch.{name}", f"torch.{name}(a, b)", *conventions, effort=0.5, **details)
+    return row(op, f"torch.{name}(a, b)", *conventions, effort=0.5, **details)
 
 
 def with_shapes(function: str, kernel: Row) -> list[Row]:
@@ -94,7 +90,7 @@ ELEMENTWISE = [
     binary("subtract", "sub"),
     binary("multiply", "mul"),
     binary("divide", "div", dtypes=FLOATS),
-    row("trunc_divide", "torch.div", "torch.div(a, b, rounding_mode='trunc')", HALVES, effort=2),
+    row("trunc_divide", "torch.div(a, b, rounding_mode='trunc')", HALVES, effort=2),
     binary(
         "floor_divide",
         "floor_divide",
@@ -107,7 +103,7 @@ ELEMENTWISE = [
         HALVES,
         as_in_python(np.remainder, lambda a, b: a - np.floor(a / b) * b),
     ),
-    row("mod", "torch.fmod", "torch.fmod(a, b)"),
+    row("mod", "torch.fmod(a, b)"),
     binary("power", "pow"),
     binary("log_add_exp", "logaddexp"),
     binary("left_shift", "bitwise_left_shift"),
@@ -117,17 +113,17 @@ ELEMENTWISE = [
     *(binary(x, x) for x in ("bitwise_and", "bitwise_xor", "logical_or")),
     *with_shapes(
         "broadcast_three(condition, x, y)",
-        moving("where", "torch.where", "torch.where(condition.bool(), x, y)", max_rank=3),
+        moving("where", "torch.where(condition.bool(), x, y)", max_rank=3),
     ),
     row(
         "cast_like",
-        "Tensor.to",
         "data.to(dtype_like.dtype)",
         Convention(
             WRONG_VALUE,
             lambda c: overflows(c.data, c.dtype_like.dtype),
             "a float that an integer cannot hold is undefined",
         ),
+        name="Tensor.to",
     ),
 ]
 
@@ -136,33 +132,35 @@ MOVEMENT = [
         "view(data, newshape)",
         moving(
             "reshape",
-            "Tensor.view",
             "data.view(newshape)",
+            name="Tensor.view",
             attrs={"allowzero": True},
             only=lambda c: not {-2, -3, -4} & set(c.newshape),
         ),
     ),
     *with_shapes(
         "unsqueeze(data, axis)",
-        moving("expand_dims", "torch.unsqueeze", "data.unsqueeze(axis)", attrs={"num_newaxis": 1}),
+        moving(
+            "expand_dims", "data.unsqueeze(axis)", name="torch.unsqueeze", attrs={"num_newaxis": 1}
+        ),
     ),
     moving(
         "squeeze",
-        "torch.squeeze",
         "data.squeeze(axis)",
         SCALAR_AXIS,
         allows(
             "an axis of another size than 1 stays",
             lambda c: all(-c.data.ndim <= axis < c.data.ndim for axis in c.axis),
         ),
+        name="torch.squeeze",
         only=lambda c: c.axis is not None,
     ),
     *with_shapes(
         "slice(data, *axes, *begin, *end, *strides)",
         moving(
             "strided_slice",
-            "aten.slice",
             "torch.ops.aten.slice(data, *axes, *begin, *end, *strides)",
+            name="aten.slice",
             attrs={"slice_mode": "end", "axes": [0]},
             only=is_one_slice,
             max_rank=2,
@@ -170,19 +168,19 @@ MOVEMENT = [
     ),
     moving(
         "split",
-        "torch.tensor_split",
         "data.tensor_split(indices_or_sections, axis)",
         allows(
             "sections need not be equal, and points are the bounds of Python's slices",
             lambda c: isinstance(c.indices_or_sections, list) or c.indices_or_sections > 0,
         ),
+        name="torch.tensor_split",
     ),
     moving(
         "sliding_window",
-        "Tensor.unfold",
         "data.unfold(axis, *window_shape, *strides)",
         SCALAR_AXIS,
         allows("a window may be empty", lambda c: c.window_shape == [0]),
+        name="Tensor.unfold",
         attrs={"axis": -1},
         only=lambda c: len(c.window_shape) == len(c.strides) == 1,
     ),
@@ -190,97 +188,97 @@ MOVEMENT = [
         "cat(list(tensors), axis)",
         moving(
             "concatenate",
-            "torch.cat",
             "torch.cat(tensors, axis)",
             allows("an input of shape [0] is left out", lambda c: (0,) in map(np.shape, c.tensors)),
         ),
     ),
-    moving("stack", "torch.stack", "torch.stack(tensors, axis)"),
+    moving("stack", "torch.stack(tensors, axis)"),
     moving(
-        "tile",
-        "torch.tile",
-        "torch.tile(data, reps)",
-        allows("a count may be 0", lambda c: min(c.reps) == 0),
+        "tile", "torch.tile(data, reps)", allows("a count may be 0", lambda c: min(c.reps) == 0)
     ),
     moving(
         "repeat",
-        "torch.repeat_interleave",
         "data.repeat_interleave(repeats, axis)",
         SCALAR_AXIS,
         allows("a count may be 0", lambda c: c.repeats == 0),
+        name="torch.repeat_interleave",
     ),
-    *with_shapes("permute(x, axis)", moving("cinn.transpose", "torch.permute", "x.permute(axis)")),
-    moving("cinn.reverse", "torch.flip", "torch.flip(x, axis)", SCALAR_AXIS),
-    moving("meshgrid", "torch.meshgrid", "torch.meshgrid(*tensors, indexing=indexing)"),
+    *with_shapes(
+        "permute(x, axis)", moving("cinn.transpose", "x.permute(axis)", name="torch.permute")
+    ),
+    moving("cinn.reverse", "torch.flip(x, axis)", SCALAR_AXIS),
+    moving("meshgrid", "torch.meshgrid(*tensors, indexing=indexing)"),
     *with_shapes(
         "expand(data, shape)",
         moving(
             "broadcast_to",
-            "Tensor.expand",
             "data.expand(shape)",
             allows("-1 keeps a size", lambda c: min(c.shape, default=0) == -1),
+            name="Tensor.expand",
         ),
     ),
 ]
 
 INDEXED = [
     moving(
-        "take",
-        "torch.take",
-        "torch.take(data, indices)",
-        attrs={"axis": None, "batch_dims": 0, "mode": "fast"},
+        "take", "torch.take(data, indices)", attrs={"axis": None, "batch_dims": 0, "mode": "fast"}
     ),
-    moving("gather", "torch.gather", "torch.gather(data, axis, indices)", *INDEXING),
-    moving("adv_index", "aten.index", "torch.ops.aten.index(data, index)", NOTHING_READ),
+    moving("gather", "torch.gather(data, axis, indices)", *INDEXING),
+    moving("adv_index", "torch.ops.aten.index(data, index)", NOTHING_READ, name="aten.index"),
     moving(
         "cinn.gather",
-        "torch.index_select",
         "x.index_select(axis, index)",
         SCALAR_AXIS,
         NOTHING_READ,
+        name="torch.index_select",
         only=lambda c: c.index.ndim == 1,
     ),
-    moving("scatter", "torch.scatter", "data.scatter(axis, indices, updates)", *INDEXING),
-    row("scatter_add", "torch.scatter_add", "data.scatter_add(axis, indices, updates)", *INDEXING),
+    moving("scatter", "data.scatter(axis, indices, updates)", *INDEXING, name="torch.scatter"),
+    row(
+        "scatter_add",
+        "data.scatter_add(axis, indices, updates)",
+        *INDEXING,
+        name="torch.scatter_add",
+    ),
     row(
         "cinn.scatter_add",
-        "torch.index_add",
         "x.index_add(axis, index, updates)",
         SCALAR_INDEX,
         SCALAR_AXIS,
         NOTHING_READ,
+        name="torch.index_add",
     ),
     moving(
         "cinn.scatter_assign",
-        "torch.index_copy",
         "x.index_copy(axis, index.long(), updates)",
         SCALAR_INDEX,
         SCALAR_AXIS,
         NOTHING_READ,
+        name="torch.index_copy",
     ),
     moving(
         "trilu",
-        "torch.triu",
         "(torch.triu if upper else torch.tril)(data, int(k))",
+        name="torch.triu",
         routes=[EAGER],
         only=lambda c: c.k.ndim == 0,
     ),
-    moving("argwhere", "torch.argwhere", "torch.argwhere(condition).int()", routes=[EAGER]),
+    moving("argwhere", "torch.argwhere(condition).int()", routes=[EAGER]),
 ]
 
 SUMS = [
     row(
         "collapse_sum_to",
-        "Tensor.sum_to_size",
         "data.sum_to_size(shape)",
+        name="Tensor.sum_to_size",
         dtypes=[*FLOATS, "int64"],
     ),
     *(
         row(
             x,
-            f"torch.{x}",
             f"data.{x}(axis, dtype=data.dtype)",
             SCALAR_AXIS,
+            name=f"torch.{x}",
             attrs={"exclusive": False, "dtype": None},
             only=lambda c: c.axis is not None,
             dtypes=["int8", "int64", "float32", "float64"],
@@ -291,31 +289,23 @@ SUMS = [
         "matmul(x, y)",
         row(
             "paddle.matmul",
-            "torch.matmul",
             "x @ y",
+            name="torch.matmul",
             attrs={"trans_x": False, "trans_y": False},
             only=lambda c: not c.x.ndim == c.y.ndim == 1,
         ),
     ),
-    *with_shapes("mv(x, vec)", row("paddle.mv", "torch.mv", "torch.mv(x, vec)")),
-    row("paddle.dot", "torch.dot", "torch.dot(x, y)[None]", only=lambda c: c.x.ndim != 2),
+    *with_shapes("mv(x, vec)", row("paddle.mv", "torch.mv(x, vec)")),
+    row("paddle.dot", "torch.dot(x, y)[None]", only=lambda c: c.x.ndim != 2),
     row(
         "paddle.cross",
-        "torch.linalg.cross",
         "torch.linalg.cross(x, y, dim=axis)",
         allows("the other axes broadcast", lambda c: c.x.shape != c.y.shape),
         only=lambda c: c.axis is not None,
     ),
-    row(
-        "paddle.bincount",
-        "torch.bincount",
-        "torch.bincount(x, weights, minlength)",
-        *NO_WEIGHTS,
-        routes=[EAGER],
-    ),
+    row("paddle.bincount", "torch.bincount(x, weights, minlength)", *NO_WEIGHTS, routes=[EAGER]),
     row(
         "paddle.triangular_solve",
-        "torch.linalg.solve_triangular",
         "torch.linalg.solve_triangular(x, y, upper=upper, unitriangular=unitriangular)",
         attrs={"transpose": False},
         only=is_well_conditioned(5),
