@@ -96,7 +96,7 @@ def test_a_refusal_that_no_values_avoid_is_a_doubt():
         clipped = at.clip(0, len(x) - 1)
         return needing_as_many(x, clipped) if len(at) and len(x) else x[at]
 
-    found = fuzz(taking(reading_first))
+    found = fuzz(taking(reading_first, lambda x, at: x[at.clip(0, len(x) - 1)]))
     assert found.status == "unknown" and "may lack a requirement" in found.reason
 
 
@@ -137,6 +137,18 @@ def doubling(a: Vector):
 @pytest.mark.parametrize("rule", [catching, widening, doubling])
 def test_a_rule_must_say_the_same_on_numbers_and_on_symbols(rule):
     assert fault(ops.operator(rule))[0] == "inconsistent rule"
+
+
+def test_a_float_outside_the_range_of_an_inner_operator_is_no_inconsistency():
+    @ops.operator
+    def inner(x: Vector, *, rate: Annotated[float, ops.Real(low=0, high=1)]):
+        return x
+
+    @ops.operator
+    def outer(x: Vector, *, rate: float):
+        return inner(x, rate=rate)
+
+    assert fuzz(inner).status == fuzz(outer).status == "skipped"
 
 
 def accumulate(total, step):
