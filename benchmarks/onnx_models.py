@@ -61,10 +61,10 @@ def true_shapes(model: onnx.ModelProto, sizes: dict[str, int]) -> Shapes:
     del probe.graph.output[:]
     probe.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names)
     feeds = {}
-    for each in model.graph.input:
-        tensor = each.type.tensor_type
+    for info in model.graph.input:
+        tensor = info.type.tensor_type
         shape = [sizes.get(dim.dim_param, dim.dim_value) for dim in tensor.shape.dim]
-        feeds[each.name] = np.ones(shape, onnx.helper.tensor_dtype_to_np_dtype(tensor.elem_type))
+        feeds[info.name] = np.ones(shape, onnx.helper.tensor_dtype_to_np_dtype(tensor.elem_type))
     arrays = onnxruntime.InferenceSession(probe.SerializeToString()).run(None, feeds)
     return {name: array.shape for name, array in zip(names, arrays, strict=True)}
 
@@ -107,22 +107,22 @@ def main() -> int:
     refused = []
     for name, sizes in json.loads((MODELS / "sizes.json").read_text()).items():
         model = onnx.load(MODELS / f"{name}.onnx")
-        runs = [(each, true_shapes(model, each)) for each in sizes["valid"]]
+        runs = [(binding, true_shapes(model, binding)) for binding in sizes["valid"]]
         for tool, annotate in TOOLS.items():
             copy = onnx.ModelProto.FromString(model.SerializeToString())
             started = time.process_time()
             graph = annotate(copy).graph
             totals[tool]["microseconds"] += round(1e6 * (time.process_time() - started))
-            types = {each.name: each.type for each in (*graph.value_info, *graph.output)}
+            types = {info.name: info.type for info in (*graph.value_info, *graph.output)}
             for tensor in runs[0][1].keys() - sizes["data_dependent"]:
                 observed = [(bound, shapes[tensor]) for bound, shapes in runs]
                 totals[tool][verdict(types.get(tensor, onnx.TypeProto()), observed)] += 1
-        refused += [refuses(model, each) for each in sizes["invalid"]]
+        refused += [refuses(model, binding) for binding in sizes["invalid"]]
     ours = totals["shapeproof"]
     print("| Tool | Exact | Unknown | Wrong | CPU time, ours = 1 |\n|---|---|---|---|---|")
     for tool, total in totals.items():
         ratio = total["microseconds"] / ours["microseconds"]
-        counts = " | ".join(f"{total[each]:,}" for each in ("exact", "unknown", "wrong"))
+        counts = " | ".join(f"{total[column]:,}" for column in ("exact", "unknown", "wrong"))
         print(f"| {tool} | {counts} | {ratio:.2f} |")
     print(f"\nshapeproof refuses {sum(refused)} of {len(refused)} sizes at which a model fails.")
     return bool(ours["wrong"] or ours["unknown"] or not all(refused))

@@ -27,10 +27,10 @@ def verdict(model: onnx.ModelProto, inputs: list[Any], outputs: list[Any]) -> st
     for declared, array in zip(graph.input, map(as_array, inputs), strict=True):
         if declared.type.HasField("tensor_type") and np.ndim(array) <= 1 and np.size(array) <= 16:
             graph.initializer.append(numpy_helper.from_array(np.asarray(array), declared.name))
-    elements = [each.type.tensor_type.elem_type for each in graph.output]
+    elements = [info.type.tensor_type.elem_type for info in graph.output]
     del graph.value_info[:]
-    for each in graph.output:
-        each.ClearField("type")
+    for info in graph.output:
+        info.ClearField("type")
     try:
         inferred = infer_model(model).model.graph.output
     except ShapeError:
@@ -55,7 +55,7 @@ def main() -> int:
     counts = Counter(
         verdict(case.model, *case.data_sets[0])
         for case in cases
-        if all(each.type.HasField("tensor_type") for each in case.model.graph.output)
+        if all(info.type.HasField("tensor_type") for info in case.model.graph.output)
     )
     share = counts["exact"] / counts.total()
     print(

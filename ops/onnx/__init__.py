@@ -9,14 +9,14 @@ from importlib.util import find_spec
 if find_spec("onnx") is None:
     raise ModuleNotFoundError("ONNX needs the onnx package: pip install onnx", name="onnx")
 
-from . import rules
 from .graph.values import Gap
 from .inference import ModelInference, infer_model
+from .rules.declaring import RULES
 from .schemas import PREFIX
 
 __all__ = ["Gap", "ModelInference", "infer_model", "names"]
 
 
 def names() -> list[str]:
-    """The names of the rules of ONNX's default domain, such as "onnx.Conv"."""
-    return sorted(PREFIX + op_type for op_type in rules.declaring.RULES)
+    """Returns the names of the rules of ONNX's default domain, such as "onnx.Conv"."""
+    return sorted(PREFIX + op_type for op_type in RULES)

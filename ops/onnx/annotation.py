@@ -7,10 +7,10 @@ import onnx
 
 from .graph.protos import to_type
 from .graph.state import State
-from .graph.values import Dense, Dim, Value
-from .graph.walker import Path
+from .graph.values import Dim, TensorInfo, ValueInfo
+from .graph.walker import GraphPath
 
-Graphs = Mapping[Path, Mapping[str, Value]]
+Graphs = Mapping[GraphPath, Mapping[str, ValueInfo]]
 
 
 def annotated(source: onnx.ModelProto, graphs: Graphs, state: State) -> onnx.ModelProto:
@@ -26,7 +26,7 @@ def annotated(source: onnx.ModelProto, graphs: Graphs, state: State) -> onnx.Mod
         return originals.get(text) or (f"({text})" if text in symbols else text)
 
     @cache
-    def type_of(value: Value) -> onnx.TypeProto | None:
+    def type_of(value: ValueInfo) -> onnx.TypeProto | None:
         return to_type(value, lambda size: written(state.simplify(size)))
 
     model = onnx.ModelProto()
@@ -34,14 +34,15 @@ def annotated(source: onnx.ModelProto, graphs: Graphs, state: State) -> onnx.Mod
     for path, values in graphs.items():
         graph = model.graph
         for position, name in path:
-            graph = next(each.g for each in graph.node[position].attribute if each.name == name)
-        bare = ((name, Dense(*x[:2]) if isinstance(x, Dense) else x) for name, x in values.items())
-        _annotate(graph, {name: found for name, each in bare if (found := type_of(each))})
+            graph = next(x.g for x in graph.node[position].attribute if x.name == name)
+        bare = (TensorInfo(*x[:2]) if isinstance(x, TensorInfo) else x for x in values.values())
+        types = zip(values, map(type_of, bare), strict=True)
+        _annotate(graph, {name: found for name, found in types if found})
     # Inputs keep their own symbols, since the formulas are in terms of those.
-    constants = {each.name for each in model.graph.initializer}
-    for each in model.graph.input:
-        if isinstance(value := graphs[()][each.name], Dense) and each.name not in constants:
-            _replace_shape(each, to_type(value, written))
+    constants = {tensor.name for tensor in model.graph.initializer}
+    for info in model.graph.input:
+        if isinstance(value := graphs[()][info.name], TensorInfo) and info.name not in constants:
+            _replace_shape(info, to_type(value, written))
     return model
 
 
@@ -53,10 +54,10 @@ def _replace_shape(declared: onnx.ValueInfoProto, found: onnx.TypeProto | None) 
 
 
 def _annotate(graph: onnx.GraphProto, types: Mapping[str, onnx.TypeProto]) -> None:
-    for each in graph.output:
-        if each.name in types:
-            each.type.CopyFrom(types[each.name])
-    declared = {"", *(each.name for each in (*graph.input, *graph.output, *graph.initializer))}
+    for info in graph.output:
+        if info.name in types:
+            info.type.CopyFrom(types[info.name])
+    declared = {"", *(info.name for info in (*graph.input, *graph.output, *graph.initializer))}
     del graph.value_info[:]
     for name, found in types.items():
         if name not in declared:

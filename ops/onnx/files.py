@@ -28,7 +28,7 @@ def read_model(path: Path) -> onnx.ModelProto:
 
 
 def write_model(model: onnx.ModelProto, path: Path, weights: Path | None) -> None:
-    """Write all of it or nothing. Its weight files are copied from the folder `weights`."""
+    """Writes all of it or nothing. Its weight files are copied from the folder `weights`."""
     try:
         if weights is not None:
             for location in sorted(set(_weight_files(model))):
@@ -65,9 +65,9 @@ def _copy_weights(source: Path, model: Path, location: str) -> None:
 
 def _weight_files(message: Message) -> Iterator[str]:
     if isinstance(message, onnx.TensorProto):
-        yield from (each.value for each in message.external_data if each.key == "location")
+        yield from (entry.value for entry in message.external_data if entry.key == "location")
     elif not isinstance(message, onnx.ValueInfoProto):
         for field, value in message.ListFields():
             if field.message_type is not None:
-                for each in [value] if isinstance(value, Message) else value:
-                    yield from _weight_files(each)
+                for part in [value] if isinstance(value, Message) else value:
+                    yield from _weight_files(part)

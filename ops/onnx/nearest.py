@@ -10,8 +10,8 @@ from ...shapes.symbolic.polynomials import add
 def nearest(
     conditions: Sequence[Expr], wanted: Mapping[str, int], firm: frozenset[str]
 ) -> dict[str, int] | None:
-    """The sizes closest to `wanted` that meet the conditions. The `firm` ones move least."""
-    if all(holds(each, wanted) for each in conditions):
+    """Returns the sizes closest to `wanted` that meet the conditions. `firm` ones move least."""
+    if all(holds(condition, wanted) for condition in conditions):
         return dict(wanted)
     # Z3 is loaded only now: inference itself has no need of it.
     from ...shapes.symbolic import solver

@@ -82,6 +82,11 @@ def _has_odd_labels(call: NodeCall) -> bool:
     return has_odd_weights or call.shape(1) != scores[:1] + scores[2:]
 
 
+def _has_short_mask(call: NodeCall) -> bool:
+    queries, keys = call.shape(0)[-2], call.shape(1)[-2] + sum(call.shape(4)[2:3])
+    return call.shape(3)[-2] < queries or call.shape(3)[-1] < keys
+
+
 def _has_no_attention_kernel(call: NodeCall) -> bool:
     queries, values, mask = (getattr(call.input(at), "dtype", "bool") for at in (0, 2, 3))
     return queries == "float64" or queries != values or mask not in ("bool", queries)
@@ -141,6 +146,9 @@ DEVIATIONS = [
     ),
     Deviation(
         "DeformConv LRN", "refuses", "the rank is above 4", lambda call: len(call.shape()) > 4
+    ),
+    Deviation(
+        "GRU LSTM RNN", "refuses", "hidden_size is left out", lambda call: not call["hidden_size"]
     ),
     Deviation("LRN", "refuses", "size is even", lambda call: call["size"] % 2 == 0),
     Deviation(
@@ -219,6 +227,7 @@ DEVIATIONS = [
         "it has no kernel for the dtypes, and runs a definition that checks little",
         _has_no_attention_kernel,
     ),
+    Deviation("Attention", "refuses", "the mask is broadcast or padded", _has_short_mask),
     Deviation("Einsum", "refuses", "the ellipses differ in length", _has_uneven_ellipses),
     Deviation(
         "GatherND",

@@ -7,11 +7,12 @@ from typing import Any, cast
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
+from onnx.helper import make_tensor_value_info
 
 from ...ops import Data, Operator
 from ...ops.declaration.operator import require_few_outputs
-from ...ops.onnx.schemas import PREFIX, code_of, is_left_out, schema_of, tensor_formals
-from ...shapes import ShapeError
+from ...ops.onnx.schemas import CODES, PREFIX, is_left_out, schema_of, tensor_formals
+from ...shapes import DType
 
 
 @dataclass(frozen=True)
@@ -47,10 +48,11 @@ class NodeCall:
 
         An attribute that ONNX takes as an input becomes an initializer. The outputs have no types,
         and without `with_shapes` the inputs have no shapes, so nothing is checked before the run.
+        Raises NotImplementedError if the opset cannot state the call, which does not refuse it.
         """
         schema, attributes = schema_of(self.op_type, opset), self.operator.signature.attributes
         if schema is None:
-            raise ShapeError(f"ONNX has no operator {self.op_type} at opset {opset}")
+            raise NotImplementedError(f"ONNX has no operator {self.op_type} at opset {opset}")
         given = {name: x for name, x in self.attrs.items() if not _is_absent(schema, name, x)}
         formals = [formal.name for formal in tensor_formals(schema, attributes)]
         names = ["" if array is None else f"input{at}" for at, array in enumerate(self.arrays)]
@@ -68,7 +70,9 @@ class NodeCall:
             constants.append(numpy_helper.from_array(constant, name))
         for name in given.keys() - schema.attributes.keys():
             if given.pop(name) != attributes[name].default:
-                raise ShapeError(f"{self.op_type} has no attribute {name!r} at opset {opset}")
+                raise NotImplementedError(
+                    f"{self.op_type} has no attribute {name!r} at opset {opset}"
+                )
         if self.op_type == "RegexFullMatch":
             given["pattern"] = ".*"
         inputs = [wired.get(formal.name, "") for formal in schema.inputs] + names[len(formals) :]
@@ -77,7 +81,7 @@ class NodeCall:
         node = helper.make_node(self.op_type, inputs, results)
         node.attribute.extend(_as_attribute(schema.attributes[x], given[x]) for x in given)
         declared = [
-            helper.make_tensor_value_info(name, code_of(x.dtype), x.shape if with_shapes else None)
+            make_tensor_value_info(name, CODES[DType(x.dtype)], x.shape if with_shapes else None)
             for name, x in self.feeds.items()
         ]
         outputs = [onnx.ValueInfoProto(name=name) for name in results]
@@ -113,5 +117,5 @@ def _as_input(name: str, value: Any) -> Data:
 def _as_attribute(formal: onnx.defs.OpSchema.Attribute, value: Any) -> onnx.AttributeProto:
     kind: Any = int(cast(int, formal.type))
     if kind == onnx.AttributeProto.INT:
-        value = code_of(np.dtype(value)) if isinstance(value, str) else int(value)
+        value = CODES[DType(value)] if isinstance(value, str) else int(value)
     return helper.make_attribute(formal.name, value, attr_type=kind)

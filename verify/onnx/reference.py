@@ -9,7 +9,6 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cache, lru_cache, partial
 from importlib.util import find_spec
-from itertools import count
 from typing import Any
 
 import numpy as np
@@ -17,14 +16,19 @@ import onnx
 
 from ...ops import Data, Operator
 from ...ops.onnx.rules.declaring import RULES
-from ...ops.onnx.schemas import TEXT, dtypes_of, schema_of, tensor_formals
+from ...ops.onnx.schemas import dtype_of, schema_of
+from ...shapes import ANY, DType
 from .deviations import DeviationKind, known_deviation
 from .models import NodeCall
 
 _SIZED_BY_VALUES = {"Compress", "NonMaxSuppression", "NonZero", "Unique"}
 _WITHOUT_KERNELS = {"SwiGLU", "Swish"}
 _ON_IMAGES_ONLY = {"DeformConv", "GridSample", "LRN"}
-_USUAL = tuple(map(np.dtype, ("float32", "int64", "uint8")))
+_DTYPE_ATTRIBUTES = ("to", "dtype", "output_dtype", "output_datatype")
+_STRING = DType("string")
+_NUMPY_DTYPES = {*ANY, _STRING}
+"""Those that onnxruntime takes and gives as arrays."""
+_USUAL = tuple(map(DType, ("float32", "int64", "uint8")))
 # The newest opsets at which onnxruntime has kernels for these.
 _OPSETS = {"Upsample": 9, "Scatter": 10, "Attention": 24}
 _OPSETS |= dict.fromkeys(["DequantizeLinear", "QuantizeLinear"], 25)
@@ -55,7 +59,7 @@ def _reference(operator: Operator, /, *arrays: Data | None, **attrs: Any) -> lis
         _skip_deviation(call, "refuses")
         raise
     _skip_deviation(call, "accepts")
-    return [np.zeros(x.shape, TEXT) if x.dtype.kind in "OU" else x for x in outputs]
+    return outputs
 
 
 def _skip_deviation(call: NodeCall, kind: DeviationKind) -> None:
@@ -63,39 +67,42 @@ def _skip_deviation(call: NodeCall, kind: DeviationKind) -> None:
         raise NotImplementedError(f"the runtime is no judge where {calls}")
 
 
-def _with_valid_values(op_type: str, array: Data) -> Data:
+def _with_valid_values(op_type: str, array: Data, dtype: DType | None = None) -> Data:
     """Returns an array whose values make no call invalid, since a rule speaks of shapes alone."""
     if op_type.startswith(("String", "Regex")):
         return np.array([" ".join(str(x)) for x in array.flat], object).reshape(array.shape)
-    if op_type in _SIZED_BY_VALUES:
-        return np.asarray(np.nan_to_num(array))
-    return np.full_like(array, op_type in ("Div", "Mod"))
+    dtype = dtype or DType(array.dtype)
+    if op_type in _SIZED_BY_VALUES and array.dtype in ANY:
+        return np.asarray(np.nan_to_num(array), dtype)
+    return _filled(array.shape, dtype, int(op_type in ("Div", "Mod")))
+
+
+def _filled(shape: tuple[int, ...], dtype: DType, value: int = 0) -> Data:
+    return np.full(shape, str(value) if dtype is _STRING else value, dtype)
 
 
 def _outputs(call: NodeCall) -> list[Data]:
     if call.op_type in _ON_IMAGES_ONLY and len(call.shape()) == 3:
         return [output.squeeze(-1) for output in _outputs(_as_image(call))]
     opset = min(_OPSETS.get(call.op_type, _newest_opset()), _newest_opset())
-    schema = schema_of(call.op_type, opset)
+    schema, run = schema_of(call.op_type, opset), partial(_run, _by_onnxruntime, opset)
     known = {*(x.name.lower() for x in schema.inputs), *schema.attributes} if schema else set()
     if schema is None or call.op_type in _WITHOUT_KERNELS or not known >= call.attrs.keys():
-        return _run(_by_evaluator, call, None)
-    with suppress(NotImplementedError):
-        return _run(_by_onnxruntime, call, opset)
+        run = partial(_run, _by_evaluator, None)
+    named = [name for name in _DTYPE_ATTRIBUTES if call[name] and call.op_type != "Multinomial"]
+    dtypes = [*(call[name] for name in named), *(array.dtype for array in call.feeds.values())]
+    if all(DType(dtype) in _NUMPY_DTYPES for dtype in dtypes):
+        with suppress(NotImplementedError):
+            return run(call)
     # With no kernel for these dtypes, the shapes come from a run with others.
     signature = call.operator.signature
-    formals = tensor_formals(schema, signature.attributes)
-    pairs = zip(formals, call.arrays, strict=False)
-    given = {x.type_str: array.dtype for x, array in pairs if array is not None}
-    given |= {x.type_str: dtypes_of(x)[0] for x in schema.outputs if len(x.types) == 1}
-    if any(formal.type_str not in given for formal in schema.outputs):
-        raise NotImplementedError("onnxruntime has no kernel for these dtypes")
     arrays, absent = signature.present(call.arrays)
-    slots = signature.slots(len(arrays), absent)
-    usual = (next(x for x in (*_USUAL, *s.spec.dtypes) if x in s.spec.dtypes) for s in slots)
-    outputs = _run(_by_onnxruntime, call.map_arrays(lambda x: x.astype(next(usual))), opset)
-    variables = (schema.outputs[min(at, len(schema.outputs) - 1)].type_str for at in count())
-    return [output.astype(given[name]) for output, name in zip(outputs, variables, strict=False)]
+    allowed = (slot.spec.dtypes for slot in signature.slots(len(arrays), absent))
+    usual = (next(x for x in (*_USUAL, *dtypes) if x in dtypes) for dtypes in allowed)
+    other = call.map_arrays(lambda array: _with_valid_values(call.op_type, array, next(usual)))
+    attrs = {**call.attrs, **dict.fromkeys(named, "float32")}
+    pairs = zip(run(replace(other, attrs=attrs)), _run(_by_type_inference, None, call), strict=True)
+    return [_filled(shaped.shape, DType(typed.dtype)) for shaped, typed in pairs]
 
 
 def _as_image(call: NodeCall) -> NodeCall:
@@ -112,7 +119,7 @@ def _as_image(call: NodeCall) -> NodeCall:
     return replace(call, arrays=arrays, attrs=attrs)
 
 
-def _run(runner: Runner, call: NodeCall, opset: int | None) -> list[Data]:
+def _run(runner: Runner, opset: int | None, call: NodeCall) -> list[Data]:
     """Only what the runner raises is a refusal, and not an error in making the model."""
     model = call.model(opset, with_shapes=False)
     try:
@@ -133,6 +140,12 @@ def _by_onnxruntime(model: onnx.ModelProto, feeds: dict[str, Data]) -> Any:
     return _session(model.SerializeToString()).run(None, feeds)
 
 
+def _by_type_inference(model: onnx.ModelProto, _: dict[str, Data]) -> list[Data]:
+    """Returns an empty array of each output's dtype."""
+    typed = onnx.shape_inference.infer_shapes(model, check_type=True, strict_mode=True)
+    return [np.zeros(0, dtype_of(x.type.tensor_type.elem_type)) for x in typed.graph.output]
+
+
 @lru_cache(maxsize=64)
 def _session(model: bytes) -> Any:
     import onnxruntime
@@ -149,6 +162,6 @@ def _newest_opset() -> int:
     probe = NodeCall(RULES["Abs"], [np.zeros(1)], {})
     for opset in range(onnx.defs.onnx_opset_version(), 11, -1):
         with suppress(ValueError, NotImplementedError):
-            _run(_by_onnxruntime, probe, opset)
+            _run(_by_onnxruntime, opset, probe)
             return opset
     return 11

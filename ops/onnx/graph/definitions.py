@@ -8,7 +8,7 @@ from onnx import AttributeProto, defs
 
 from ....shapes import ShapeError
 from ..schemas import schema_of
-from .node import Node
+from .node import GraphNode
 from .protos import attribute_value, to_type
 
 
@@ -16,53 +16,54 @@ def schema_for(op_type: str, opset: int | None) -> defs.OpSchema | None:
     if opset is None:
         raise ShapeError("the model imports no opset of the default domain")
     schema = schema_of(op_type, opset)
-    # Before opset 7, broadcasting had rules of its own, which are not supported.
-    return None if schema is None or _has_old_broadcasting(schema) else schema
+    return None if schema is None or _is_obsolete(schema) else schema
 
 
 @cache
-def _has_old_broadcasting(schema: defs.OpSchema) -> bool:
-    return "broadcast" in schema.attributes or (schema.name == "PRelu" and schema.since_version < 7)
+def _is_obsolete(schema: defs.OpSchema) -> bool:
+    """Broadcasting had rules of its own before opset 7, and Scan had a batch axis before 9."""
+    first = {"PRelu": 7, "Scan": 9}.get(schema.name, 0)
+    return "broadcast" in schema.attributes or schema.since_version < first
 
 
 @cache
 def defaults_of(schema: defs.OpSchema) -> dict[str, Any]:
-    given = ((name, each.default_value) for name, each in schema.attributes.items())
-    return {name: attribute_value(each) for name, each in given if each.type}
+    defaults = (formal.default_value for formal in schema.attributes.values())
+    return {default.name: attribute_value(default) for default in defaults if default.type}
 
 
 @cache
 def _attribute_types(schema: defs.OpSchema) -> tuple[dict[str, int], frozenset[str]]:
     formals = schema.attributes.items()
-    required = frozenset(name for name, each in formals if each.required)
-    return {name: int(cast(int, each.type)) for name, each in formals}, required
+    required = frozenset(name for name, formal in formals if formal.required)
+    return {name: int(cast(int, formal.type)) for name, formal in formals}, required
 
 
-def check_node(node: Node, schema: defs.OpSchema, attributes: list[onnx.AttributeProto]) -> None:
+def check_node(
+    node: GraphNode, schema: defs.OpSchema, attributes: list[onnx.AttributeProto]
+) -> None:
     types, required = _attribute_types(schema)
     for name in required - node.attrs.keys():
         raise ShapeError(f"the attribute {name!r} is required")
-    for each in attributes:
-        if types.get(each.name, each.type) != each.type:
-            wanted = AttributeProto.AttributeType.Name(types[each.name])
-            raise ShapeError(f"the attribute {each.name!r} must be of type {wanted}")
+    for given in attributes:
+        if types.get(given.name, given.type) != given.type:
+            wanted = AttributeProto.AttributeType.Name(types[given.name])
+            raise ShapeError(f"the attribute {given.name!r} must be of type {wanted}")
     if not schema.min_input <= len(node.inputs) <= schema.max_input:
         raise ShapeError(f"it cannot have {len(node.inputs)} inputs")
     if not node.output_count:
         raise ShapeError("it has no outputs")
 
 
-def function_body(node: Node, schema: Any, proto: onnx.NodeProto) -> onnx.FunctionProto | None:
-    """The body of an operator that ONNX defines as a function."""
+def function_body(node: GraphNode, schema: Any, proto: onnx.NodeProto) -> onnx.FunctionProto | None:
+    """Returns the body of an operator that ONNX defines as a function."""
     if schema.has_function:
         return cast(onnx.FunctionProto, schema.function_body)
     if not schema.has_context_dependent_function:
         return None
     # It is chosen by element types and ranks. Our symbols would mean nothing to it.
-    types = [
-        each and to_type(each, lambda x: x if isinstance(x, int) else "") for each in node.inputs
-    ]
-    encoded = [each.SerializeToString() if each else b"" for each in types]
+    types = [x and to_type(x, lambda dim: dim if isinstance(dim, int) else "") for x in node.inputs]
+    encoded = [known.SerializeToString() if known else b"" for known in types]
     try:
         body = schema.get_context_dependent_function(proto.SerializeToString(), encoded)
     except onnx.shape_inference.InferenceError as error:

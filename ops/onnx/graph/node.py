@@ -1,74 +1,75 @@
 """One node with its inputs, as handlers see it."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 from onnx import defs
 
-from ....shapes import Condition, Requirement, ShapeError
+from ....shapes import Condition, Requirement, ShapeError, Size
 from .state import State
-from .values import Dense, Gap, Value, names_of
+from .values import Dim, Gap, TensorInfo, ValueInfo, names_of, scalars_of
 
-if TYPE_CHECKING:
-    from .walker import Place, Walker
+
+class Subgraph(Protocol):
+    """The value of a graph attribute: a function that is closed over the enclosing scopes."""
+
+    def __call__(
+        self, state: State, inputs: Sequence[ValueInfo], annotates: bool = True
+    ) -> list[ValueInfo]: ...
 
 
 @dataclass
-class Node:
+class GraphNode:
     op_type: str
     label: str
-    inputs: list[Value | None]
+    inputs: list[ValueInfo | None]
     attrs: dict[str, Any]
     output_count: int
     schema: defs.OpSchema | None
-    walker: "Walker"
-    place: "Place"
-
-    @property
-    def state(self) -> State:
-        return self.walker.state
+    state: State
 
     @property
     def version(self) -> int:
         return self.schema.since_version if self.schema else 0
 
-    def input(self, position: int) -> Value | None:
+    def input(self, position: int) -> ValueInfo | None:
         return self.inputs[position] if position < len(self.inputs) else None
 
-    def tensor(self, position: int) -> Dense:
-        found = self.input(position)
-        if not isinstance(found, Dense):
+    def tensor(self, position: int) -> TensorInfo:
+        if not isinstance(found := self.input(position), TensorInfo):
             raise ShapeError(f"input {position} must be a tensor")
         return found
 
     def scalar(self, position: int) -> Any:
-        """The one element of an input, or None if that is absent or not known."""
-        contents = None if self.input(position) is None else self.tensor(position).contents
-        return contents[0] if contents and len(contents) == 1 else None
+        """Returns the one element of an input, or None if that is absent or not known."""
+        elements = None if self.input(position) is None else self.tensor(position).elements
+        return elements[0] if elements and len(elements) == 1 else None
 
     def require(self, condition: Condition | bool, message: str, **details: Any) -> None:
-        self.state.require(
-            Requirement(Condition(condition).expression, message, details), self.label
-        )
+        requirement = Requirement(Condition(condition).expression, message, details)
+        self.state.require(requirement, self.label)
+
+    def axis(self, axis: int, rank: int) -> int:
+        """Returns the axis counted from the left. It must exist."""
+        self.require(-rank <= axis < rank, "there is no axis {axis}", axis=axis)
+        return axis % rank
+
+    def size(self, formula: Size | Dim) -> Dim:
+        return self.state.size(formula, self.label)
 
     def gap(self) -> Gap:
-        """Why something that this node makes of its inputs is not known."""
+        """Returns why something that this node makes of its inputs is not known."""
         symbols = self.state.symbols
-        tensors = [each for each in self.inputs if isinstance(each, Dense)]
-        known: Mapping[str, Gap]
+        tensors = [value for value in self.inputs if isinstance(value, TensorInfo)]
         for tensor in tensors:
             if tensor.gap is not None:
                 return tensor.gap
-            for known, parts in ((symbols.hidden, tensor.contents), (symbols.sizes, tensor.shape)):
-                names = sorted(name for each in parts or () for name in names_of(each))
-                for gap in (known[name] for name in names if name in known):
-                    if gap.cause != "values":
-                        return Gap(gap.cause, gap.node)
-        if tensors and all(self._follows_from_sizes(each) for each in tensors):
-            return Gap("inexpressible", self.label)
-        return Gap("values", self.label)
-
-    def _follows_from_sizes(self, tensor: Dense) -> bool:
-        names = (name for each in tensor.contents or () for name in names_of(each))
-        return tensor.contents is not None and not self.state.symbols.any_since(0, names)
+            for name in sorted({name for x in scalars_of(tensor) for name in names_of(x)}):
+                gap = symbols.opaque.get(name) or symbols.sizes.get(name)
+                if gap and gap.cause != "values":
+                    return Gap(gap.cause, gap.node)
+        is_settled = all(
+            x.elements is not None and not symbols.has_fresh(x.elements) for x in tensors
+        )
+        return Gap("inexpressible" if tensors and is_settled else "values", self.label)

@@ -4,12 +4,13 @@ import keyword
 import re
 from collections.abc import Iterable
 from itertools import count
+from typing import Any
 
 import onnx
 
 from ....shapes.symbolic.facts import Facts
 from ....shapes.symbolic.nodes import AtMost, Expr, symbol
-from .values import Gap
+from .values import Gap, names_of
 
 _ANONYMOUS = ("", "?", "-1")
 
@@ -21,17 +22,17 @@ class Symbols:
         """Our name for each of the model's: the same, unless that is no identifier."""
         self.sizes: dict[str, Gap] = {}
         """Fresh sizes."""
-        self.hidden: dict[str, Gap] = {}
+        self.opaque: dict[str, Gap] = {}
         """Elements of small tensors that are not known. They never appear in a result."""
-        self.births: dict[str, int] = {}
         self.position = 0
         """That of the main graph's current node. Fresh names carry it, so `bind` keeps them."""
         self.nonempty = Facts()
         """That no input is empty."""
         self._taken = {"min", "max", *keyword.kwlist}
+        self._marks: dict[str, int] = {}
         self._serials: dict[str, int] = {}
-        names = [each for each in dict.fromkeys(declared) if each.strip() not in _ANONYMOUS]
-        plain = {each for each in names if each.isidentifier()} - self._taken
+        names = [name for name in dict.fromkeys(declared) if name.strip() not in _ANONYMOUS]
+        plain = set(filter(str.isidentifier, names)) - self._taken
         self._taken |= plain
         for name in names:
             self._add_input(name, name if name in plain else self._unused(name))
@@ -47,17 +48,22 @@ class Symbols:
 
     def fresh(self, hint: str) -> Expr:
         name = self._unused(f"{hint}_{self.position}")
-        self.births[name] = len(self.births)
+        self._marks[name] = len(self._marks)
         return symbol(name)
 
-    def hide(self, gap: Gap) -> Expr:
+    def opaque_element(self, gap: Gap) -> Expr:
         found = self.fresh("element")
-        self.hidden[found.name] = gap
+        self.opaque[found.name] = gap
         return found
 
-    def any_since(self, mark: int, names: Iterable[str]) -> bool:
-        """Whether one of these was made after `mark`, an earlier `len(births)`."""
-        return any(self.births.get(name, -1) >= mark for name in names)
+    @property
+    def mark(self) -> int:
+        """The number of fresh symbols so far."""
+        return len(self._marks)
+
+    def has_fresh(self, scalars: Iterable[Any], since: int = 0) -> bool:
+        """Returns whether these use a fresh symbol that was made after the mark `since`."""
+        return any(self._marks.get(name, -1) >= since for x in scalars for name in names_of(x))
 
     def _add_input(self, original: str, name: str) -> None:
         self.inputs[original] = name

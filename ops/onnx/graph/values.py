@@ -5,22 +5,17 @@ from dataclasses import dataclass
 from math import prod
 from typing import Any, Literal, NamedTuple, TypeAlias
 
-import onnx
-from onnx import TensorProto, numpy_helper
-
-from ....shapes import ShapeError, Size, Unknown
+from ....shapes import FLOAT, INTEGER, DType, Unknown
 from ....shapes.symbolic.nodes import Expr, is_expression, names_in
+from ..floats import SymbolicFloat
 
 Dim: TypeAlias = int | Expr
 Cause = Literal["values", "unsupported", "undeclared", "inexpressible"]
 
-INDICES = {TensorProto.INT32, TensorProto.INT64}
-INTEGERS = INDICES | {
-    getattr(TensorProto, name) for name in ("INT8", "INT16", "UINT8", "UINT16", "UINT32", "UINT64")
-}
-FLOATS = {TensorProto.FLOAT16, TensorProto.FLOAT, TensorProto.DOUBLE}
-MOST_FOLLOWED = dict.fromkeys([*INTEGERS, TensorProto.BOOL], 128) | dict.fromkeys(FLOATS, 16)
-"""By element type, the size of the largest tensor whose elements are followed."""
+BOOL, INT64, FLOAT32 = DType("bool"), DType("int64"), DType("float32")
+INDICES, INTEGERS, FLOATS = {DType("int32"), INT64}, set(INTEGER), set(FLOAT)
+_MOST_ELEMENTS = dict.fromkeys([*INTEGERS, BOOL], 128) | dict.fromkeys(FLOATS, 16)
+"""By dtype, the size of the largest tensor whose elements are propagated."""
 
 _EXPLANATIONS = {
     "values": "depends on tensor values",
@@ -53,28 +48,23 @@ class Gap:
         return f"{self.bounds or 'a rank'} {self.reason}, at {self.node}"
 
 
-class Span(NamedTuple):
-    """The least and the greatest element. Both occur, unless the tensor is empty."""
+class TensorInfo(NamedTuple):
+    """What is known of a tensor. None stands for a part that is not."""
 
-    low: Dim
-    high: Dim
-
-
-class Dense(NamedTuple):
-    """A tensor."""
-
-    element: int
-    """ONNX's code for the element type, or 0 if that is not known."""
+    dtype: DType | None
     shape: tuple[Dim, ...] | None
-    contents: tuple[Any, ...] | None = None
-    """The elements in row-major order: numbers, bools, expressions or `Real`s."""
-    spans: tuple[Span, ...] = ()
-    """One for all the elements, or one for each position on the last axis."""
+    elements: tuple[Any, ...] | None = None
+    """In row-major order: numbers, bools, expressions or `SymbolicFloat`s."""
+    ranges: tuple[tuple[Dim, Dim], ...] = ()
+    """The least and the greatest element, of all or at each position on the last axis.
+
+    Both occur, unless the tensor is empty.
+    """
     gap: Gap | None = None
     """Why the shape is None."""
 
     @property
-    def count(self) -> int | None:  # type: ignore[override]
+    def size(self) -> int | None:
         """The number of elements, if it is a plain number."""
         if self.shape is None or any(type(size) is not int for size in self.shape):
             return None
@@ -82,95 +72,73 @@ class Dense(NamedTuple):
 
     @property
     def is_small(self) -> bool:
-        count = self.count
-        return count is not None and count <= MOST_FOLLOWED.get(self.element, -1)
+        size = self.size
+        return (
+            size is not None and self.dtype in _MOST_ELEMENTS and size <= _MOST_ELEMENTS[self.dtype]
+        )
 
 
-class Listed(NamedTuple):
-    """A sequence of tensors."""
-
+class SequenceInfo(NamedTuple):
+    dtype: DType | None
     length: Dim
-    item: Dense | None
+    item: TensorInfo | None
     """What all the items share, with None for a size in which they differ. None if it is empty."""
-    items: tuple[Dense, ...] | None
-    element: int
+    items: tuple[TensorInfo, ...] | None = None
+
+    @classmethod
+    def of(cls, dtype: DType | None, items: Sequence[TensorInfo]) -> "SequenceInfo":
+        return cls(dtype, len(items), common_item(items), tuple(items))
 
 
-class Maybe(NamedTuple):
-    """An optional value."""
-
-    inner: "Value"
+class OptionalInfo(NamedTuple):
+    inner: "ValueInfo"
     is_present: bool | None
 
 
-Value: TypeAlias = Dense | Listed | Maybe
-Merge: TypeAlias = Callable[[Sequence[Any]], Any]
+ValueInfo: TypeAlias = TensorInfo | SequenceInfo | OptionalInfo
 
 
-def as_dim(size: Size | Expr | int) -> Dim:
-    return Size(size).value
-
-
-def from_tensor(tensor: onnx.TensorProto) -> Dense:
-    """A constant. Weights are never read, and nothing at all from another file."""
-    value = Dense(tensor.data_type, tuple(tensor.dims))
-    if min(tensor.dims, default=0) < 0:
-        raise ShapeError(f"the constant {tensor.name!r} has the shape {list(tensor.dims)}")
-    if not value.is_small or tensor.data_location == TensorProto.EXTERNAL:
-        return value
-    try:
-        return value._replace(contents=tuple(numpy_helper.to_array(tensor).ravel().tolist()))
-    except ValueError:  # its data was stripped
-        return value
-
-
-def listed(items: Sequence[Dense], element: int) -> Listed:
-    return Listed(len(items), shared(items), tuple(items), element)
-
-
-def shared(items: Sequence[Dense | None]) -> Dense | None:
-    """The summary of a sequence's items."""
-    present = [each for each in items if each is not None]
-    summary = merged(present, common, Gap("values", "a sequence")) if present else None
-    return summary if isinstance(summary, Dense) else None
+def common_item(items: Sequence[TensorInfo | None]) -> TensorInfo | None:
+    present = [item for item in items if item is not None]
+    summary = join(present, common, Gap("values", "a sequence")) if present else None
+    return summary if isinstance(summary, TensorInfo) else None
 
 
 def common(sizes: Sequence[Any]) -> Any:
     return sizes[0] if all(size == sizes[0] for size in sizes) else None
 
 
-def merged(values: Sequence[Any], merge: Merge, gap: Gap) -> Value:
-    """One value that stands for any of several. `merge` joins each size that they have."""
-    if any(isinstance(each, Maybe) for each in values):
-        inner = [each.inner if isinstance(each, Maybe) else each for each in values]
-        flags = [each.is_present if isinstance(each, Maybe) else True for each in values]
-        return Maybe(merged(inner, merge, gap), common(flags))
-    element = max(each.element for each in values)
-    if all(isinstance(each, Listed) for each in values):
-        length = merge([each.length for each in values])
-        return Listed(length, shared([each.item for each in values]), None, element)
-    if any(isinstance(each, Listed) for each in values):
-        return Dense(0, None, gap=gap)
-    shapes = [each.shape for each in values]
+def join(values: Sequence[Any], join_sizes: Callable[[Sequence[Any]], Any], gap: Gap) -> ValueInfo:
+    """Returns one value that stands for any of several."""
+    if any(isinstance(value, OptionalInfo) for value in values):
+        pairs = (value if isinstance(value, OptionalInfo) else (value, True) for value in values)
+        inner, flags = zip(*pairs, strict=True)
+        return OptionalInfo(join(inner, join_sizes, gap), common(flags))
+    dtype = next((value.dtype for value in values if value.dtype), None)
+    if all(isinstance(value, SequenceInfo) for value in values):
+        length = join_sizes([value.length for value in values])
+        return SequenceInfo(dtype, length, common_item([value.item for value in values]))
+    if any(isinstance(value, SequenceInfo) for value in values):
+        return TensorInfo(None, None, gap=gap)
+    shapes = [value.shape for value in values]
     if None in shapes or len(set(map(len, shapes))) > 1:
-        return Dense(element, None, gap=next((each.gap for each in values if each.gap), gap))
-    return Dense(element, tuple(map(merge, zip(*shapes, strict=True))))
+        return TensorInfo(dtype, None, gap=next((x.gap for x in values if x.gap), gap))
+    return TensorInfo(dtype, tuple(map(join_sizes, zip(*shapes, strict=True))))
 
 
-def symbols_of(value: Value | None) -> Iterator[str]:
-    """The names in a value's sizes and integer elements."""
-    if isinstance(value, Maybe):
-        yield from symbols_of(value.inner)
-    elif isinstance(value, Listed):
-        yield from names_of(value.length)
+def scalars_of(value: ValueInfo | None) -> Iterator[Any]:
+    """Yields a value's lengths, sizes and elements."""
+    if isinstance(value, OptionalInfo):
+        yield from scalars_of(value.inner)
+    elif isinstance(value, SequenceInfo):
+        yield value.length
         for item in value.items or [value.item]:
-            yield from symbols_of(item)
+            yield from scalars_of(item)
     elif value is not None:
-        for each in (*(value.shape or ()), *(value.contents or ())):
-            yield from names_of(each)
+        yield from (*(value.shape or ()), *(value.elements or ()))
 
 
-def names_of(element: Any) -> frozenset[str]:
-    if isinstance(element, tuple):  # a Real
-        return frozenset().union(*map(names_of, element[1]))
-    return names_in(element) if is_expression(element) else frozenset()
+def names_of(scalar: Any) -> frozenset[str]:
+    if isinstance(scalar, SymbolicFloat):
+        return frozenset().union(*map(names_of, scalar.operands))
+    return names_in(scalar) if is_expression(scalar) else frozenset()

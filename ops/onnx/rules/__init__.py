@@ -1,37 +1,7 @@
 """The shape rules of ONNX's default domain, one module a family. They have no kernel of ours."""
 
-from . import (
-    attention,
-    creating,
-    detection,
-    indexing,
-    linear,
-    movement,
-    normalising,
-    pointwise,
-    quantising,
-    recurrent,
-    reductions,
-    resizing,
-    signals,
-    text,
-    windows,
-)
+from importlib import import_module
+from pkgutil import iter_modules
 
-__all__ = [
-    "attention",
-    "creating",
-    "detection",
-    "indexing",
-    "linear",
-    "movement",
-    "normalising",
-    "pointwise",
-    "quantising",
-    "recurrent",
-    "reductions",
-    "resizing",
-    "signals",
-    "text",
-    "windows",
-]
+for _family in iter_modules(__path__):
+    import_module(f".{_family.name}", __name__)

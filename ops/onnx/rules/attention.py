@@ -4,23 +4,14 @@ from typing import Annotated
 
 from ....shapes import Size, Sizes, require, require_broadcasts_to, select
 from ...declaration.tensor import Input, Tensor
-from .declaring import (
-    ZERO,
-    Count,
-    Image,
-    PositionVector,
-    Positive,
-    divided,
-    require_shape,
-    rule,
-)
+from .declaring import ZERO, Count, Image, PositionVector, Positive, divided, require_shape, rule
 
 Heads = Annotated[Tensor, Input(min_rank=3, max_rank=4)]
 Table = Annotated[Tensor, Input(min_rank=2, max_rank=3)]
 
 
 def _by_head(x: Tensor, heads: Size | None) -> Sizes:
-    """The batch, the heads, the length and the width of a head, which rank 3 packs together."""
+    """Returns the batch, the heads, the length and the width of a head. Rank 3 packs the heads."""
     if x.rank == 4:
         require(x.shape[1] >= 1, "there must be a head")
         return x.shape
@@ -45,7 +36,7 @@ def attention(
     """Scaled dot-product attention: the result, the keys and values so far, and the scores."""
     require(q.rank == k.rank == v.rank, "Q, K and V must have one rank")
     batch, heads, queries, width = _by_head(q, q_num_heads)
-    keys, values = (Tensor(_by_head(each, kv_num_heads), "bool") for each in (k, v))
+    keys, values = (x.like(_by_head(x, kv_num_heads)) for x in (k, v))
     (_, shared, length, _), value_width = keys.shape, values.shape[3]
     require_shape("K, by head,", keys, [batch, shared, length, width])
     require_shape("V, by head,", values, [batch, shared, length, value_width])

@@ -2,12 +2,12 @@
 
 from typing import Annotated
 
-from ....shapes import FLOAT, DType, Size, ceil_divide, maximum, require, select
-from ...declaration.structural import DTypeOf, Enumerated
+from ....shapes import DType, Size, ceil_divide, maximum, require, select
+from ...declaration.structural import Enumerated
 from ...declaration.tensor import Tensor
 from .declaring import ONE, Matrix, Positive, Shape, rule
 
-FLOAT32, INT32, INT64 = DType("float32"), DType("int32"), DType("int64")
+FLOAT32, INT32 = DType("float32"), DType("int32")
 Bound = Annotated[
     int, Enumerated(lambda site: range(-site.rank() - 1, site.rank() + 2), "bounds <= rank + 1")
 ]
@@ -46,18 +46,13 @@ def eye_like(x: Matrix, *, dtype: DType | None = None) -> Tensor:
 
 
 @rule("RandomNormal RandomUniform")
-def random(*, shape: Shape, dtype: Annotated[DType, DTypeOf(FLOAT)] = FLOAT32) -> Tensor:
+def random(*, shape: Shape, dtype: DType = FLOAT32) -> Tensor:
     """Random floats."""
     return Tensor(shape, dtype)
 
 
 @rule("Multinomial")
-def multinomial(
-    x: Matrix,
-    *,
-    sample_size: Positive = ONE,
-    dtype: Annotated[DType, DTypeOf((INT32, INT64))] = INT32,
-) -> Tensor:
+def multinomial(x: Matrix, *, sample_size: Positive = ONE, dtype: DType = INT32) -> Tensor:
     """Draws classes, with each row of `x` as their logarithmic chances."""
     require(x.shape[1] >= 1, "there must be a class to draw")
     return Tensor([x.shape[0], sample_size], dtype)

@@ -13,9 +13,11 @@ from onnx import defs
 
 from ....shapes import Size, Sizes, product, require, same_sizes
 from ....shapes.rules.size import SizeLike
+from ...declaration.kinds import Either, Kind
 from ...declaration.numeric import Integer, Integers
 from ...declaration.operator import Function, Operator, operator
 from ...declaration.signature import Signature
+from ...declaration.structural import DTypeOf
 from ...declaration.tensor import Input, Tensor
 from ..schemas import PREFIX, dtypes_of, schema_of, tensor_formals
 
@@ -55,7 +57,7 @@ def rule(op_types: str) -> Callable[[Function], Function]:
 
 
 def require_shape(name: str, tensor: Tensor | None, wanted: Sequence[SizeLike]) -> None:
-    """For an input that may be absent."""
+    """An input that is absent meets any requirement."""
     if tensor is not None:
         message = f"{name} must have the shape {{wanted}}, not {{shape}}"
         require(same_sizes(tensor.shape, wanted), message, wanted=wanted, shape=tensor.shape)
@@ -82,4 +84,15 @@ def _typed(signature: Signature, schema: defs.OpSchema) -> Signature:
         like = None if leader == parameter.name else leader
         spec = replace(parameter.spec, dtypes=dtypes_of(formal), like=like)
         inputs[position] = replace(parameter, spec=spec)
-    return replace(signature, inputs=tuple(inputs))
+    attributes = {
+        name: replace(attribute, kind=_typed_kind(attribute.kind, schema))
+        for name, attribute in signature.attributes.items()
+    }
+    return replace(signature, inputs=tuple(inputs), attributes=attributes)
+
+
+def _typed_kind(kind: Kind, schema: defs.OpSchema) -> Kind:
+    """An attribute that names a dtype names that of the first output."""
+    if isinstance(kind, Either):
+        return replace(kind, kinds=tuple(_typed_kind(member, schema) for member in kind.kinds))
+    return DTypeOf(dtypes_of(schema.outputs[0])) if isinstance(kind, DTypeOf) else kind

@@ -104,7 +104,7 @@ def einsum(*tensors: Tensor, equation: Annotated[str, Equation()]) -> Tensor:
 
 
 def _labelled(term: str, shape: Sizes) -> dict[str, Sizes]:
-    """The sizes under each letter of a term. A dot stands for the ellipsis."""
+    """Returns the sizes under each letter of a term. A dot stands for the ellipsis."""
     spare = len(shape) - len(term.replace(".", ""))
     message = "the term {term} does not fit the shape {shape}"
     require(spare >= 0 if "." in term else spare == 0, message, term=term, shape=shape)

@@ -46,7 +46,7 @@ class ListedAxes(AxesOf):
     """Axes that pair up with the entries of other lists. Longer lists are not enumerated."""
 
     def structures(self, site: Site) -> list[Any]:
-        return [each for each in super().structures(site) if len(each) <= 2]
+        return [axes for axes in super().structures(site) if len(axes) <= 2]
 
     def limit(self, bound: int) -> str:
         return "<= 2 listed axes"
@@ -65,7 +65,7 @@ class NewAxes(ListedAxes):
         return super().structures(Site({"output": site.rank() + 2}, wide=site.wide))
 
 
-Listed = Annotated[tuple[int, ...], ListedAxes()]
+AxisList = Annotated[tuple[int, ...], ListedAxes()]
 
 
 def listed_count(site: Site) -> list[int]:
@@ -77,7 +77,7 @@ def listed_or_all(site: Site) -> list[int]:
 
 
 def with_sizes(data: Tensor, axes: Sequence[int] | None, sizes: Sequence[Size]) -> Tensor:
-    """`data` with new sizes on the listed axes, or on the leading ones."""
+    """Returns `data` with new sizes on the listed axes, or on the leading ones."""
     changed = dict(zip(range(len(sizes)) if axes is None else axes, sizes, strict=True))
     return data.like([changed.get(axis, size) for axis, size in enumerate(data.shape)])
 
@@ -169,7 +169,7 @@ def split(
     last = size - part * (count - 1)
     message = "{size} cannot be cut into {count} parts of {part}"
     require(last >= 0, message, size=size, count=count, part=part)
-    return [x.resized(axis, each) for each in [*[part] * (count - 1), last]]
+    return [x.resized(axis, length) for length in [*[part] * (count - 1), last]]
 
 
 def _bound_counts(site: Site) -> Sequence[int]:
@@ -180,8 +180,8 @@ Bounds = Annotated[Sizes, Integers(lengths=lambda site: [len(site.attrs["starts"
 
 
 def sliced(size: Size, start: Size, end: Size, step: Size) -> tuple[Size, Size]:
-    """The first position and the length. Unlike Python's, a start before 0 is 0 going back too."""
-    start, end = (_clamped_if_endless(each, size) for each in (start, end))
+    """Returns the first position and the length. Unlike Python, it clamps any start to 0."""
+    start, end = (_clamped_if_endless(bound, size) for bound in (start, end))
     backward = select(from_end(start, size) < 0, 0, start)
     cut = python_slice(size, select(step > 0, start, backward), end, step)
     return cut.start, cut.length
@@ -200,7 +200,7 @@ def slice_(
     *,
     starts: Annotated[Sizes, Integers(lengths=_bound_counts)],
     ends: Bounds,
-    axes: Listed | None = None,
+    axes: AxisList | None = None,
     steps: Bounds | None = None,
 ) -> Tensor:
     """Takes `start:end:step` on the listed axes. Bounds outside an axis are clamped to it."""
@@ -216,7 +216,7 @@ def pad(
     data: Tensor,
     *,
     pads: Annotated[Sizes, Integers(lengths=lambda site: [2 * listed_count(site)[0]])],
-    axes: Listed | None = None,
+    axes: AxisList | None = None,
     mode: Literal["constant", "reflect", "edge", "wrap"] = "constant",
 ) -> Tensor:
     """Adds elements before and after the listed axes. A negative amount removes them."""
@@ -239,7 +239,7 @@ def center_crop_pad(
     x: Ranked,
     *,
     shape: Annotated[Sizes, Integers(low=0, lengths=listed_or_all)],
-    axes: Listed | None = None,
+    axes: AxisList | None = None,
 ) -> Tensor:
     """Crops or pads the listed axes to `shape`, evenly on both sides."""
     return with_sizes(x, axes or None, shape)

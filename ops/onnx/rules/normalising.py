@@ -5,16 +5,7 @@ from typing import Annotated
 from ....shapes import require, require_broadcasts_to
 from ...declaration.structural import Axis, AxisSet, Enumerated
 from ...declaration.tensor import Tensor
-from .declaring import (
-    Channels,
-    Positive,
-    Ranked,
-    Spatial,
-    Vector,
-    divided,
-    require_shape,
-    rule,
-)
+from .declaring import Channels, Positive, Ranked, Spatial, Vector, divided, require_shape, rule
 
 
 @rule("BatchNormalization")
@@ -29,8 +20,8 @@ def batch_normalization(
 ) -> list[Tensor]:
     """Normalises each channel. In training, it also gives the new running mean and variance."""
     channels = x.shape[1:2] or [1]
-    for name, each in {"scale": scale, "B": bias, "mean": mean, "var": variance}.items():
-        require_shape(name, each, channels)
+    for name, vector in {"scale": scale, "B": bias, "mean": mean, "var": variance}.items():
+        require_shape(name, vector, channels)
     return [x.like(x.shape), *[mean.like(channels)] * (2 * training_mode)]
 
 
@@ -56,9 +47,8 @@ def layer_normalization(
     x: Ranked, scale: Tensor, bias: Tensor | None = None, *, axis: Axis = -1
 ) -> list[Tensor]:
     """Normalises over the axes from `axis` on. It also gives their mean and inverse deviation."""
-    for each in (scale, bias):
-        if each is not None:
-            require_broadcasts_to(each.shape, x.shape)
+    for operand in filter(None, (scale, bias)):
+        require_broadcasts_to(operand.shape, x.shape)
     statistic = Tensor([*x.shape[:axis], *[1] * (x.rank - axis)], "float32")
     return [x.like(x.shape), statistic, statistic]
 

@@ -1,8 +1,9 @@
 """Operators that work element by element."""
 
-from typing import Annotated, Literal
+from typing import Literal
 
 from ....shapes import (
+    BFLOAT16,
     FLOAT,
     DType,
     broadcast,
@@ -10,7 +11,6 @@ from ....shapes import (
     require_broadcasts_to,
     require_same_shape,
 )
-from ...declaration.structural import DTypeOf
 from ...declaration.tensor import Tensor
 from .declaring import Single, require_single, rule
 
@@ -58,7 +58,7 @@ def comparison(a: Tensor, b: Tensor) -> Tensor:
 @rule("Max Mean Min Sum")
 def variadic(*tensors: Tensor) -> Tensor:
     """A function of any number of tensors that broadcast together."""
-    return tensors[0].like(broadcast(*(each.shape for each in tensors)))
+    return tensors[0].like(broadcast(*(tensor.shape for tensor in tensors)))
 
 
 @rule("Where")
@@ -111,7 +111,7 @@ def cast_like(x: Tensor, target_type: Tensor) -> Tensor:
 @rule("BitCast")
 def bit_cast(x: Tensor, *, to: DType) -> Tensor:
     """Reads the bits of each element as another dtype of the same width."""
-    require(x.dtype.itemsize == to.itemsize, "the two dtypes must have the same width")
+    require(x.dtype.bits == to.bits, "the two dtypes must have the same width")
     return Tensor(x.shape, to)
 
 
@@ -122,7 +122,10 @@ def bernoulli(x: Tensor, *, dtype: DType | None = None) -> Tensor:
 
 
 @rule("RandomNormalLike RandomUniformLike")
-def random_like(x: Tensor, *, dtype: Annotated[DType, DTypeOf(FLOAT)] | None = None) -> Tensor:
+def random_like(x: Tensor, *, dtype: DType | None = None) -> Tensor:
     """Random floats in the shape of `x`."""
-    require(dtype is not None or x.dtype in FLOAT, "dtype is needed unless the input is a float")
+    require(
+        dtype is not None or x.dtype in FLOAT + BFLOAT16,
+        "dtype is needed unless the input is a float",
+    )
     return bernoulli(x, dtype=dtype)

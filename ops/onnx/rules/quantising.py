@@ -2,18 +2,10 @@
 
 from typing import Annotated
 
-from ....shapes import Size, ceil_divide, maximum, product, require, same_sizes
+from ....shapes import DType, Size, ceil_divide, maximum, product, require, same_sizes
 from ...declaration.structural import Enumerated
 from ...declaration.tensor import Tensor
-from .declaring import (
-    ONE,
-    ZERO,
-    Count,
-    Positive,
-    Ranked,
-    Spatial,
-    rule,
-)
+from .declaring import ONE, ZERO, Count, Positive, Ranked, Spatial, rule
 from .linear import matmul
 from .windows import AutoPad, Pads, Steps, convolution
 
@@ -60,10 +52,12 @@ def dequantize(
     *,
     axis: LaxAxis = 1,
     block_size: Count = ZERO,
+    output_dtype: DType | None = None,
 ) -> Tensor:
-    """`(x - zero_point) * scale`."""
+    """`(x - zero_point) * scale`, by default in the dtype of the scale."""
     _require_scales(x, scale, zero_point, axis, block_size)
-    return scale.like(x.shape)
+    require(bool(output_dtype) or scale.dtype.bits > 8, "a scale of 8 bits needs an output_dtype")
+    return Tensor(x.shape, output_dtype or scale.dtype)
 
 
 @rule("DynamicQuantizeLinear")

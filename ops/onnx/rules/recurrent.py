@@ -1,5 +1,6 @@
 """Recurrent layers."""
 
+from collections.abc import Callable
 from typing import Literal
 
 from ....shapes import Size, require
@@ -9,34 +10,7 @@ from .declaring import Cube, Matrix, PositionVector, Positive, require_shape, ru
 Direction = Literal["forward", "reverse", "bidirectional"]
 
 
-def _layer(
-    gates: int,
-    x: Tensor,
-    w: Tensor,
-    r: Tensor,
-    bias: Tensor | None,
-    sequence_lens: Tensor | None,
-    initial_h: Tensor | None,
-    hidden_size: Size | None,
-    direction: Direction,
-    layout: bool,
-) -> list[Tensor]:
-    """The hidden state at every step, and at the last."""
-    steps, batch, features = x.shape[layout], x.shape[not layout], x.shape[2]
-    ways = Size(1 + (direction == "bidirectional"))
-    hidden = r.shape[2] if hidden_size is None else hidden_size
-    require(hidden >= 1, "the hidden size must be >= 1")
-    state = [batch, ways, hidden] if layout else [ways, batch, hidden]
-    require_shape("W", w, [ways, gates * hidden, features])
-    require_shape("R", r, [ways, gates * hidden, hidden])
-    require_shape("B", bias, [ways, 2 * gates * hidden])
-    require_shape("sequence_lens", sequence_lens, [batch])
-    require_shape("initial_h", initial_h, state)
-    return [x.like([batch, steps, ways, hidden] if layout else [steps, *state]), x.like(state)]
-
-
-def _declare_simple(op_type: str, gates: int) -> None:
-    @rule(op_type)
+def _recurrent_layer(gates: int) -> Callable[..., list[Tensor]]:
     def layer(
         x: Cube,
         w: Cube,
@@ -50,13 +24,23 @@ def _declare_simple(op_type: str, gates: int) -> None:
         layout: bool = False,
     ) -> list[Tensor]:
         """The hidden state at every step, and at the last. With `layout`, the batch comes first."""
-        return _layer(
-            gates, x, w, r, bias, sequence_lens, initial_h, hidden_size, direction, layout
-        )
+        steps, batch, features = x.shape[layout], x.shape[not layout], x.shape[2]
+        ways = Size(1 + (direction == "bidirectional"))
+        hidden = r.shape[2] if hidden_size is None else hidden_size
+        require(hidden >= 1, "the hidden size must be >= 1")
+        state = [batch, ways, hidden] if layout else [ways, batch, hidden]
+        require_shape("W", w, [ways, gates * hidden, features])
+        require_shape("R", r, [ways, gates * hidden, hidden])
+        require_shape("B", bias, [ways, 2 * gates * hidden])
+        require_shape("sequence_lens", sequence_lens, [batch])
+        require_shape("initial_h", initial_h, state)
+        return [x.like([batch, steps, ways, hidden] if layout else [steps, *state]), x.like(state)]
+
+    return layer
 
 
-_declare_simple("RNN", gates=1)
-_declare_simple("GRU", gates=3)
+rule("RNN")(_recurrent_layer(gates=1))
+rule("GRU")(_recurrent_layer(gates=3))
 
 
 @rule("LSTM")
@@ -75,7 +59,8 @@ def long_short_term_memory(
     layout: bool = False,
 ) -> list[Tensor]:
     """The hidden state at every step, and the last hidden state and cell."""
-    every, last = _layer(4, x, w, r, bias, sequence_lens, initial_h, hidden_size, direction, layout)
+    attrs = {"hidden_size": hidden_size, "direction": direction, "layout": layout}
+    every, last = _recurrent_layer(gates=4)(x, w, r, bias, sequence_lens, initial_h, **attrs)
     require_shape("initial_c", initial_c, last.shape)
     require_shape("P", peepholes, [w.shape[0], 3 * r.shape[2]])
     return [every, last, last]

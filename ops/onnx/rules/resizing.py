@@ -9,9 +9,9 @@ from ....shapes import ShapeError, Size, Sizes, require, select, unknown
 from ...declaration.kinds import Kind, Pick, Site, as_list
 from ...declaration.numeric import Integers
 from ...declaration.tensor import Tensor
-from ..reals import Real, scaled
+from ..floats import SymbolicFloat, scaled
 from .declaring import Cube, Ranked, Spatial, require_shape, rule
-from .movement import Listed, listed_or_all, with_sizes
+from .movement import AxisList, listed_or_all, with_sizes
 
 _SAMPLE_SCALES = (1.0, 2.0, 0.5, 1.5, 0.6, 1 / 3)
 
@@ -23,12 +23,14 @@ class Scales(Kind):
     def parse(self, value: Any) -> Any:
         entries = as_list(value)
         try:
-            return tuple(x if isinstance(x, Real | None) else float(np.float32(x)) for x in entries)
+            return tuple(
+                x if isinstance(x, SymbolicFloat | None) else float(np.float32(x)) for x in entries
+            )
         except (TypeError, ValueError):
             raise ShapeError(f"expected a list of floats, got {value!r}") from None
 
     def structures(self, site: Site) -> list[Any]:
-        return [self.parse([each] * self._count(site)) for each in _SAMPLE_SCALES[1:5]]
+        return [self.parse([scale] * self._count(site)) for scale in _SAMPLE_SCALES[1:5]]
 
     def draw(self, site: Site, pick: Pick) -> Any:
         return self.parse([pick(_SAMPLE_SCALES) for _ in range(self._count(site))])
@@ -43,13 +45,17 @@ class Scales(Kind):
         return len(site.attrs.get("axes") or range(site.rank()))
 
 
-Factors = Annotated[tuple[float | Real | None, ...], Scales()]
+Factors = Annotated[tuple[float | SymbolicFloat | None, ...], Scales()]
 
 
-def _scaled(size: Size, scale: float | Real | None) -> Size:
+def _scaled(size: Size, scale: float | SymbolicFloat | None) -> Size:
     if scale is None:
         return unknown("resized")
-    require(isinstance(scale, Real) or scale > 0, "a scale must be > 0, not {scale}", scale=scale)
+    require(
+        isinstance(scale, SymbolicFloat) or scale > 0,
+        "a scale must be > 0, not {scale}",
+        scale=scale,
+    )
     try:
         return size if scale == 1 else scaled(size, scale)
     except ArithmeticError:
@@ -62,7 +68,7 @@ def resize(
     *,
     scales: Factors | None = None,
     sizes: Annotated[Sizes, Integers(low=0, lengths=listed_or_all)] | None = None,
-    axes: Listed | None = None,
+    axes: AxisList | None = None,
     keep_aspect_ratio_policy: Literal["stretch", "not_larger", "not_smaller"] = "stretch",
 ) -> Tensor:
     """Resamples the listed axes, by `scales` or to `sizes`."""
@@ -90,7 +96,7 @@ def resize(
 @rule("Upsample")
 def upsample(x: Ranked, *, scales: Factors) -> Tensor:
     """Resize, with no scale below 1."""
-    fits = all(each >= 1 for each in scales if isinstance(each, float))
+    fits = all(scale >= 1 for scale in scales if isinstance(scale, float))
     require(fits, "no scale may be below 1")
     return resize(x, scales=scales)
 

@@ -2,21 +2,11 @@
 
 from typing import Annotated
 
-from ....shapes import NUMERIC, DType, require
-from ...declaration.structural import Axis, DTypeOf
+from ....shapes import DType, require
+from ...declaration.structural import Axis
 from ...declaration.tensor import Input, Tensor
 from .creating import FLOAT32
-from .declaring import (
-    Channels,
-    Count,
-    Positive,
-    Scalar,
-    Vector,
-    require_shape,
-    rule,
-)
-
-Numeric = Annotated[DType, DTypeOf(NUMERIC)]
+from .declaring import Channels, Count, Positive, Scalar, Vector, require_shape, rule
 
 
 def _require_parts(signal: Tensor, low: int, high: int) -> None:
@@ -67,7 +57,7 @@ def short_time_fourier_transform(
 
 
 @rule("BlackmanWindow HammingWindow HannWindow")
-def window(*, size: Count, output_datatype: Numeric = FLOAT32) -> Tensor:
+def window(*, size: Count, output_datatype: DType = FLOAT32) -> Tensor:
     """A window function."""
     return Tensor([size], output_datatype)
 
@@ -80,7 +70,7 @@ def mel_weight_matrix(
     num_mel_bins: Count,
     dft_length: Count,
     sample_rate: Positive,
-    output_datatype: Numeric = FLOAT32,
+    output_datatype: DType = FLOAT32,
 ) -> Tensor:
     """The weights that map the bins of a one-sided spectrum to mel bins."""
     return Tensor([dft_length // 2 + 1, num_mel_bins], output_datatype)

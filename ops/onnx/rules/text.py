@@ -1,4 +1,4 @@
-"""Operators on strings. In a rule, uint8 stands for them."""
+"""Operators on strings."""
 
 from typing import Annotated
 

@@ -48,7 +48,7 @@ class Window(NamedTuple):
         return count
 
     def spread(self, count: Size) -> Size:
-        """The size on which the window has `count` positions, with nothing left over."""
+        """Returns the size on which the window has `count` positions, with nothing left over."""
         return (count - 1) * self.stride + self.reach - self.before - self.after
 
 
@@ -95,13 +95,12 @@ def convolution(
     group: Positive = ONE,
 ) -> Tensor:
     """Convolves `[batch, channels, ...]` with weights `[filters, channels // group, ...]`."""
-    each_axis = windows(_kernel(x, w, kernel_shape), strides, pads, dilations)
+    per_axis = windows(_kernel(x, w, kernel_shape), strides, pads, dilations)
     _require_channels(x, w.shape[1] * group)
     divided(w.shape[0], group, "the number of filters")
     require_shape("the bias", bias, w.shape[:1])
-    sizes = [
-        each.positions(size, auto_pad) for each, size in zip(each_axis, x.shape[2:], strict=True)
-    ]
+    pairs = zip(per_axis, x.shape[2:], strict=True)
+    sizes = [window.positions(size, auto_pad) for window, size in pairs]
     return x.like([x.shape[0], w.shape[0], *sizes])
 
 
@@ -120,12 +119,12 @@ def transposed_convolution(
     group: Positive = ONE,
 ) -> Tensor:
     """The adjoint of Conv, with weights `[channels, filters // group, ...]`."""
-    each_axis = windows(_kernel(x, w, None), strides, pads, dilations)
+    per_axis = windows(_kernel(x, w, None), strides, pads, dilations)
     _require_channels(x, w.shape[0])
     divided(w.shape[0], group, "the number of channels")
     require_shape("the bias", bias, [w.shape[1] * group])
     sizes = []
-    for axis, (window, size) in enumerate(zip(each_axis, x.shape[2:], strict=True)):
+    for axis, (window, size) in enumerate(zip(per_axis, x.shape[2:], strict=True)):
         full = window.spread(size) + (output_padding[axis] if output_padding else 0)
         if output_shape:
             sizes.append(output_shape[axis])
@@ -190,9 +189,8 @@ def pool(
 ) -> Tensor:
     """Reduces each window of each channel. With `ceil_mode`, the last may hang over the end."""
     pairs = zip(windows(kernel_shape, strides, pads, dilations), x.shape[2:], strict=True)
-    return x.like(
-        [*x.shape[:2], *(each.positions(size, auto_pad, ceil_mode) for each, size in pairs)]
-    )
+    sizes = [window.positions(size, auto_pad, ceil_mode) for window, size in pairs]
+    return x.like([*x.shape[:2], *sizes])
 
 
 @rule("MaxPool")
@@ -227,7 +225,7 @@ def max_unpool(
     if output_shape:
         return x.like(output_shape)
     pairs = zip(windows(kernel_shape, strides, pads), x.shape[2:], strict=True)
-    sizes = [each.spread(size) for each, size in pairs]
+    sizes = [window.spread(size) for window, size in pairs]
     require(minimum(*sizes) >= 1, "the output {sizes} must not be empty", sizes=sizes)
     return x.like([*x.shape[:2], *sizes])
 
@@ -258,7 +256,7 @@ def columns_to_image(
     """Adds up blocks, given as columns, into an image."""
     require(len(image_shape) >= 1, "the image must have an axis")
     pairs = zip(windows(block_shape, strides, pads, dilations), image_shape, strict=True)
-    blocks = product(each.positions(size) for each, size in pairs)
+    blocks = product(window.positions(size) for window, size in pairs)
     message = "the image has {blocks} blocks, but there are {columns} columns"
     require(x.shape[2] == blocks, message, blocks=blocks, columns=x.shape[2])
     channels = divided(x.shape[1], product(block_shape), "the length of a column")

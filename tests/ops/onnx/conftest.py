@@ -20,16 +20,16 @@ def real_shapes(model, sizes, feeds=None):
     del probe.graph.output[:], probe.graph.value_info[:]
     probe.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names)
     arrays = {}
-    for each in model.graph.input:
-        tensor = each.type.tensor_type
+    for info in model.graph.input:
+        tensor = info.type.tensor_type
         shape = [sizes.get(dim.dim_param, dim.dim_value) for dim in tensor.shape.dim]
-        arrays[each.name] = np.ones(shape, onnx.helper.tensor_dtype_to_np_dtype(tensor.elem_type))
+        arrays[info.name] = np.ones(shape, onnx.helper.tensor_dtype_to_np_dtype(tensor.elem_type))
     options = onnxruntime.SessionOptions()
     options.log_severity_level, options.intra_op_num_threads = 4, 1
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     session = onnxruntime.InferenceSession(probe.SerializeToString(), options)
     results = zip(names, session.run(None, arrays | (feeds or {})), strict=True)
-    return {name: each.shape for name, each in results if isinstance(each, np.ndarray)}
+    return {name: array.shape for name, array in results if isinstance(array, np.ndarray)}
 
 
 def inexact(inference, sizes, real):
@@ -64,7 +64,7 @@ def confirmed(graph, *bindings, opset=21, functions="", feeds=None):
                 inference.bind(sizes)
             continue
         inexact(inference.bind(sizes), sizes, real)
-        if all(evaluate(each.condition, sizes) for each in inference.requires):
+        if all(evaluate(need.condition, sizes) for need in inference.requires):
             inexact(inference, sizes, real)
     return inference
 

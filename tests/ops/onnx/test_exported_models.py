@@ -22,7 +22,7 @@ def test_every_shape_is_exact_and_short(name, real_shapes, inexact):
         missed = inexact(inference, sizes, real_shapes(model, sizes))
         assert missed <= set(SIZES[name]["data_dependent"])
         inference.bind(sizes)
-    for size in {size for each in inference.types.values() for size in each.shape}:
+    for size in {size for tensor in inference.types.values() for size in tensor.shape}:
         assert len(str(size)) <= 60
         assert parse_size(str(size)) == size
     onnxruntime.InferenceSession(inference.model.SerializeToString())

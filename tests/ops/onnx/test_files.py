@@ -1,6 +1,5 @@
-"""Models as they really come, and the command that reads them."""
+"""Models as they really come, and as they are saved."""
 
-import json
 import os
 import subprocess
 import sys
@@ -13,7 +12,6 @@ import pytest
 
 from shapeproof.ops.onnx import infer_model
 from shapeproof.shapes import ShapeError
-from shapeproof.verify.cli.model import show_model
 
 UNET = Path(__file__).parent / "models" / "unet.onnx"
 DOUBLING = "(float[N, M] x) => (float y) { t = Relu(x) y = Concat<axis = 0>(t, t) }"
@@ -82,34 +80,6 @@ def test_stale_shapes_are_replaced_in_a_copy(parse):
     assert model.SerializeToString() == before
 
 
-def test_nodes_may_come_in_any_order(parse):
-    model = parse("(float[N] x) => (float y) { y = Concat<axis = 0>(t, u) u = Neg(t) t = Relu(x) }")
-    assert str(infer_model(model).outputs["y"]) == "float32[2*N]"
-
-
-@pytest.mark.parametrize(
-    ("body", "message"),
-    [
-        ("y = Relu(nothing)", "nothing gives the value 'nothing'"),
-        ("y = Relu(z) z = Relu(y)", "nothing gives the value"),
-        ("z = Relu(x)", "an output of the graph: nothing gives the value 'y'"),
-        ("y = Concat(x, x)", "the attribute 'axis' is required"),
-        ("y = Concat<axis = 1.5>(x, x)", "the attribute 'axis' must be of type INT"),
-        ("y = Relu(x, x)", "it cannot have 2 inputs"),
-        ("y, z = Relu(x)", "it has 2 outputs"),
-        ('y = Add(x, "")', "is required|inputs are"),
-        ('y = Reshape(x, "")', "input 1"),
-        ("y = Cast<to = 999>(x)", "there is no element type 999"),
-        ("y = Not(x)", r"cannot be a tensor\(float\)"),
-        ("k = Cast<to = 7>(x) y = Add(x, k)", "one element type"),
-        ("y = SequenceLength(x)", "must be a sequence"),
-    ],
-)
-def test_a_malformed_graph(parse, body, message):
-    with pytest.raises(ShapeError, match=message):
-        infer_model(parse(f"(float[N] x) => (float y) {{ {body} }}"))
-
-
 @pytest.mark.parametrize(
     ("content", "message"),
     [
@@ -171,31 +141,6 @@ def test_a_failed_write_leaves_the_input_whole(external, monkeypatch):
     with pytest.raises(ShapeError, match="No space left"):
         infer_model(external).save(external)
     assert {path: path.read_bytes() for path in external.parent.iterdir()} == before
-
-
-def test_the_command_shows_and_writes_what_it_found(tmp_path, capsys):
-    show_model(UNET, tmp_path / "out.onnx", {"batch": 2, "typo": 1}, tmp_path)
-    printed = capsys.readouterr().out
-    assert "input image: float32[2, 3, H, W]" in printed
-    assert "requires H % 8 == 0, for node '/Concat_2' (Concat)" in printed
-    assert "ignored typo" in printed
-    assert onnx.load(tmp_path / "out.onnx").graph.value_info
-    report = json.loads((tmp_path / "model.json").read_text())
-    assert "W % 8 == 0" in [each["condition"] for each in report["constraints"]]
-
-
-def test_the_command_offers_sizes_that_will_do():
-    command = [
-        Path(sys.executable).with_name("verify-ops"),
-        "infer",
-        UNET,
-        "--bind",
-        "batch=1,H=30,W=32",
-    ]
-    done = subprocess.run(command, capture_output=True, text=True)
-    assert done.returncode == 2
-    assert "requires H % 8 == 0, but H = 30" in done.stderr
-    assert "batch=1,H=32,W=32" in done.stderr
 
 
 def test_inference_needs_no_solver_compiler_or_runtime():

@@ -46,7 +46,9 @@ def test_the_rule_the_reference_and_the_graph_agree(op_type, shapes, attrs, expe
     operator = find(f"onnx.{op_type}")
     arrays = [None if shape is None else np.zeros(shape, np.float32) for shape in shapes]
     model, reference = NodeCall(operator, arrays, attrs).model(), operator.statements.reference
-    filled = {name: each.default for name, each in operator.signature.attributes.items()} | attrs
+    filled = {
+        name: attribute.default for name, attribute in operator.signature.attributes.items()
+    } | attrs
     if expected is None:
         for refusing in (lambda: ops.infer(operator, *arrays, **attrs), lambda: infer_model(model)):
             with pytest.raises(ShapeError):
@@ -60,12 +62,12 @@ def test_the_rule_the_reference_and_the_graph_agree(op_type, shapes, attrs, expe
 
 
 def test_each_deviation_names_operators_that_exist():
-    listed = {f"onnx.{name}" for each in DEVIATIONS for name in each.op_types.split()}
+    listed = {f"onnx.{name}" for deviation in DEVIATIONS for name in deviation.op_types.split()}
     assert listed <= set(names())
 
 
 def test_an_attribute_that_an_opset_lacks_is_not_dropped():
-    with pytest.raises(ShapeError, match="no attribute 'allowzero' at opset 13"):
+    with pytest.raises(NotImplementedError, match="no attribute 'allowzero' at opset 13"):
         NodeCall(find("onnx.Reshape"), [np.zeros(0)], {"shape": [0], "allowzero": True}).model(13)
 
 

@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from ....shapes import ANY
 from .. import DISAGREES, Case, Convention, Route, Row, Target
 
 # ONNX leaves it to whoever makes a model to make a valid one, so nothing need be refused.
@@ -78,7 +79,7 @@ ROWS = [
     *rule("Where", "condition, x, y"),
     *rule("PRelu", "x, slope"),
     *rule("Clip", "x, low, high"),
-    *rule("Cast", "x", more="to=code(to)", effort=0.3),
+    *rule("Cast", "x", more="to=code(to)", only=lambda c: c.to in ANY, effort=0.3),
     *rule("Reshape", "data, shape", "allowzero", effort=1.5),
     *rule("Flatten", "x", "axis"),
     *rule("Squeeze Unsqueeze", "data, axes"),

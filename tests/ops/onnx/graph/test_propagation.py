@@ -20,7 +20,7 @@ def graph(body, constants=""):
 
 
 def shown(inference):
-    return str(inference.outputs["y"]), [str(each) for each in inference.requires]
+    return str(inference.outputs["y"]), [str(need) for need in inference.requires]
 
 
 @pytest.mark.parametrize(
@@ -34,6 +34,7 @@ def shown(inference):
         ("k = Pow(n, two)", "N**2"),
         ("k = Max(n, m, two)", "max(2, M, N)"),
         ("k = Clip(n, one, two)", "min(2, max(1, N))"),
+        ('k = Clip(n, "", two)', "min(2, N)"),
         ("k = ReduceProd<keepdims = 0>(shape)", "M*N"),
         ("k = Size(x)", "M*N"),
         ("c = CumSum(shape, zero) k = Gather(c, one)", "M + N"),
@@ -118,7 +119,7 @@ def test_two_sizes_are_never_assumed_equal(confirmed):
 def test_an_equation_between_inputs(confirmed):
     text = """(float[past, 2] a, float[seq, 2] b, float[total, 2] c) => (float y)
         { joined = Concat<axis = 0>(a, b) y = Concat<axis = 1>(joined, c) }"""
-    inference = confirmed(text, *({"past": 3, "seq": 2, "total": each} for each in (4, 5)))
+    inference = confirmed(text, *({"past": 3, "seq": 2, "total": total} for total in (4, 5)))
     (requirement,) = inference.requires
     assert str(requirement) in ("total == past + seq", "past + seq == total")
     assert requirement.origin == "node 1 (Concat)"

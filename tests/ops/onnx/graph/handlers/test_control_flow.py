@@ -7,7 +7,7 @@ import pytest
 from shapeproof.ops.onnx import infer_model
 from shapeproof.shapes import ShapeError, evaluate
 
-SOME = [{"N": each} for each in (1, 2, 3, 4, 7)]
+SOME = [{"N": size} for size in (1, 2, 3, 4, 7)]
 PROLOGUE = """
     zero = Constant<value_int = 0>() three = Constant<value_int = 3>()
     shape = Shape(x) n = Gather(shape, zero) large = Greater(n, three)
@@ -30,7 +30,7 @@ def loop(outputs, inputs, body, results, state="float[] s"):
 
 
 def shown(inference):
-    return str(inference.outputs["y"]), [str(each) for each in inference.requires]
+    return str(inference.outputs["y"]), [str(need) for need in inference.requires]
 
 
 PAIR = "t = Transpose(x) l = SequenceConstruct(x, t)"
@@ -65,7 +65,7 @@ def test_a_branch_for_an_empty_input_stays_open(confirmed):
     chosen = "s = Constant<value_int = 1>() r = Gather(x, s) p = Unsqueeze(r, first)"
     body = "first = Constant<value_ints = [0]>() some = Greater(n, zero) "
     inference = confirmed(graph(body + branches("some", chosen, KEEP)), {"N": 0}, *SOME)
-    assert all(evaluate(each.condition, {"N": 0}) for each in inference.requires)
+    assert all(evaluate(need.condition, {"N": 0}) for need in inference.requires)
 
 
 def test_a_branch_may_read_what_a_later_node_gives(parse):

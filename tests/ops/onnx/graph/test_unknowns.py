@@ -105,7 +105,7 @@ def test_a_rule_for_a_custom_domain(parse):
 
     inference = infer_model(parse("(float[N] x) => (float y) { y = local.Halve<parts = 3>(x) }"))
     assert shown(inference, "y") == ["float32[N // 3]"]
-    assert [str(each) for each in inference.requires] == ["N % 3 == 0"]
+    assert [str(need) for need in inference.requires] == ["N % 3 == 0"]
 
 
 def test_a_formula_that_keeps_growing_is_cut_short(parse):

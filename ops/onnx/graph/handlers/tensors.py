@@ -1,0 +1,208 @@
+"""The operators on tensors that need more than their rules: older opsets, constants and floats."""
+
+from typing import Any
+
+import numpy as np
+from onnx import TensorProto
+
+from .....shapes import DType, ShapeError, Size, product, select
+from ...floats import combine, rounded
+from ...schemas import CODES, dtype_of
+from ..application import constant_array, unranked
+from ..node import GraphNode
+from ..values import FLOAT32, INT64, INTEGERS, Gap, TensorInfo, ValueInfo, names_of
+from .registry import by_rule, handles
+
+_INT32_MAX = 2**31 - 1
+
+
+@handles("Identity")
+def _identity(node: GraphNode) -> list[ValueInfo]:
+    return list(filter(None, node.inputs))
+
+
+@handles("Constant")
+def _constant(node: GraphNode) -> list[ValueInfo]:
+    if len(node.attrs) != 1:
+        raise ShapeError(f"it must have one value, not {len(node.attrs)}")
+    ((name, value),) = node.attrs.items()
+    if isinstance(value, TensorInfo):
+        return [value]
+    dtype = {"f": FLOAT32, "i": INT64}.get(name.removeprefix("value_")[:1], DType("string"))
+    shape, elements = ((len(value),), value) if isinstance(value, list) else ((), [value])
+    return [_constant_tensor(dtype, shape, elements)]
+
+
+def _constant_tensor(dtype: DType, shape: tuple[int, ...], elements: list[Any]) -> TensorInfo:
+    out = TensorInfo(dtype, shape)
+    return out._replace(elements=tuple(elements)) if out.is_small else out
+
+
+@handles("ConstantOfShape")
+def _constant_of_shape(node: GraphNode) -> list[TensorInfo]:
+    fill = node.attrs.get("value")
+    node.attrs["dtype"] = CODES.get(fill.dtype) if fill else TensorProto.FLOAT
+    return by_rule(node)
+
+
+@handles("Reshape")
+def _reshape(node: GraphNode) -> list[TensorInfo]:
+    """An entry that depends on values may turn out to be a code."""
+    state, old, entries = node.state, node.tensor(0).shape, node.tensor(1).elements
+    if entries is None or not state.symbols.has_fresh(entries):
+        return by_rule(node)
+    sizes, has_open_code = list(entries), False
+    for axis, entry in enumerate(entries):
+        if state.opaque_in(entry) and state.ledger.facts.lowest(entry) < 1:
+            sizes[axis], has_open_code = state.fresh_size(node.gap()), True
+        elif old and axis < len(old) and not node.attrs.get("allowzero") and names_of(entry):
+            sizes[axis] = state.simplify(select(Size(entry) == 0, old[axis], entry))
+    if has_open_code:
+        # Nothing says that the fresh sizes are not 0, so the codes are settled without the rule.
+        return [_reshaped_to_unknown(node, sizes)]
+    node.inputs[1] = TensorInfo(INT64, (len(sizes),), tuple(sizes))
+    return by_rule(node)
+
+
+def _reshaped_to_unknown(node: GraphNode, entries: list[object]) -> TensorInfo:
+    data, old = node.tensor(0), node.tensor(0).shape or ()
+    sizes = [None if entry == -1 else entry for entry in entries]
+    for axis, entry in enumerate(entries):
+        if entry == 0 and not node.attrs.get("allowzero"):
+            sizes[axis] = old[axis] if axis < len(old) else None
+    shape = tuple(size if size is None else node.size(size) for size in sizes)
+    out = node.state.completed(TensorInfo(data.dtype, shape), node.gap())
+    if data.shape is not None:
+        is_kept = product(out.shape or ()) == product(old)
+        node.require(is_kept, "the number of elements must stay {count}", count=product(old))
+    return out
+
+
+@handles("Slice")
+def _slice(node: GraphNode) -> list[TensorInfo]:
+    """Exporters that count in int32 write "to the end" as its largest number."""
+    ends = node.tensor(2) if len(node.inputs) > 2 else None
+    if ends and ends.elements and _INT32_MAX in ends.elements:
+        endless = tuple(2**63 - 1 if end == _INT32_MAX else end for end in ends.elements)
+        node.inputs[2] = ends._replace(elements=endless)
+    return by_rule(node)
+
+
+@handles("Range")
+def _range(node: GraphNode) -> list[TensorInfo]:
+    dtype, ends = node.tensor(0).dtype, [node.scalar(position) for position in range(3)]
+    if dtype in INTEGERS:
+        return by_rule(node)
+    node.require(ends[2] != 0, "delta must not be 0")
+    try:
+        if None in ends:
+            raise ArithmeticError
+        distance = combine("Sub", (ends[1], ends[0]), "float64")
+        count = rounded(combine("Div", (distance, ends[2]), "float64"), "ceil")
+    except ArithmeticError:
+        return [TensorInfo(dtype, (node.state.fresh_size(node.gap()),))]
+    return [TensorInfo(dtype, (node.size(select(count > 0, count, 0)),))]
+
+
+@handles("Resize", "Upsample")
+def _resize(node: GraphNode) -> list[TensorInfo]:
+    scales = node.input(2 if node.version >= 11 else 1)
+    is_known = not isinstance(scales, TensorInfo) or scales.elements is not None
+    return by_rule(node, Gap("inexpressible", node.label) if is_known else None)
+
+
+@handles("Split")
+def _split(node: GraphNode) -> list[TensorInfo]:
+    if {"split", "num_outputs"} & node.attrs.keys() or (node.input(1) and node.tensor(1).size != 0):
+        return by_rule(node)
+    node.attrs["num_outputs"] = node.output_count
+    shape, axis = node.tensor(0).shape or (), node.attrs["axis"]
+    if -len(shape) <= axis < len(shape):
+        message = "{size} must be a multiple of the {count} outputs"
+        size = Size(shape[axis])
+        node.require(size % node.output_count == 0, message, size=size, count=node.output_count)
+    return by_rule(node)
+
+
+@handles("BatchNormalization")
+def _batch_normalization(node: GraphNode) -> list[TensorInfo]:
+    """Before opset 14, further outputs are what asks for training, and there may be four."""
+    wanted, node.output_count = node.output_count, min(node.output_count, 3)
+    node.attrs.setdefault("training_mode", wanted > 1)
+    outputs = by_rule(node)
+    return outputs + outputs[-1:] * (wanted - len(outputs))
+
+
+@handles("GroupNormalization")
+def _group_normalization(node: GraphNode) -> list[TensorInfo]:
+    """Before opset 21 there is a scale for each group, not for each channel."""
+    x = node.tensor(0)
+    if node.version < 21:
+        node.inputs[1:] = [TensorInfo(x.dtype, x.shape and x.shape[1:2], gap=x.gap)] * 2
+    return by_rule(node)
+
+
+@handles("Gemm")
+def _gemm(node: GraphNode) -> list[TensorInfo]:
+    """Before opset 29, A is a matrix."""
+    a = node.tensor(0)
+    if node.version < 29 and a.shape is None:
+        node.inputs[0] = node.state.completed(TensorInfo(a.dtype, (None, None)), node.gap())
+    elif node.version < 29:
+        node.require(len(a.shape or ()) == 2, "A must be a matrix, not {shape}", shape=a.shape)
+    return by_rule(node)
+
+
+@handles("ConvTranspose")
+def _transposed_convolution(node: GraphNode) -> list[TensorInfo]:
+    """Some exporters put the batch and the channels in `output_shape` too."""
+    weights = node.tensor(1).shape
+    if weights and len(node.attrs.get("output_shape", ())) == len(weights):
+        node.attrs["output_shape"] = node.attrs["output_shape"][2:]
+    return by_rule(node)
+
+
+@handles("NonZero")
+def _non_zero(node: GraphNode) -> list[TensorInfo]:
+    x = node.tensor(0)
+    if x.shape == ():  # runtimes disagree on whether it has one row or none
+        return [node.state.completed(TensorInfo(INT64, (None, None)), node.gap())]
+    if (numbers := constant_array(x)) is None:
+        return by_rule(node)
+    found = np.array(np.nonzero(numbers))
+    return [_constant_tensor(INT64, found.shape, found.ravel().tolist())]
+
+
+@handles("Compress", "Unique")
+def _selection(node: GraphNode) -> list[TensorInfo]:
+    """On constants, the size that depends on values can be counted."""
+    outputs, axis = by_rule(node), node.attrs.get("axis")
+    numbers, shape = constant_array(node.tensor(len(node.inputs) - 1)), outputs[0].shape
+    if numbers is not None and shape is not None and not np.isnan(numbers).any():
+        is_unique = node.op_type == "Unique"
+        count = np.unique(numbers, axis=axis).shape[axis or 0] if is_unique else numbers.sum()
+        if node.state.simplify(select(Size(shape[axis or 0]) == int(count), 1, 0)) != 0:
+            node.state.ledger.facts.assume((Size(shape[axis or 0]) == int(count)).expression)
+    return outputs
+
+
+@handles("ImageDecoder")
+def _image_decoder(node: GraphNode) -> list[TensorInfo]:
+    channels = 1 if node.attrs["pixel_format"] == "Grayscale" else 3
+    image = TensorInfo(DType("uint8"), (None, None, channels))
+    return [node.state.completed(image, Gap("values", node.label))]
+
+
+@handles("TfIdfVectorizer")
+def _term_frequencies(node: GraphNode) -> list[TensorInfo]:
+    shape = node.tensor(0).shape
+    if shape is None:
+        return unranked(node)
+    return [TensorInfo(FLOAT32, (*shape[:-1], max(node.attrs["ngram_indexes"], default=-1) + 1))]
+
+
+@handles("DequantizePacked")
+def _dequantize_packed(node: GraphNode) -> list[TensorInfo]:
+    shape = node.attrs["shape"]
+    node.require(min(shape, default=-1) >= 0, "{shape} is no shape of rank >= 1", shape=shape)
+    return [TensorInfo(dtype_of(node.attrs["output_dtype"]), tuple(shape))]
