@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from shapeproof import ops
-from shapeproof.shapes import FLOAT, INTEGER, NUMERIC, SIGNED
+from shapeproof.ops.catalogue.dtypes import FLOAT, NUMERIC
+from shapeproof.shapes import INTEGER, SIGNED
 from shapeproof.shapes.dtypes import dtype_names
 
 PAGE = Path(__file__).with_name("operators.md")

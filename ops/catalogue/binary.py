@@ -7,10 +7,11 @@ import numpy as np
 
 from ... import codegen
 from ...codegen import Array, Computed, Value, arithmetic, elementwise
-from ...shapes import ANY, BOOL, FLOAT, INTEGER, NUMERIC, broadcast
+from ...shapes import BOOL, INTEGER, broadcast
 from ...shapes.dtypes import DTypes
 from .. import Data, Input, Operator, Tensor, operator
 from ..declaration.operator import Floats
+from .dtypes import ANY, FLOAT, NUMERIC, AnyTensor
 from .laws import stretches_only_ones
 
 Reference = Callable[[Data, Data], Data]
@@ -44,7 +45,7 @@ def binary(
 
 
 def _by_kind(on_integers: Reference, on_floats: Reference) -> Reference:
-    return lambda a, b: on_floats(a, b) if a.dtype.kind == "f" else on_integers(a, b)
+    return lambda a, b: on_floats(a, b) if a.dtype in FLOAT else on_integers(a, b)
 
 
 def _toward_zero(a: Data, b: Data) -> Data:
@@ -145,7 +146,7 @@ greater_equal = _comparison("greater_equal", ">=")
 
 
 @operator
-def where(condition: Tensor, x: Tensor, y: Annotated[Tensor, Input(like="x")]) -> Tensor:
+def where(condition: AnyTensor, x: AnyTensor, y: Annotated[Tensor, Input(like="x")]) -> Tensor:
     """`x` where `condition` is not zero, else `y`. All three are broadcast together.
 
     Differs from TVM: a NaN condition picks `x`.

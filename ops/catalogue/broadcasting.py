@@ -5,8 +5,9 @@ from typing import Annotated
 import numpy as np
 
 from ...codegen import Array, Computed, Value, compute, reduce_sum
-from ...shapes import NUMERIC, Size, Sizes, per_axis, require_broadcasts_to, select
+from ...shapes import Size, Sizes, per_axis, require_broadcasts_to, select
 from .. import Data, Input, Integers, Tensor, operator, run
+from .dtypes import FLOAT, NUMERIC, AnyTensor
 from .laws import Conditions, has_shape, stretches_only_ones
 from .refusing import expect
 
@@ -16,14 +17,14 @@ LikeData = Annotated[Tensor, Input(like="data")]
 
 
 @operator
-def broadcast_to(data: Tensor, *, shape: Shape) -> Tensor:
+def broadcast_to(data: AnyTensor, *, shape: Shape) -> Tensor:
     """Stretches the axes of size 1, and adds axes on the left, to give `shape`."""
     require_broadcasts_to(data.shape, shape)
     return data.like(shape)
 
 
 @operator
-def broadcast_to_like(data: Tensor, broadcast_type: LikeData) -> Tensor:
+def broadcast_to_like(data: AnyTensor, broadcast_type: LikeData) -> Tensor:
     """`broadcast_to` the shape of the second input, whose values are ignored."""
     require_broadcasts_to(data.shape, broadcast_type.shape)
     return data.like(broadcast_type.shape)
@@ -53,7 +54,7 @@ broadcast_to_like.reference(lambda data, other: np.broadcast_to(data, other.shap
 def collapse_sum_to(data: Numeric, *, shape: Shape) -> Tensor:
     """Sums over the axes along which `shape` would be broadcast to the shape of `data`.
 
-    An empty sum is 0. Integers wrap, and float16 is added up in float32.
+    An empty sum is 0. Integers wrap, and 16-bit floats are added up in float32.
 
     Differs from TVM: bool is invalid.
     """
@@ -75,7 +76,7 @@ def collapse_sum_like(data: Numeric, collapse_type: LikeData) -> Tensor:
 @collapse_sum_like.compute
 def _(out: Array, data: Array, *_: Array) -> Computed:
     summed = per_axis(lambda size, kept: select(kept == 1, size, 1), data.shape, out.shape)
-    wide = "float32" if data.dtype == "float16" else data.dtype
+    wide = "float32" if data.dtype in ("float16", "bfloat16") else data.dtype
 
     def coordinate(kept: Size, index: Size, step: Size) -> Size:
         return select(kept == 1, step, index)
@@ -101,7 +102,7 @@ def _collapsed(data: Data, *, shape: list[int]) -> Data:
     padded = [1] * (data.ndim - len(shape)) + list(shape)
     expect(all(x in (1, size) for x, size in zip(padded, data.shape, strict=True)), "no broadcast")
     axes = tuple(axis for axis, size in enumerate(padded) if size == 1)
-    summed = data.sum(axes, dtype=np.float64 if data.dtype.kind == "f" else data.dtype)
+    summed = data.sum(axes, dtype=np.float64 if data.dtype in FLOAT else data.dtype)
     return np.asarray(summed, data.dtype).reshape(shape)
 
 

@@ -6,14 +6,15 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ...codegen import Array, Computed, compute
-from ...shapes import NUMERIC, DType, require
+from ...shapes import DType, require
 from .. import Data, DTypeOf, Input, Tensor, operator
+from .dtypes import FLOAT, NUMERIC, AnyDType, AnyTensor
 from .laws import shape_is_kept
 from .refusing import expect
 
 
 @operator
-def cast(data: Tensor, *, dtype: DType) -> Tensor:
+def cast(data: AnyTensor, *, dtype: AnyDType) -> Tensor:
     """Converts each element.
 
     To bool it gives `x != 0`; between integers it keeps the low bits; to a float it rounds to
@@ -25,7 +26,7 @@ def cast(data: Tensor, *, dtype: DType) -> Tensor:
 
 
 @operator
-def cast_like(data: Tensor, dtype_like: Tensor) -> Tensor:
+def cast_like(data: AnyTensor, dtype_like: AnyTensor) -> Tensor:
     """`cast` to the dtype of the second input, whose shape and values are ignored."""
     return dtype_like.like(data.shape)
 
@@ -39,7 +40,7 @@ def _(out: Array, data: Array, *_: Array) -> Computed:
 @np.errstate(all="ignore")
 def converted(data: Data, dtype: DTypeLike) -> Data:
     """What every reference means by converting."""
-    if data.dtype.kind != "f" or np.dtype(dtype).kind not in "iu":
+    if data.dtype not in FLOAT or DType(dtype).kind not in "iu":
         return data.astype(dtype)
     limits, numbers = DType(dtype).limits, np.nan_to_num(data.astype(np.float64))
     out = np.array(np.maximum(numbers, limits.min)).astype(dtype)

@@ -7,7 +7,6 @@ import numpy as np
 
 from ...codegen import Array, Computed, Value, arithmetic, as_index, as_value, compute, guard, where
 from ...shapes import (
-    NUMERIC,
     Condition,
     DType,
     ShapeError,
@@ -21,20 +20,21 @@ from ...shapes.limits import INT64_MAX
 from .. import Data, DTypeOf, Indices, Input, Integer, NewAxis, Tensor, infer, operator, run
 from .broadcasting import Shape, shape_is_as_asked
 from .converting import converted
+from .dtypes import ANY, FLOAT, NUMERIC, AnyDType, AnyTensor
 from .laws import shape_is_kept
 from .refusing import expect
 
-Scalar = Annotated[Tensor, Input(rank=0)]
+Scalar = Annotated[Tensor, Input(ANY, rank=0)]
 
 
 @operator
-def full(fill_value: Scalar, *, shape: Shape = (), dtype: DType | None = None) -> Tensor:
+def full(fill_value: Scalar, *, shape: Shape = (), dtype: AnyDType | None = None) -> Tensor:
     """A tensor filled with one value, converted to `dtype` unless that is null."""
     return fill_value.like(shape) if dtype is None else Tensor(shape, dtype)
 
 
 @operator
-def full_like(data: Tensor, fill_value: Scalar) -> Tensor:
+def full_like(data: AnyTensor, fill_value: Scalar) -> Tensor:
     """`full`, with the shape and dtype of `data`."""
     return data.like(data.shape)
 
@@ -132,7 +132,7 @@ def _(generator: np.random.Generator, start: Data, stop: Data, step: Data) -> li
     """Random bounds give nothing half the time, and seldom end just at or past a step."""
     if generator.integers(3) == 0:
         count = int(generator.integers(2, 11))
-        if step.dtype.kind == "f":
+        if step.dtype in FLOAT:
             return [np.zeros_like(start), np.asarray(0.1 * count), np.asarray(0.1)]
         largest = np.iinfo(step.dtype).max
         return [np.zeros_like(start), np.asarray(largest), np.asarray(largest // count)]
@@ -159,7 +159,7 @@ def one_hot(
     *,
     depth: Annotated[Size | int, Integer(low=1)] = 1,
     axis: NewAxis = -1,
-    dtype: DType,
+    dtype: AnyDType,
 ) -> Tensor:
     """Adds an axis of size `depth`, with `on_value` at each index and `off_value` elsewhere.
 

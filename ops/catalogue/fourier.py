@@ -24,8 +24,6 @@ from ...codegen import (
 )
 from ...codegen.ir import REAL
 from ...shapes import (
-    FLOAT,
-    NUMERIC,
     Condition,
     Size,
     every,
@@ -36,6 +34,7 @@ from ...shapes import (
     within,
 )
 from .. import Data, Input, Integer, Tensor, operator
+from .dtypes import FLOAT, NUMERIC
 from .refusing import expect
 
 Length = Annotated[Size, Integer(low=1)]

@@ -26,6 +26,7 @@ from ...shapes import (
     select,
 )
 from .. import Axis, Data, Enumerated, Indices, Site, Tensor, infer, operator, run
+from .dtypes import AnyTensor
 from .indexing import (
     Tuples,
     check_if_unread,
@@ -50,7 +51,7 @@ def _batch_depths(site: Site) -> Sequence[int]:
 
 @operator
 def take(
-    data: Tensor,
+    data: AnyTensor,
     indices: Indices,
     *,
     axis: Axis | None = None,
@@ -139,7 +140,7 @@ def _(data: Data, indices: Data, *, axis: int | None, batch_dims: int, mode: Mod
 
 
 @operator
-def gather(data: Tensor, indices: Indices, *, axis: Axis) -> Tensor:
+def gather(data: AnyTensor, indices: Indices, *, axis: Axis) -> Tensor:
     """Reads `data` at each position of `indices`, with the index for its coordinate on `axis`.
 
     The two shapes must be equal on every other axis. A negative index counts from the end.
@@ -183,7 +184,7 @@ def _shared_depths(site: Site) -> Sequence[int]:
 
 @operator
 def gather_nd(
-    data: Tensor,
+    data: AnyTensor,
     indices: Tuples,
     *,
     batch_dims: Annotated[int, Enumerated(_shared_depths)] = 0,
@@ -242,7 +243,7 @@ def gather_nd_reference(
 
 
 @operator
-def adv_index(data: Tensor, *index: Indices) -> Tensor:
+def adv_index(data: AnyTensor, *index: Indices) -> Tensor:
     """NumPy's `data[index0, index1, ...]`, for integer tensors that broadcast together.
 
     Differs from TVM: an index outside `[-n, n)` is refused.

@@ -18,6 +18,7 @@ from ...shapes import (
     total,
 )
 from .. import Axis, Data, Input, NewAxis, Tensor, operator, run
+from .dtypes import ANY, AnyTensor
 from .refusing import expect
 from .slicing import parts_sum_to_the_whole, split
 
@@ -35,7 +36,7 @@ def _piece_at(index: Size, starts: Sequence[Size], read: Callable[[int], Value])
 
 
 @operator
-def concatenate(*tensors: Tensor, axis: Axis = 0) -> Tensor:
+def concatenate(*tensors: AnyTensor, axis: Axis = 0) -> Tensor:
     """Joins tensors along an axis. Their other sizes must be equal, even if they are empty."""
     first = tensors[0]
     for other in tensors[1:]:
@@ -80,7 +81,7 @@ def _(data: Data, *, indices_or_sections: int | list[int], axis: int) -> tuple[D
 
 
 @operator
-def stack(*tensors: Tensor, axis: NewAxis = 0) -> Tensor:
+def stack(*tensors: AnyTensor, axis: NewAxis = 0) -> Tensor:
     """Joins tensors of one shape along a new axis."""
     shape = tensors[0].shape
     for other in tensors[1:]:
@@ -120,7 +121,7 @@ def _grid_axes(count: int, indexing: Indexing) -> list[int]:
 
 @operator
 def meshgrid(
-    *tensors: Annotated[Tensor, Input(max_rank=1)], indexing: Indexing = "ij"
+    *tensors: Annotated[Tensor, Input(ANY, max_rank=1)], indexing: Indexing = "ij"
 ) -> list[Tensor]:
     """One grid for each input: output k holds input k along axis k. A scalar has length 1.
 

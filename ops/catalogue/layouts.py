@@ -11,6 +11,7 @@ from ...shapes import Condition, Size, Sizes, all_of, ceil_divide, every, implie
 from ...shapes.layout import Layout
 from .. import Data, Tensor, operator, run
 from ..declaration.layouts import SourceLayout, TargetLayout
+from .dtypes import AnyTensor
 from .refusing import expect
 
 
@@ -38,7 +39,9 @@ def blocked(logical: dict[str, Size], layout: Layout) -> list[Size]:
 
 
 @operator
-def layout_transform(data: Tensor, *, src_layout: SourceLayout, dst_layout: TargetLayout) -> Tensor:
+def layout_transform(
+    data: AnyTensor, *, src_layout: SourceLayout, dst_layout: TargetLayout
+) -> Tensor:
     """Stores a tensor in another layout, such as `NCHW` to `NHWC` or `NCHW16c`.
 
     A capital is a primal axis; a factor and a small letter is a sub-axis of it. A size that the new

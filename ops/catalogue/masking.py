@@ -8,7 +8,6 @@ import numpy as np
 from ...codegen import Array, Computed, Value, as_index, compute, where
 from ...shapes import (
     INTEGER,
-    NUMERIC,
     Condition,
     Size,
     Sizes,
@@ -24,10 +23,11 @@ from ...shapes import (
 )
 from .. import Data, Enumerated, Input, Integer, Tensor, operator
 from .converting import converted
+from .dtypes import ANY, NUMERIC
 from .laws import shape_is_kept
 from .refusing import expect
 
-Matrices = Annotated[Tensor, Input(min_rank=2)]
+Matrices = Annotated[Tensor, Input(ANY, min_rank=2)]
 Offset = Annotated[Size | int, Integer()]
 
 

@@ -21,6 +21,7 @@ from ...shapes.limits import INT64_MAX, INT64_MIN
 from ...shapes.rules.slices import Slice
 from .. import Data, Input, Tensor, operator, run
 from ..declaration.structural import AxisSet
+from .dtypes import AnyTensor
 from .laws import shape_is_kept
 from .refusing import expect
 from .slicing import positions, strided_slice
@@ -36,7 +37,7 @@ def assign_region(out: Array, data: Array, slices: Sequence[Slice], update: Arra
 
 @operator
 def strided_set(
-    data: Tensor,
+    data: AnyTensor,
     v: Annotated[Tensor, Input(like="data")],
     begin: Bounds,
     end: Bounds,
@@ -135,7 +136,7 @@ def _(data: Data, v: Data, *bounds: Data) -> Data:
 
 
 @operator
-def slice_like(data: Tensor, shape_like: Tensor, *, axes: AxisSet | None = None) -> Tensor:
+def slice_like(data: AnyTensor, shape_like: AnyTensor, *, axes: AxisSet | None = None) -> Tensor:
     """On each chosen axis, keeps as many leading elements as `shape_like` has there.
 
     Null chooses the axes that both have, from the left. A negative axis counts from the end of

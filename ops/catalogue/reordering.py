@@ -20,6 +20,7 @@ from ...shapes import (
     select,
 )
 from .. import Axes, Axis, Data, Input, Operator, Tensor, operator, run
+from .dtypes import AnyTensor
 from .laws import Conditions, has_shape, shape_is_kept
 from .refusing import expect
 
@@ -27,7 +28,7 @@ Positions = Annotated[Tensor, Input(INTEGER, rank=1, positions=True)]
 
 
 @operator
-def transpose(data: Tensor, *, axes: Axes | None = None) -> Tensor:
+def transpose(data: AnyTensor, *, axes: Axes | None = None) -> Tensor:
     """Axis i of the output is axis `axes[i]` of the input. Null reverses the axes."""
     if axes is None:
         return data.like(data.shape[::-1])
@@ -94,14 +95,14 @@ def reverses(declared: Operator) -> Operator:
 
 @reverses
 @operator
-def reverse(data: Tensor, *, axis: Axis) -> Tensor:
+def reverse(data: AnyTensor, *, axis: Axis) -> Tensor:
     """Reverses the order of the elements along an axis."""
     return data.like(data.shape)
 
 
 @operator
 def reverse_sequence(
-    data: Tensor, seq_lengths: Positions, *, seq_axis: Axis = 1, batch_axis: Axis = 0
+    data: AnyTensor, seq_lengths: Positions, *, seq_axis: Axis = 1, batch_axis: Axis = 0
 ) -> Tensor:
     """For each batch entry b, reverses the first `seq_lengths[b]` elements along `seq_axis`.
 

@@ -9,11 +9,12 @@ from numpy.lib.array_utils import normalize_axis_index
 from ...codegen import Array, Computed, Value, compute
 from ...shapes import Condition, Size, Sizes, along, per_axis, product, require, same_sizes, within
 from .. import Axis, Data, Integer, Integers, Site, Tensor, operator
+from .dtypes import AnyTensor
 from .refusing import expect
 
 
 @operator
-def tile(data: Tensor, *, reps: Annotated[Sizes, Integers(low=1)]) -> Tensor:
+def tile(data: AnyTensor, *, reps: Annotated[Sizes, Integers(low=1)]) -> Tensor:
     """Repeats the whole tensor `reps[i]` times along axis i.
 
     The shorter of the shape and `reps` is padded with 1s on the left. Unlike NumPy, 0 is invalid.
@@ -44,7 +45,7 @@ def _(data: Data, *, reps: list[int]) -> Data:
 
 @operator
 def repeat(
-    data: Tensor, *, repeats: Annotated[Size, Integer(low=1)], axis: Axis | None = None
+    data: AnyTensor, *, repeats: Annotated[Size, Integer(low=1)], axis: Axis | None = None
 ) -> Tensor:
     """Repeats each element `repeats` times along an axis.
 
@@ -85,7 +86,7 @@ PerSlidingAxis = Annotated[Sizes, Integers(low=1, lengths=_sliding_axes)]
 
 @operator
 def sliding_window(
-    data: Tensor, *, axis: Axis, window_shape: PerSlidingAxis, strides: PerSlidingAxis
+    data: AnyTensor, *, axis: Axis, window_shape: PerSlidingAxis, strides: PerSlidingAxis
 ) -> Tensor:
     """Slides a window over `axis` and all later axes.
 

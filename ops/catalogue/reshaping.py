@@ -25,6 +25,7 @@ from ...shapes import (
 from ...shapes.limits import MAX_RANK
 from .. import Data, Enumerated, Integers, NewAxis, Tensor, operator
 from ..declaration.structural import AxisSet, BoundOf
+from .dtypes import AnyTensor
 from .refusing import expect
 
 COPY, INFER, COPY_REST, MERGE, SPLIT = 0, -1, -2, -3, -4
@@ -106,7 +107,7 @@ def count_is_kept(out: Tensor, data: Tensor, *_: Tensor) -> Condition:
 
 
 @operator
-def reshape(data: Tensor, *, newshape: Codes, allowzero: bool = False) -> Tensor:
+def reshape(data: AnyTensor, *, newshape: Codes, allowzero: bool = False) -> Tensor:
     """Gives the elements a new shape, read from `newshape` with a cursor on the input's axes.
 
     A positive entry is a size. 0 copies the size at the cursor (with `allowzero` it is a literal
@@ -175,7 +176,7 @@ def reshape_reference(data: Data, *, newshape: list[int], allowzero: bool = Fals
 
 
 @operator
-def contrib_reverse_reshape(data: Tensor, *, newshape: Codes) -> Tensor:
+def contrib_reverse_reshape(data: AnyTensor, *, newshape: Codes) -> Tensor:
     """`reshape` with both shapes read from the right, so a split is written `a, b, -4`.
 
     The elements keep their order.
@@ -196,8 +197,8 @@ def _(data: Data, *, newshape: list[int]) -> Data:
 
 @operator
 def reshape_like(
-    data: Tensor,
-    shape_like: Tensor,
+    data: AnyTensor,
+    shape_like: AnyTensor,
     *,
     lhs_begin: Annotated[int, BoundOf("data")] = 0,
     lhs_end: Annotated[int, BoundOf("data", begin="lhs_begin")] = _END,
@@ -242,7 +243,7 @@ NewAxes = Annotated[int, Enumerated(lambda site: range(site.bound + 1), "<= {bou
 
 
 @operator
-def expand_dims(data: Tensor, *, axis: NewAxis, num_newaxis: NewAxes = 1) -> Tensor:
+def expand_dims(data: AnyTensor, *, axis: NewAxis, num_newaxis: NewAxes = 1) -> Tensor:
     """Inserts `num_newaxis` axes of size 1, the first of them at `axis`."""
     message = "num_newaxis must be from 0 to {most}, not {count}"
     require(0 <= num_newaxis <= MAX_RANK, message, most=MAX_RANK, count=num_newaxis)
@@ -262,7 +263,7 @@ def _(data: Data, *, axis: int, num_newaxis: int) -> Data:
 
 
 @operator
-def squeeze(data: Tensor, *, axis: AxisSet | None = None) -> Tensor:
+def squeeze(data: AnyTensor, *, axis: AxisSet | None = None) -> Tensor:
     """Removes the listed axes, each of size 1, or with null all the axes of size 1."""
     if axis is None:
         return data.like([size for size in data.shape if not decide(size == 1)])

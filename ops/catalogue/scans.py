@@ -6,9 +6,10 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from ...codegen import Array, Local, Value, arithmetic, constant, when
-from ...shapes import NUMERIC, Condition, DType, Sizes, product, require, same_sizes
+from ...shapes import Condition, DType, Sizes, product, require, same_sizes
 from .. import Axis, Data, DTypeOf, Operator, Tensor, operator
 from .converting import converted
+from .dtypes import NUMERIC, AnyTensor
 from .refusing import expect
 
 Accumulator = Annotated[DType, DTypeOf(NUMERIC)]
@@ -16,7 +17,7 @@ Accumulator = Annotated[DType, DTypeOf(NUMERIC)]
 
 def _scan(name: str, result: str, combine: arithmetic.Binary, ufunc: np.ufunc) -> Operator:
     def rule(
-        data: Tensor,
+        data: AnyTensor,
         *,
         axis: Axis | None = None,
         dtype: Accumulator | None = None,

@@ -8,9 +8,10 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from ...codegen import Array, Value, loops
-from ...shapes import ANY, NUMERIC, Condition, Size, require, require_same_shape
+from ...shapes import Condition, Size, require, require_same_shape
 from ...shapes.dtypes import DTypes
 from .. import Axis, Data, Indices, Input, Operator, Tensor, operator
+from .dtypes import ANY, NUMERIC, AnyTensor
 from .indexing import (
     Tuples,
     check_if_unread,
@@ -101,7 +102,7 @@ scatter_add = _scatter(
 
 @operator(floats="summed")
 def scatter_nd(
-    data: Tensor, indices: Tuples, updates: Updates, *, mode: Literal["update", "add"] = "update"
+    data: AnyTensor, indices: Tuples, updates: Updates, *, mode: Literal["update", "add"] = "update"
 ) -> Tensor:
     """A copy of `data` with the slabs that `gather_nd` would read replaced by `updates`.
 

@@ -24,13 +24,14 @@ from ...shapes import (
 from ...shapes.digits import Digit, IndexMap, NamedLayout
 from .. import Data, Tensor, operator
 from ..declaration.layouts import IndexMapOf, NamedLayoutOf
+from .dtypes import AnyTensor
 from .refusing import expect
 from .reshaping import count_is_kept
 
 
 @operator
 def auto_scheduler_layout_transform(
-    data: Tensor,
+    data: AnyTensor,
     *,
     src_layout: Annotated[NamedLayout, NamedLayoutOf()],
     dst_layout: Annotated[NamedLayout, NamedLayoutOf(source="src_layout")],
@@ -111,7 +112,7 @@ def _cover_once(pieces: Sequence[Digit]) -> Condition:
 
 @operator
 def meta_schedule_layout_transform(
-    data: Tensor, *, index_map: Annotated[IndexMap, IndexMapOf()]
+    data: AnyTensor, *, index_map: Annotated[IndexMap, IndexMapOf()]
 ) -> Tensor:
     """Moves each element to where a map such as `n, c -> c // 4, n * 4 + c % 4` puts it.
 

@@ -22,6 +22,7 @@ from ...codegen import (
 )
 from ...shapes import INTEGER, Condition, Sizes, all_of, product, same_sizes, unknown
 from .. import Data, Input, Tensor, operator
+from .dtypes import ANY, AnyTensor
 from .indexing import is_empty
 from .laws import shape_is_kept
 from .refusing import expect
@@ -36,7 +37,7 @@ def _limit_to_int32(shape: Sizes) -> None:
 
 
 @operator
-def argwhere(condition: Tensor) -> Tensor:
+def argwhere(condition: AnyTensor) -> Tensor:
     """The int32 coordinates of each element that is not zero, a row each, in row-major order.
 
     NaN is not zero, and -0.0 is. The number of rows depends on the values.
@@ -77,7 +78,7 @@ def _(condition: Data) -> Data:
 
 @operator
 def unique(
-    data: Annotated[Tensor, Input(rank=1)], *, sorted: bool = True, return_counts: bool = False
+    data: Annotated[Tensor, Input(ANY, rank=1)], *, sorted: bool = True, return_counts: bool = False
 ) -> list[Tensor]:
     """The distinct values: ascending if `sorted`, else in order of first appearance.
 

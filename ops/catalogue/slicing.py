@@ -29,6 +29,7 @@ from ...shapes import (
 from ...shapes.rules.slices import Slice
 from .. import AxesOf, Axis, Data, Enumerated, Integers, Site, Tensor, operator
 from ..declaration.operator import require_few_outputs
+from .dtypes import AnyTensor
 from .refusing import expect
 
 Mode = Literal["end", "size"]
@@ -81,7 +82,7 @@ def positions(slices: Sequence[Slice], at: Sizes) -> list[Size]:
 
 @operator
 def strided_slice(
-    data: Tensor,
+    data: AnyTensor,
     *,
     begin: Bounds,
     end: Bounds,
@@ -180,7 +181,9 @@ Sections = Annotated[int, Enumerated(lambda site: range(1, site.bound + 2), "<= 
 
 
 @operator
-def split(data: Tensor, *, indices_or_sections: Sections | Sizes, axis: Axis = 0) -> list[Tensor]:
+def split(
+    data: AnyTensor, *, indices_or_sections: Sections | Sizes, axis: Axis = 0
+) -> list[Tensor]:
     """Cuts an axis into a number of equal pieces, or at a list of points.
 
     Unlike NumPy's, the points must rise strictly and lie strictly inside the axis.

@@ -34,6 +34,7 @@ from ...shapes import (
     within,
 )
 from .. import Data, Input, Integers, Tensor, operator
+from .dtypes import ANY
 from .laws import refusals
 from .refusing import expect, expect_within
 
@@ -47,7 +48,7 @@ def require_coordinates(count: Size, rank: Size | int) -> None:
 @operator
 def sparse_to_dense(
     sparse_indices: Annotated[Tensor, Input(INTEGER, max_rank=2, positions=True)],
-    sparse_values: Annotated[Tensor, Input(max_rank=1)],
+    sparse_values: Annotated[Tensor, Input(ANY, max_rank=1)],
     default_value: Annotated[Tensor, Input(like="sparse_values", rank=0)],
     *,
     output_shape: Annotated[Sizes, Integers(low=0)],

@@ -26,7 +26,7 @@ import numpy as np
 
 from ...codegen import Value
 from ...shapes import DType, ShapeError, Size, require
-from ...shapes.dtypes import ANY, DTypes, dtype_names, is_among
+from ...shapes.dtypes import ANY, RUNNABLE, DTypes, dtype_names, is_among
 from ...shapes.limits import MAX_RANK
 from ...shapes.rules.recording import note_accepted, note_dtype
 from ...shapes.symbolic.nodes import is_expression, memoised
@@ -357,7 +357,7 @@ def _describe_ranks(spec: Input) -> str:
 
 
 def _describe_dtypes(dtypes: DTypes) -> str:
-    return "any dtype" if dtypes == ANY else dtype_names(dtypes)
+    return "any dtype" if dtypes in (ANY, RUNNABLE) else dtype_names(dtypes)
 
 
 def _describe_input(parameter: Parameter) -> str:

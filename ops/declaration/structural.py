@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import numpy as np
 
 from ...shapes import ANY, ShapeError, require
-from ...shapes.dtypes import DTypes, as_dtype, dtype_names, is_among
+from ...shapes.dtypes import RUNNABLE, DTypes, as_dtype, dtype_names, is_among
 from ...shapes.rules.axes import Hidden
 from ...shapes.rules.statements import refuse
 from .kinds import Kind, Pick, Site, as_list
@@ -71,7 +71,7 @@ class DTypeOf(Kind):
         return [dtype.name for dtype in self.dtypes if dtype not in site.withheld]
 
     def describe(self) -> str:
-        return "dtype" if self.dtypes == ANY else f"dtype ({dtype_names(self.dtypes)})"
+        return "dtype" if self.dtypes in (ANY, RUNNABLE) else f"dtype ({dtype_names(self.dtypes)})"
 
 
 @dataclass(frozen=True)
