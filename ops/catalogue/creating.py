@@ -6,16 +6,7 @@ from typing import Annotated, Any
 import numpy as np
 
 from ...codegen import Array, Computed, Value, arithmetic, as_index, as_value, compute, guard, where
-from ...shapes import (
-    Condition,
-    DType,
-    ShapeError,
-    Size,
-    Sizes,
-    require,
-    same_sizes,
-    unknown,
-)
+from ...shapes import Condition, DType, ShapeError, Size, Sizes, require, same_sizes, unknown
 from ...shapes.limits import INT64_MAX
 from .. import Data, DTypeOf, Indices, Input, Integer, NewAxis, Tensor, infer, operator, run
 from .broadcasting import Shape, shape_is_as_asked

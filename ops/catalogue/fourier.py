@@ -23,16 +23,7 @@ from ...codegen import (
     where,
 )
 from ...codegen.ir import REAL
-from ...shapes import (
-    Condition,
-    Size,
-    every,
-    minimum,
-    product,
-    require,
-    same_sizes,
-    within,
-)
+from ...shapes import Condition, Size, every, minimum, product, require, same_sizes, within
 from .. import Data, Input, Integer, Tensor, operator
 from .dtypes import FLOAT, NUMERIC
 from .refusing import expect

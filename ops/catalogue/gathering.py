@@ -27,14 +27,7 @@ from ...shapes import (
 )
 from .. import Axis, Data, Enumerated, Indices, Site, Tensor, infer, operator, run
 from .dtypes import AnyTensor
-from .indexing import (
-    Tuples,
-    check_if_unread,
-    gather_tuples,
-    is_empty,
-    redirected,
-    require_off_axis,
-)
+from .indexing import Tuples, check_if_unread, gather_tuples, is_empty, redirected, require_off_axis
 from .laws import has_shape, holds_off_axis, holds_slabs, stretches_only_ones
 from .refusing import expect, expect_tuples, expect_within
 

@@ -7,16 +7,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from ...codegen import Array, Computed, as_index, as_value, compute, guard, loops, where
-from ...shapes import (
-    INTEGER,
-    Condition,
-    Size,
-    every,
-    python_slice,
-    require,
-    same_sizes,
-    select,
-)
+from ...shapes import INTEGER, Condition, Size, every, python_slice, require, same_sizes, select
 from ...shapes.limits import INT64_MAX, INT64_MIN
 from ...shapes.rules.slices import Slice
 from .. import Data, Input, Tensor, operator, run

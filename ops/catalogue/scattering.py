@@ -12,13 +12,7 @@ from ...shapes import Condition, Size, require, require_same_shape
 from ...shapes.dtypes import DTypes
 from .. import Axis, Data, Indices, Input, Operator, Tensor, operator
 from .dtypes import ANY, NUMERIC, AnyTensor
-from .indexing import (
-    Tuples,
-    check_if_unread,
-    index_tuple,
-    redirected,
-    require_off_axis,
-)
+from .indexing import Tuples, check_if_unread, index_tuple, redirected, require_off_axis
 from .laws import has_shape, holds_off_axis, holds_slabs, shape_is_kept
 from .refusing import expect, expect_tuples, expect_within
 

@@ -5,18 +5,7 @@ from typing import Annotated
 
 import numpy as np
 
-from ...codegen import (
-    Array,
-    Local,
-    Value,
-    as_index,
-    confined,
-    guard,
-    loop,
-    loops,
-    otherwise,
-    when,
-)
+from ...codegen import Array, Local, Value, as_index, confined, guard, loop, loops, otherwise, when
 from ...shapes import (
     INTEGER,
     Condition,
