@@ -101,10 +101,12 @@ def _(*bounds: Array) -> Size:
 def _(out: Array, start: Array, stop: Array, step: Array) -> Computed:
     wide = "float64" if out.dtype.kind == "f" else out.dtype
     first, stride = start[()].cast(wide), step[()].cast(wide)
-    # A position may wrap in an integer dtype, and the sum with it is still right.
-    return compute(
-        out.shape, lambda at: (first + stride * as_value(at[0]).cast(wide)).cast(out.dtype)
-    )
+
+    def element(at: Sizes) -> Value:
+        steps = as_value(at[0]).cast(wide)  # it may wrap, and the sum is still right
+        return (first + stride * steps).cast(out.dtype)
+
+    return compute(out.shape, element)
 
 
 @arange.law("a vector")

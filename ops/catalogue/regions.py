@@ -96,9 +96,7 @@ def _(generator: np.random.Generator, data: Data, v: Data, *bounds: Data) -> lis
         ends = range(-size - 2, size + 3)
         options = map(_held, bounds, (ends, ends, (1, 1, -1, -1, 2, -2, 3, -3)))
         for cut in zip(*(generator.choice(pool, 200).tolist() for pool in options), strict=True):
-            given = [
-                x if axis < len(vector) else None for x, vector in zip(cut, bounds, strict=True)
-            ]
+            given = [cut[k] if axis < len(vector) else None for k, vector in enumerate(bounds)]
             if len(range(size)[slice(*given)]) == wanted:
                 break
         for vector, entry in zip(found, cut, strict=True):
