@@ -34,7 +34,7 @@ class Computed(Operators):
 
     def broadcast(self, at: Sizes) -> Value:
         """Returns the element that lands at position `at` when this tensor is broadcast."""
-        return self[along(self.shape, lambda size, index: select(size == 1, 0, index), at)]
+        return self[unbroadcast(self.shape, at)]
 
     def _coordinates(self, at: Any) -> Sizes:
         given: Any = (at,) if isinstance(at, ValueLike) else at
@@ -106,6 +106,11 @@ class Array(Computed):
 def compute(shape: Sequence[SizeLike], element: Element) -> Computed:
     """Returns the tensor whose element at the coordinates `at` is `element(at)`."""
     return Computed(shape, element)
+
+
+def unbroadcast(shape: Sizes, at: Sizes) -> Sizes:
+    """Returns the position in `shape` whose element lands at `at` when it is broadcast."""
+    return along(shape, lambda size, index: select(size == 1, 0, index), at)
 
 
 def elementwise(function: Callable[..., Value], *operands: Computed | ValueLike) -> Computed:

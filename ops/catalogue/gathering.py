@@ -9,12 +9,12 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from ...codegen import Array, Computed, Value, as_index, checked_index, compute, wrapped_index
+from ...codegen.expressions.arrays import unbroadcast
 from ...shapes import (
     Condition,
     Size,
     Sizes,
     TensorType,
-    along,
     broadcast,
     clamp,
     decide_among,
@@ -23,7 +23,6 @@ from ...shapes import (
     require,
     require_same_shape,
     same_sizes,
-    select,
 )
 from .. import Axis, Data, Enumerated, Indices, Site, Tensor, infer, operator, run
 from .dtypes import AnyTensor
@@ -251,7 +250,7 @@ def _(out: Array, data: Array, *index: Array) -> Computed:
     depth = out.rank - (data.rank - len(index))
 
     def position(axis: int, at: Sizes) -> Size:
-        own = along(index[axis].shape, lambda size, i: select(size == 1, 0, i), at)
+        own = unbroadcast(index[axis].shape, at)
         return checked_index(index[axis][own], data.shape[axis], own)
 
     def element(at: Sizes) -> Value:

@@ -1,7 +1,8 @@
 """The kernel behind every matrix product."""
 
 from ...codegen import Array, Value, loops, recipes
-from ...shapes import Size, Sizes, along, select
+from ...codegen.expressions.arrays import unbroadcast
+from ...shapes import Size, Sizes
 from .. import Operator
 
 
@@ -16,7 +17,7 @@ def matrix_product(
     """Store `scale * left @ right` in `out`. All have rank >= 2, and the batch axes broadcast."""
 
     def read(matrices: Array, is_transposed: bool, batch: Sizes, row: Size, column: Size) -> Value:
-        own = along(matrices.shape[:-2], lambda size, index: select(size == 1, 0, index), batch)
+        own = unbroadcast(matrices.shape[:-2], batch)
         return matrices[*own, column, row] if is_transposed else matrices[*own, row, column]
 
     out.fill(lambda _: 0)

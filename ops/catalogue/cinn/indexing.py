@@ -8,7 +8,8 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from ....codegen import Array, Computed, checked_index, compute, loops
-from ....shapes import Condition, Size, Sizes, along, require_same_shape, same_sizes, select
+from ....codegen.expressions.arrays import unbroadcast
+from ....shapes import Condition, Size, Sizes, require_same_shape, same_sizes
 from ....shapes.dtypes import DType, DTypes
 from ... import Axis, Data, Input, Operator, Tensor, operator
 from ..gathering import gather_reference
@@ -40,7 +41,7 @@ def gather(x: Elements, index: Positions, *, axis: Axis = 0) -> Tensor:
 def _(out: Array, x: Array, index: Array, *, axis: int) -> Computed:
     def position(at: Sizes) -> Size:
         aligned = [at[axis]] if index.rank < len(at) else at
-        own = along(index.shape, lambda size, i: select(size == 1, 0, i), aligned)
+        own = unbroadcast(index.shape, aligned)
         return checked_index(index[own], x.shape[axis], own, negatives=False)
 
     check_if_unread(out, index.shape, position)
