@@ -98,7 +98,8 @@ def _publish(report: "Report", out: Path) -> None:
 
 def _write(text: str) -> None:
     """A reader that leaves early, as `head` does, changes neither the files nor the status."""
+    encoding = sys.stdout.encoding or "utf-8"
     try:
-        print(text, end="", flush=True)
+        print(text.encode(encoding, "backslashreplace").decode(encoding), end="", flush=True)
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -81,17 +81,10 @@ class OperatorChecks(pytest.Collector):
         """Proofs share their cases, so those still to come in this process are done together."""
         if is_fuzzed(self.operator, name) or hasattr(self.config, "workerinput"):
             return []
-        ours = [
-            item
-            for item in self.session.items
-            if isinstance(item, CheckItem) and item.parent is self
-        ]
+        ours = [cast(CheckItem, item) for item in self.session.items if item.parent is self]
         sure = [item for item in ours if not any(map(item.get_closest_marker, _MAY_NOT_RUN))]
-        return [
-            item.check
-            for item in sure
-            if item.result is None and not is_fuzzed(item.operator, item.check)
-        ]
+        waiting = [item.check for item in sure if item.result is None]
+        return [check for check in waiting if not is_fuzzed(self.operator, check)]
 
 
 class CheckItem(pytest.Function):

@@ -1,5 +1,6 @@
 """Whole runs of `verify-ops`, in processes of their own."""
 
+import json
 import os
 import signal
 import subprocess
@@ -84,6 +85,27 @@ def test_a_counterexample_is_shown_even_if_its_file_cannot_be_written(project, r
     done = run("--module", "mine.py", "--out", ".", *QUICK)
     assert done.returncode == 2 and "the kernel reads data[0]" in done.stdout
     assert "replay: File exists" in done.stderr and Path("report.json").exists()
+
+
+def test_long_names_in_any_script_lose_no_file(project, run, monkeypatch):
+    project.write(
+        "long.py",
+        """
+        from shapeproof import ops
+
+        op = ops.operator(chr(0x5F62) * 300)(ops.get("cinn.mul_base").rule)
+        for end in "12":
+            op.law(chr(0x44F) * 300 + end)(lambda out, *inputs: False)
+        """,
+    )
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    done = run("--module", "long.py", "--emit-smt", "smt", *QUICK)
+    assert (done.returncode, done.stderr) == (1, "") and r"\u044f2" in done.stdout
+    first, second = project.report()["operators"][0]["checks"][-3:-1]
+    assert first["counterexample"]["replay"] != second["counterexample"]["replay"]
+    assert (
+        second["name"] in json.loads(Path(second["counterexample"]["replay"]).read_text())["check"]
+    )
 
 
 def test_a_reader_that_leaves_early_does_not_change_the_status(project, command):

@@ -9,6 +9,7 @@ from xml.etree import ElementTree
 import pytest
 
 from shapeproof import ops, verify
+from shapeproof.ops.declaration.operator import PROOFS
 from shapeproof.reports import read_report
 
 HEAD = """\
@@ -44,7 +45,6 @@ UNPROVABLE = """\
 def branching(x: Vector):
     return x.like([1 if x.shape[0] > 2 else 2])
 """
-CHECKS = ["satisfiable", "well-formed", "in-bounds", "covered", "no-overflow", "schedule"]
 HEAVY = ["sympy", "z3", "numpy", "llvmlite", "hypothesis"]
 
 
@@ -86,9 +86,9 @@ def ids(result):
 
 
 def test_each_check_of_a_declared_operator_is_a_test(run):
-    names = [*CHECKS, "at-least-half", "fuzz"]
+    names = [*PROOFS, "at-least-half", "fuzz"]
     assert ids(run("--co", "-q", test_x=GOOD)) == [f"test_x.py::evens::{x}" for x in names]
-    run("--strict-markers", "-Werror").assert_outcomes(passed=8)
+    run("--strict-markers", "-Werror").assert_outcomes(passed=9)
 
 
 def test_operators_that_are_imported_named_or_unbound_are_collected_once(run):
@@ -139,8 +139,8 @@ def test_the_line_to_paste_fails_until_the_kernel_is_mended(run, pytester):
 
 
 def test_selecting_stopping_and_running_the_last_failed(run):
-    run("-k", "half or covered", test_x=BAD).assert_outcomes(passed=2, deselected=6)
-    run("-m", "not shapeproof").assert_outcomes(deselected=8)
+    run("-k", "half or covered", test_x=BAD).assert_outcomes(passed=2, deselected=7)
+    run("-m", "not shapeproof").assert_outcomes(deselected=9)
     run("-x").assert_outcomes(passed=2, failed=1)
     assert ids(run("--lf", "--co", "-q")) == ["test_x.py::evens::in-bounds"]
     assert run("--lf", test_x=GOOD).parseoutcomes()["passed"] == 1
@@ -181,6 +181,7 @@ def test_unknown_fails_unless_the_user_opts_out(run, pytester):
     [
         ("os._exit(0)", "ends the process"),
         ("time.sleep(1000)", "does not return"),
+        ("x.no_such_method()", "no_such_method"),
     ],
 )
 def test_a_broken_statement_fails_whatever_the_user_opts_out_of(run, pytester, fault, cause):
@@ -193,8 +194,8 @@ def broken(x: Vector):
     {fault}
 """
     flags = ["--shapeproof-unknown=skip", "--shapeproof-out=out"]
-    result = run("-k", "satisfiable or well-formed", *flags, test_x=module)
-    result.assert_outcomes(failed=2)
+    result = run("-k", "well-formed", *flags, test_x=module)
+    result.assert_outcomes(failed=1)
     result.stdout.fnmatch_lines([f"refuted: *{cause}*test_x.py:13*"])
     assert read_report(pytester.path / "out").status == "refuted"
 
@@ -208,10 +209,10 @@ def test_names_that_read_alike_give_different_tests(run):
 def test_marks_apply_to_an_operator_or_to_some_of_its_checks(run):
     mark = '@pytest.mark.xfail(strict=True, raises=AssertionError, checks=["in-bounds", "fuzz"])\n'
     marked = BAD.replace("@ops.operator\n", mark + "@ops.operator\n")
-    run(test_x=marked).assert_outcomes(passed=5, skipped=1, xfailed=2)
+    run(test_x=marked).assert_outcomes(passed=6, skipped=1, xfailed=2)
     mended = GOOD.replace("@ops.operator\n", "@ops.operator\n" + mark)
     run("-k", "bounds", test_x=mended).stdout.fnmatch_lines(["*XPASS(strict)*"])
-    run(test_x=BAD + "pytest.mark.skip(reason='later')(evens)").assert_outcomes(skipped=8)
+    run(test_x=BAD + "pytest.mark.skip(reason='later')(evens)").assert_outcomes(skipped=9)
     run("-k", "bounds", test_x=BAD + "pytestmark = pytest.mark.xfail").assert_outcomes(xfailed=1)
 
 
@@ -290,7 +291,7 @@ def test_a_folder_that_cannot_be_written_is_an_error(run):
 
 def test_xdist_junit_and_verify_ops_all_give_the_same_results(run, pytester):
     result = run("-n2", "--shapeproof-out=out", "--junitxml=pytest.xml", test_x=BAD)
-    result.assert_outcomes(passed=5, failed=2, skipped=1)
+    result.assert_outcomes(passed=6, failed=2, skipped=1)
     result.stdout.fnmatch_lines(["test_x.py:11: the compute"])
     out = pytester.path / "out"
     written = {"report.json", "report.html", "report.md", "junit.xml", "replay"}
