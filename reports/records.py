@@ -104,7 +104,7 @@ class Check:
     """The calls that were fuzzed, or the structures that were proved."""
     counterexample: Counterexample | None = None
     counts: dict[str, int] = field(default_factory=dict)
-    """Such as a proof's "goals", or the fuzz cases that were "discarded" or left "unchecked"."""
+    """Such as a proof's "goals", or the fuzz cases that were "compared" or "discarded"."""
     coverage: Coverage | None = None
 
     def __bool__(self) -> bool:

@@ -1,7 +1,7 @@
 """What every renderer says about a run, so that they all say the same."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -170,8 +170,8 @@ def caveat(check: Check) -> str:
     """Returns what a check left out, unless it failed or, being a proof, does not apply."""
     if not check and (check.name, check.status) != ("fuzz", "skipped"):
         return ""
-    discarded = check.counts.get("discarded")
-    parts = check.reason, f"it discarded {counted(discarded, 'case')}" if discarded else ""
+    count = check.counts.get("discarded")
+    parts = check.reason, f"it discarded {counted(count, 'case')}" if count else ""
     return "; ".join(filter(None, parts))
 
 
@@ -182,10 +182,8 @@ def left_out(report: Report) -> list[tuple[list[str], str]]:
     return [(names, reason) for names, reason in _grouped(reasons) if reason]
 
 
-def omissions(results: Sequence[OperatorResult]) -> dict[str, int]:
-    """Returns the numbers of fuzz cases that were discarded, and whose values went unchecked."""
-    counts = [check.counts for result in results for check in result.checks]
-    return {key: sum(count.get(key, 0) for count in counts) for key in ("unchecked", "discarded")}
+def discarded(results: Iterable[OperatorResult]) -> int:
+    return sum(check.counts.get("discarded", 0) for result in results for check in result.checks)
 
 
 def proofs(results: Iterable[OperatorResult]) -> list[Check]:

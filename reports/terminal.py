@@ -47,7 +47,7 @@ def _row(report: Report, result: OperatorResult) -> dict[str, str]:
         "proved": f"{proved}/{len(proofs)}" if proofs else "",
         "scope": summary.narrowest_scope(proofs),
         "cases": str(summary.fuzz_cases([result]) or ""),
-        **{name: str(count or "") for name, count in summary.omissions([result]).items()},
+        "discarded": str(summary.discarded([result]) or ""),
         "findings": str(len(report.findings_of(result.name)) or ""),
         "": "cached" if result.cached else "",
     }
@@ -59,8 +59,8 @@ def _totals(report: Report) -> str:
         parts.append(", ".join(f"{count} {name}" for name, count in summary.tally(report).items()))
     if cached := sum(result.cached for result in report.operators):
         parts.append(f"{cached} cached")
-    omissions = summary.omissions(report.operators).items()
-    parts += [f"{counted(count, 'case')} {name}" for name, count in omissions if count]
+    if discarded := summary.discarded(report.operators):
+        parts.append(f"{counted(discarded, 'case')} discarded")
     if report.findings is not None:
         parts.append(f"{counted(len(report.new_findings), 'new finding')} in {report.target}")
     if report.mutants is not None:

@@ -11,6 +11,8 @@ import pytest
 
 from shapeproof import reports
 from shapeproof.reports import Check, Counterexample, as_json, from_json, read_report
+from shapeproof.reports.files import read_record
+from shapeproof.verify.results.replays import Replay
 
 STORED = Path(__file__).with_name("format_1.json")
 
@@ -99,6 +101,27 @@ def test_a_model_report_of_format_1_always_opens():
     model = from_json(reports.ModelReport, document)
     assert model.constraints == [reports.Constraint("H % 8 == 0", "split")]
     assert (model.tensors[0].shape, model.unknowns[0].cause) == (["batch size", "H"], "values")
+
+
+def leaves(value, path=()):
+    if isinstance(value, dict | list):
+        entries = value.items() if isinstance(value, dict) else enumerate(value)
+        return {leaf for key, item in entries for leaf in leaves(item, (*path, key))}
+    return {(path, value)}
+
+
+@pytest.mark.parametrize(
+    ("record", "path"),
+    [
+        (reports.Report, STORED),
+        (reports.ModelReport, STORED.with_name("model_format_1.json")),
+        (Replay, STORED.parents[1] / "verify/cli/replay_format_1.json"),
+    ],
+    ids=["report", "model", "replay"],
+)
+def test_nothing_in_a_file_of_format_1_is_dropped(record, path):
+    kept = as_json(read_record(record, path, 1))
+    assert leaves(load(path)) - leaves(kept) == {(("format",), 1)}
 
 
 def test_numbers_that_json_lacks_come_back_as_numbers():

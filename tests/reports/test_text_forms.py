@@ -52,14 +52,14 @@ def test_no_law_takes_the_name_of_a_check(name):
 
 
 def test_every_form_says_what_a_pass_left_out(tmp_path):
-    reason, counts = "there is no reference", {"discarded": 12, "unchecked": 70}
+    reason, counts = "there is no reference", {"discarded": 12}
     check = reports.Check("fuzz", "fuzz", "passed", "rank <= 3", reason, 90, counts=counts)
     results = [reports.OperatorResult(name, [check]) for name in ("one", "two")]
     reports.write_report(report := reports.Report(results, 0, "quick", {}), tmp_path)
     forms = {path.name: path.read_text("utf-8") for path in tmp_path.iterdir()}
     assert f"Left out:\n  one, two: {reason}\n" in shown(report)
-    assert "one passed 90 70 12" in " ".join(shown(report).split())
-    assert "140 cases unchecked; 24 cases discarded" in shown(report)
+    assert "one passed 90 12" in " ".join(shown(report).split())
+    assert "0 unknown; 24 cases discarded" in shown(report)
     assert all(reason in text for text in forms.values())
     assert "24 fuzz cases discarded" in forms["report.md"]
     assert "it discarded 12 cases" in forms["junit.xml"] and "12 discarded" in forms["report.html"]

@@ -1,6 +1,5 @@
 """`verify-ops`. A command imports what it needs when it runs, so that `--help` is quick."""
 
-import os
 import signal
 import sys
 from collections.abc import Callable
@@ -63,10 +62,8 @@ def _watched(command: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(command)
     def run(**options: Any) -> None:
-        from ...codegen.llvm.objects import cache_folder
         from ..sources.watchdog import StatementError, watching
 
-        os.environ.setdefault("HYPOTHESIS_STORAGE_DIRECTORY", str(cache_folder() / "hypothesis"))
         try:
             watching()(command)(**options)
         except StatementError as error:

@@ -46,7 +46,6 @@ def project(tmp_path, monkeypatch):
 
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
-    monkeypatch.delenv("HYPOTHESIS_STORAGE_DIRECTORY", raising=False)
     write("mine.py", HALVE)
     count_with("size - size // 2")
     return SimpleNamespace(path=tmp_path, write=write, count_with=count_with, report=report)

@@ -129,7 +129,8 @@ def test_a_failure_shows_the_authors_line_the_call_and_a_line_to_paste(run, pyte
 def test_the_line_to_paste_fails_until_the_kernel_is_mended(run, pytester):
     """The kernel is given in another module than the rule."""
     module = "from library import evens\nevens.kernel(lambda x: x[::2] {})"
-    result = run("-rs", "-k", "fuzz or covered", library=GOOD, test_x=module.format("+ 1"))
+    library = GOOD.replace("@evens.compute\n", "")
+    result = run("-rs", "-k", "fuzz or covered", library=library, test_x=module.format("+ 1"))
     result.assert_outcomes(failed=1, skipped=1)
     result.stdout.fnmatch_lines(["test_x.py:2: the kernel", "library.py:7: the rule"])
     result.stdout.fnmatch_lines(["SKIPPED [[]1] test_x.py:2: the kernel is not in our loop IR*"])
@@ -234,6 +235,9 @@ def test_a_pass_that_left_something_out_says_so(run):
     result = run("-k", "fuzz", test_x=GOOD.partition("@evens.reference")[0])
     result.assert_outcomes(passed=1)
     result.stdout.fnmatch_lines(["shapeproof: test_x.py::evens::fuzz passed, but *no reference*"])
+    choosy = "def kernel(x):\n if len(x) == 3: raise verify.Unsupported\n return x[::2]\n"
+    result = run("-k", "fuzz", test_x=f"{GOOD}{choosy}evens.kernel(kernel)")
+    result.stdout.fnmatch_lines(["shapeproof: *fuzz passed, but it discarded * case*"])
 
 
 def test_autouse_fixtures_run_first(run):
