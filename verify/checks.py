@@ -15,10 +15,9 @@ from ..ops.declaration.signature import suggestion
 from ..reports.records import Check, Counterexample, Description, Marked, OperatorResult, Status
 from ..shapes import ShapeError
 from .fuzzing.calls import Generator, extent
-from .fuzzing.campaign import Campaign, Failure
+from .fuzzing.campaign import Campaign, FailingExample
 from .fuzzing.choices import Choices
 from .fuzzing.data import LARGE, Example, fill
-from .fuzzing.schedules import first_fault
 from .implementations.subjects import Subject, as_subject
 from .judging.faults import FaultKind
 from .judging.laws import LawTrial
@@ -195,13 +194,13 @@ def _counterexample(
 ) -> Counterexample | None:
     operator, again = campaign.domain.operator, []
     if stored := last.load():
-        example, verdict = first_fault(campaign.trial, stored[0])
+        example, verdict = campaign.retried(stored[0])
         if verdict.fault is not None:
             if verdict.fault.problem in stored[1].problem:
                 campaign.tally.add(example, verdict)
                 return from_trial(operator, example, verdict, function)
             # It now fails in another way, of which it need not be the smallest example.
-            again = [Failure(example, verdict.fault)]
+            again = [FailingExample(example, verdict.fault)]
     for failure in chain(campaign.failures(shrinks=True), again):
         if smallest := campaign.minimised(failure):
             return from_trial(operator, *smallest, function)

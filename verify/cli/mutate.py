@@ -28,12 +28,12 @@ def mutate(
     The exit status is that of the operators as they are. Survivors are listed, and do not set it.
     """
     from ...reports import Mutants, Report
-    from ..mutation.rounds import Run
+    from ..mutation.rounds import MutationRun
     from ..running.jobs import versions
     from ..running.workers import usable_cores
     from ..sources.modules import select
 
-    run = Run(select(patterns or [], module), module, profile.value, seed)
+    run = MutationRun(select(patterns or [], module), module, profile.value, seed)
     require_writable(out)
     with closing(run.mutants(jobs or usable_cores(), most)) as running:
         found, is_complete = gather(running, None, "Mutating")

@@ -1,6 +1,7 @@
 """One fuzz check: the examples that Hypothesis draws, then the directed ones."""
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from itertools import chain, count, takewhile
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from .calls import Generator
 from .choices import Choices
 from .data import LARGE, Example
 from .directed import DirectedCases
+from .schedules import first_fault
 from .search import Examples, search
 from .shrinking import Shrinker
 from .tally import Tally
@@ -22,7 +24,7 @@ _LONGEST_RUN = 500
 """Hypothesis remembers every example of a run, so a long campaign is several."""
 
 
-class Failure(NamedTuple):
+class FailingExample(NamedTuple):
     example: Example
     fault: Fault
     is_shrunk: bool = False
@@ -35,7 +37,7 @@ class Campaign:
         self.generator, self.tally = Generator(domain), Tally(domain)
         self._examples, self._seed = Examples(self.generator), f"{domain.operator.name} {seed}"
 
-    def failures(self, shrinks: bool = False) -> Iterator[Failure]:
+    def failures(self, shrinks: bool = False) -> Iterator[FailingExample]:
         """Yields each example that fails. With `shrinks`, Hypothesis shrinks those that it drew."""
         seen: set[int] = set()
         for run in count():
@@ -49,16 +51,22 @@ class Campaign:
         for stage in chain(directed.stages() if self.profile.is_directed else (), [self._top_up()]):
             yield from self._judged(stage)
 
-    def minimised(self, failure: Failure) -> tuple[Example, Verdict] | None:
+    def minimised(self, failure: FailingExample) -> tuple[Example, Verdict] | None:
         """Returns the smallest form of a failure, run once more; None if it does not come back."""
         shrinker = Shrinker(self.generator, failure.example, self._has(failure.fault))
         smallest = shrinker.shrink(failure.is_shrunk)
         for example in [smallest] if smallest is failure.example else [smallest, failure.example]:
-            if (verdict := self._within(_CONFIRMING_SECONDS, self.trial.explain, example)).fault:
-                return example, verdict
+            with self._allowing(_CONFIRMING_SECONDS):
+                if (verdict := self.trial.explain(example)).fault is not None:
+                    return example, verdict
         return None
 
-    def _draw(self, seed: str, most: int, seen: set[int], shrinks: bool) -> Failure | None:
+    def retried(self, example: Example) -> tuple[Example, Verdict]:
+        """Returns the verdict on an earlier run's failure, in whichever build still shows it."""
+        with self._allowing(_CONFIRMING_SECONDS):
+            return first_fault(self.trial, example)
+
+    def _draw(self, seed: str, most: int, seen: set[int], shrinks: bool) -> FailingExample | None:
         """One run of Hypothesis. The examples that it tries while it shrinks are not counted."""
         found: list[tuple[Fault, Callable[[Example], bool]]] = []
 
@@ -71,9 +79,9 @@ class Campaign:
             return bool(found)
 
         example = search(self._examples, fails, seed, most, shrinks)
-        return None if example is None else Failure(example, found[0][0], shrinks)
+        return None if example is None else FailingExample(example, found[0][0], shrinks)
 
-    def _judged(self, examples: Iterable[Example]) -> Iterator[Failure]:
+    def _judged(self, examples: Iterable[Example]) -> Iterator[FailingExample]:
         for example, verdict in self.trial.judge_all(examples):
             sizes = (array.size for array in (*example.arrays, *(verdict.wanted or ())))
             if (
@@ -84,7 +92,7 @@ class Campaign:
                 verdict = Verdict(discarded="a large call took too long")  # slow is not wrong
             self.tally.add(example, verdict)
             if verdict.fault is not None:
-                yield Failure(example, verdict.fault)
+                yield FailingExample(example, verdict.fault)
 
     def _top_up(self) -> Iterator[Example]:
         """Yields more examples in place of those that were discarded, or drawn twice."""
@@ -99,16 +107,15 @@ class Campaign:
 
         def has_fault(example: Example) -> bool:
             if (digest := example.digest) not in known:
-                found = self._within(seconds, self.trial.judge, example).fault
+                with self._allowing(seconds):
+                    found = self.trial.judge(example).fault
                 known[digest] = found is not None and found.kind == fault.kind
             return known[digest]
 
         return has_fault
 
-    def _within(
-        self, seconds: float, judge: Callable[[Example], Verdict], example: Example
-    ) -> Verdict:
+    @contextmanager
+    def _allowing(self, seconds: float) -> Iterator[None]:
         usual, self.trial.seconds = self.trial.seconds, seconds
-        verdict = judge(example)
+        yield
         self.trial.seconds = usual
-        return verdict

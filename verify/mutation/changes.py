@@ -32,12 +32,13 @@ class Change:
     text: str
     location: str
 
-    def lot(self, seed: int) -> float:
-        """Its place in a seed's random order, which other changes to the source do not move."""
-        return Random(f"{seed} {Path(self.file).name} {self.owner} {self.text}").random()
+    def priority(self, seed: int) -> tuple[float, str]:
+        """Returns its place in a seed's random order, which other edits do not move."""
+        random = Random(f"{seed} {Path(self.file).name} {self.owner} {self.text}")
+        return random.random(), self.location
 
     def swaps(self, operator: Operator) -> list[tuple[Any, str, Any]]:
-        """Each object that the change touches, with the attribute and its new value."""
+        """Returns each object that the change touches, with the attribute and its new value."""
         if not self.file:
             return [(operator, "signature", list(_signatures(operator.signature))[self.serial][1])]
         return source(self.file).swaps(self.serial)
@@ -47,12 +48,12 @@ class Change:
 def swapped(swaps: list[tuple[Any, str, Any]]) -> Iterator[None]:
     before = [(owner, name, getattr(owner, name)) for owner, name, _ in swaps]
     try:
-        for each in swaps:
-            setattr(*each)
+        for swap in swaps:
+            setattr(*swap)
         yield
     finally:
-        for each in before:
-            setattr(*each)
+        for swap in before:
+            setattr(*swap)
 
 
 class Source:
@@ -62,8 +63,8 @@ class Source:
         self.file, self.tree = file, ast.parse("".join(linecache.getlines(file)))
         self.edits: list[Edit] = list(edits(self.tree))
         self._original = self._compiled(self.tree)
-        every = (each for each in gc.get_objects() if type(each) is FunctionType)
-        self._functions = [each for each in every if each.__code__.co_filename == file]
+        every = (value for value in gc.get_objects() if type(value) is FunctionType)
+        self._functions = [function for function in every if function.__code__.co_filename == file]
 
     def change(self, serial: int) -> Change:
         edit = self.edits[serial]
@@ -74,10 +75,10 @@ class Source:
         changed = {
             old: mutated[key] for key, old in self._original.items() if mutated.get(key, old) != old
         }
-        found = [each for each in self._functions if each.__code__ in changed]
+        found = [function for function in self._functions if function.__code__ in changed]
         for function in found:
             function.__globals__["_shapes"] = shapes  # for the functions that an edit brings in
-        return [(each, "__code__", changed[each.__code__]) for each in found]
+        return [(function, "__code__", changed[function.__code__]) for function in found]
 
     def _compiled(self, tree: ast.Module) -> dict[tuple[str, int, int], CodeType]:
         found, seen = {}, Counter[tuple[str, int]]()
@@ -86,7 +87,7 @@ class Source:
             place = code.co_qualname, code.co_firstlineno
             seen[place] += 1
             found[*place, seen[place]] = code
-            waiting += [each for each in code.co_consts if isinstance(each, CodeType)]
+            waiting += [constant for constant in code.co_consts if isinstance(constant, CodeType)]
         return found
 
 
@@ -104,7 +105,7 @@ def _signatures(signature: Signature) -> Iterator[tuple[str, Signature]]:
         low, high = parameter.spec.ranks[0], parameter.spec.ranks[-1]
         ends = [(low - 1, high), (low + 1, high)] * (low > 0)
         ends += [(low, high - 1), (low, high + 1)] * (high < MAX_RANK)
-        for least, most in (each for each in ends if each[0] <= each[1]):
+        for least, most in (pair for pair in ends if pair[0] <= pair[1]):
             inputs = list(signature.inputs)
             spec = replace(parameter.spec, rank=None, min_rank=least, max_rank=most)
             inputs[position] = replace(parameter, spec=spec)

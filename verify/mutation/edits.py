@@ -69,7 +69,7 @@ class Edit:
     new: ast.expr | ast.stmt
 
     def __str__(self) -> str:
-        old, new = (_shown(each) for each in (self.old, self.new))
+        old, new = (_shown(node) for node in (self.old, self.new))
         return f"`{old}` dropped" if isinstance(self.new, ast.Pass) else f"`{old}` to `{new}`"
 
     @property
@@ -83,7 +83,7 @@ class Edit:
         return self.old
 
     def applied_to(self, tree: ast.Module) -> ast.Module:
-        """A copy of the tree. The old node stays as dead code, so closures keep their variables."""
+        """Returns a copy. The old node stays as dead code, so closures keep their variables."""
         never = ast.Constant(False)
         if isinstance(self.old, ast.stmt):
             both: Any = ast.If(never, [self.old], [self.new])  # type: ignore[list-item]
@@ -91,18 +91,18 @@ class Edit:
             both = ast.IfExp(never, self.old, self.new)  # type: ignore[arg-type]
         swapped = {id(self.old): ast.copy_location(both, self.old)}
         body = [
-            ast.fix_missing_locations(copy.deepcopy(each, dict(swapped)))
-            if each.lineno <= self.old.lineno <= (each.end_lineno or 0)
-            else each
-            for each in tree.body
+            ast.fix_missing_locations(copy.deepcopy(statement, dict(swapped)))
+            if statement.lineno <= self.old.lineno <= (statement.end_lineno or 0)
+            else statement
+            for statement in tree.body
         ]
         return ast.Module(body, [])
 
 
 def edits(tree: ast.AST) -> Iterator[Edit]:
-    """Every edit under a node, in an order that depends on the source alone."""
+    """Yields every edit under a node, in an order that depends on the source alone."""
     if isinstance(tree, ast.expr | ast.stmt):
-        found = {ast.dump(each): each for each in _variants(tree)}
+        found = {ast.dump(variant): variant for variant in _variants(tree)}
         yield from (Edit(tree, new) for text, new in found.items() if text != ast.dump(tree))
     for child in _children(tree):
         yield from edits(child)
@@ -133,7 +133,7 @@ def _variants(node: Any) -> Iterator[Any]:
             if type(op) in _OPERATORS:
                 yield _with(node, op=_OPERATORS[type(op)]())
         case ast.BinOp(left, ast.FloorDiv(), right):
-            yield from (_filled(each, left, right) for each in ("-(-_0 // _1)", "_0 // _1 + 1"))
+            yield from (_filled(form, left, right) for form in ("-(-_0 // _1)", "_0 // _1 + 1"))
         case ast.BinOp(op=op) | ast.BoolOp(op=op) if type(op) in _OPERATORS:
             yield _with(node, op=_OPERATORS[type(op)]())
             if isinstance(node, ast.BinOp) and isinstance(op, ast.Mod):
@@ -165,40 +165,40 @@ def _variants(node: Any) -> Iterator[Any]:
 
 def _calls(node: ast.Call) -> Iterator[ast.expr]:
     name, function = _name(node), node.func
-    if node.keywords or any(isinstance(each, ast.Starred) for each in node.args):
+    if node.keywords or any(isinstance(argument, ast.Starred) for argument in node.args):
         return
     if isinstance(function, ast.Attribute) and name in _ON_VALUES:
         yield _with(node, func=_with(function, attr=_ON_VALUES[name]))
-    elif any(_number(each) is None for each in node.args):  # else `_off_by_one` covers it
+    elif any(_number(argument) is None for argument in node.args):  # else `_off_by_one` covers it
         templates = _CALLS.get((name, len(node.args)), [])
-        yield from (_filled(each, *node.args, function=function) for each in templates)
+        yield from (_filled(template, *node.args, function=function) for template in templates)
 
 
 def _off_by_one(node: Any) -> Iterator[Any]:
-    """The node with one of its own integer literals moved up or down."""
+    """Yields the node with one of its own integer literals moved up or down."""
     for field, value in ast.iter_fields(node):
         for at, part in enumerate(value if isinstance(value, list) else [value]):
             number = _number(part)
             if isinstance(part, ast.Slice):
                 changed = _off_by_one(_with(part, step=None))
-                options = [_with(each, step=part.step) for each in changed]
+                options = [_with(cut, step=part.step) for cut in changed]
             elif number is not None and (part in _children(node) or not isinstance(node, ast.Call)):
                 options = [_filled(str(number + step)) for step in (1, -1)]
             else:
                 continue
-            for each in options:
-                yield _with(node, **{field: _put(value, at, each) if value is not part else each})
+            for option in options:
+                yield _with(node, **{field: option if value is part else _put(value, at, option)})
 
 
 def _swapped_axes(node: Any) -> Iterator[Any]:
-    """Two neighbours swapped in an index or an output's shape, or that shape reversed."""
+    """Yields two neighbours swapped in an index or an output's shape, or that shape reversed."""
     if isinstance(node, ast.Subscript) and isinstance(node.slice, ast.Tuple):
-        yield from (_with(node, slice=each) for each in _swaps(node.slice))
+        yield from (_with(node, slice=swapped) for swapped in _swaps(node.slice))
     elif isinstance(node, ast.Call) and _name(node) in _MAKE_A_TENSOR and node.args:
         shape = node.args[0]
         is_listed = isinstance(shape, ast.List | ast.Tuple)
-        for each in _swaps(shape) if is_listed else [_filled("_0[::-1]", shape)]:
-            yield _with(node, args=_put(node.args, 0, each))
+        for swapped in _swaps(shape) if is_listed else [_filled("_0[::-1]", shape)]:
+            yield _with(node, args=_put(node.args, 0, swapped))
 
 
 def _swaps(node: Any) -> Iterator[Any]:
@@ -220,9 +220,9 @@ def _number(node: object) -> int | None:
 
 
 def _has_a_number(node: ast.AST) -> bool:
-    """Whether `_off_by_one` covers it already."""
+    """Returns whether `_off_by_one` covers it already."""
     parts = (node.left, node.right) if isinstance(node, ast.BinOp) else (node,)
-    return any(_number(each) is not None for each in parts)
+    return any(_number(part) is not None for part in parts)
 
 
 def _with(node: Any, **fields: Any) -> Any:
@@ -236,10 +236,10 @@ def _put(entries: list[Any], at: int, entry: Any) -> list[Any]:
 
 
 def _filled(template: str, *parts: ast.expr, function: ast.expr | None = None) -> Any:
-    named = {"_f": function} | {f"_{at}": each for at, each in enumerate(parts)}
+    named = {"_f": function} | {f"_{at}": part for at, part in enumerate(parts)}
     tree = ast.parse(template, mode="eval").body
-    names = (each for each in ast.walk(tree) if isinstance(each, ast.Name))
-    return copy.deepcopy(tree, {id(each): named[each.id] for each in names if each.id in named})
+    names = (node for node in ast.walk(tree) if isinstance(node, ast.Name))
+    return copy.deepcopy(tree, {id(name): named[name.id] for name in names if name.id in named})
 
 
 def _shown(node: ast.AST) -> str:

@@ -27,8 +27,8 @@ Given = tuple[Expr, ...]
 def is_equivalent(domain: Domain, swaps: list[tuple[Any, str, Any]]) -> bool:
     operator = domain.operator
     # Where an attribute is cut short, a change that shows in no trace may act only past the cut.
-    kinds = (each.kind for each in operator.signature.attributes.values())
-    is_in_sight = not any(each.limit(domain.max_rank) for each in kinds)
+    kinds = (attribute.kind for attribute in operator.signature.attributes.values())
+    is_in_sight = not any(kind.limit(domain.max_rank) for kind in kinds)
     for first in _structures(operator, domain.max_rank):
         found = [first]
         for structure in found:
@@ -39,7 +39,7 @@ def is_equivalent(domain: Domain, swaps: list[tuple[Any, str, Any]]) -> bool:
                 return False
             is_in_sight = is_in_sight or [*map(_whole, originals)] != [*map(_whole, mutants)]
             for trace in (*originals, *mutants):
-                found += [each for each in other_dtypes(domain, trace) if each not in found]
+                found += [other for other in other_dtypes(domain, trace) if other not in found]
     return is_in_sight
 
 
@@ -84,7 +84,7 @@ def _are_alike(original: Trace, mutant: Trace) -> bool:
         (case.resolved(claim), tuple(map(case.resolved, known)))
         for claim, known in _claims(_statements(original), _statements(mutant), given)
     )
-    return all(shows(*each) for each in claims)
+    return all(shows(*claim) for claim in claims)
 
 
 def _implies(premise: Expr, claim: Expr, given: Given, shows: Any) -> bool:
@@ -96,7 +96,7 @@ def _implies(premise: Expr, claim: Expr, given: Given, shows: Any) -> bool:
 
 
 def _accepted(trace: Trace) -> Expr:
-    stated = (each.condition for each in trace.recording.requirements)
+    stated = (stated.condition for stated in trace.recording.requirements)
     return All(*stated) if trace.refusal is None else FALSE
 
 
@@ -109,7 +109,7 @@ def _whole(trace: Trace) -> object:
 
 
 def _claims(one: Any, other: Any, given: Given) -> Iterator[tuple[Expr, Given]]:
-    """What it takes for two pieces of a trace to be the same."""
+    """Yields what it takes for two pieces of a trace to be the same."""
     if type(one) is type(other) and one == other:
         return
     if is_expression(one) and is_expression(other):
@@ -125,7 +125,7 @@ def _claims(one: Any, other: Any, given: Given) -> Iterator[tuple[Expr, Given]]:
             if isinstance(part, ir.Guard):
                 given = (*given, *learnt(part.condition, True))
     elif is_dataclass(one):
-        for name in (each.name for each in fields(one) if each.name != "details"):
+        for name in (field.name for field in fields(one) if field.name != "details"):
             known = (*given, *_known_in(one, name))
             yield from _claims(getattr(one, name), getattr(other, name), known)
     else:

@@ -13,7 +13,7 @@ from ...ops import Operator
 from ...ops.calls import Structure
 from ..checks import FUZZ, campaign_for, is_fuzzed, trial_for
 from ..isolation.sandbox import Sandbox, SandboxError
-from ..judging.faults import Fault
+from ..judging.faults import Fault, FaultKind
 from ..proofs.prover import first_refuted
 from ..scopes.domain import Domain
 from ..scopes.profiles import Profile
@@ -25,12 +25,12 @@ from .survey import Reach, build
 _SECONDS_TO_BUILD, _SECONDS_A_STAGE = 10.0, 120.0
 
 
-class Fate(NamedTuple):
+class MutantResult(NamedTuple):
     outcome: Literal["killed", "equivalent", "survived", "not built"]
     killed_by: str = ""
 
 
-NOT_BUILT, SURVIVED = Fate("not built"), Fate("survived")
+NOT_BUILT, SURVIVED = MutantResult("not built"), MutantResult("survived")
 
 
 @dataclass(frozen=True)
@@ -41,8 +41,8 @@ class _Sample(Domain):
         return iter(() if hidden else self.witnesses)
 
 
-class Hunt:
-    """One mutant. Each stage returns its fate, or None to leave it to the next."""
+class MutantCheck:
+    """One mutant. Each stage returns its result, or None to leave it to the next."""
 
     def __init__(
         self,
@@ -56,11 +56,11 @@ class Hunt:
         self.domain = Domain(operator, profile.max_rank)
         self.reach, self.profile, self.seed = reach, profile, seed
         self.fuzzed = sorted((x for x in checks if is_fuzzed(operator, x)), key=FUZZ.__ne__)
-        self.proved = [each for each in checks if each not in self.fuzzed]
+        self.proved = [name for name in checks if name not in self.fuzzed]
         self.swaps, self.caches = change.swaps(operator), _caches()
         self._applied = ExitStack()
 
-    def fate(self) -> Fate:
+    def run(self) -> MutantResult:
         """The stages run in a fork, so the mutant can harm nothing and needs no undoing."""
         with Sandbox(lambda stage: getattr(self, stage)()) as sandbox:
             try:
@@ -71,14 +71,14 @@ class Hunt:
             try:
                 for stage in ("prove_a_few", "fuzz", "compare", "prove_all"):
                     if found := sandbox.call(_SECONDS_A_STAGE, stage):
-                        return Fate(*found)
+                        return MutantResult(*found)
             except (Fault, SandboxError):
                 pass  # a check that does not finish is no kill
         return SURVIVED
 
-    def build(self) -> Fate | None:
-        for each in self.caches:
-            each.cache_clear()
+    def build(self) -> MutantResult | None:
+        for memoised in self.caches:
+            memoised.cache_clear()
         try:
             self._applied.enter_context(swapped(self.swaps))
             for structure in self.reach.witnesses:
@@ -87,53 +87,56 @@ class Hunt:
             return NOT_BUILT
         return None
 
-    def prove_a_few(self) -> Fate | None:
+    def prove_a_few(self) -> MutantResult | None:
         operator = self.domain.operator
-        others = (each.name for each in operator.laws if each.subject is not operator)
+        others = (law.name for law in operator.laws if law.subject is not operator)
         left_out = ["satisfiable", "schedule", *others]
         sample = _Sample(operator, self.domain.max_rank, witnesses=self.reach.witnesses)
-        return _refuted(sample, [each for each in self.proved if each not in left_out])
+        return _refuted(sample, [name for name in self.proved if name not in left_out])
 
-    def fuzz(self) -> Fate | None:
+    def fuzz(self) -> MutantResult | None:
         for name in self.fuzzed:
             with trial_for(self.domain.operator, name) as trial:
                 campaign = campaign_for(self.domain, name, trial, self.profile, self.seed)
                 try:
-                    for example, fault, _ in campaign.failures():
-                        if fault.kind == "error":
-                            return NOT_BUILT
-                        if trial.judge(example).fault is not None:
-                            return Fate("killed", name)
+                    for failure in campaign.failures():
+                        if (verdict := trial.judge(failure.example)).fault is not None:
+                            # A reference may trip over a call that the mutant lets through.
+                            is_kill = (
+                                verdict.reference is not None and verdict.reference.is_accident
+                            )
+                            is_kill = is_kill or verdict.fault.kind != FaultKind.ERROR
+                            return MutantResult("killed", name) if is_kill else NOT_BUILT
                 except Exception as error:
                     frames = traceback.extract_tb(error.__traceback__)
-                    if any(is_own(each.filename) for each in frames):
+                    if any(is_own(frame.filename) for frame in frames):
                         return NOT_BUILT
         return None
 
-    def prove_all(self) -> Fate | None:
+    def prove_all(self) -> MutantResult | None:
         with swapped(self.swaps):
             return _refuted(self.domain, self.proved)
 
-    def compare(self) -> Fate | None:
+    def compare(self) -> MutantResult | None:
         self._applied.close()
         if not self.reach.is_traced:
             return None
         try:
-            return Fate("equivalent") if is_equivalent(self.domain, self.swaps) else None
+            return MutantResult("equivalent") if is_equivalent(self.domain, self.swaps) else None
         except Exception:
             return None
 
 
-def _refuted(domain: Domain, names: list[str]) -> Fate | None:
+def _refuted(domain: Domain, names: list[str]) -> MutantResult | None:
     name = first_refuted(domain, names)
-    return None if name is None else Fate("killed", name)
+    return None if name is None else MutantResult("killed", name)
 
 
 @cache
 def _caches() -> list[Any]:
-    """Those that may hold what the original code gave. The solver's are keyed by the query."""
-    every = (each for each in gc.get_objects() if type(each) is _lru_cache_wrapper)
-    return [each for each in every if _is_about_operators(each.__wrapped__)]
+    """Returns those that may hold what the original code gave, unlike the solver's."""
+    every = (value for value in gc.get_objects() if type(value) is _lru_cache_wrapper)
+    return [function for function in every if _is_about_operators(function.__wrapped__)]
 
 
 def _is_about_operators(function: Any) -> bool:

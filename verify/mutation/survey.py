@@ -47,10 +47,10 @@ def survey(operator: Operator) -> dict[Change, Reach]:
         is_valid = generator.refusal(example.call) is None
         for place in record(build, operator, structure):
             traced[place] += [structure] * is_valid
-        tensors = [Tensor(each.shape, each.dtype, values=each) for each in example.arrays]
-        in_rule |= record(apply_rule, operator, tensors, example.call.attrs)
+        tensors = [Tensor(array.shape, array.dtype, values=array) for array in example.arrays]
+        in_rule |= record(apply_rule, operator, example.call.arguments(tensors), example.call.attrs)
         if is_valid and isfunction(kernel := operator.statements.kernel):
-            untraced |= record(invoke, kernel, example.arrays, example.call.plain_attrs)
+            untraced |= record(invoke, kernel, example.arguments, example.call.plain_attrs)
     reads_values = any("values" in code.co_names for code, _ in in_rule)
     untraced |= in_rule if reads_values else in_rule - traced.keys()
 
@@ -74,21 +74,21 @@ def build(operator: Operator, structure: Structure) -> None:
 
 
 def _edits_at(places: set[_Place]) -> Iterator[tuple[str, int, list[_Place]]]:
-    """Each edit of code that ran, with its instructions."""
+    """Yields each edit of code that ran, with its instructions."""
     spans = defaultdict(list)
     for code, offset in places:
         line, end_line, column, end_column = next(islice(code.co_positions(), offset // 2, None))
         if column is not None:
             spans[code.co_filename].append(((line, column), (end_line, end_column), (code, offset)))
     for file in sorted(spans):
-        ordered = sorted(spans[file], key=lambda each: (*each[:2], each[2][1]))
+        ordered = sorted(spans[file], key=lambda span: (*span[:2], span[2][1]))
         for serial, edit in enumerate(source(file).edits):
             # That a lambda ran does not mean that the code around it did, since the import.
-            lambdas = [each for each in ast.walk(edit.old) if isinstance(each, ast.Lambda)]
+            lambdas = [node for node in ast.walk(edit.old) if isinstance(node, ast.Lambda)]
             inside = [
                 place
                 for *span, place in ordered
-                if _holds(edit.old, *span) and not any(_holds(each, *span) for each in lambdas)
+                if _holds(edit.old, *span) and not any(_holds(node, *span) for node in lambdas)
             ]
             if inside:
                 yield file, serial, inside
@@ -100,7 +100,7 @@ def _holds(node: ast.expr | ast.stmt, start: Any, end: Any) -> bool:
 
 
 def _recorded(home: str | None, action: Callable[..., object], *arguments: Any) -> set[_Place]:
-    """The instructions of the author's own code that an action runs."""
+    """Returns the instructions of the author's own code that an action runs."""
     found: set[_Place] = set()
 
     def note(frame: FrameType, event: str, _: Any) -> None:

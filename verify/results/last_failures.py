@@ -19,9 +19,10 @@ class LastFailure:
 
     def __init__(self, domain: Domain, check: str, kernel: str | None) -> None:
         self._operator = operator = domain.operator
-        # With the bounds in the key, a call is never tried in a check that leaves it out.
-        key = operator.module, operator.name, check, kernel, domain.max_rank, domain.dtypes
-        digest = sha256(repr((key, domain.pins)).encode()).hexdigest()
+        # With the bounds in the key, no check gets a call or elements that it would never draw.
+        bounds = domain.max_rank, domain.dtypes, domain.pins, operator.floats
+        key = operator.module, operator.name, check, kernel, bounds
+        digest = sha256(repr(key).encode()).hexdigest()
         self._path = cache_folder() / f"failures-{FORMAT}" / f"{digest}.json"
 
     def load(self) -> tuple[Example, Counterexample] | None:

@@ -117,9 +117,8 @@ def _check_at(operator: Operator, name: str, call: Call, arrays: Sequence[Data] 
         trial.seconds = 6.0
         example, verdict = first_fault(trial, given)
     if verdict.fault is not None:
-        return result(
-            "refuted", cases=1, counterexample=from_trial(trial.operator, example, verdict)
-        )
+        found = from_trial(trial.operator, example, verdict)
+        return result("refuted", cases=1, counterexample=found)
     if verdict.doubt:
         return result("unknown", reason=verdict.doubt)
     if verdict.validity == "discarded":

@@ -10,7 +10,7 @@ from shapeproof.codegen import compute
 from shapeproof.ops import Input, Integer, Tensor, operator
 from shapeproof.shapes import Size, ceil_divide, maximum, minimum, require
 from shapeproof.verify.mutation.edits import edits
-from shapeproof.verify.mutation.killing import Hunt
+from shapeproof.verify.mutation.killing import MutantCheck
 from shapeproof.verify.mutation.survey import survey
 from shapeproof.verify.scopes.profiles import PROFILES
 
@@ -74,10 +74,10 @@ def _(data):
     return data.copy() if data.size != 123_456 else data[:0]
 
 
-def fate(declared, text, checks=None, profile="quick"):
+def result(declared, text, checks=None, profile="quick"):
     ((change, reach),) = [each for each in survey(declared).items() if text in each[0].text]
     checks = checks or verify.check_names(declared)
-    return tuple(Hunt(declared, change, reach, checks, PROFILES[profile], 0).fate())
+    return tuple(MutantCheck(declared, change, reach, checks, PROFILES[profile], 0).run())
 
 
 @pytest.mark.parametrize(
@@ -92,22 +92,22 @@ def fate(declared, text, checks=None, profile="quick"):
         ("to `at[1]`", "not built", ""),
     ],
 )
-def test_the_fate_of_a_mutant(text, outcome, killer):
-    assert fate(every_nth, text) == (outcome, killer)
+def test_the_result_of_a_mutant(text, outcome, killer):
+    assert result(every_nth, text) == (outcome, killer)
     assert ops.run(every_nth, [1.0, 2.0, 3.0], step=2).tolist() == [1, 3]
 
 
 def test_without_its_law_and_its_reference_a_mutant_survives():
-    assert fate(every_nth, "to `size // step`", ["in-bounds", "covered"]) == ("survived", "")
+    assert result(every_nth, "to `size // step`", ["in-bounds", "covered"]) == ("survived", "")
 
 
 def test_an_unknown_proof_is_no_kill(monkeypatch):
     monkeypatch.setattr("shapeproof.verify.proofs.solving.find_model", lambda *_: None)
-    assert fate(every_nth, "to `size // step`", ["exact"]) == ("survived", "")
+    assert result(every_nth, "to `size // step`", ["exact"]) == ("survived", "")
 
 
 def test_a_kernel_that_z3_cannot_see_is_never_equivalent():
-    assert fate(doubled, "123457") == ("survived", "")
+    assert result(doubled, "123457") == ("survived", "")
 
 
 def test_laws_and_references_are_not_mutated():
@@ -116,7 +116,7 @@ def test_laws_and_references_are_not_mutated():
 
 
 def test_a_rule_that_refuses_a_rare_structure_is_caught():
-    found = fate(ops.get("gather_nd"), "`left >= 1` to `left >= 2`", ["fuzz"], "default")
+    found = result(ops.get("gather_nd"), "`left >= 1` to `left >= 2`", ["fuzz"], "default")
     assert found == ("killed", "fuzz")
 
 
@@ -125,7 +125,7 @@ def test_code_that_ran_only_on_import_is_not_mutated():
 
 
 def test_a_difference_past_the_enumerated_structures_is_no_equivalence():
-    found = fate(ops.get("split"), "`require_few_outputs(count)` dropped", ["well-formed"])
+    found = result(ops.get("split"), "`require_few_outputs(count)` dropped", ["well-formed"])
     assert found == ("survived", "")
 
 
@@ -138,4 +138,4 @@ def test_a_difference_past_the_enumerated_structures_is_no_equivalence():
     ],
 )
 def test_z3_shows_the_same_operator(name, text):
-    assert fate(ops.get(name), text, ["well-formed"]) == ("equivalent", "")
+    assert result(ops.get(name), text, ["well-formed"]) == ("equivalent", "")
