@@ -19,7 +19,6 @@ from .fuzzing.campaign import Campaign, FailingExample
 from .fuzzing.choices import Choices
 from .fuzzing.data import LARGE, Example, fill
 from .implementations.subjects import Subject, as_subject
-from .judging.faults import FaultKind
 from .judging.laws import LawTrial
 from .judging.outcomes import Verdict
 from .judging.trials import Trial
@@ -204,7 +203,4 @@ def _counterexample(
     for failure in chain(campaign.failures(shrinks=True), again):
         if smallest := campaign.minimised(failure):
             return from_trial(operator, *smallest, function)
-        if failure.fault.kind != FaultKind.HANG:  # it did return, given more time
-            doubt = f"a failure did not come back when it was run again: {failure.fault}"
-            campaign.tally.doubts.append(doubt)
     return None

@@ -52,13 +52,16 @@ class Campaign:
             yield from self._judged(stage)
 
     def minimised(self, failure: FailingExample) -> tuple[Example, Verdict] | None:
-        """Returns the smallest form of a failure, run once more; None if it does not come back."""
+        """Returns the smallest form of a failure, run once more. If that passes, it is a doubt."""
         shrinker = Shrinker(self.generator, failure.example, self._has(failure.fault))
         smallest = shrinker.shrink(failure.is_shrunk)
         for example in [smallest] if smallest is failure.example else [smallest, failure.example]:
             with self._allowing(_CONFIRMING_SECONDS):
                 if (verdict := self.trial.explain(example)).fault is not None:
                     return example, verdict
+            self.tally.doubts += filter(None, [verdict.doubt])
+        if failure.fault.kind != FaultKind.HANG:  # it did return, given more time
+            self.tally.doubts.append(f"a failure did not come back when run again: {failure.fault}")
         return None
 
     def retried(self, example: Example) -> tuple[Example, Verdict]:
