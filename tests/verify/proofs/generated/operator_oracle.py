@@ -9,7 +9,6 @@ from types import NoneType
 import numpy as np
 
 from shapeproof import ops, verify
-from shapeproof.codegen import KernelFault
 from shapeproof.codegen.schedules.sharing import Threads
 from shapeproof.ops.execution import Engine
 from shapeproof.shapes import ShapeError
@@ -18,6 +17,7 @@ from .findings import ANY_RANK, Findings
 from .interpreter import Interpreter
 from .operators import DRAFT, IMPORTS, generate_operator
 from .signatures import INDICES, Call
+from .stages import BOUND
 
 
 def examine_operators(seeds, calls_per_shape=4, builds=1):
@@ -142,7 +142,7 @@ class _Examination:
         return not met or bool(stated.difference(*met))
 
     def schedule_fails(self, operator, counterexample):
-        """Returns whether the scheduled loops leave their bounds, in a build that tests that."""
+        """Returns whether the scheduled loops fail to run, in a build that tests each access."""
         for call in self.readings(counterexample):
             outcome = self.interpreter.run(call)
             if outcome.faults & {"well-formed", "in-bounds"} or outcome.observed.has_overflowed:
@@ -152,7 +152,7 @@ class _Examination:
             try:
                 with suppress(ShapeError):
                     self.execute(operator, call, checked=True, schedule="drawn")
-            except KernelFault:
+            except Exception:
                 return True
         return False
 
@@ -173,7 +173,7 @@ class _Examination:
                     yield from (Call(tuple(shapes), dtype, attrs, index) for index in indices)
 
     def compare_inference(self, operator, scope):
-        """The rule that was proved must be the one that `ops.infer` applies to numbers."""
+        """Checks that the rule that was proved is the one that `ops.infer` applies to numbers."""
         pairs = self.within(scope)
         for call, outcome in self.random.sample(pairs, min(len(pairs), 20)):
             tensors = self.interpreter.tensors(call)
@@ -191,7 +191,7 @@ class _Examination:
         """Returns faultless calls to run, of a few structures, since each needs its own build."""
         groups = {}
         for call, outcome in self.outcomes:
-            is_bounded = all(len(shape or ()) <= 3 for shape in call.shapes)
+            is_bounded = all(len(shape or ()) <= BOUND for shape in call.shapes)
             if outcome.elements and not outcome.faults and is_bounded:
                 ranks = [None if shape is None else len(shape) for shape in call.shapes]
                 attrs = [
@@ -204,7 +204,7 @@ class _Examination:
         return [pair for key in dict.fromkeys(chosen) for pair in groups[key]]
 
     def compare_values(self, operator, scope):
-        """A proved schedule must lower, and give the values of the latest compute."""
+        """Checks that a proved schedule lowers, and gives the values of the latest compute."""
         for call, outcome in self.samples:
             if is_in_scope(scope, self.signature, call):
                 self.findings.counts["calls run"] += 1

@@ -40,7 +40,9 @@ def generate_program(seed):
 class _Programs:
     def __init__(self, random):
         self.random, self.fault_rate = random, random.choice([0, 0.05, 0.15])
-        self.is_narrow = random.random() < 0.3
+        self.is_narrow, self.is_strided = random.random() < 0.3, random.random() < 0.3
+        # Z3 can take minutes over a product of a block and a stride that are both symbols.
+        self.blocks = ["2", "4"] if self.is_strided else ["b", "b", "2", "4"]
 
     def either(self, right, *wrong):
         return self.random.choice(wrong) if self.random.random() < self.fault_rate else right
@@ -49,12 +51,12 @@ class _Programs:
         largest = self.random.choice([100, 120, 126, 127, 128, 129]) if self.is_narrow else 9
         facts = ["n >= 0", "m >= 0", self.either("b >= 1", "b >= 0"), "s >= 0", "t >= 0"]
         facts += [f"n <= {largest}", "m <= 5", "b <= 4"] if self.is_narrow else []
-        if is_strided := self.random.random() < 0.3:
+        if self.is_strided:
             dense = self.random.choice([["t == 1", "s >= m"], ["s == 1", "t >= n"]])
             facts += self.either(dense, dense[:1], ["t == 1", "s >= m - 1"], [])
         nests = [self.nest(serial) for serial in range(self.random.choice([1, 1, 2]))]
         role = self.random.choice(["output", "output", "output", "mutated"])
-        return Program(facts, nests, is_strided, role, largest)
+        return Program(facts, nests, self.is_strided, role, largest)
 
     def nest(self, serial):
         if self.random.random() < 0.2:
@@ -82,7 +84,7 @@ class _Programs:
 
     def traversal(self, size, name):
         """Returns the loops, the mask and the coordinate of one way to go through an axis."""
-        outer, inner, block = f"{name}o", f"{name}i", self.random.choice(["b", "b", "2", "4"])
+        outer, inner, block = f"{name}o", f"{name}i", self.random.choice(self.blocks)
         blocks = self.either(f"ceil_divide({size}, {block})", f"{size} // {block}")
         match self.random.choice(["direct", "direct", "reversed", "tiled", "tiled", "cyclic"]):
             case "direct":
