@@ -55,6 +55,8 @@ class ModelReport:
     bindings: dict[str, int] = field(default_factory=dict)
     """The sizes that were given for symbols."""
     versions: dict[str, str] = field(default_factory=dict)
+    assumptions: list[Constraint] = field(default_factory=list)
+    """What the formulas rely on, though the model does not need it."""
 
 
 def ends_first(tensors: list[ModelTensor]) -> list[ModelTensor]:

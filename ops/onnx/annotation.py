@@ -1,19 +1,22 @@
 """A copy of a model, with what was inferred written into it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache
 
 import onnx
 
 from .graph.protos import to_type
 from .graph.state import State
-from .graph.values import Dim, TensorInfo, ValueInfo
+from .graph.values import Assumption, Dim, TensorInfo, ValueInfo
 from .graph.walker import GraphPath
 
+ASSUMES_KEY = "shapeproof.assumes"
 Graphs = Mapping[GraphPath, Mapping[str, ValueInfo]]
 
 
-def annotated(source: onnx.ModelProto, graphs: Graphs, state: State) -> onnx.ModelProto:
+def annotated(
+    source: onnx.ModelProto, graphs: Graphs, state: State, assumes: Sequence[Assumption]
+) -> onnx.ModelProto:
     symbols = state.symbols.inputs
     originals = {ours: theirs for theirs, ours in symbols.items()}
 
@@ -43,6 +46,10 @@ def annotated(source: onnx.ModelProto, graphs: Graphs, state: State) -> onnx.Mod
     for info in model.graph.input:
         if isinstance(value := graphs[()][info.name], TensorInfo) and info.name not in constants:
             _replace_shape(info, to_type(value, written))
+    for entry in [entry for entry in model.metadata_props if entry.key == ASSUMES_KEY]:
+        model.metadata_props.remove(entry)
+    if assumes:
+        model.metadata_props.add(key=ASSUMES_KEY, value="\n".join(x.explained for x in assumes))
     return model
 
 

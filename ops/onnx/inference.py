@@ -2,7 +2,7 @@
 
 import operator
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Iterator, Mapping
 from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -11,14 +11,14 @@ import onnx
 
 from ...shapes import Requirement, ShapeError, Size, TensorType
 from ...shapes.symbolic.evaluate import holds
-from ...shapes.symbolic.nodes import names_in
+from ...shapes.symbolic.nodes import TRUE, names_in
 from ..ledger import essential
 from .annotation import annotated
 from .files import read_model, write_model
 from .graph.protos import Dimension, from_type
 from .graph.state import State
 from .graph.symbols import Symbols
-from .graph.values import Dim, Gap, TensorInfo, ValueInfo, names_of
+from .graph.values import FLOATS, Assumption, Dim, Gap, TensorInfo, ValueInfo, names_of
 from .graph.walker import Frame, MalformedGraph, Walker, opsets_of
 from .nearest import nearest
 
@@ -27,11 +27,16 @@ class ModelInference:
     """The shapes of a model's tensors, and what it requires of its inputs. See `infer_model`."""
 
     def __init__(
-        self, source: onnx.ModelProto, folder: Path | None, bound: Mapping[str, int]
+        self,
+        source: onnx.ModelProto,
+        folder: Path | None,
+        bound: Mapping[str, int],
+        fed: Collection[str] = (),
     ) -> None:
+        """`fed` names inputs that are not taken to keep their defaults."""
         self._source, self._folder, self._bound = source, folder, bound
         graph = source.graph
-        constants = {tensor.name for tensor in graph.initializer}
+        constants = {tensor.name for tensor in graph.initializer}.difference(fed)
         self._inputs = [info for info in graph.input if info.name not in constants]
         types = (x for info in self._inputs for x in (info.type.optional_type.elem_type, info.type))
         symbols = Symbols(dim.dim_param for x in types for dim in x.tensor_type.shape.dim)
@@ -49,7 +54,7 @@ class ModelInference:
     @cached_property
     def model(self) -> onnx.ModelProto:
         """A copy of the model, with `value_info` and the shapes of its outputs filled in."""
-        return annotated(self._source, self._walker.graphs, self._state)
+        return annotated(self._source, self._walker.graphs, self._state, self.assumes)
 
     @cached_property
     def types(self) -> dict[str, TensorType | None]:
@@ -69,6 +74,17 @@ class ModelInference:
     def requires(self) -> tuple[Requirement, ...]:
         """The conditions on the inputs' sizes, each with the node that needs it as its `origin`."""
         return essential(self._stated, frozenset(self._state.symbols.inputs.values()))
+
+    @cached_property
+    def assumes(self) -> tuple[Assumption, ...]:
+        """What the formulas and the requirements rely on, though the model does not need it."""
+        noted, sizes = self._state.assumptions.values(), self._state.symbols.inputs.values()
+        in_words = [assumption for assumption in noted if assumption.condition is TRUE]
+        on_sizes = [assumption for assumption in noted if assumption.condition is not TRUE]
+        # Once each way, since `essential` only drops what later conditions imply.
+        strongest = essential([*reversed(on_sizes)], frozenset(sizes))[::-1]
+        kept = essential([*strongest, *self._stated], frozenset(sizes)) if on_sizes else ()
+        return (*(x for x in kept if isinstance(x, Assumption)), *in_words, *self._defaults())
 
     @cached_property
     def unknowns(self) -> tuple[Gap, ...]:
@@ -99,8 +115,11 @@ class ModelInference:
     def bind(self, values: Mapping[Any, Any]) -> "ModelInference":
         """Returns the same with numbers for some symbols, or raises ShapeError to refuse them."""
         sizes = self._own(values)
-        # The requirements make no exception for empty inputs, so those are left to the nodes.
-        if 0 not in sizes.values():
+        # Outside their assumptions the requirements may be too strict, so the nodes decide there.
+        assumed = (assumption.condition for assumption in self._state.assumptions.values())
+        if 0 not in sizes.values() and all(
+            holds(x, sizes) for x in assumed if names_in(x) <= sizes.keys()
+        ):
             for need in (*self.requires, *self._stated):
                 names = names_in(need.condition)
                 if names <= sizes.keys() and not holds(need.condition, sizes):
@@ -123,6 +142,26 @@ class ModelInference:
     def _stated(self) -> list[Requirement]:
         symbols, stated = self._state.symbols, self._state.ledger.requirements
         return [need for need in stated if not symbols.has_fresh([need.condition])]
+
+    def _defaults(self) -> Iterator[Assumption]:
+        """Yields the inputs whose defaults matter. A caller may override those since IR 4."""
+        floats: list[str] = []
+        others: list[str] = []
+        free = {info.name for info in self._inputs}
+        for info in self._source.graph.input if self._source.ir_version >= 4 else ():
+            default = self._values[info.name]
+            if info.name not in free and isinstance(default, TensorInfo):
+                sizes = tuple(dim.dim_value for dim in info.type.tensor_type.shape.dim)
+                if default.elements is not None or sizes != default.shape:
+                    (floats if default.dtype in FLOATS else others).append(info.name)
+        # Small floats are mostly biases, which must not be blamed for a list of sizes.
+        for names in filter(None, (others, floats)):
+            other = ModelInference(self._source, self._folder, self._bound, names)
+            if (other.types, other.requires) != (self.types, self.requires):
+                for name in names:
+                    yield Assumption(
+                        TRUE, f"{name!r} keeps its default", origin=f"the input {name!r}"
+                    )
 
     def _declared(self, given: onnx.ValueInfoProto) -> ValueInfo:
         def size(axis: int, dim: Dimension) -> Dim:

@@ -55,6 +55,8 @@ def _show(inference: "ModelInference") -> None:
         say(f"where {alias} is {original!r}")
     for requirement in inference.requires:
         say(f"requires {requirement}, for {requirement.origin}")
+    for assumption in inference.assumes:
+        say(f"assumes {assumption.explained}")
     for gap in inference.unknowns:
         say(f"unknown: {gap}")
     fresh = {gap.symbol for gap in inference.unknowns}
@@ -91,4 +93,5 @@ def _report(name: str, inference: "ModelInference", bindings: dict[str, int]) ->
         {alias: original for original, alias in inference.aliases.items()},
         bindings,
         {package: version(package) for package in ("shapeproof", "onnx")},
+        [Constraint(str(assumption), assumption.origin) for assumption in inference.assumes],
     )

@@ -1,7 +1,6 @@
 """Applying an operator's rule to a node."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from functools import cache
 from itertools import islice, product
 from typing import Any, NamedTuple
@@ -22,7 +21,6 @@ from ..rules.resizing import Scales
 from ..schemas import dtype_of, tensor_formals
 from .dtypes import ASSUMED, output_dtypes
 from .node import GraphNode
-from .symbols import Symbols
 from .values import Gap, TensorInfo, common, names_of
 
 GUESSED_RANKS = range(10)
@@ -40,12 +38,9 @@ class Application(NamedTuple):
     """The attributes as the rule saw them. None if it could only be applied to guesses."""
 
 
-@dataclass
-class _NodeRecording(Recording):
-    symbols: Symbols | None = field(default=None, kw_only=True)
-
+class _GuessRecording(Recording):
     def fresh(self, hint: str) -> Expr:
-        return self.symbols.fresh(hint) if self.symbols else super().fresh(_GUESS)
+        return super().fresh(_GUESS)
 
 
 def apply(node: GraphNode, operator: Operator, gap: Gap | None = None) -> Application:
@@ -56,15 +51,11 @@ def apply(node: GraphNode, operator: Operator, gap: Gap | None = None) -> Applic
     open_axes = [name for name, value in attrs.items() if _is_open_axis(operator, name, value)]
     if open_axes or any(operand and operand.shape is None for operand in operands):
         return Application(_by_guessing(node, operator, operands, attrs, open_axes), operands)
-    recording = _NodeRecording(oracle=state.ledger.facts.decide, symbols=state.symbols)
     try:
-        results, resolved = _run(operator, operands, attrs, recording)
+        with node.recording(gap):
+            results, resolved = _run(operator, operands, attrs)
     except Undecided:
         return Application(unranked(node, Gap("inexpressible", node.label)), operands)
-    for requirement in recording.requirements:
-        state.require(requirement, node.label)
-    for unknown in recording.unknowns:
-        state.admit(unknown, gap or Gap("values", node.label))
     del results[node.output_count :]
     first, outputs = operands[0].shape if operands and operands[0] else None, []
     for dtype, result in zip(output_dtypes(node, results), results, strict=True):
@@ -84,7 +75,8 @@ def as_integer(node: GraphNode, element: Any) -> Any:
     """Returns an element as an integer: an opaque one, if it is not known."""
     if isinstance(element, float | SymbolicFloat):
         try:
-            return rounded(element, "trunc").value
+            with node.recording():
+                return rounded(element, "trunc").value
         except ArithmeticError:
             element = None
     return node.state.symbols.opaque_element(node.gap()) if element is None else element
@@ -97,14 +89,12 @@ def constant_array(tensor: TensorInfo) -> Data | None:
 
 
 def _run(
-    operator: Operator, operands: Operands, attrs: dict[str, Any], recording: Recording
+    operator: Operator, operands: Operands, attrs: dict[str, Any]
 ) -> tuple[list[Tensor], dict[str, Any]]:
     tensors = [
         x and Tensor(x.shape or (), x.dtype or ASSUMED, values=constant_array(x)) for x in operands
     ]
-    with recording.active():
-        parsed = operator.signature.parse(attrs)
-        result, resolved = operator.apply(tensors, parsed, checks_dtypes=False)
+    result, resolved = operator.apply(tensors, operator.signature.parse(attrs), checks_dtypes=False)
     return as_outputs(result), resolved
 
 
@@ -181,7 +171,8 @@ def _by_guessing(
     for guess in guesses if len(guesses) <= MAX_GUESSES else []:
         guessed = attrs | dict(zip(open_axes, guess[len(operands) :], strict=True))
         try:
-            results = _run(operator, guess[: len(operands)], guessed, _NodeRecording())[0]
+            with _GuessRecording().active():
+                results = _run(operator, guess[: len(operands)], guessed)[0]
         except Undecided:
             return unranked(node)
         except ShapeError:

@@ -1,13 +1,17 @@
 """One node with its inputs, as handlers see it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from onnx import defs
 
 from ....shapes import Condition, Requirement, ShapeError, Size
+from ....shapes.symbolic.nodes import Expr
+from ..floats import FloatRecording
 from .state import State
+from .symbols import Symbols
 from .values import Dim, Gap, TensorInfo, ValueInfo, names_of, scalars_of
 
 
@@ -17,6 +21,14 @@ class Subgraph(Protocol):
     def __call__(
         self, state: State, inputs: Sequence[ValueInfo], annotates: bool = True
     ) -> list[ValueInfo]: ...
+
+
+@dataclass
+class _NodeRecording(FloatRecording):
+    symbols: Symbols = field(kw_only=True)
+
+    def fresh(self, hint: str) -> Expr:
+        return self.symbols.fresh(hint)
 
 
 @dataclass
@@ -49,6 +61,23 @@ class GraphNode:
     def require(self, condition: Condition | bool, message: str, **details: Any) -> None:
         requirement = Requirement(Condition(condition).expression, message, details)
         self.state.require(requirement, self.label)
+
+    def assume(self, words: str, condition: Condition | bool = False) -> None:
+        self.state.assume(words, self.label, Condition(condition).expression)
+
+    @contextmanager
+    def recording(self, gap: Gap | None = None) -> Iterator[None]:
+        """What is stated inside joins the state, unless it raises. `gap` explains its unknowns."""
+        state = self.state
+        recording = _NodeRecording(oracle=state.ledger.facts.decide, symbols=state.symbols)
+        with recording.active():
+            yield
+        for requirement in recording.requirements:
+            state.require(requirement, self.label)
+        for unknown in recording.unknowns:
+            state.admit(unknown, gap or Gap("values", self.label))
+        for condition in recording.float_ranges:
+            state.assume("float arithmetic on sizes is exact enough", self.label, condition)
 
     def axis(self, axis: int, rank: int) -> int:
         """Returns the axis counted from the left. It must exist."""

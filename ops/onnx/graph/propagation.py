@@ -26,7 +26,6 @@ from ....shapes import (
     total,
 )
 from ....shapes.errors import SymbolicBranch
-from ....shapes.rules.recording import Recording
 from ....shapes.symbolic.nodes import FALSE, TRUE
 from ....shapes.symbolic.polynomials import weight
 from ...declaration.operator import invoke
@@ -40,6 +39,7 @@ from .values import BOOL, FLOATS, INDICES, INTEGERS, TensorInfo
 
 Propagator = Callable[..., Any]
 RESHAPES = ("Flatten", "Reshape", "Squeeze", "Unsqueeze")
+_OVERFLOWING = {"Add", "Cast", "CastLike", "CumSum", "Mul", "Pow", "ReduceProd", "ReduceSum", "Sub"}
 
 
 def with_elements(node: GraphNode, applied: Application) -> list[TensorInfo]:
@@ -55,10 +55,8 @@ def with_elements(node: GraphNode, applied: Application) -> list[TensorInfo]:
     else:
         return outputs
     try:
-        with Recording().active() as recording:
+        with node.recording():
             results = invoke(propagator, arrays, {**node.attrs, **applied.attrs, "out": outputs[0]})
-        for requirement in recording.requirements:
-            node.state.require(requirement, node.label)
         pairs = zip(outputs, results if node.op_type == "Split" else [results], strict=False)
         return [out._replace(elements=_as_elements(node, out, array)) for out, array in pairs]
     except (ArithmeticError, SymbolicBranch, IndexError):
@@ -89,11 +87,13 @@ def _as_elements(node: GraphNode, out: TensorInfo, array: Data) -> tuple[Any, ..
 
 
 def _as_integer(node: GraphNode, size: Size, dtype: DType) -> Any:
-    """A number wraps as its type does. A formula is taken to fit int32 and int64."""
+    """A number wraps as its type does. A formula is taken to fit int64."""
     if isinstance(value := node.state.simplify(size.value), int):
         return (value - dtype.limits.min) % (1 << dtype.bits) + dtype.limits.min
     if weight(value) > MAX_WEIGHT or dtype not in INDICES:
         raise ArithmeticError
+    if dtype.bits == 32 and node.op_type in _OVERFLOWING:
+        node.assume("int32 does not overflow", (size >= -(2**31)) & (size < 2**31))
     return value
 
 
@@ -186,7 +186,13 @@ def _cast(out: TensorInfo, element: Any) -> Any:
 
 
 def _rounding(direction: Rounding) -> Propagator:
-    return _elementwise(lambda out, element: _cast(out, rounded(element, direction)))
+    def to_whole(out: TensorInfo, element: Any) -> Any:
+        try:
+            return _cast(out, rounded(element, direction))
+        except ArithmeticError:  # with no formula, it still follows from the sizes
+            return _float(out, direction, element)
+
+    return _elementwise(to_whole)
 
 
 def _comparison(test: Callable[[Any, Any], Any]) -> Propagator:

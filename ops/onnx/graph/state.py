@@ -12,7 +12,7 @@ from ....shapes.symbolic.nodes import FALSE, TRUE, Expr
 from ....shapes.symbolic.polynomials import add, subtract, weight
 from ...ledger import Ledger
 from .symbols import Symbols
-from .values import INDICES, Dim, Gap, OptionalInfo, SequenceInfo, ValueInfo, names_of
+from .values import INDICES, Assumption, Dim, Gap, OptionalInfo, SequenceInfo, ValueInfo, names_of
 
 MAX_WEIGHT = 400
 """A longer formula becomes a fresh symbol, so that no node costs more than a bounded time."""
@@ -25,6 +25,8 @@ class State:
     symbols: Symbols
     bound: Mapping[str, int]
     """The sizes that the user has given, by our names."""
+    assumptions: dict[tuple[Expr, str], Assumption] = field(default_factory=dict)
+    """Those of the whole model, by their condition and their words."""
     ledger: Ledger = field(default_factory=Ledger)
     _named: MutableMapping[str, tuple[tuple[Expr, Expr], ...]] = field(default_factory=dict)
     """By opaque element, the formulas over it that have a fresh size standing for them."""
@@ -34,7 +36,9 @@ class State:
     def given(self, condition: Expr) -> "State":
         """Returns the state of the nodes that only run under a condition."""
         named = ChainMap({}, self._named)
-        return State(self.symbols, self.bound, self.ledger.given(condition), named)
+        return State(
+            self.symbols, self.bound, self.assumptions, self.ledger.given(condition), named
+        )
 
     def simplify(self, size: Size | Dim) -> Dim:
         if type(size) is int:
@@ -47,19 +51,28 @@ class State:
         if condition is FALSE:
             raise requirement.refusal()
         if condition is not TRUE and weight(condition) <= 4 * MAX_WEIGHT:
-            stricter = condition if exactly else self._without_empty_inputs(condition)
+            stricter = condition if exactly else self._without_empty_inputs(condition, origin)
             self.ledger.require(replace(requirement, condition=stricter, origin=origin))
 
-    def _without_empty_inputs(self, condition: Expr) -> Expr:
+    def assume(self, words: str, origin: str, condition: Expr = FALSE) -> None:
+        """Notes what a formula relies on, unless that is a condition which is known to hold."""
+        for part in nodes.conjuncts(self.ledger.facts.simplify(condition)):
+            if part is FALSE or self.symbols.has_fresh([part]) or weight(part) > MAX_WEIGHT:
+                part = TRUE
+            self.assumptions.setdefault((part, words), Assumption(part, words, origin=origin))
+
+    def _without_empty_inputs(self, condition: Expr, origin: str) -> Expr:
         """`batch == 0 or H % 2 == 0` is stated as `H % 2 == 0`. `bind` still accepts the former."""
         if not isinstance(condition, nodes.Connective):
             return condition
-        if isinstance(condition, nodes.All):
-            return nodes.All(*map(self._without_empty_inputs, condition.args))
-        cases = [x for x in condition.args if self.symbols.nonempty.simplify(x) is not FALSE]
-        if not cases or self.symbols.has_fresh(cases):
-            return condition
-        return nodes.Any(*map(self._without_empty_inputs, cases))
+        cases = list(condition.args)
+        if isinstance(condition, nodes.Any):
+            cases = [case for case in cases if self.symbols.nonempty.simplify(case) is not FALSE]
+            if not cases or self.symbols.has_fresh(cases):
+                return condition
+            for case in (case for case in condition.args if case not in cases):
+                self.assume("the inputs are not empty", origin, nodes.negate(case))
+        return condition.func(*(self._without_empty_inputs(case, origin) for case in cases))
 
     def opaque_in(self, expression: Any) -> list[str]:
         return sorted(name for name in names_of(expression) if name in self.symbols.opaque)

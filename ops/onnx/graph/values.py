@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from math import prod
 from typing import Any, Literal, NamedTuple, TypeAlias
 
-from ....shapes import FLOAT, INTEGER, DType, Unknown
-from ....shapes.symbolic.nodes import Expr, is_expression, names_in
+from ....shapes import FLOAT, INTEGER, DType, Requirement, Unknown
+from ....shapes.symbolic.nodes import TRUE, Expr, is_expression, names_in
 from ..floats import SymbolicFloat
 
 Dim: TypeAlias = int | Expr
-Cause = Literal["values", "unsupported", "undeclared", "inexpressible"]
+Cause = Literal["values", "unsupported", "refused", "undeclared", "inexpressible"]
 
 BOOL, INT64, FLOAT32 = DType("bool"), DType("int64"), DType("float32")
 INDICES, INTEGERS, FLOATS = {DType("int32"), INT64}, set(INTEGER), set(FLOAT)
@@ -20,6 +20,7 @@ _MOST_ELEMENTS = dict.fromkeys([*INTEGERS, BOOL], 128) | dict.fromkeys(FLOATS, 1
 _EXPLANATIONS = {
     "values": "depends on tensor values",
     "unsupported": "comes from an unsupported operator",
+    "refused": "comes from a subgraph that could not be inferred",
     "undeclared": "is not declared",
     "inexpressible": "follows from the input sizes, but by no formula that was found",
 }
@@ -46,6 +47,20 @@ class Gap:
 
     def __str__(self) -> str:
         return f"{self.bounds or 'a rank'} {self.reason}, at {self.node}"
+
+
+class Assumption(Requirement):
+    """Something that formulas rely on, though the model runs without it.
+
+    Its `template` says it in words. Its `condition` is true where the input sizes cannot state it.
+    """
+
+    def __str__(self) -> str:
+        return self.template if self.condition is TRUE else str(self.condition)
+
+    @property
+    def explained(self) -> str:
+        return f"{self}, for {self.origin if self.condition is TRUE else self.message}"
 
 
 class TensorInfo(NamedTuple):

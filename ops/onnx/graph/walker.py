@@ -253,6 +253,8 @@ def _unsupported(node: GraphNode, types: list[onnx.TypeProto]) -> list[ValueInfo
     """Returns fresh sizes, in the rank and the dtype that the model declares, if it does."""
     gap = Gap("unsupported", node.label)
     node.state.symbols.opaque_element(gap)  # so that another such node is not taken for this one
+    if any(x.tensor_type.HasField("shape") or x.HasField("sequence_type") for x in types):
+        node.assume(f"{node.op_type} gives the ranks that the model declares")
     return [node.state.completed(from_type(x, lambda *_: None, gap), gap) for x in types]
 
 

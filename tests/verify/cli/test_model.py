@@ -35,3 +35,11 @@ def test_the_command_offers_sizes_that_will_do():
     assert done.returncode == 2
     assert "requires H % 8 == 0, but H = 30" in done.stderr
     assert "batch=1,H=32,W=32" in done.stderr
+
+
+def test_assumptions_are_printed_and_written(tmp_path, capsys):
+    show_model(UNET.with_name("pixel_shuffle.onnx"), None, {}, tmp_path)
+    assert "assumes H <= 1048575, for node 'node_upsample_bicubic2d'" in capsys.readouterr().out
+    assumptions = json.loads((tmp_path / "model.json").read_text())["assumptions"]
+    assert "H <= 1048575" in [row["condition"] for row in assumptions]
+    assert "H &lt;= 1048575" in (tmp_path / "model.html").read_text()

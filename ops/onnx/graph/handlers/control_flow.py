@@ -58,7 +58,7 @@ class _Boundary:
         """Returns why a size that comes out with these values is not known."""
         names = (name for value in values for x in scalars_of(value) for name in names_of(x))
         gaps = filter(None, map(self.node.state.symbols.sizes.get, names))
-        found = next((gap for gap in gaps if gap.cause == "unsupported"), None)
+        found = next((gap for gap in gaps if gap.cause in ("unsupported", "refused")), None)
         return Gap("values", self.node.label) if found is None else Gap(found.cause, found.node)
 
     def require_under(self, condition: Expr, requirements: Iterable[Requirement]) -> None:
@@ -83,6 +83,24 @@ def _inputs_from(node: GraphNode, start: int) -> list[ValueInfo]:
     return list(filter(None, node.inputs[start:]))
 
 
+def _without_subgraph(
+    node: GraphNode, runs: Expr, error: ShapeError, otherwise: Callable[[State], Values]
+) -> Values:
+    """Returns the outputs of a node whose subgraph was refused, and runs under a condition.
+
+    A condition on sizes is required not to hold. One on values could show in no requirement, so
+    the outputs are not known: the refusal may be our own mistake.
+    """
+    if not node.state.symbols.has_fresh([runs]):
+        node.require(Condition(negate(runs)), "a subgraph would fail: {error}", error=str(error))
+        return otherwise(node.state)
+    gap = Gap("refused", f"{node.label}: {error}")
+    values = otherwise(node.state.given(negate(runs)))
+    return [
+        TensorInfo(x.dtype if isinstance(x, TensorInfo) else None, None, gap=gap) for x in values
+    ]
+
+
 @handles("If")
 def _if(node: GraphNode) -> Values:
     test, boundary = _condition(node, 0), _Boundary(node)
@@ -95,8 +113,7 @@ def _if(node: GraphNode) -> Values:
         try:
             results.append(branch(inner, []))
         except ShapeError as error:
-            node.require(Condition(negate(taken)), "a branch would fail: {error}", error=str(error))
-            return other(node.state, [])
+            return _without_subgraph(node, taken, error, partial(other, inputs=[]))
         needs.append([x for x in inner.ledger.requirements if not boundary.is_local(x.condition)])
     if is_on_values := node.state.symbols.has_fresh([test]):
         either = nodes.Any(*(nodes.All(*(x.condition for x in stated)) for stated in needs))
@@ -221,9 +238,8 @@ def _loop(node: GraphNode) -> Values:
     try:
         iteration = _fixed_point(boundary, entered, initial, body)
     except ShapeError as error:
-        node.require(Condition(negate(entered)), "the body would fail: {error}", error=str(error))
-        lost = TensorInfo(None, None, gap=node.gap())
-        return [*initial, *[lost] * (node.output_count - len(initial))]
+        scans = [TensorInfo(None, None, gap=node.gap())] * (node.output_count - len(initial))
+        return _without_subgraph(node, entered, error, lambda _: [*initial, *scans])
     most = None if limit is None else select(test, maximum(limit, 0), 0)
     trips = most if never_breaks or state.ledger.facts.simplify(entered) is FALSE else None
     ends = [Size(0)] if trips is None else [Size(0), trips - 1]

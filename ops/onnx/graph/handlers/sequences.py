@@ -92,9 +92,17 @@ def _split(node: GraphNode) -> list[ValueInfo]:
     shape, axis = x.shape, node.axis(node.attrs["axis"], len(x.shape))
     size = Size(shape[axis])
 
+    drops_axis = not node.attrs["keepdims"] and not parts.shape
+    if drops_axis and node.input(1):
+        # PyTorch has exported `unbind` so. On longer parts onnxruntime fails.
+        if not isinstance(node.scalar(1), int):
+            lost = TensorInfo(x.dtype, None, gap=node.gap())
+            return [SequenceInfo(x.dtype, state.fresh_size(node.gap()), lost)]
+        if drops_axis := node.scalar(1) == 1:
+            node.assume("the runtime drops the split axis as onnxruntime does; ONNX would keep it")
+
     def item(part: Any) -> TensorInfo:
-        kept = [part if part is None else node.size(part)]
-        middle = kept if node.input(1) or node.attrs["keepdims"] else []
+        middle = [] if drops_axis else [part if part is None else node.size(part)]
         return TensorInfo(x.dtype, (*shape[:axis], *middle, *shape[axis + 1 :]))
 
     if parts.elements is None:

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 from onnx import TensorProto
 
-from .....shapes import DType, ShapeError, Size, product, select
+from .....shapes import Condition, DType, ShapeError, Size, all_of, product, select
+from .....shapes.limits import INT64_MAX
 from ...floats import combine, rounded
 from ...schemas import CODES, dtype_of
 from ..application import constant_array, unranked
@@ -81,10 +82,29 @@ def _reshaped_to_unknown(node: GraphNode, entries: list[object]) -> TensorInfo:
 @handles("Slice")
 def _slice(node: GraphNode) -> list[TensorInfo]:
     """Exporters that count in int32 write "to the end" as its largest number."""
-    ends = node.tensor(2) if len(node.inputs) > 2 else None
-    if ends and ends.elements and _INT32_MAX in ends.elements:
-        endless = tuple(2**63 - 1 if end == _INT32_MAX else end for end in ends.elements)
-        node.inputs[2] = ends._replace(elements=endless)
+    if len(node.inputs) > 2 and (ends := node.tensor(2).elements):
+        if _INT32_MAX in ends:
+            sizes = node.tensor(0).shape or ()
+            node.assume("2^31 - 1 is past the end", all_of(Size(x) <= _INT32_MAX for x in sizes))
+            ends = tuple(INT64_MAX if end == _INT32_MAX else end for end in ends)
+            node.inputs[2] = node.tensor(2)._replace(elements=ends)
+        steps = node.tensor(4).elements if node.input(4) else None
+        for end, step in zip(ends, steps or (), strict=False):
+            if end == INT64_MAX:
+                _assume_specification(node, "slices backwards to the start", Size(step) > 0)
+    return by_rule(node)
+
+
+def _assume_specification(
+    node: GraphNode, deviation: str, agrees: Condition | bool = False
+) -> None:
+    node.assume(f"the runtime follows the specification: onnxruntime {deviation}", agrees)
+
+
+@handles("AveragePool", "LpPool", "MaxPool")
+def _pool(node: GraphNode) -> list[TensorInfo]:
+    if "SAME" in node.attrs["auto_pad"] and set(node.attrs.get("dilations", ())) - {1}:
+        _assume_specification(node, "leaves the dilations out of SAME padding")
     return by_rule(node)
 
 
@@ -98,7 +118,8 @@ def _range(node: GraphNode) -> list[TensorInfo]:
         if None in ends:
             raise ArithmeticError
         distance = combine("Sub", (ends[1], ends[0]), "float64")
-        count = rounded(combine("Div", (distance, ends[2]), "float64"), "ceil")
+        with node.recording():
+            count = rounded(combine("Div", (distance, ends[2]), "float64"), "ceil")
     except ArithmeticError:
         return [TensorInfo(dtype, (node.state.fresh_size(node.gap()),))]
     return [TensorInfo(dtype, (node.size(select(count > 0, count, 0)),))]
@@ -106,6 +127,9 @@ def _range(node: GraphNode) -> list[TensorInfo]:
 
 @handles("Resize", "Upsample")
 def _resize(node: GraphNode) -> list[TensorInfo]:
+    keeps_ratio = node.attrs.get("keep_aspect_ratio_policy", "stretch") != "stretch"
+    if keeps_ratio and min(node.attrs.get("axes") or [0]) < 0:
+        _assume_specification(node, "does not keep the aspect ratio on negative axes")
     scales = node.input(2 if node.version >= 11 else 1)
     is_known = not isinstance(scales, TensorInfo) or scales.elements is not None
     return by_rule(node, Gap("inexpressible", node.label) if is_known else None)
