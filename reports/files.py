@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -87,8 +87,19 @@ def write_report(report: Report, folder: Path | str) -> None:
 
 
 def write_model_report(record: ModelReport, folder: Path | str) -> None:
-    """Writes `model.json` and `model.html`."""
+    """Writes `model.json` and `model.html`. Other tools use those names, and theirs must stay."""
+    for path in (Path(folder, "model.json"), Path(folder, "model.html")):
+        if path.is_file() and not _is_model_report(path):
+            raise OSError(f"cannot write {path}: the file there is not a report of ours")
     _write_forms(record, models.FORMAT, folder, "model.json", "model.html")
+
+
+def _is_model_report(path: Path) -> bool:
+    if path.suffix == ".html":
+        return "shapeproof · inferred shapes".encode() in path.read_bytes()
+    with suppress(ValueError):
+        return bool(read_record(ModelReport, path, models.FORMAT))
+    return False
 
 
 def _write_forms(

@@ -2,7 +2,8 @@
 
 import operator
 import os
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,7 @@ from ...shapes.symbolic.evaluate import holds
 from ...shapes.symbolic.nodes import TRUE, names_in
 from ..ledger import essential
 from .annotation import annotated
-from .files import read_model, write_model
+from .files import StoredModel
 from .graph.protos import Dimension, from_type
 from .graph.state import State
 from .graph.symbols import Symbols
@@ -27,14 +28,11 @@ class ModelInference:
     """The shapes of a model's tensors, and what it requires of its inputs. See `infer_model`."""
 
     def __init__(
-        self,
-        source: onnx.ModelProto,
-        folder: Path | None,
-        bound: Mapping[str, int],
-        fed: Collection[str] = (),
+        self, stored: StoredModel, bound: Mapping[str, int], fed: Collection[str] = ()
     ) -> None:
         """`fed` names inputs that are not taken to keep their defaults."""
-        self._source, self._folder, self._bound = source, folder, bound
+        source = self._source = stored.proto
+        self._stored, self._bound = stored, bound
         graph = source.graph
         constants = {tensor.name for tensor in graph.initializer}.difference(fed)
         self._inputs = [info for info in graph.input if info.name not in constants]
@@ -54,13 +52,18 @@ class ModelInference:
     @cached_property
     def model(self) -> onnx.ModelProto:
         """A copy of the model, with `value_info` and the shapes of its outputs filled in."""
-        return annotated(self._source, self._walker.graphs, self._state, self.assumes)
+        return self._annotated().whole()
 
     @cached_property
     def types(self) -> dict[str, TensorType | None]:
         """Each value of the main graph: None unless it is a tensor of known rank and dtype."""
         convert = cache(partial(_as_type, simplify=self._state.simplify))
         return {name: convert(value) for name, value in self._values.items() if name}
+
+    @property
+    def nodes(self) -> Sequence[onnx.NodeProto]:
+        """Those of the main graph, as they were given. Unlike `model`, this copies no weights."""
+        return list(self._source.graph.node)
 
     @property
     def inputs(self) -> dict[str, TensorType | None]:
@@ -125,7 +128,7 @@ class ModelInference:
                 if names <= sizes.keys() and not holds(need.condition, sizes):
                     given = ", ".join(f"{name} = {sizes[name]}" for name in sorted(names))
                     raise ShapeError(f"{need.origin} requires {need}, but {given}", need.template)
-        return ModelInference(self._source, self._folder, {**self._bound, **sizes})
+        return ModelInference(self._stored, {**self._bound, **sizes})
 
     def example(self, near: Mapping[Any, Any] | None = None) -> dict[str, int] | None:
         """Returns the sizes nearest to these that meet the requirements, or else None."""
@@ -136,7 +139,14 @@ class ModelInference:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes `model`, and beside it the weight files of a model that was read from a path."""
-        write_model(self.model, Path(path), self._folder)
+        # `model` is a copy of the weights, so it is used only if the caller may have edited it.
+        is_made = "model" in vars(self)
+        stored = StoredModel(self.model, self._stored.folder) if is_made else self._annotated()
+        stored.write(Path(path))
+
+    def _annotated(self) -> StoredModel:
+        proto = annotated(self._source, self._walker.graphs, self._state, self.assumes)
+        return replace(self._stored, proto=proto)
 
     @cached_property
     def _stated(self) -> list[Requirement]:
@@ -156,7 +166,7 @@ class ModelInference:
                     (floats if default.dtype in FLOATS else others).append(info.name)
         # Small floats are mostly biases, which must not be blamed for a list of sizes.
         for names in filter(None, (others, floats)):
-            other = ModelInference(self._source, self._folder, self._bound, names)
+            other = ModelInference(self._stored, self._bound, names)
             if (other.types, other.requires) != (self.types, self.requires):
                 for name in names:
                     yield Assumption(
@@ -195,10 +205,10 @@ def infer_model(model: onnx.ModelProto | str | os.PathLike[str]) -> ModelInferen
     Raises ShapeError, naming the node, if no input sizes could make the model run.
     """
     if isinstance(model, onnx.ModelProto):
-        return ModelInference(model, None, {})
+        return ModelInference(StoredModel(model), {})
     if not isinstance(model, str | os.PathLike):
         raise ShapeError(f"expected a ModelProto or a path, got a {type(model).__name__}")
-    return ModelInference(read_model(Path(model)), Path(model).absolute().parent, {})
+    return ModelInference(StoredModel.read(Path(model)), {})
 
 
 def _as_type(value: ValueInfo, simplify: Any) -> TensorType | None:

@@ -66,7 +66,7 @@ def _show(inference: "ModelInference") -> None:
 
 
 def _report(name: str, inference: "ModelInference", bindings: dict[str, int]) -> ModelReport:
-    makers = {output: node for node in inference.model.graph.node for output in node.output}
+    makers = {output: node for node in inference.nodes for output in node.output}
     roles: dict[str, Role] = dict.fromkeys(makers, "inner")
     roles |= dict.fromkeys(inference.outputs, "output")
     roles |= dict.fromkeys(inference.inputs, "input")

@@ -12,7 +12,7 @@ from ....shapes.symbolic.facts import Facts
 from ....shapes.symbolic.nodes import AtMost, Expr, symbol
 from .values import Gap, names_of
 
-_ANONYMOUS = ("", "?", "-1")
+ANONYMOUS = ("", "?", "-1")
 
 
 class Symbols:
@@ -31,7 +31,7 @@ class Symbols:
         self._taken = {"min", "max", *keyword.kwlist}
         self._marks: dict[str, int] = {}
         self._serials: dict[str, int] = {}
-        names = [name for name in dict.fromkeys(declared) if name.strip() not in _ANONYMOUS]
+        names = [name for name in dict.fromkeys(declared) if name.strip() not in ANONYMOUS]
         plain = set(filter(str.isidentifier, names)) - self._taken
         self._taken |= plain
         for name in names:

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -131,21 +132,75 @@ def test_a_pipe_or_a_device_is_never_replaced(tmp_path):
 
 
 def test_a_failed_write_leaves_the_input_whole(external, monkeypatch):
-    def fill_the_disk(path, content):
-        with path.open("wb") as file:
-            file.write(content[:10])
+    def fill_the_disk(*_):
         raise OSError(28, os.strerror(28))
 
     before = {path: path.read_bytes() for path in external.parent.iterdir()}
-    monkeypatch.setattr(Path, "write_bytes", fill_the_disk)
+    monkeypatch.setattr(os, "replace", fill_the_disk)
     with pytest.raises(ShapeError, match="No space left"):
         infer_model(external).save(external)
     assert {path: path.read_bytes() for path in external.parent.iterdir()} == before
 
 
+def test_annotating_keeps_what_the_model_said(parse, tmp_path):
+    model = parse("""(float[N, 4] x) => (float[N, 4] y, float[N, 7] z, float[N, 7] w, int64[2, 9] k)
+        { a = Neg(x) y = Neg(a) z = local.Mystery(x) h = local.Mystery(x) w = Relu(h)
+          c = Constant<value = float[1, 2] {1, 2}>() r = Add(c, c) k = NonZero(r) }""")
+    inner = onnx.helper.make_tensor_value_info("a", 1, [5, None], doc_string="notes")
+    inner.metadata_props.add(key="quantize", value="int8")
+    inner.type.denotation = inner.type.tensor_type.shape.dim[0].denotation = "IMAGE"
+    model.graph.value_info.append(inner)
+    values, at = map(onnx.numpy_helper.from_array, (np.ones(1, "f"), np.array([1])), ("s", "at"))
+    model.graph.sparse_initializer.append(onnx.helper.make_sparse_tensor(values, at, [3]))
+    onnx.save(model, path := tmp_path / "model.onnx")
+    path.chmod(0o600)
+    infer_model(path).save(path)
+    onnx.checker.check_model(saved := onnx.load(path))
+    first, second = inner.type.tensor_type.shape.dim
+    first.dim_param, second.dim_value = "N", 4
+    assert saved.graph.value_info[0] == inner
+    assert [dims(info) for info in saved.graph.output] == [["N", 4], ["N", 7], ["N", 7], [2, 2]]
+    assert "s" not in [info.name for info in saved.graph.value_info]
+    assert path.stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.parametrize("has_source", [True, False])
+def test_other_weights_of_the_same_size_and_date_are_not_adopted(external, tmp_path, has_source):
+    ours, theirs = external.parent / "weights.bin", tmp_path / "weights.bin"
+    theirs.write_bytes(bytes(ours.stat().st_size))
+    for path in (ours, theirs):
+        os.utime(path, (1, 1))
+    if not has_source:
+        ours.unlink()
+    with pytest.raises(ShapeError, match="a different file is there"):
+        infer_model(external).save(tmp_path / "model.onnx")
+
+
+@pytest.mark.parametrize("content", [b"notes", np.arange(64, dtype="f").tobytes()])
+def test_only_a_model_is_replaced(tmp_path, content):
+    (path := tmp_path / "other").write_bytes(content)
+    with pytest.raises(ShapeError, match="no ONNX model"):
+        infer_model(UNET).save(path)
+    assert path.read_bytes() == content
+
+
+def test_weights_are_saved_from_one_copy(parse, tmp_path):
+    model = parse("(float[N, 1] x) => (float y) <float b = {2}> { t = Mul(x, w) y = Add(t, b) }")
+    weights = np.arange(1 << 20, dtype=np.float32)
+    model.graph.initializer.insert(0, onnx.numpy_helper.from_array(weights, "w"))
+    onnx.save(model, path := tmp_path / "model.onnx")
+    tracemalloc.start()
+    (inference := infer_model(path)).save(path)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 1.25 * weights.nbytes
+    assert onnx.load(path) == inference.model == infer_model(model).model
+
+
 def test_inference_needs_no_solver_compiler_or_runtime():
     script = f"""
 import sys
+import tracemalloc
 from shapeproof.ops.onnx import infer_model
 infer_model({str(UNET)!r}).bind({{"H": 8}}).model
 print(sorted({{"z3", "llvmlite", "hypothesis", "onnxruntime"}} & sys.modules.keys()))"""

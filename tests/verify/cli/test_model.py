@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import onnx
+import pytest
 
 from shapeproof.verify.cli.model import show_model
 
@@ -43,3 +44,13 @@ def test_assumptions_are_printed_and_written(tmp_path, capsys):
     assumptions = json.loads((tmp_path / "model.json").read_text())["assumptions"]
     assert "H <= 1048575" in [row["condition"] for row in assumptions]
     assert "H &lt;= 1048575" in (tmp_path / "model.html").read_text()
+
+
+@pytest.mark.parametrize("name", ["model.json", "model.html"])
+def test_only_a_report_of_ours_is_replaced(tmp_path, name):
+    for _ in range(2):
+        show_model(UNET, None, {}, tmp_path)
+    (tmp_path / name).write_text(theirs := '{"format": 1, "modelTopology": {}}')
+    with pytest.raises(OSError, match="not a report of ours"):
+        show_model(UNET, None, {}, tmp_path)
+    assert (tmp_path / name).read_text() == theirs
