@@ -3,6 +3,7 @@
 import operator
 import os
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache, cached_property, partial
 from pathlib import Path
@@ -19,7 +20,7 @@ from .files import StoredModel
 from .graph.protos import Dimension, from_type
 from .graph.state import State
 from .graph.symbols import Symbols
-from .graph.values import FLOATS, Assumption, Dim, Gap, TensorInfo, ValueInfo, names_of
+from .graph.values import FLOATS, NO_CODE, Assumption, Dim, Gap, TensorInfo, ValueInfo, names_of
 from .graph.walker import Frame, MalformedGraph, Walker, opsets_of
 from .nearest import nearest
 
@@ -87,7 +88,9 @@ class ModelInference:
         # Once each way, since `essential` only drops what later conditions imply.
         strongest = essential([*reversed(on_sizes)], frozenset(sizes))[::-1]
         kept = essential([*strongest, *self._stated], frozenset(sizes)) if on_sizes else ()
-        return (*(x for x in kept if isinstance(x, Assumption)), *in_words, *self._defaults())
+        codes = (x for x in strongest if x.template == NO_CODE)
+        found = dict.fromkeys(x for x in (*kept, *codes) if isinstance(x, Assumption))
+        return (*found, *in_words, *self._defaults())
 
     @cached_property
     def unknowns(self) -> tuple[Gap, ...]:
@@ -118,17 +121,20 @@ class ModelInference:
     def bind(self, values: Mapping[Any, Any]) -> "ModelInference":
         """Returns the same with numbers for some symbols, or raises ShapeError to refuse them."""
         sizes = self._own(values)
-        # Outside their assumptions the requirements may be too strict, so the nodes decide there.
-        assumed = (assumption.condition for assumption in self._state.assumptions.values())
-        if 0 not in sizes.values() and all(
-            holds(x, sizes) for x in assumed if names_in(x) <= sizes.keys()
-        ):
-            for need in (*self.requires, *self._stated):
-                names = names_in(need.condition)
-                if names <= sizes.keys() and not holds(need.condition, sizes):
-                    given = ", ".join(f"{name} = {sizes[name]}" for name in sorted(names))
-                    raise ShapeError(f"{need.origin} requires {need}, but {given}", need.template)
-        return ModelInference(self._stored, {**self._bound, **sizes})
+        infer = partial(ModelInference, self._stored, {**self._bound, **sizes})
+
+        def is_broken(stated: Requirement) -> bool:
+            return names_in(stated.condition) <= sizes.keys() and not holds(stated.condition, sizes)
+
+        # For empty inputs, and outside the assumptions, a requirement may be too strict.
+        needs = () if 0 in sizes.values() else (*self.requires, *self._stated)
+        if (need := next(filter(is_broken, needs), None)) is None:
+            return infer()
+        if any(map(is_broken, self._state.assumptions.values())):
+            with suppress(ShapeError):
+                return infer()
+        given = ", ".join(f"{name} = {sizes[name]}" for name in sorted(names_in(need.condition)))
+        raise ShapeError(f"{need.origin} requires {need}, but {given}", need.template)
 
     def example(self, near: Mapping[Any, Any] | None = None) -> dict[str, int] | None:
         """Returns the sizes nearest to these that meet the requirements, or else None."""

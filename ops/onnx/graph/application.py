@@ -9,6 +9,7 @@ import numpy as np
 from onnx import defs
 
 from ....shapes import ShapeError, Size, Undecided
+from ....shapes.limits import MAX_OUTPUTS
 from ....shapes.rules.recording import Recording
 from ....shapes.symbolic.nodes import Expr, symbol
 from ...declaration.kinds import Either, Kind
@@ -142,7 +143,7 @@ def _as_attribute(node: GraphNode, given: TensorInfo, name: str, kind: Kind) -> 
     count = given.size if is_list or given.size is not None else 1
     if count is None:
         return None
-    if count > 128 or not (is_list or count == 1):
+    if count > MAX_OUTPUTS or not (is_list or count == 1):
         raise ShapeError(f"{name} cannot have {count} elements")
     if isinstance(kind, Scales):
         return given.elements or [None] * count
@@ -175,7 +176,7 @@ def _by_guessing(
                 results = _run(operator, guess[: len(operands)], guessed)[0]
         except Undecided:
             return unranked(node)
-        except ShapeError:
+        except (ValueError, LookupError, AssertionError):  # a rule need not expect every rank
             continue
         found.append(results[: node.output_count])
         # If only the highest rank that is guessed will do, then higher ones may too.

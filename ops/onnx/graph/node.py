@@ -1,11 +1,11 @@
 """One node with its inputs, as handlers see it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any
 
-from onnx import defs
+from onnx import GraphProto, defs
 
 from ....shapes import Condition, Requirement, ShapeError, Size
 from ....shapes.symbolic.nodes import Expr
@@ -15,12 +15,17 @@ from .symbols import Symbols
 from .values import Dim, Gap, TensorInfo, ValueInfo, names_of, scalars_of
 
 
-class Subgraph(Protocol):
+@dataclass(frozen=True)
+class Subgraph:
     """The value of a graph attribute: a function that is closed over the enclosing scopes."""
+
+    proto: GraphProto
+    run: Callable[[State, Sequence[ValueInfo], bool], list[ValueInfo]]
 
     def __call__(
         self, state: State, inputs: Sequence[ValueInfo], annotates: bool = True
-    ) -> list[ValueInfo]: ...
+    ) -> list[ValueInfo]:
+        return self.run(state, inputs, annotates)
 
 
 @dataclass

@@ -29,10 +29,10 @@ def from_tensor(tensor: onnx.TensorProto) -> TensorInfo:
     value = TensorInfo(dtype_of(tensor.data_type), tuple(tensor.dims))
     if min(tensor.dims, default=0) < 0:
         raise ShapeError(f"the constant {tensor.name!r} has the shape {list(tensor.dims)}")
-    if not value.is_small or tensor.data_location == tensor.EXTERNAL:
+    if tensor.data_location == tensor.EXTERNAL:
         return value
     try:
-        return value._replace(elements=tuple(numpy_helper.to_array(tensor).ravel().tolist()))
+        return value.with_constant(lambda: numpy_helper.to_array(tensor).ravel().tolist())
     except ValueError:  # its data was stripped
         return value
 

@@ -1,11 +1,12 @@
 """What is known about each value of a graph. All of it is hashable, so that it can be memoised."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from math import prod
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from ....shapes import FLOAT, INTEGER, DType, Requirement, Unknown
+from ....shapes.limits import MAX_OUTPUTS
 from ....shapes.symbolic.nodes import TRUE, Expr, is_expression, names_in
 from ..floats import SymbolicFloat
 
@@ -16,6 +17,9 @@ BOOL, INT64, FLOAT32 = DType("bool"), DType("int64"), DType("float32")
 INDICES, INTEGERS, FLOATS = {DType("int32"), INT64}, set(INTEGER), set(FLOAT)
 _MOST_ELEMENTS = dict.fromkeys([*INTEGERS, BOOL], 128) | dict.fromkeys(FLOATS, 16)
 """By dtype, the size of the largest tensor whose elements are propagated."""
+
+NO_CODE = "a computed size is not the code 0 or -1"
+"""The words of an assumption that Reshape's rule also requires, though the model may not."""
 
 _EXPLANATIONS = {
     "values": "depends on tensor values",
@@ -91,6 +95,12 @@ class TensorInfo(NamedTuple):
         return (
             size is not None and self.dtype in _MOST_ELEMENTS and size <= _MOST_ELEMENTS[self.dtype]
         )
+
+    def with_constant(self, read: Callable[[], Iterable[Any]]) -> "TensorInfo":
+        """Reads the elements of a small tensor, or of a list as long as Split may be given."""
+        is_list = self.dtype is INT64 and len(self.shape or ()) == 1
+        is_read = self.is_small or (is_list and (self.size or 0) <= MAX_OUTPUTS)
+        return self._replace(elements=tuple(read())) if is_read else self
 
 
 class SequenceInfo(NamedTuple):

@@ -16,7 +16,7 @@ from ..schemas import CODES, dtype_of
 from .application import apply
 from .definitions import check_node, defaults_of, function_body, schema_for
 from .handlers.registry import HANDLERS
-from .node import GraphNode
+from .node import GraphNode, Subgraph
 from .protos import attribute_value, from_sparse, from_tensor, from_type
 from .state import State
 from .values import Gap, TensorInfo, ValueInfo
@@ -123,10 +123,14 @@ class Walker:
         inputs: Sequence[ValueInfo],
         annotates: bool = True,
     ) -> list[ValueInfo]:
-        names = [info.name for info in attribute.g.input]
-        if len(names) != len(inputs):
-            raise ShapeError(f"{attribute.name} must have {len(inputs)} inputs, not {len(names)}")
-        own, path = dict(zip(names, inputs, strict=True)), frame.path if annotates else None
+        formals = attribute.g.input[:]
+        if len(formals) > len(inputs):  # before IR 4, every initializer is listed as an input
+            constants = {tensor.name for tensor in attribute.g.initializer}
+            formals = [info for info in formals if info.name not in constants]
+        if len(formals) != len(inputs):
+            raise ShapeError(f"{attribute.name} must have {len(inputs)} inputs, not {len(formals)}")
+        own = {info.name: value for info, value in zip(formals, inputs, strict=True)}
+        path = frame.path if annotates else None
         inside = frame._replace(state=state, scope=ChainMap(own, frame.scope), path=path)
         return self.run_graph(attribute.g, inside, own)
 
@@ -192,7 +196,8 @@ class Walker:
             if attribute.type == AttributeProto.GRAPH:
                 path = None if frame.path is None else (*frame.path, (position, attribute.name))
                 inside = frame.nested(node, path=path)
-                node.attrs[attribute.name] = partial(self._run_subgraph, attribute, inside)
+                run = partial(self._run_subgraph, attribute, inside)
+                node.attrs[attribute.name] = Subgraph(attribute.g, run)
             else:
                 node.attrs[attribute.name] = attribute_value(attribute)
         count = max((at + 1 for at, name in enumerate(proto.output) if name), default=1)

@@ -224,14 +224,17 @@ def _loop(node: GraphNode) -> Values:
     entered = (test if limit is None else test & (Size(limit) >= 1)).expression
     boundary, gap = _Boundary(node), Gap("values", node.label)
     counter, never_breaks = state.symbols.opaque_element(gap), False
+    # onnxruntime passes the counter and the condition as vectors to a body that declares them so.
+    declared = (info.type.tensor_type.shape.dim for info in node.attrs["body"].proto.input)
+    shapes = [*((1,) if dims else () for dims in declared), (), ()]
 
     def body(inner: State, carried: Values) -> Values:
         nonlocal never_breaks
         inner.ledger.facts.assume(nodes.AtMost(0, counter))
         if limit is not None:
             inner.ledger.facts.assume(nodes.Less(counter, limit))
-        inputs = [TensorInfo(INT64, (), (counter,)), TensorInfo(BOOL, (), (True,)), *carried]
-        results: Values = node.attrs["body"](inner, inputs)
+        inputs = [TensorInfo(INT64, shapes[0], (counter,)), TensorInfo(BOOL, shapes[1], (True,))]
+        results: Values = node.attrs["body"](inner, [*inputs, *carried])
         never_breaks = any(isinstance(x, TensorInfo) and x.elements == (True,) for x in results[:1])
         return results[1:]
 

@@ -13,6 +13,8 @@ Handler = Callable[[GraphNode], Sequence[ValueInfo]]
 
 
 def by_rule(node: GraphNode, gap: Gap | None = None) -> list[TensorInfo]:
+    if node.attrs.get("auto_pad") == "":  # some exporters write this, and runtimes take it
+        node.attrs["auto_pad"] = "NOTSET"
     applied = apply(node, RULES[node.op_type], gap)
     require_indices_fit(node, applied)
     first, *others = with_elements(node, applied)

@@ -1,17 +1,18 @@
 """The operators on tensors that need more than their rules: older opsets, constants and floats."""
 
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 from onnx import TensorProto
 
-from .....shapes import Condition, DType, ShapeError, Size, all_of, product, select
+from .....shapes import Condition, DType, ShapeError, Size, all_of, maximum, product, select
 from .....shapes.limits import INT64_MAX
+from .....shapes.symbolic.nodes import FloorDiv
 from ...floats import combine, rounded
 from ...schemas import CODES, dtype_of
 from ..application import constant_array, unranked
 from ..node import GraphNode
-from ..values import FLOAT32, INT64, INTEGERS, Gap, TensorInfo, ValueInfo, names_of
+from ..values import FLOAT32, INT64, INTEGERS, NO_CODE, Dim, Gap, TensorInfo, ValueInfo, names_of
 from .registry import by_rule, handles
 
 _INT32_MAX = 2**31 - 1
@@ -31,12 +32,7 @@ def _constant(node: GraphNode) -> list[ValueInfo]:
         return [value]
     dtype = {"f": FLOAT32, "i": INT64}.get(name.removeprefix("value_")[:1], DType("string"))
     shape, elements = ((len(value),), value) if isinstance(value, list) else ((), [value])
-    return [_constant_tensor(dtype, shape, elements)]
-
-
-def _constant_tensor(dtype: DType, shape: tuple[int, ...], elements: list[Any]) -> TensorInfo:
-    out = TensorInfo(dtype, shape)
-    return out._replace(elements=tuple(elements)) if out.is_small else out
+    return [TensorInfo(dtype, shape).with_constant(lambda: elements)]
 
 
 @handles("ConstantOfShape")
@@ -48,21 +44,53 @@ def _constant_of_shape(node: GraphNode) -> list[TensorInfo]:
 
 @handles("Reshape")
 def _reshape(node: GraphNode) -> list[TensorInfo]:
-    """An entry that depends on values may turn out to be a code."""
+    """A computed entry may turn out to be a code: 0 copies a size, and -1 takes the rest."""
     state, old, entries = node.state, node.tensor(0).shape, node.tensor(1).elements
-    if entries is None or not state.symbols.has_fresh(entries):
+    if entries is None or not any(map(names_of, entries)):
         return by_rule(node)
     sizes, has_open_code = list(entries), False
     for axis, entry in enumerate(entries):
         if state.opaque_in(entry) and state.ledger.facts.lowest(entry) < 1:
             sizes[axis], has_open_code = state.fresh_size(node.gap()), True
-        elif old and axis < len(old) and not node.attrs.get("allowzero") and names_of(entry):
-            sizes[axis] = state.simplify(select(Size(entry) == 0, old[axis], entry))
+        elif axis < len(old or ()) and not node.attrs.get("allowzero") and _may_be(node, entry, 0):
+            sizes[axis] = state.simplify(select(Size(entry) == 0, (old or ())[axis], entry))
     if has_open_code:
         # Nothing says that the fresh sizes are not 0, so the codes are settled without the rule.
         return [_reshaped_to_unknown(node, sizes)]
+    if old is not None and -1 not in entries:
+        sizes = [_with_rest(node, old, sizes, axis) for axis in range(len(sizes))]
     node.inputs[1] = TensorInfo(INT64, (len(sizes),), tuple(sizes))
     return by_rule(node)
+
+
+def _with_rest(node: GraphNode, old: Sequence[Dim], entries: Sequence[Dim], axis: int) -> Dim:
+    """Returns an entry of a new shape, or else what the others leave where it comes to -1."""
+    if not _may_be(node, entries[axis], -1):
+        return entries[axis]
+    copied = () if node.attrs.get("allowzero") else old
+    sizes = [copied[at] if x == 0 and at < len(copied) else x for at, x in enumerate(entries)]
+    is_code, others = Size(entries[axis]) == -1, sizes[:axis] + sizes[axis + 1 :]
+    message = "no size can be inferred beside {others}"
+    node.require(~is_code | all_of(Size(size) >= 1 for size in others), message, others=others)
+    rest = product(old) // maximum(product(others), 1)
+    return node.state.simplify(select(is_code, rest, entries[axis]))
+
+
+def _may_be(node: GraphNode, entry: Dim, code: int) -> bool:
+    """Returns whether formulas must allow for the code. Otherwise the rule requires a size.
+
+    Quotients are everywhere in exports, and are codes only for inputs that are too small for the
+    model. Allowing for that would make every later formula long.
+    """
+    if isinstance(entry, int):
+        return False
+    is_code = node.state.ledger.facts.simplify((Size(entry) == code).expression)
+    if node.state.symbols.nonempty.decide(is_code) is False:
+        return False
+    if node.state.symbols.has_fresh([entry]) or not entry.has(FloorDiv):
+        return True
+    node.assume(NO_CODE, ~Condition(is_code))
+    return False
 
 
 def _reshaped_to_unknown(node: GraphNode, entries: list[object]) -> TensorInfo:
@@ -194,7 +222,7 @@ def _non_zero(node: GraphNode) -> list[TensorInfo]:
     if (numbers := constant_array(x)) is None:
         return by_rule(node)
     found = np.array(np.nonzero(numbers))
-    return [_constant_tensor(INT64, found.shape, found.ravel().tolist())]
+    return [TensorInfo(INT64, found.shape).with_constant(found.ravel().tolist)]
 
 
 @handles("Compress", "Unique")

@@ -181,3 +181,15 @@ def test_a_long_chain_needs_no_recursion(parse):
     steps = " ".join(f"x{k + 1} = Pad(x{k}, pads)" for k in range(1500))
     model = parse(f"(float[N] x0) => (float x1500) <int64[2] pads = {{1, 0}}> {{ {steps} }}")
     assert str(infer_model(model).outputs["x1500"]) == "float32[N + 1500]"
+
+
+def test_a_body_may_declare_its_counter_as_a_vector(confirmed):
+    text = """y = Loop(n, "") <body = b (int64[1] i, bool go) => (bool on, float[] row) {
+        on = Identity(go) row = Gather(x, i) }>"""
+    assert shown(confirmed(graph(text), *SOME))[0] == "float32[N, 1, 2]"
+
+
+def test_an_initializer_of_a_branch_may_be_listed_as_its_input(parse):
+    text = """y = If(large) <else_branch = b () => (float[] q) { q = Identity(x) },
+        then_branch = a (float[1, 2] w = {1, 1}) => (float[] p) { p = Concat<axis = 0>(x, w) }>"""
+    assert shown(infer_model(parse(graph(text)))) == ("float32[N + 1 if N >= 4 else N, 2]", [])

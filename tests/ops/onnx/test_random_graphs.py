@@ -1,0 +1,125 @@
+"""Random small graphs, with subgraphs: formulas and requirements against onnxruntime."""
+
+import os
+from itertools import count
+from random import Random
+
+import numpy as np
+import pytest
+
+from shapeproof.ops.onnx import infer_model
+from shapeproof.ops.onnx.graph.handlers import tensors
+from shapeproof.shapes import ShapeError, evaluate
+
+SEEDS = range(int(os.environ.get("RANDOM_GRAPHS", 25)))
+
+
+class Builder:
+    """Writes nodes in ONNX's text format. Each takes matrices and makes one."""
+
+    def __init__(self, seed):
+        self.random, self.serials = Random(seed), count()
+
+    def node(self, lines, op, *inputs, attrs=""):
+        name = f"v{next(self.serials)}"
+        lines.append(f"{name} = {op}{attrs and f'<{attrs}>'}({', '.join(inputs)})")
+        return name
+
+    def integers(self, lines, *values):
+        return self.node(lines, "Constant", attrs=f"value_ints = {list(values)}")
+
+    def size(self, lines, matrices):
+        """Returns a vector of one integer, computed from a size."""
+        pick, axis = self.random.choice, self.random.randrange(2)
+        size = self.node(lines, "Shape", pick(matrices), attrs=f"start = {axis}, end = {axis + 1}")
+        step = pick(["Add", "Sub", "Mul", "Div", "Mod", "Min", "Max", None])
+        return self.node(lines, step, size, self.integers(lines, pick([1, 2, 3]))) if step else size
+
+    def block(self, matrices, length, depth):
+        lines, matrices = [], list(matrices)
+        for _ in range(length):
+            matrices.append(self.step(lines, matrices, depth))
+        return " ".join(lines), matrices[-1]
+
+    def step(self, lines, matrices, depth):
+        pick, node = self.random.choice, lambda *parts, **attrs: self.node(lines, *parts, **attrs)
+        x, other, axis = matrices[-1], pick(matrices), pick([0, 1])
+        size, integers = lambda: self.size(lines, matrices), lambda *x: self.integers(lines, *x)
+        kinds = ["Transpose", "Add", "MatMul", "Concat", "Slice", "Pad", "Tile", "Reshape"]
+        match kind := pick(kinds + ["If", "Loop"] * (depth < 2)):
+            case "Transpose":
+                return node(kind, x)
+            case "Add" | "MatMul":
+                return node(kind, x, other)
+            case "Concat":
+                return node(kind, x, other, attrs=f"axis = {axis}")
+            case "Slice":
+                start, step = integers(pick([0, 1, -2])), integers(pick([1, 2]))
+                return node(kind, x, start, size(), integers(axis), step)
+            case "Pad":
+                pads = node("Concat", integers(pick([0, 1])), size(), attrs="axis = 0")
+                return node(kind, x, node("Abs", pads), '""', integers(axis))
+            case "Tile":
+                return node(kind, x, integers(pick([1, 2]), pick([1, 2])))
+            case "Reshape":
+                rest = pick([integers(-1), integers(-1), size()])
+                return node(kind, x, node("Concat", size(), rest, attrs="axis = 0"))
+            case "If":
+                test = pick(["flag", node("Less", size(), size())])
+                blocks = (self.block(matrices, 1, depth + 1) for _ in range(2))
+                graphs = [f"g () => (float[] {out}) {{ {body} }}" for body, out in blocks]
+                return node(kind, test, attrs="then_branch = {}, else_branch = {}".format(*graphs))
+        i, go, on, state = (f"v{next(self.serials)}" for _ in range(4))
+        body, out = self.block([*matrices, state], 1, depth + 1)
+        graph = f"""g (int64 {i}, bool {go}, float[] {state}) => (bool {on}, float[] {out})
+            {{ {on} = Identity({go}) {body} }}"""
+        trips = node("Squeeze", node("Min", size(), integers(2)))
+        return node(kind, trips, '""', x, attrs=f"body = {graph}")
+
+
+def holds(conditions, sizes):
+    return all(evaluate(stated.condition, sizes) for stated in conditions)
+
+
+def compared_runs(seed, parse, real_shapes, inexact):
+    """Returns the number of runs of one graph whose shapes were held against the formulas."""
+    builder, compared = Builder(seed), 0
+    body, out = builder.block(["a", "b"], 3, 0)
+    model = parse(f"(float[N, M] a, float[M, K] b, bool flag) => (float[] {out}) {{ {body} }}")
+    try:
+        inference = infer_model(model)
+    except ShapeError:
+        inference = None
+    for _ in range(6):
+        sizes = {name: builder.random.choice([1, 1, 2, 2, 3, 4, 6]) for name in "NMK"}
+        feeds = {"flag": np.array(builder.random.random() < 0.5)}
+        try:
+            real = real_shapes(model, sizes, feeds)
+        except Exception:
+            if inference and "flag" not in body and "Loop" not in body and not inference.unknowns:
+                with pytest.raises(ShapeError):
+                    inference.bind(sizes)
+            continue
+        if any(0 in shape for shape in real.values()):
+            continue  # onnxruntime checks little of an empty tensor
+        assert inference, body
+        inexact(inference.bind(sizes), sizes, real)
+        if holds(inference.assumes, sizes):
+            assert holds(inference.requires, sizes), (sizes, body)
+            inexact(inference, sizes, real)
+            compared += 1
+    return compared
+
+
+def test_formulas_and_requirements_agree_with_onnxruntime(parse, real_shapes, inexact):
+    compared = sum(compared_runs(seed, parse, real_shapes, inexact) for seed in SEEDS)
+    assert compared >= 2 * len(SEEDS)
+
+
+def test_a_computed_code_that_is_taken_for_a_size_is_caught(
+    parse, real_shapes, inexact, monkeypatch
+):
+    monkeypatch.setattr(tensors, "_may_be", lambda *_: False)
+    with pytest.raises(ShapeError, match="Reshape"):
+        for seed in range(25, 200):
+            compared_runs(seed, parse, real_shapes, inexact)
