@@ -290,12 +290,11 @@ def _head_width(call: NodeCall) -> int:
     return int(call["rotary_embedding_dim"] or width)
 
 
-def known_deviation(call: NodeCall, kind: DeviationKind) -> str | None:
-    """Returns the description of a deviation of this kind that covers the call."""
+def skip_deviation(call: NodeCall, kind: DeviationKind) -> None:
+    """Raises NotImplementedError if a deviation of this kind covers the call."""
     for deviation in DEVIATIONS:
         if deviation.kind == kind and call.op_type in deviation.op_types.split():
             # A description is of calls that are otherwise sound, and may not apply to others.
             with suppress(IndexError, TypeError, ZeroDivisionError):
                 if deviation.covers(call):
-                    return deviation.calls
-    return None
+                    raise NotImplementedError(f"the runtime is no judge where {deviation.calls}")

@@ -18,7 +18,7 @@ from ...ops import Data, Operator
 from ...ops.onnx.rules.declaring import RULES
 from ...ops.onnx.schemas import dtype_of, schema_of
 from ...shapes import ANY, DType
-from .deviations import DeviationKind, known_deviation
+from .deviations import skip_deviation
 from .models import NodeCall
 
 _SIZED_BY_VALUES = {"Compress", "NonMaxSuppression", "NonZero", "Unique"}
@@ -52,19 +52,14 @@ def _reference(operator: Operator, /, *arrays: Data | None, **attrs: Any) -> lis
         raise NotImplementedError("onnxruntime is not installed")
     call = NodeCall(operator, arrays, attrs)
     call = call.map_arrays(partial(_with_valid_values, call.op_type))
-    _skip_deviation(call, "errs")
+    skip_deviation(call, "errs")
     try:
         outputs = _outputs(call)
     except ValueError:
-        _skip_deviation(call, "refuses")
+        skip_deviation(call, "refuses")
         raise
-    _skip_deviation(call, "accepts")
+    skip_deviation(call, "accepts")
     return outputs
-
-
-def _skip_deviation(call: NodeCall, kind: DeviationKind) -> None:
-    if calls := known_deviation(call, kind):
-        raise NotImplementedError(f"the runtime is no judge where {calls}")
 
 
 def _with_valid_values(op_type: str, array: Data, dtype: DType | None = None) -> Data:

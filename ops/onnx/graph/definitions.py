@@ -12,18 +12,13 @@ from .node import GraphNode
 from .protos import attribute_value, to_type
 
 
+@cache
 def schema_for(op_type: str, opset: int | None) -> defs.OpSchema | None:
+    """Returns None for forms that are obsolete: broadcasting before opset 7, and Scan before 9."""
     if opset is None:
         raise ShapeError("the model imports no opset of the default domain")
-    schema = schema_of(op_type, opset)
-    return None if schema is None or _is_obsolete(schema) else schema
-
-
-@cache
-def _is_obsolete(schema: defs.OpSchema) -> bool:
-    """Broadcasting had rules of its own before opset 7, and Scan had a batch axis before 9."""
-    first = {"PRelu": 7, "Scan": 9}.get(schema.name, 0)
-    return "broadcast" in schema.attributes or schema.since_version < first
+    schema, first = schema_of(op_type, opset), {"PRelu": 7, "Scan": 9}.get(op_type, 0)
+    return None if not schema or "broadcast" in schema.attributes or opset < first else schema
 
 
 @cache
