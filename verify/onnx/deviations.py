@@ -87,11 +87,6 @@ def _has_short_mask(call: NodeCall) -> bool:
     return call.shape(3)[-2] < queries or call.shape(3)[-1] < keys
 
 
-def _has_no_attention_kernel(call: NodeCall) -> bool:
-    queries, values, mask = (getattr(call.input(at), "dtype", "bool") for at in (0, 2, 3))
-    return queries == "float64" or queries != values or mask not in ("bool", queries)
-
-
 _CONVOLUTIONS = "Conv ConvInteger QLinearConv"
 _POOLS = "AveragePool LpPool MaxPool"
 _WINDOWS = f"{_CONVOLUTIONS} {_POOLS} Col2Im ConvTranspose DeformConv MaxUnpool"
@@ -222,10 +217,10 @@ DEVIATIONS = [
         ),
     ),
     Deviation(
-        "Attention",
-        "accepts",
-        "it has no kernel for the dtypes, and runs a definition that checks little",
-        _has_no_attention_kernel,
+        "RotaryEmbedding",
+        "refuses",
+        "the sequence is longer than the table, though its positions are not",
+        lambda call: call.shape(3)[1] > call.shape(1)[0],
     ),
     Deviation("Attention", "refuses", "the mask is broadcast or padded", _has_short_mask),
     Deviation("Einsum", "refuses", "the ellipses differ in length", _has_uneven_ellipses),

@@ -34,6 +34,11 @@ class NodeCall:
     def feeds(self) -> dict[str, Data]:
         return {f"input{at}": array for at, array in enumerate(self.arrays) if array is not None}
 
+    @property
+    def has_outside_cache(self) -> bool:
+        """Attention that is given `nonpad_kv_seqlen` must omit its present keys and values."""
+        return self.op_type == "Attention" and self.input(6) is not None
+
     def input(self, position: int) -> Data | None:
         return self.arrays[position] if position < len(self.arrays) else None
 
@@ -58,6 +63,8 @@ class NodeCall:
         names = ["" if array is None else f"input{at}" for at, array in enumerate(self.arrays)]
         wired, constants = dict(zip(formals, names, strict=False)), []
         results = [f"output{position}" for position in range(_output_count(schema, given))]
+        if self.has_outside_cache:
+            results[1:3] = "", ""
         for formal in schema.inputs:
             if (name := formal.name.lower()) in given:
                 constant = _as_input(name, given.pop(name))
@@ -84,7 +91,7 @@ class NodeCall:
             make_tensor_value_info(name, CODES[DType(x.dtype)], x.shape if with_shapes else None)
             for name, x in self.feeds.items()
         ]
-        outputs = [onnx.ValueInfoProto(name=name) for name in results]
+        outputs = [onnx.ValueInfoProto(name=name) for name in results if name]
         graph = helper.make_graph([node], self.op_type, declared, outputs, constants)
         imports = [helper.make_opsetid("", opset or max(schema.since_version, 11))]
         return helper.make_model_gen_version(graph, opset_imports=imports)

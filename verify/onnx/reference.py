@@ -55,6 +55,8 @@ def _reference(operator: Operator, /, *arrays: Data | None, **attrs: Any) -> lis
     skip_deviation(call, "errs")
     try:
         outputs = _outputs(call)
+        if call.has_outside_cache:
+            outputs[1:1] = _outputs(replace(call, arrays=call.arrays[:6]))[1:3]
     except ValueError:
         skip_deviation(call, "refuses")
         raise
@@ -86,7 +88,7 @@ def _outputs(call: NodeCall) -> list[Data]:
         run = partial(_run, _by_evaluator, None)
     named = [name for name in _DTYPE_ATTRIBUTES if call[name] and call.op_type != "Multinomial"]
     dtypes = [*(call[name] for name in named), *(array.dtype for array in call.feeds.values())]
-    if all(DType(dtype) in _NUMPY_DTYPES for dtype in dtypes):
+    if all(DType(dtype) in _NUMPY_DTYPES for dtype in dtypes) and not _would_be_expanded(call):
         with suppress(NotImplementedError):
             return run(call)
     # With no kernel for these dtypes, the shapes come from a run with others.
@@ -98,6 +100,13 @@ def _outputs(call: NodeCall) -> list[Data]:
     attrs = {**call.attrs, **dict.fromkeys(named, "float32")}
     pairs = zip(run(replace(other, attrs=attrs)), _run(_by_type_inference, None, call), strict=True)
     return [_filled(shaped.shape, DType(typed.dtype)) for shaped, typed in pairs]
+
+
+def _would_be_expanded(call: NodeCall) -> bool:
+    """For these dtypes onnxruntime runs the definition of Attention, which checks little."""
+    queries, values, mask = (getattr(call.input(at), "dtype", "bool") for at in (0, 2, 3))
+    has_kernel = queries != "float64" and queries == values and mask in ("bool", queries)
+    return call.op_type == "Attention" and not has_kernel
 
 
 def _as_image(call: NodeCall) -> NodeCall:

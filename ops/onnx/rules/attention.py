@@ -42,6 +42,7 @@ def attention(
     require_shape("V, by head,", values, [batch, shared, length, value_width])
     divided(heads, shared, "the number of query heads")
     require((past_key is None) == (past_value is None), "past_key and past_value go together")
+    require(past_key is None or nonpad_kv_seqlen is None, "nonpad_kv_seqlen excludes a past")
     past = Size(0) if past_key is None else past_key.shape[2]
     require_shape("past_key", past_key, [batch, shared, past, width])
     require_shape("past_value", past_value, [batch, shared, past, value_width])

@@ -13,7 +13,7 @@ from ....shapes import (
     same_sizes,
     unknown,
 )
-from ...declaration.structural import Axis, AxisOf, Enumerated
+from ...declaration.structural import Axis, Enumerated, NewAxis
 from ...declaration.tensor import Input, Tensor
 from .declaring import (
     Channels,
@@ -114,13 +114,7 @@ def tensor_scatter(
 
 
 @rule("OneHot")
-def one_hot(
-    indices: Positions,
-    values: Vector,
-    *,
-    depth: Positive,
-    axis: Annotated[int, AxisOf(new=True)] = -1,
-) -> Tensor:
+def one_hot(indices: Tuples, values: Vector, *, depth: Positive, axis: NewAxis = -1) -> Tensor:
     """Adds an axis of size `depth`, on which only the indexed position is on."""
     require_shape("values", values, [2])
     return values.like([*indices.shape[:axis], depth, *indices.shape[axis:]])
