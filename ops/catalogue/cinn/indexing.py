@@ -40,7 +40,7 @@ def gather(x: Elements, index: Positions, *, axis: Axis = 0) -> Tensor:
 @gather.compute
 def _(out: Array, x: Array, index: Array, *, axis: int) -> Computed:
     def position(at: Sizes) -> Size:
-        aligned = [at[axis]] if index.rank < len(at) else at
+        aligned = (at[axis],) if index.rank < len(at) else at
         own = unbroadcast(index.shape, aligned)
         return checked_index(index[own], x.shape[axis], own, negatives=False)
 
