@@ -5,6 +5,7 @@ import time
 from dataclasses import dataclass, field, replace
 from itertools import chain, takewhile
 
+from ... import ops
 from ...ops import Operator
 from ...reports.records import Check, Finding, Status
 from ..fuzzing.data import Example
@@ -13,7 +14,6 @@ from ..judging.outcomes import Verdict
 from ..results.counterexamples import from_trial
 from ..scopes.profiles import profile_named
 from ..sources.blame import blame
-from ..sources.modules import select
 from .adapters import Route, Row, Target
 from .baselines import BaselineEntry
 from .examining import Examiner, RouteFault
@@ -51,7 +51,7 @@ class RowResult:
 def run_job(job: AuditJob) -> RowResult:
     started, target = time.perf_counter(), target_named(job.target)
     row, profile = target.rows[job.row], profile_named(job.profile)
-    (operator,) = select([row.op])
+    operator = ops.get(row.op)
     try:
         examiner = Examiner(target, row, operator)
     except Exception as error:

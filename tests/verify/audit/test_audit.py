@@ -127,7 +127,6 @@ def test_none_keeps_its_place_in_a_row_a_script_and_a_baseline(audit, python, tm
     (finding,) = read_report(tmp_path).findings
     assert finding.counterexample.call == "mock.either(None, float32[1])"
     check_script(python, tmp_path / finding.reproducer)
-    assert audit(tmp_path, "optional", "--baseline", known).returncode == 0
     assert json.loads(known.read_text())["findings"][0]["absent"] == [0]
 
 

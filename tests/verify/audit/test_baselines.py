@@ -1,7 +1,9 @@
 import json
+from typing import Annotated
 
 import pytest
 
+from shapeproof import ops
 from shapeproof.verify.audit.baselines import read_baseline
 
 ENTRY = {"id": "a", "op": "reverse", "shapes": [[2]], "dtypes": ["float32"], "attrs": {"axis": 0}}
@@ -35,3 +37,16 @@ def test_a_damaged_baseline_is_refused(tmp_path, changes, message):
     path.write_text(json.dumps(BASELINE | changes))
     with pytest.raises(ValueError, match=message):
         read_baseline(path, "mock")
+
+
+def test_an_input_that_is_none_is_read_in_its_place(tmp_path):
+    vector = Annotated[ops.Tensor, ops.Input("float32", rank=1)]
+
+    @ops.operator
+    def second_of(first: vector | None, second: vector):
+        return second
+
+    path, entry = tmp_path / "known.json", ENTRY | {"op": "second_of", "attrs": {}, "absent": [0]}
+    path.write_text(json.dumps(BASELINE | {"findings": [entry]}))
+    first, second = read_baseline(path, "mock")[0].example(second_of).arguments
+    assert first is None and second.shape == (2,)
