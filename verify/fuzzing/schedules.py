@@ -54,9 +54,12 @@ def most_scheduled(generator: Generator, name: str | None, pick: Choices) -> lis
     """
 
     def steps(call: Call) -> list[tuple[str, int]]:
-        found = _scheduled(generator, call, name)
-        origins = [action.origin for action in actions(found[1].body)] if found else []
-        return [(x.reindexing.name, x.piece) for origin in origins if origin for x in origin.steps]
+        body = found[1].body if (found := _scheduled(generator, call, name)) else ()
+        origins = filter(None, (action.origin for action in actions(body)))
+        # A loop that is handed to BLAS is only marked, and leaves no step.
+        loops = (node for node in ir.statements(body) if isinstance(node, ir.Loop))
+        marks: list[tuple[str, int]] = [(loop.kind, 0) for loop in loops if loop.kind == "blas"]
+        return marks + [(x.reindexing.name, x.piece) for origin in origins for x in origin.steps]
 
     calls = (generator.valid(pick, "full", as_dtype("float32")) for _ in range(_CANDIDATES))
     measured = [(call, steps(call)) for call in calls if call]
