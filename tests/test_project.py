@@ -1,4 +1,4 @@
-"""The project as it is installed, and the direction of its imports."""
+"""The project as it is installed, the direction of its imports, and the places of its tests."""
 
 import os
 import shutil
@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import grimp
 import pytest
 
 ROOT = Path(__file__).parent.parent
@@ -34,6 +35,47 @@ def test_a_planted_import_fails_the_linter(tmp_path, file, line):
     program = "from importlinter.cli import lint_imports_command as lint; lint()"
     done = run(sys.executable, "-c", program, "--config", ROOT / "pyproject.toml", cwd=tmp_path)
     assert done.returncode == 1 and f"shapeproof.{file[:-3].replace('/', '.')} ->" in done.stdout
+
+
+def rings(graph):
+    """Returns each largest set of modules that all import each other, directly or not."""
+    found = (
+        graph.find_upstream_modules(module) & graph.find_downstream_modules(module) | {module}
+        for module in graph.modules
+    )
+    return {frozenset(ring) for ring in found}
+
+
+def test_no_import_ring_has_more_than_three_modules():
+    graph = grimp.build_graph(*(f"shapeproof.{part}" for part in PARTS), cache_dir=None)
+    assert [sorted(ring) for ring in rings(graph) if len(ring) > 3] == []
+
+
+def test_lazy_imports_and_those_for_types_count_in_a_ring(tmp_path, monkeypatch):
+    sources = {
+        "__init__": "",
+        "a": "from . import b",
+        "b": "def later():\n    from . import c",
+        "c": "from typing import TYPE_CHECKING\nif TYPE_CHECKING:\n    from .d import name",
+        "d": "from . import a",
+    }
+    (tmp_path / "planted").mkdir()
+    for name, source in sources.items():
+        (tmp_path / "planted" / f"{name}.py").write_text(source)
+    monkeypatch.syspath_prepend(tmp_path)
+    assert max(map(len, rings(grimp.build_graph("planted", cache_dir=None)))) == 4
+
+
+def test_the_tests_mirror_the_folders_of_the_source():
+    tested = {path.parent.relative_to(ROOT / "tests") for path in ROOT.glob("tests/*/**/test_*.py")}
+    assert [folder for folder in tested if not (ROOT / folder / "__init__.py").exists()] == []
+    sources = {
+        path.parent.relative_to(ROOT)
+        for part in PARTS
+        for path in ROOT.glob(f"{part}/*/__init__.py")
+    }
+    mirrored = {parent for folder in tested for parent in (folder, *folder.parents)}
+    assert sorted(map(str, {*sources, *map(Path, PARTS)} - mirrored)) == []
 
 
 @pytest.mark.parametrize("route", ["wheel", "git"])
