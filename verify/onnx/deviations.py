@@ -66,6 +66,13 @@ def _has_long_output(call: NodeCall) -> bool:
     return bool(call["output_shape"]) or any(extra >= stride for extra, stride in pairs)
 
 
+def _has_cropped_output(call: NodeCall) -> bool:
+    lists = call["output_shape"][2:], call.shape()[2:], call["kernel_shape"]
+    axes = zip(*lists, call["strides"] or [1] * 8, strict=False)
+    is_short = any(out < (size - 1) * stride + width for out, size, width, stride in axes)
+    return is_short or any(call["pads"] or ())
+
+
 def _has_uneven_ellipses(call: NodeCall) -> bool:
     terms = zip(call["equation"].partition("->")[0].split(","), call.feeds.values(), strict=False)
     return len({array.ndim - len(term) for term, array in terms if "..." in term}) > 1
@@ -142,9 +149,6 @@ DEVIATIONS = [
     Deviation(
         "DeformConv LRN", "refuses", "the rank is above 4", lambda call: len(call.shape()) > 4
     ),
-    Deviation(
-        "GRU LSTM RNN", "refuses", "hidden_size is left out", lambda call: not call["hidden_size"]
-    ),
     Deviation("LRN", "refuses", "size is even", lambda call: call["size"] % 2 == 0),
     Deviation(
         f"{_CONVOLUTIONS} {_POOLS}",
@@ -152,13 +156,14 @@ DEVIATIONS = [
         "SAME padding is dilated",
         lambda call: "SAME" in (call["auto_pad"] or "") and max(call["dilations"] or [1]) > 1,
     ),
-    Deviation(_POOLS, "refuses", "a pad is as wide as the kernel", _has_wide_pads),
+    Deviation(f"{_POOLS} MaxUnpool", "refuses", "a pad is as wide as the kernel", _has_wide_pads),
     Deviation(
         _POOLS,
         "errs",
         "the window is larger than the padded input",
         lambda call: "SAME" not in (call["auto_pad"] or "") and _overhangs(call),
     ),
+    Deviation("MaxUnpool", "refuses", "output_shape crops the windows", _has_cropped_output),
     Deviation("ConvTranspose", "refuses", "the output is lengthened", _has_long_output),
     Deviation(
         "Attention",

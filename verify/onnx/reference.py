@@ -4,6 +4,7 @@ ONNX's own evaluator stands in for operators that onnxruntime does not have. Onl
 dtypes of the answer mean anything.
 """
 
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -81,6 +82,8 @@ def _filled(shape: tuple[int, ...], dtype: DType, value: int = 0) -> Data:
 def _outputs(call: NodeCall) -> list[Data]:
     if call.op_type in _ON_IMAGES_ONLY and len(call.shape()) == 3:
         return [output.squeeze(-1) for output in _outputs(_as_image(call))]
+    if "hidden_size" in call.attrs and (call["layout"] or call["hidden_size"] is None):
+        return _recurrent_outputs(call)
     opset = min(_OPSETS.get(call.op_type, _newest_opset()), _newest_opset())
     schema, run = schema_of(call.op_type, opset), partial(_run, _by_onnxruntime, opset)
     known = {*(x.name.lower() for x in schema.inputs), *schema.attributes} if schema else set()
@@ -109,6 +112,17 @@ def _would_be_expanded(call: NodeCall) -> bool:
     return call.op_type == "Attention" and not has_kernel
 
 
+def _recurrent_outputs(call: NodeCall) -> list[Data]:
+    """onnxruntime needs `hidden_size`, which is the last size of R, and has no `layout`."""
+    hidden_size, arrays = call["hidden_size"], list(call.arrays)
+    attrs = {"hidden_size": (1, *call.shape(2))[-1] if hidden_size is None else hidden_size}
+    for position in (0, 5, 6) if call["layout"] else ():  # X, and the initial states
+        if (array := call.input(position)) is not None and array.ndim == 3:
+            arrays[position] = array.swapaxes(0, 1)
+    outputs = _outputs(NodeCall(call.operator, arrays, {**call.attrs, **attrs, "layout": False}))
+    return [np.moveaxis(output, -2, 0) for output in outputs] if call["layout"] else outputs
+
+
 def _as_image(call: NodeCall) -> NodeCall:
     """Returns a call on one spatial axis as the same on two, of which the second has size 1."""
     arrays: list[Any] = list(call.map_arrays(lambda x: x[..., None] if x.ndim >= 3 else x).arrays)
@@ -129,7 +143,7 @@ def _run(runner: Runner, opset: int | None, call: NodeCall) -> list[Data]:
     try:
         return list(map(np.asarray, runner(model, call.feeds)))
     except Exception as error:
-        has_no_kernel = "NOT_IMPLEMENTED" in str(error) or "Type Error" in str(error)
+        has_no_kernel = re.search("NOT_IMPLEMENTED|Type Error|not support double", str(error))
         is_unsupported = has_no_kernel or isinstance(error, NotImplementedError | MemoryError)
         raise (NotImplementedError if is_unsupported else ValueError)(str(error)) from None
 

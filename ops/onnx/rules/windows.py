@@ -223,6 +223,7 @@ def max_unpool(
     """Puts each element back where MaxPool found it."""
     require_shape("the indices", indices, x.shape)
     if output_shape:
+        require_shape("the input", x, [*output_shape[:2], *x.shape[2:]])
         return x.like(output_shape)
     pairs = zip(windows(kernel_shape, strides, pads), x.shape[2:], strict=True)
     sizes = [window.spread(size) for window, size in pairs]

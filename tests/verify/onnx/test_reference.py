@@ -35,6 +35,8 @@ CALLS = [
     ("LSTM", [(5, 2, 3), (1, 16, 3), (1, 16, 4)], {"hidden_size": 4}, (5, 1, 2, 4)),
     ("GRU", [(5, 2, 3), (1, 3, 3), (1, 3, 1), None, None, (1, 2, 1)], ONE_UNIT, (5, 1, 2, 1)),
     ("GRU", [(5, 2, 3), (1, 3, 3), (1, 3, 1), None, None, (1, 3, 1)], ONE_UNIT, None),
+    ("RNN", [(2, 5, 3), (1, 4, 3), (1, 4, 4)], {"layout": True}, (2, 5, 1, 4)),
+    ("RNN", [(2, 5, 3), (1, 4, 3), (1, 4, 4), None, None, (1, 2, 4)], {"layout": True}, None),
     ("Clip", [(2, 3), None, ()], {}, (2, 3)),
     ("STFT", [(1, 20, 1), (8,)], {"frame_step": 3}, (1, 5, 5, 2)),
     ("TopK", [(2, 3)], {"k": 4}, None),
@@ -72,7 +74,18 @@ def test_an_attribute_that_an_opset_lacks_is_not_dropped():
 
 
 @pytest.mark.parametrize(
-    "op_type", ["Expand", "Resize", "Slice", "Squeeze", "STFT", "DeformConv", "GridSample", "LRN"]
+    "op_type",
+    [
+        "Expand",
+        "Resize",
+        "Slice",
+        "Squeeze",
+        "STFT",
+        "DeformConv",
+        "GridSample",
+        "LRN",
+        "MaxUnpool",
+    ],
 )
 def test_the_verifier_passes_a_rule(op_type):
     assert verify.check_operator(f"onnx.{op_type}", profile="quick").status == "passed"
