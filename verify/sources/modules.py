@@ -104,7 +104,8 @@ def load(module: str) -> ModuleType:
 
 def users_files() -> set[Path]:
     """Returns the files of the loaded modules that are neither ours nor installed."""
-    modules = (module for name, module in sys.modules.copy().items() if name != "__main__")
+    main = sys.modules["__main__"]  # no worker runs it, and it is loaded under two names
+    modules = (module for module in list(sys.modules.values()) if module is not main)
     files = (getattr(module, "__dict__", {}).get("__file__") for module in modules)
     return {Path(file).resolve() for file in files if file and is_users(file)}
 

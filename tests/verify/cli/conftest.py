@@ -1,6 +1,7 @@
 import json
 import signal
 import sys
+from pathlib import Path
 from textwrap import dedent
 from types import SimpleNamespace
 
@@ -53,7 +54,7 @@ def project(tmp_path, monkeypatch):
 
 @pytest.fixture
 def command():
-    return [sys.executable, "-P", "-c", "from shapeproof.verify.cli import main; main()"]
+    return [str(Path(sys.executable).with_name("verify-ops"))]
 
 
 @pytest.fixture
