@@ -28,22 +28,18 @@ def defaults_of(schema: defs.OpSchema) -> dict[str, Any]:
 
 
 @cache
-def _attribute_types(schema: defs.OpSchema) -> tuple[dict[str, int], frozenset[str]]:
-    formals = schema.attributes.items()
-    required = frozenset(name for name, formal in formals if formal.required)
-    return {name: int(cast(int, formal.type)) for name, formal in formals}, required
+def _attribute_types(schema: defs.OpSchema) -> list[tuple[str, int, bool]]:
+    return [(x.name, int(cast(int, x.type)), x.required) for x in schema.attributes.values()]
 
 
-def check_node(
-    node: GraphNode, schema: defs.OpSchema, attributes: list[onnx.AttributeProto]
-) -> None:
-    types, required = _attribute_types(schema)
-    for name in required - node.attrs.keys():
-        raise ShapeError(f"the attribute {name!r} is required")
-    for given in attributes:
-        if types.get(given.name, given.type) != given.type:
-            wanted = AttributeProto.AttributeType.Name(types[given.name])
-            raise ShapeError(f"the attribute {given.name!r} must be of type {wanted}")
+def check_node(node: GraphNode, schema: defs.OpSchema, attributes: list[AttributeProto]) -> None:
+    given = {attribute.name: attribute.type for attribute in attributes}
+    for name, wanted, is_required in _attribute_types(schema):
+        if is_required and name not in given:
+            raise ShapeError(f"the attribute {name!r} is required")
+        if given.get(name, wanted) != wanted:
+            spelling = AttributeProto.AttributeType.Name(wanted)
+            raise ShapeError(f"the attribute {name!r} must be of type {spelling}")
     if not schema.min_input <= len(node.inputs) <= schema.max_input:
         raise ShapeError(f"it cannot have {len(node.inputs)} inputs")
     if not node.output_count:

@@ -229,26 +229,17 @@ def _negative(out: TensorInfo, element: Any) -> Any:
     return -element if isinstance(element, Size) else _float(out, "Mul", element, -1.0)
 
 
-def _reduction(join: Callable[[TensorInfo, Data], Any]) -> Propagator:
+def _reduction(join: Callable[..., Any], dtypes: set[DType] | None = None) -> Propagator:
     def propagate(
         data: Data, *, axes: Sequence[int] | None, noop_with_empty_axes: bool, out: TensorInfo
     ) -> Data:
         listed = list(axes or (() if noop_with_empty_axes else range(data.ndim)))
-        if not data.size:
+        if not data.size or (dtypes and out.dtype not in dtypes):
             raise ArithmeticError
         lines = np.moveaxis(data, listed, range(-len(listed), 0)).reshape(out.size or 0, -1)
         return _vector(join(out, line) for line in lines)
 
     return propagate
-
-
-def _on_integers(function: Callable[[Any], Size]) -> Callable[[TensorInfo, Data], Any]:
-    def join(out: TensorInfo, line: Data) -> Any:
-        if out.dtype not in INTEGERS:
-            raise ArithmeticError
-        return function(line)
-
-    return join
 
 
 def _cumulative_sum(x: Data, *, axis: int, exclusive: int, reverse: int, out: TensorInfo) -> Data:
@@ -338,8 +329,8 @@ _PROPAGATORS: dict[str, Propagator] = {
     "Or": _elementwise(lambda _, a, b: a | b),
     "Xor": _elementwise(lambda _, a, b: a != b),
     "Where": _elementwise(_where),
-    "ReduceSum": _reduction(_on_integers(total)),
-    "ReduceProd": _reduction(_on_integers(product)),
+    "ReduceSum": _reduction(lambda _, line: total(line), INTEGERS),
+    "ReduceProd": _reduction(lambda _, line: product(line), INTEGERS),
     "ReduceMax": _reduction(lambda out, line: _extreme(out, *line, is_max=True)),
     "ReduceMin": _reduction(lambda out, line: _extreme(out, *line, is_max=False)),
     "CumSum": _cumulative_sum,

@@ -23,7 +23,7 @@ def _require_inner(left: Size, right: Size) -> None:
     )
 
 
-@rule("MatMul")
+@rule("MatMul QLinearMatMul")
 def matmul(a: Ranked, b: Ranked) -> Tensor:
     """NumPy's `matmul`: the leading axes broadcast, and a vector counts as a row or a column."""
     _require_inner(a.shape[-1], b.shape[-min(b.rank, 2)])

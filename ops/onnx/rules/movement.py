@@ -73,7 +73,7 @@ def listed_count(site: Site) -> list[int]:
 
 
 def listed_or_all(site: Site) -> list[int]:
-    return [len(site.attrs["axes"] or range(site.rank()))]
+    return [len(site.attrs.get("axes") or range(site.rank()))]
 
 
 def with_sizes(data: Tensor, axes: Sequence[int] | None, sizes: Sequence[Size]) -> Tensor:

@@ -72,12 +72,6 @@ def integer_matmul(a: Ranked, b: Ranked) -> Tensor:
     return Tensor(matmul(a, b).shape, "int32")
 
 
-@rule("QLinearMatMul")
-def quantized_matmul(a: Ranked, b: Ranked) -> Tensor:
-    """MatMul from and to quantised tensors. In a model, the last zero point gives the dtype."""
-    return matmul(a, b)
-
-
 @rule("ConvInteger")
 def integer_convolution(
     x: Spatial,

@@ -30,19 +30,16 @@ class Scales(Kind):
             raise ShapeError(f"expected a list of floats, got {value!r}") from None
 
     def structures(self, site: Site) -> list[Any]:
-        return [self.parse([scale] * self._count(site)) for scale in _SAMPLE_SCALES[1:5]]
+        return [self.parse([scale] * listed_or_all(site)[0]) for scale in _SAMPLE_SCALES[1:5]]
 
     def draw(self, site: Site, pick: Pick) -> Any:
-        return self.parse([pick(_SAMPLE_SCALES) for _ in range(self._count(site))])
+        return self.parse([pick(_SAMPLE_SCALES) for _ in range(listed_or_all(site)[0])])
 
     def limit(self, bound: int) -> str:
         return "4 sample scales"
 
     def describe(self) -> str:
         return "list of floats"
-
-    def _count(self, site: Site) -> int:
-        return len(site.attrs.get("axes") or range(site.rank()))
 
 
 Factors = Annotated[tuple[float | SymbolicFloat | None, ...], Scales()]
