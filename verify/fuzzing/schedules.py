@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ...codegen import ir
-from ...codegen.llvm.blas import as_product
 from ...codegen.rewriting import actions, free_names
 from ...codegen.schedules.reindexings import SPLIT
 from ...ops import Operator
@@ -24,7 +23,6 @@ from .choices import Choices
 from .data import LARGE, Example
 
 _CANDIDATES, _MOST_KINDS, _MOST_PATHS = 24, 3, 8
-_BLAS = ("blas", 0)
 _LLVM_VECTORS = (8, 130)
 """The elements that LLVM's own vector loops take at a time, from the narrowest to the widest."""
 
@@ -56,18 +54,14 @@ def most_scheduled(generator: Generator, name: str | None, pick: Choices) -> lis
     """
 
     def steps(call: Call) -> list[tuple[str, int]]:
-        body = found[1].body if (found := _scheduled(generator, call, name)) else ()
-        origins = filter(None, (action.origin for action in actions(body)))
-        # A call of BLAS leaves no step, and only a product of two matrices gets one.
-        loops = (node for node in ir.statements(body) if isinstance(node, ir.Loop))
-        marks = [_BLAS for loop in loops if loop.kind == "blas" and as_product(loop)]
-        return marks + [(x.reindexing.name, x.piece) for origin in origins for x in origin.steps]
+        found = _scheduled(generator, call, name)
+        origins = [action.origin for action in actions(found[1].body)] if found else []
+        return [(x.reindexing.name, x.piece) for origin in origins if origin for x in origin.steps]
 
     calls = (generator.valid(pick, "full", as_dtype("float32")) for _ in range(_CANDIDATES))
     measured = [(call, steps(call)) for call in calls if call]
     kinds: dict[frozenset[tuple[str, int]], Call] = {}
-    measured.sort(key=lambda x: (all(x[0].shapes), _BLAS in x[1], len(x[1])), reverse=True)
-    for call, taken in measured:
+    for call, taken in sorted(measured, key=lambda x: (all(x[0].shapes), len(x[1])), reverse=True):
         if taken or not kinds:
             kinds.setdefault(frozenset(taken), call)
     return list(kinds.values())[:_MOST_KINDS]
