@@ -64,7 +64,11 @@ def most_scheduled(generator: Generator, name: str | None, pick: Choices) -> lis
     for call, taken in sorted(measured, key=lambda x: (all(x[0].shapes), len(x[1])), reverse=True):
         if taken or not kinds:
             kinds.setdefault(frozenset(taken), call)
-    return list(kinds.values())[:_MOST_KINDS]
+    # Other calls are made from these, and an axis of 1 would leave its loop untried in them all.
+    return [
+        generator.meeting(call, [AtMost(2, size) for size in generator.sizes_of(call)]) or call
+        for call in list(kinds.values())[:_MOST_KINDS]
+    ]
 
 
 def reaching(domain: Domain, call: Call, name: str | None, pick: Choices) -> Iterator[Call]:
