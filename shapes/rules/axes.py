@@ -104,8 +104,8 @@ def _memory(holder: object, depth: int = 4) -> list[object]:
 
 def _is_ours(holder: object) -> bool:
     """The language's own functions keep caches, but nothing that a rule could see."""
-    module = getattr(holder, "__module__", "") if isinstance(holder, FunctionType | type) else ""
-    return str(module).startswith(__name__.partition(".rules")[0])
+    module = str(getattr(holder, "__module__", "")) if callable(holder) else ""
+    return module.startswith(("shapeproof.shapes.", "shapeproof.codegen."))
 
 
 def marks(shape: Sizes, axes: int | Sequence[int]) -> tuple[Condition, ...]:

@@ -132,6 +132,7 @@ def _check(text: str, symbols: int, budget: int) -> _Found:
 
 def _solver(limit: int, seed: int = 0) -> Any:
     solver = z3.SimpleSolver(ctx=z3.Context())
+    z3.Z3_enable_concurrent_dec_ref(solver.ctx.ref())  # any thread may collect its garbage
     solver.set(rlimit=limit, timeout=_BACKSTOP_MILLISECONDS, random_seed=seed)
     return solver
 
