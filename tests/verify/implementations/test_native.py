@@ -155,12 +155,13 @@ def test_a_hang_shrinks(library, monkeypatch):
     assert (found.kind, found.shapes, found.attrs) == ("hang", [[3]], {"step": 1})
 
 
-def test_what_needs_our_ir_is_skipped_even_beside_a_compute(library):
+def test_what_needs_our_ir_is_skipped_or_said_to_be_about_the_compute_alone(library):
     operator = strided(verify.CFunction(library, "right", arguments))
+    alone = verify.check_operator(operator, checks=["in-bounds"], profile="quick")["in-bounds"]
+    assert alone.status == "skipped" and "not in our loop IR" in alone.reason
     operator.compute(lambda out, x, step: compute(out.shape, lambda at: x[at[0] * step]))
     result = verify.check_operator(operator, profile="quick")
-    assert [each.status for each in result.checks] == ["proved"] * 2 + ["skipped"] * 4 + ["passed"]
-    assert "not in our loop IR" in result["in-bounds"].reason
+    assert result.status == "passed" and "the compute alone" in result["in-bounds"].scope
 
 
 def test_without_a_reference_rule_and_kernel_are_checked_against_each_other(library):
