@@ -76,7 +76,7 @@ class Constant:
 
 @dataclass(frozen=True)
 class Named:
-    """A real attribute, or the temporary that a `Hold` set."""
+    """A real attribute, or the temporary that a `Let` set."""
 
     name: str
     dtype: DType
@@ -205,7 +205,7 @@ class Store:
 
 
 @dataclass(frozen=True)
-class Hold:
+class Let:
     """Evaluate a term now, since the memory that it reads may change."""
 
     temporary: Named
@@ -236,7 +236,7 @@ class Guard:
     origin: Origin | None = None
 
 
-Action = Store | Hold | Bind | Guard
+Action = Store | Let | Bind | Guard
 Statement = Loop | If | Action
 Block = tuple[Statement, ...]
 
@@ -308,9 +308,9 @@ def perfect_nest(loop: Loop) -> list[Loop]:
 
 
 @memoised
-def most_turns(extent: Expr) -> int | None:
+def max_iterations(extent: Expr) -> int | None:
     """Returns the number that an extent plainly cannot pass."""
-    bounds = [bound for bound in map(most_turns, extent.args) if bound is not None]
+    bounds = [bound for bound in map(max_iterations, extent.args) if bound is not None]
     if isinstance(extent, Min):
         return min(bounds, default=None)
     if len(bounds) < len(extent.args):

@@ -81,7 +81,7 @@ def _lines(block: ir.Block, indent: str, named: int = 0) -> Iterator[str]:
                     yield from _lines(otherwise, indent + "    ", named)
             case ir.Store(buffer, coordinates, value):
                 yield f"{indent}{format_element(buffer, coordinates)} = {format_term(value)}"
-            case ir.Hold(ir.Named(name), value) | ir.Bind(name, value):
+            case ir.Let(ir.Named(name), value) | ir.Bind(name, value):
                 yield f"{indent}{name} = {format_term(value)}"
             case ir.Guard(condition, template):
                 yield f"{indent}guard {format_term(condition)}, {template!r}"

@@ -148,7 +148,7 @@ def names_defined(block: ir.Block) -> set[str]:
     found = set()
     for statement in ir.statements(block):
         match statement:
-            case ir.Loop(named) | ir.Bind(named) | ir.Hold(named):
+            case ir.Loop(named) | ir.Bind(named) | ir.Let(named):
                 found.add(named.name)
     return found
 

@@ -132,7 +132,7 @@ def limit(condition: ValueLike, message: str, /, **details: Any) -> None:
 def hold(value: Value) -> Value:
     """Evaluate now and only once, rather than wherever the value is used."""
     temporary = ir.Named(builder().name("t"), value.term.dtype)
-    builder().emit(ir.Hold(temporary, value.term))
+    builder().emit(ir.Let(temporary, value.term))
     return Value(temporary)
 
 

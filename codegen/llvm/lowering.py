@@ -38,7 +38,7 @@ class Lowering(ScalarLowering):
             raise NotImplementedError(f"a {loop.kind} loop cannot be lowered")
         if loop.kind == "parallel":
             threads.lower(self, loop)
-        elif self.checked or (loop.kind == "unrolled" and ir.most_turns(loop.extent) is None):
+        elif self.checked or (loop.kind == "unrolled" and ir.max_iterations(loop.extent) is None):
             super().loop(loop)
         elif loop.kind == "blas" and (product := blas.as_product(loop)):
             blas.lower(self, product, otherwise=partial(super().loop, loop))

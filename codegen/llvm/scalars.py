@@ -69,7 +69,7 @@ class ScalarLowering:
                 self.code.branch(self.test(condition), *branches)
             case ir.Store(buffer, coordinates, value):
                 self.code.store(self.value(value), self.address(buffer, coordinates, "writes"))
-            case ir.Hold(temporary, value):
+            case ir.Let(temporary, value):
                 self.temporaries.add(temporary)
                 known[temporary] = self.value(value)
             case ir.Bind(symbol, value):
@@ -95,7 +95,7 @@ class ScalarLowering:
             self.code.scopes[-1].known[loop.variable] = integer(index)
             body(index)
 
-        for index in range(ir.most_turns(loop.extent) or 0):
+        for index in range(ir.max_iterations(loop.extent) or 0):
             self.when(nodes.Less(index, loop.extent), partial(iteration, index))
 
     def when(self, condition: Expr, body: Callable[[], None]) -> None:

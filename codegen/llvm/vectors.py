@@ -25,7 +25,7 @@ def can_lower(loop: ir.Loop) -> bool:
     nest = ir.perfect_nest(loop)
     lanes = nest[-1]
     is_tile = [level.kind for level in nest] in (["vector"], ["unrolled", "vector"])
-    side, held = ir.most_turns(lanes.extent) or 0, set[ir.Term]()
+    side, held = ir.max_iterations(lanes.extent) or 0, set[ir.Term]()
     if not is_tile or not 0 < side <= _MOST_LANES:
         return False
     is_square = loop is not lanes and _is_square(loop, lanes)
@@ -43,7 +43,7 @@ def can_lower(loop: ir.Loop) -> bool:
 
     for statement in lanes.body:
         match statement:
-            case ir.Hold(temporary, value) if is_covered(value):
+            case ir.Let(temporary, value) if is_covered(value):
                 held.add(temporary)
             case ir.Store(_, at, value) if is_covered(value) and is_contiguous(at, lanes.variable):
                 pass
@@ -79,13 +79,13 @@ def lower(lowering: ScalarLowering, loop: ir.Loop) -> None:
 
 
 def _vector(lowering: ScalarLowering, dtype: DType, lanes: ir.Loop) -> str:
-    return f"<{ir.most_turns(lanes.extent)} x {lowering.type_of(dtype)}>"
+    return f"<{ir.max_iterations(lanes.extent)} x {lowering.type_of(dtype)}>"
 
 
 def _is_square(rows: ir.Loop, lanes: ir.Loop) -> bool:
-    side = ir.most_turns(lanes.extent) or 0
+    side = ir.max_iterations(lanes.extent) or 0
     is_upright = rows.variable.name not in names_in(lanes.extent)
-    return is_upright and ir.most_turns(rows.extent) == side and side.bit_count() == 1
+    return is_upright and ir.max_iterations(rows.extent) == side and side.bit_count() == 1
 
 
 def _is_uniform(term: ir.Term, lane: Expr, held: Iterable[ir.Term]) -> bool:
@@ -107,7 +107,7 @@ def _transposed(lowering: ScalarLowering, term: ir.Term, rows: ir.Loop, lanes: i
 
     With the stores and the edges unrolled too, it would take a second to compile.
     """
-    code, side = lowering.code, ir.most_turns(lanes.extent) or 0
+    code, side = lowering.code, ir.max_iterations(lanes.extent) or 0
     kind, mask = _vector(lowering, term.dtype, lanes), _mask(lowering, rows)
     square = code.slot(kind, side)
 
@@ -149,7 +149,7 @@ def _mask(lowering: ScalarLowering, loop: ir.Loop) -> Register | None:
     """Returns the mask of a loop's active lanes, unless all of them always are."""
     if loop.extent.is_Integer:
         return None
-    code, count = lowering.code, ir.most_turns(loop.extent) or 0
+    code, count = lowering.code, ir.max_iterations(loop.extent) or 0
     active = code.convert("trunc", lowering.indices.lower(Max(loop.extent, 0)), "i32")
     test = f"icmp slt {_literal('i32', range(count))}, {_splat(code, active, count).name}"
     return code.emit(f"<{count} x i1>", test)
@@ -176,7 +176,7 @@ class _Lanes:
     ready: dict[ir.Term, Register] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        self.code, self.count = self.lowering.code, ir.most_turns(self.loop.extent) or 0
+        self.code, self.count = self.lowering.code, ir.max_iterations(self.loop.extent) or 0
         self.mask: Register | None = None
         self.flags = ""
 
@@ -190,7 +190,7 @@ class _Lanes:
             term = ir.addend(statement)
             # A sum that may be reordered may also fuse a product into an addition.
             self.flags = "" if term is None else " contract"
-            if isinstance(statement, ir.Hold):
+            if isinstance(statement, ir.Let):
                 self.ready[statement.temporary] = self._value(statement.value)
                 continue
             assert isinstance(statement, ir.Store)

@@ -12,7 +12,7 @@ class Order(IntEnum):
     FIXED = 0
     """An iteration may need what an earlier one wrote."""
     SUMMED = 1
-    """Turns meet only in sums, so another order changes only the rounding."""
+    """Iterations meet only in sums, so another order changes only the rounding."""
     FREE = 2
     """No iteration touches what another writes."""
 

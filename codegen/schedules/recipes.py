@@ -277,7 +277,7 @@ def _is_plain(loop: ir.Loop, summed: list[Expr]) -> bool:
     extents = (names_in(part.extent) for part in ir.perfect_nest(inner[0]))
     return (
         all(isinstance(part, ir.Store) for part in before)
-        and all(isinstance(part, ir.Store | ir.Hold) for part in after)
+        and all(isinstance(part, ir.Store | ir.Let) for part in after)
         and not any(loop.variable.name in names for names in extents)
     )
 

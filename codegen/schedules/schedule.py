@@ -454,7 +454,7 @@ class Schedule:
             if isinstance(part, ir.Loop):
                 is_known = all(map(self.is_argument, names_in(part.extent)))
                 iterations = (
-                    part.extent if is_known else nodes.number(ir.most_turns(part.extent) or 1)
+                    part.extent if is_known else nodes.number(ir.max_iterations(part.extent) or 1)
                 )
                 found.append(multiply(iterations, self._work(part.body)))
             elif isinstance(part, ir.If):

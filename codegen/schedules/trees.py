@@ -101,7 +101,7 @@ def require_outside(block: ir.Block, loop: ir.Loop, verb: str) -> None:
 
 
 def fixed_iterations(loop: Expr, extent: Expr) -> int:
-    most = ir.most_turns(extent)
+    most = ir.max_iterations(extent)
     if most is None:
         raise ScheduleError(f"{loop} has no fixed number of iterations: split it first")
     return max(most, 1)

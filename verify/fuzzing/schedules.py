@@ -112,7 +112,7 @@ def _aims(trace: Trace, program: ir.Program) -> Iterator[tuple[Expr, ...]]:
             else:  # the tile is a size, as in `tile`, so it must be long and also repeat
                 factors[factor].extend(_LLVM_VECTORS)
                 yield (*taken, AtMost(_LLVM_VECTORS[0], factor), AtMost(scale(factor, 3), extent))
-        if innermost and innermost.kind == "vector" and not ir.most_turns(innermost.extent):
+        if innermost and innermost.kind == "vector" and not ir.max_iterations(innermost.extent):
             factors[extents[_root(innermost.variable)]].extend(_LLVM_VECTORS)
         small = {x: min(tiles) * (2 if min(tiles) < 64 else 1) + 1 for x, tiles in factors.items()}
         # A product has no room for all of its axes to be long at once.

@@ -137,7 +137,7 @@ class _Walk:
                 case ir.Store(buffer, coordinates, value):
                     yield from self.term(value, place)
                     yield from self.access(place, "writes", buffer, coordinates)
-                case ir.Hold(temporary, value):
+                case ir.Let(temporary, value):
                     points = list(self.term(value, place))
                     self.held[temporary] = [x for x in points if isinstance(x, Dependence)]
                     yield from (point for point in points if not isinstance(point, Dependence))

@@ -93,7 +93,7 @@ def test_an_entry_under_another_name_is_not_used(tmp_path, monkeypatch):
 
 def test_concurrent_writers_leave_whole_entries(tmp_path, monkeypatch):
     monkeypatch.setenv("SHAPEPROOF_CACHE_DIR", str(tmp_path))
-    keys = [str(turn // 8) for turn in range(160)]
+    keys = [str(request // 8) for request in range(160)]
     with ThreadPoolExecutor(8) as pool:
         found = pool.map(lambda key: objects.cached([key], lambda: key.encode() * 50_000), keys)
         assert all(code == key.encode() * 50_000 for key, code in zip(keys, found, strict=True))

@@ -75,7 +75,7 @@ def test_tiles_follow_the_width_of_the_hosts_vectors(monkeypatch, width):
     declared = scheduled_as(recipes.default, lambda data, i, j: data[j, i])
     assert_agrees(declared, numbers(19, 19, dtype="float64"))
     loops = (x for x in ir.statements(declared.program.body) if isinstance(x, ir.Loop))
-    assert {ir.most_turns(x.extent) for x in loops if x.kind == "vector"} == {width // 8}
+    assert {ir.max_iterations(x.extent) for x in loops if x.kind == "vector"} == {width // 8}
 
 
 @pytest.mark.parametrize(
@@ -159,7 +159,7 @@ def test_what_cannot_be_done_is_refused(recipe, message):
         lambda s, i, j: s.vectorise(j),
     ],
 )
-def test_a_turn_that_needs_an_earlier_one_keeps_its_order(recipe):
+def test_an_iteration_that_needs_an_earlier_one_keeps_its_order(recipe):
     @operator
     def skewed(data: Matrix):
         return data.like(data.shape)

@@ -86,7 +86,7 @@ def test_rows_that_overlap_in_memory_are_a_race(least, status):
 
 
 @pytest.mark.parametrize(("kind", "status"), [("serial", "proved"), ("grid", "refuted")])
-def test_reading_what_another_iteration_writes_is_a_race_unless_they_take_turns(kind, status):
+def test_reading_what_another_iteration_writes_is_a_race_unless_they_run_in_order(kind, status):
     data = buffer("data", "mutated", n + 1)
     store = ir.Store(data, expressions(pid), ir.Load(data, expressions(pid + 1)))
     assert proofs_of([data], launch(n, 1, store, kind=kind))["disjoint-writes"].status == status

@@ -37,8 +37,8 @@ def summing(tamper):
 
     @total.schedule("own")
     def _(schedule):
-        turn, lane = schedule.split(*schedule.loops, 4)
-        schedule.accumulate(turn, [lane])
+        outer, lane = schedule.split(*schedule.loops, 4)
+        schedule.accumulate(outer, [lane])
         start, zero, work, merge, *end = schedule.body
         schedule.body = (start, *tamper(zero, work, merge), *end)
 

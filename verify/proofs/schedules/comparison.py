@@ -98,7 +98,7 @@ def _same_action(original: Placed, move: Move, copy: Placed, arguments: set[str]
 def _outline(action: ir.Action) -> object:
     """Returns all that there is to an action, besides its terms and its target."""
     match action:
-        case ir.Hold(name) | ir.Bind(name):
+        case ir.Let(name) | ir.Bind(name):
             return name
         case ir.Guard():
             return action.template, len(ir.terms_of(action))

@@ -55,7 +55,7 @@ def _in_scope(mapped: ProgramMap) -> Iterator[Goal]:
 def _in_sight(program: ir.Program, mapped: ProgramMap) -> Iterator[Goal]:
     """A thread gets the kernel's arguments, and the iterations of one nest of parallel loops."""
     has_temporaries = any(
-        isinstance(action, ir.Hold | ir.Bind) for action, site in mapped.actions if not site.loops
+        isinstance(action, ir.Let | ir.Bind) for action, site in mapped.actions if not site.loops
     )
     for loop, site in mapped.shared:
         is_inner = (

@@ -84,7 +84,7 @@ class ProgramMap:
     def enter(self, loop: ir.Loop, site: Location) -> Location:
         self.uses[loop.extent, site.known] = None
         # A vector or an unrolled loop is lowered for this many iterations.
-        most = ir.most_turns(loop.extent) if loop.kind in ("vector", "unrolled") else None
+        most = ir.max_iterations(loop.extent) if loop.kind in ("vector", "unrolled") else None
         if most is not None:
             explain = stating(f"the loop {loop.variable} can have more than {most} iterations")
             self.goals.append(Goal(AtMost(loop.extent, most), site.known, explain))

@@ -207,13 +207,13 @@ class _Operators(Stages):
         lines = []
         for _ in range(self.random.randint(1, 4)):
             position, factor = self.random.choice([0, 0, 1, -2, -1]), self.random.choice([2, 3, 4])
-            loop, following = f"schedule.loops[{position}]", f"schedule.loops[{position + 1}]"
+            loop, inner = f"schedule.loops[{position}]", f"schedule.loops[{position + 1}]"
             extent, sign = f"schedule.extent({loop})", ">=" if self.is_faulty() else "=="
             steps = [
                 f"split({loop}, {factor})",
-                f"reorder(*schedule.split({loop}, {factor})[:1], {following})",
-                f"reorder({following}, {loop})",
-                f"fuse({loop}, {following})",
+                f"reorder(*schedule.split({loop}, {factor})[:1], {inner})",
+                f"reorder({inner}, {loop})",
+                f"fuse({loop}, {inner})",
                 *[f"parallel({loop})"] * 3,
                 "vectorise(schedule.loops[-1])",
                 f"vectorise(schedule.split(schedule.loops[-1], {factor})[1])",
