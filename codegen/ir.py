@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any as Anything
 from typing import Literal, NamedTuple
 
-from ..shapes.dtypes import BOOL, DType, as_dtype
+from ..shapes.dtypes import BOOL, DType
 from ..shapes.symbolic.nodes import (
     TRUE,
     All,
@@ -25,8 +25,8 @@ from ..shapes.symbolic.nodes import (
 )
 from ..shapes.symbolic.polynomials import multiply
 
-INDEX = as_dtype("int64")
-REAL = as_dtype("float64")
+INDEX = DType("int64")
+REAL = DType("float64")
 TRUTH = BOOL[0]
 
 Role = Literal["input", "mutated", "output", "scratch", "local"]

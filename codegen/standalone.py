@@ -6,7 +6,7 @@ from typing import Any
 from numpy.typing import ArrayLike, NDArray
 
 from ..shapes import ShapeError
-from ..shapes.dtypes import as_dtype
+from ..shapes.dtypes import DType
 from ..shapes.symbolic.nodes import names_in
 from . import ir
 from .expressions import control
@@ -47,7 +47,7 @@ class Function:
         }
         for buffer, array in pairs:
             fits = array.ndim == len(buffer.shape) and array.shape == shape_of(buffer, sizes)
-            if not fits or as_dtype(array.dtype) != buffer.dtype:
+            if not fits or DType(array.dtype) != buffer.dtype:
                 wanted, given = f"{buffer.dtype}{list(buffer.shape)}", list(array.shape)
                 raise ShapeError(f"{buffer.name} must be {wanted}, not {array.dtype}{given}")
         arrays = [dense(buffer.name, array) for buffer, array in pairs]

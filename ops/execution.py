@@ -13,7 +13,7 @@ import numpy as np
 from ..codegen import KernelFault, kernel
 from ..codegen.schedules.sharing import ALL_THREADS, Threads
 from ..shapes import ShapeError, TensorType, evaluate
-from ..shapes.dtypes import as_dtype
+from ..shapes.dtypes import DType
 from ..shapes.symbolic.evaluate import holds
 from .arguments import as_arrays
 from .calls import Call, Numbers
@@ -84,7 +84,7 @@ def run(operator: str | Operator, /, *inputs: Any, **attrs: Any) -> Any:
             raise ShapeError("an input is only a type, but the kernel needs its values")
         shapes, dtypes = (
             (array.shape for array in arrays),
-            (as_dtype(array.dtype) for array in arrays),
+            (DType(array.dtype) for array in arrays),
         )
         parsed = tuple(found.signature.parse(attrs).items())
         call = Call(tuple(shapes), tuple(dtypes), parsed, absent)

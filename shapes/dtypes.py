@@ -26,7 +26,21 @@ class DType:
     """That of the arrays which hold it. NumPy looks for an attribute of this name."""
 
     def __new__(cls, value: object) -> "DType":
-        return as_dtype(value)
+        """Returns the dtype meant by a name (`float32`, `Float32`, `f32`) or by a library's own."""
+        if isinstance(value, DType):
+            return value
+        if isinstance(value, np.dtype):
+            if value in _BY_NUMPY:
+                return _BY_NUMPY[value]
+            name = "string" if value.kind in "STU" else value.name
+        elif isinstance(value, type):
+            return DType(np.dtype(value))
+        else:
+            name = value.strip().lower() if isinstance(value, str) else _foreign_name(value)
+        if name not in _SPELLINGS:
+            usual = dtype_names(RUNNABLE)
+            raise ShapeError(f"unknown dtype {str(value)!r}; the usual are {usual}")
+        return _SPELLINGS[name]
 
     @cached_property
     def limits(self) -> Any:
@@ -96,23 +110,6 @@ _BY_NUMPY = {dtype.dtype: dtype for dtype in _SPELLINGS.values()}
 # The short forms count bits, as in MLIR, Rust and Triton. NumPy's `i8` counts bytes.
 _SPELLINGS |= {f"{dtype.kind}{dtype.bits}": dtype for dtype in NUMERIC}
 _SPELLINGS |= {f"fp{dtype.bits}": dtype for dtype in FLOAT} | {"bf16": BFLOAT16[0]}
-
-
-def as_dtype(value: object) -> DType:
-    """Returns the dtype meant by a name (`float32`, `Float32`, `f32`) or by a library's own."""
-    if isinstance(value, DType):
-        return value
-    if isinstance(value, np.dtype):
-        if value in _BY_NUMPY:
-            return _BY_NUMPY[value]
-        name = "string" if value.kind in "STU" else value.name
-    elif isinstance(value, type):
-        return as_dtype(np.dtype(value))
-    else:
-        name = value.strip().lower() if isinstance(value, str) else _foreign_name(value)
-    if name not in _SPELLINGS:
-        raise ShapeError(f"unknown dtype {str(value)!r}; the usual are {dtype_names(RUNNABLE)}")
-    return _SPELLINGS[name]
 
 
 def _foreign_name(value: object) -> str:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from ...shapes import Size, Sizes, along, per_axis, product, select
-from ...shapes.dtypes import DType, as_dtype
+from ...shapes.dtypes import DType
 from ...shapes.rules.axes import as_sizes, hide_like, reveal, stretched
 from ...shapes.rules.recording import note_dtype
 from ...shapes.rules.size import SizeLike
@@ -127,7 +127,7 @@ def elementwise(function: Callable[..., Value], *operands: Computed | ValueLike)
 
 def scratch(shape: Sequence[SizeLike], dtype: object) -> Array:
     """Returns uninitialised memory. Its sizes may not depend on coordinates or values."""
-    array = Array.declare(control.builder().name("scratch"), shape, as_dtype(dtype), "scratch")
+    array = Array.declare(control.builder().name("scratch"), shape, DType(dtype), "scratch")
     control.builder().buffers.append(array.buffer)
     return array
 

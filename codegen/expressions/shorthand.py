@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from ...shapes import ShapeError, Size, TensorType
-from ...shapes.dtypes import as_dtype
+from ...shapes.dtypes import DType
 from ...shapes.symbolic.nodes import symbol
 from .. import ir
 from .arrays import Array
@@ -18,7 +18,7 @@ def constants(shape: Iterable[int]) -> list[Value]:
 
 def variable(name: str) -> Value:
     """Returns a new int32 symbolic variable, which can index a tensor."""
-    return Value(ir.Index(symbol(name), as_dtype("int32")))
+    return Value(ir.Index(symbol(name), DType("int32")))
 
 
 def variables(names: Iterable[str]) -> list[Value]:

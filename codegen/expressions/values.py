@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ...shapes import Condition, ShapeError, Size
-from ...shapes.dtypes import DType, as_dtype
+from ...shapes.dtypes import DType
 from ...shapes.rules.recording import note_dtype
 from .. import ir
 from ..printer import format_term
@@ -26,12 +26,12 @@ class Value(Operators):
 
     def cast(self, dtype: object) -> "Value":
         """Converts. Floats saturate at an integer's limits, and NaN becomes 0."""
-        target = as_dtype(dtype)
+        target = DType(dtype)
         return self if target == self.term.dtype else Value(ir.Apply("cast", (self.term,), target))
 
     def reinterpret(self, dtype: object) -> "Value":
         """Returns the same bits, as another dtype of the same width."""
-        target = as_dtype(dtype)
+        target = DType(dtype)
         if target.bits != self.term.dtype.bits:
             raise TypeError(f"cannot reinterpret {self.term.dtype} as {target}")
         return Value(ir.Apply("reinterpret", (self.term,), target))
@@ -64,7 +64,7 @@ def representable(number: Any, dtype: DType) -> Any:
 
 
 def constant(number: Any, dtype: object) -> Value:
-    return Value(ir.Constant(representable(number, as_dtype(dtype)).item(), as_dtype(dtype)))
+    return Value(ir.Constant(representable(number, DType(dtype)).item(), DType(dtype)))
 
 
 def as_value(operand: ValueLike, dtype: DType | None = None) -> Value:

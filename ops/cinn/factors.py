@@ -3,14 +3,14 @@
 from typing import Any
 
 from ...shapes import ShapeError, TensorType
-from ...shapes.dtypes import as_dtype
+from ...shapes.dtypes import DType
 
 
 def vector_lanes(dtype: object = "float32", word_bits: int | None = 64) -> int:
     """Returns the elements in a vector of 8 words. None is a word size that is not known."""
     if word_bits not in (32, 64, None):
         raise ShapeError(f"word_bits must be 32, 64 or None, not {word_bits!r}")
-    bits = as_dtype(dtype).bits
+    bits = DType(dtype).bits
     return 1 if word_bits is None else 8 * word_bits // bits
 
 

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import numpy as np
 
 from ...shapes import ANY, ShapeError, require
-from ...shapes.dtypes import RUNNABLE, DTypes, as_dtype, dtype_names, is_among
+from ...shapes.dtypes import RUNNABLE, DType, DTypes, dtype_names, is_among
 from ...shapes.rules.axes import Hidden
 from ...shapes.rules.statements import refuse
 from .kinds import Kind, Pick, Site, as_list
@@ -54,18 +54,18 @@ class DTypeOf(Kind):
     dtypes: DTypes = ANY
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "dtypes", tuple(map(as_dtype, self.dtypes)))
+        object.__setattr__(self, "dtypes", tuple(map(DType, self.dtypes)))
 
     def parse(self, value: Any) -> Any:
         if isinstance(value, str) and value.strip().lower() in ("i8", "u8", "f16"):
-            problem = f"{as_dtype(value)} in a type string, but another dtype to NumPy"
+            problem = f"{DType(value)} in a type string, but another dtype to NumPy"
             raise ShapeError(f"{value!r} is {problem}: write the name in full")
-        if not is_among(as_dtype(value), self.dtypes):
+        if not is_among(DType(value), self.dtypes):
             raise ShapeError(f"expected one of {dtype_names(self.dtypes)}, got {value}")
-        return as_dtype(value).name
+        return DType(value).name
 
     def resolve(self, value: Any, name: str, site: Site) -> Any:
-        return as_dtype(value)
+        return DType(value)
 
     def structures(self, site: Site) -> Iterable[Any]:
         return [dtype.name for dtype in self.dtypes if dtype not in site.withheld]

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from numpy.typing import NDArray
 
 from ...shapes import ANY, INTEGER, DType, Size, TensorType
-from ...shapes.dtypes import DTypes, as_dtype
+from ...shapes.dtypes import DType, DTypes
 from ...shapes.limits import MAX_RANK
 from ...shapes.rules.axes import as_sizes, reveal
 from ...shapes.rules.recording import note_dtype
@@ -29,7 +29,7 @@ class Tensor:
         lod: LoD = (),
         values: Data | None = None,
     ) -> None:
-        self.shape, self._dtype = as_sizes(shape), as_dtype(dtype)
+        self.shape, self._dtype = as_sizes(shape), DType(dtype)
         self.layout, self.lod, self.values = layout, lod, values
 
     @classmethod
@@ -84,7 +84,7 @@ class Input:
 
     def __post_init__(self) -> None:
         listed = self.dtypes if isinstance(self.dtypes, list | tuple) else [self.dtypes]
-        object.__setattr__(self, "dtypes", tuple(map(as_dtype, listed)))
+        object.__setattr__(self, "dtypes", tuple(map(DType, listed)))
 
     @property
     def ranks(self) -> range:

@@ -11,7 +11,7 @@ import numpy as np
 
 from ...ops import Operator
 from ...ops.declaration.signature import Slot
-from ...shapes.dtypes import DTypes, as_dtype
+from ...shapes.dtypes import DType, DTypes
 from ..fuzzing.campaign import Campaign
 from ..fuzzing.choices import Choices
 from ..fuzzing.data import Example, fill
@@ -57,7 +57,7 @@ def domain_of(target: Target, row: Row, operator: Operator, profile: Profile) ->
     if not row.uses_reference:
         operator = operator.variant(reference=None)
     plain = Domain.of(operator, rank, row.dtypes or target.dtypes, row.attrs)
-    indices = tuple(map(as_dtype, row.index_dtypes or target.index_dtypes or ()))
+    indices = tuple(map(DType, row.index_dtypes or target.index_dtypes or ()))
     return RowDomain(operator, rank, plain.dtypes, plain.pins, index_dtypes=indices)
 
 

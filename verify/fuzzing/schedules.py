@@ -11,7 +11,7 @@ from ...ops import Operator
 from ...ops.calls import Call
 from ...ops.declaration.operator import PLAIN
 from ...ops.tracing import Trace
-from ...shapes.dtypes import as_dtype
+from ...shapes.dtypes import DType
 from ...shapes.symbolic.nodes import AtMost, Expr, names_in, substitute
 from ...shapes.symbolic.polynomials import scale
 from ..judging.outcomes import Verdict
@@ -58,7 +58,7 @@ def most_scheduled(generator: Generator, name: str | None, pick: Choices) -> lis
         origins = [action.origin for action in actions(found[1].body)] if found else []
         return [(x.reindexing.name, x.piece) for origin in origins if origin for x in origin.steps]
 
-    calls = (generator.valid(pick, "full", as_dtype("float32")) for _ in range(_CANDIDATES))
+    calls = (generator.valid(pick, "full", DType("float32")) for _ in range(_CANDIDATES))
     measured = [(call, steps(call)) for call in calls if call]
     kinds: dict[frozenset[tuple[str, int]], Call] = {}
     for call, taken in sorted(measured, key=lambda x: (all(x[0].shapes), len(x[1])), reverse=True):

@@ -11,7 +11,7 @@ from ...ops import Data, Operator
 from ...ops.calls import Call
 from ...ops.declaration.signature import check_dtypes, with_absent
 from ...shapes import DType, ShapeError
-from ...shapes.dtypes import as_dtype
+from ...shapes.dtypes import DType
 from ..fuzzing.calls import extent
 from ..fuzzing.data import LARGE
 
@@ -31,7 +31,7 @@ def call_of(
         raise ShapeError(f"absent must list positions of arguments in order, not {[*absent]}")
     nones = operator.signature.present(with_absent(sizes, tuple(absent)))[1]
     parsed = tuple(operator.signature.parse(attrs).items())
-    call = Call(sizes, tuple(map(as_dtype, dtypes)), parsed, nones)
+    call = Call(sizes, tuple(map(DType, dtypes)), parsed, nones)
     if len(call.shapes) != len(call.dtypes) or any(x < 0 for shape in call.shapes for x in shape):
         raise ShapeError("each input needs a dtype, and sizes that are >= 0")
     if not all(isinstance(x, int | float) for x in operator.signature.numbers(call.attrs).values()):

@@ -12,7 +12,7 @@ from ...ops.calls import Call, Structure
 from ...ops.declaration.kinds import Pick
 from ...ops.declaration.signature import Arity, Signature, Slot, suggestion
 from ...shapes import ANY, DType, ShapeError
-from ...shapes.dtypes import BFLOAT16, INFERENCE_ONLY, DTypes, as_dtype, dtype_names
+from ...shapes.dtypes import BFLOAT16, INFERENCE_ONLY, DType, DTypes, dtype_names
 from ...shapes.rules.axes import RankNeeded
 from .modes import may_be_valid, modes_of
 
@@ -55,7 +55,7 @@ class Domain:
         if dtypes is None:  # our signatures name dtypes that this code's author never did
             return cls(operator, max_rank, ANY if _is_ours(operator) else None, pins)
         is_one = isinstance(dtypes, str) or not isinstance(dtypes, Iterable)
-        wanted = tuple(map(as_dtype, [dtypes] if is_one else dtypes))
+        wanted = tuple(map(DType, [dtypes] if is_one else dtypes))
         slots = operator.signature.slots(*operator.signature.arities(1)[-1])
         data = [slot.spec.dtypes for slot in slots if not (slot.spec.positions or slot.spec.like)]
         if data and not any(set(wanted) & set(taken) for taken in data):

@@ -2,11 +2,11 @@
 
 from typing import Annotated
 
-from ....shapes.dtypes import BOOL, as_dtype
+from ....shapes.dtypes import BOOL, DType
 from ... import Input, Tensor
 
-FLOAT = (as_dtype("float32"), as_dtype("float64"))
-INTEGER = (as_dtype("int32"), as_dtype("int64"))
+FLOAT = (DType("float32"), DType("float64"))
+INTEGER = (DType("int32"), DType("int64"))
 NUMERIC = INTEGER + FLOAT
 ANY = BOOL + NUMERIC
 
