@@ -45,7 +45,7 @@ def _store_line(code: Emitter, line: Register, pointer: Register) -> None:
 def prefetch(code: Emitter, pointer: Register, ahead: int = 0) -> None:
     """Start to fetch the line that is some bytes ahead. No address makes this fault."""
     pointer = code.element("i8", pointer, integer(ahead))
-    is_write, locality, is_data = (integer(each, 32) for each in (0, 3, 1))
+    is_write, locality, is_data = (integer(flag, 32) for flag in (0, 3, 1))
     code.call("void", "llvm.prefetch.p0", pointer, is_write, locality, is_data)
 
 

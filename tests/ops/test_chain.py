@@ -9,7 +9,7 @@ def test_a_chain_gathers_only_the_essential_requirements():
     for _ in range(3):
         x, _ = chain.apply("split", x, indices_or_sections=2)
     assert str(x) == "float32[H // 8]"
-    assert [(str(each), each.origin) for each in chain.requires] == [
+    assert [(str(requirement), requirement.origin) for requirement in chain.requires] == [
         ("H % 8 == 0", "step 3 (split)")
     ]
     assert str(chain.result(x).bind({"H": 24}).outputs[0]) == "float32[3]"
@@ -23,7 +23,7 @@ def test_a_refused_step_leaves_the_chain_as_it_was():
     with pytest.raises(ShapeError, match=r"step 2 \(stack\)"):
         chain.apply("stack", "float32[M, N]", "float32[5, 4]")
     assert str(chain.apply("tile", "float32[M]", reps=[2])) == "float32[2*M]"
-    assert [str(each) for each in chain.requires] == ["N == 3"]
+    assert [str(requirement) for requirement in chain.requires] == ["N == 3"]
 
 
 def test_earlier_steps_settle_a_rank():
@@ -37,4 +37,7 @@ def test_each_search_has_a_size_of_its_own():
     found = [chain.apply("argwhere", "bool[N]") for _ in range(2)]
     result = chain.result(chain.apply("concatenate", *found))
     assert str(result.outputs[0]) == "int32[nonzero + nonzero_1, 1]"
-    assert [str(each) for each in result.unknowns] == ["0 <= nonzero <= N", "0 <= nonzero_1 <= N"]
+    assert [str(unknown) for unknown in result.unknowns] == [
+        "0 <= nonzero <= N",
+        "0 <= nonzero_1 <= N",
+    ]

@@ -28,7 +28,7 @@ def test_the_result_is_sympy_and_numpy():
 
 def test_an_open_condition_is_checked_by_bind():
     result = ops.infer("reshape", "f32[N]", newshape=[4, -1])
-    assert [str(each) for each in result.requires] == ["N % 4 == 0"]
+    assert [str(requirement) for requirement in result.requires] == ["N % 4 == 0"]
     assert not result.bind({"N": 8}).requires
     with pytest.raises(ShapeError, match="reshape: for -1, 4 must divide the 6 elements"):
         result.bind({"N": 6})

@@ -54,7 +54,7 @@ CALLS = [
     ("take", [CUBE, np.array([[2, 0], [1, 1]])], {"axis": 1}, CUBE[:, [[2, 0], [1, 1]]]),
     ("scatter_add", [CUBE[0, 0], np.array([1, 1]), CUBE[0, 0, :2]], {}, [-7, -19, -5, -4]),
     ("argwhere", [CUBE], {}, np.argwhere(CUBE)),
-    ("arange", [np.array(each) for each in (1, 9, 3)], {"dtype": "int64"}, [1, 4, 7]),
+    ("arange", [np.array(bound) for bound in (1, 9, 3)], {"dtype": "int64"}, [1, 4, 7]),
     ("cinn.reshape", [CUBE], {"shape": [4, -1]}, CUBE.reshape(4, 6)),
     ("paddle.matmul", [CUBE, CUBE[0].T], {}, CUBE @ CUBE[0].T),
     ("paddle.matmul", [CUBE[0, :, :0], CUBE[0, :0]], {}, np.zeros((3, 4))),
@@ -64,7 +64,7 @@ CALLS = [
 @pytest.mark.parametrize("storage", STORAGES)
 @pytest.mark.parametrize(("name", "inputs", "attrs", "expected"), CALLS)
 def test_storage_changes_nothing(name, inputs, attrs, expected, storage):
-    stored = [STORAGES[storage](each) for each in inputs]
+    stored = [STORAGES[storage](array) for array in inputs]
     result = ops.run(name, *stored, **attrs)
     assert type(result) is np.ndarray
     assert result.dtype.isnative

@@ -56,7 +56,7 @@ def test_filled_rows_are_bounded_by_what_is_known():
 def test_known_values_give_the_size_that_the_kernel_finds(name, inputs, attrs, expected):
     inference, result = ops.infer(name, *inputs, **attrs), ops.run(name, *inputs, **attrs)
     assert (shapes_of(inference), inference.unknowns) == (expected, ())
-    assert [each.shape for each in (result if len(expected) > 1 else [result])] == expected
+    assert [output.shape for output in (result if len(expected) > 1 else [result])] == expected
 
 
 @pytest.mark.parametrize(

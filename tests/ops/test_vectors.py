@@ -30,7 +30,7 @@ CHECKS_VALUES = {
 
 
 def array(tensor):
-    data = [float(each) if isinstance(each, str) else each for each in tensor["data"]]
+    data = [float(element) if isinstance(element, str) else element for element in tensor["data"]]
     return np.array(data, tensor["dtype"]).reshape(tensor["shape"])
 
 
@@ -74,9 +74,9 @@ def check_rule(name, inputs, attrs, expected):
 
 def check_symbols(name, inputs, attrs):
     sizes = [{f"d{k}_{x}": size for x, size in enumerate(a.shape)} for k, a in enumerate(inputs)]
-    numbers = [TensorType(each.shape, each.dtype) for each in inputs]
-    symbols = [TensorType(names, each.dtype) for names, each in zip(sizes, inputs, strict=True)]
-    values = {symbol: size for each in sizes for symbol, size in each.items()}
+    numbers = [TensorType(given.shape, given.dtype) for given in inputs]
+    symbols = [TensorType(names, given.dtype) for names, given in zip(sizes, inputs, strict=True)]
+    values = {symbol: size for named in sizes for symbol, size in named.items()}
     direct = outcome(lambda: ops.infer(name, *numbers, **attrs).outputs)
     try:
         bound = outcome(lambda: ops.infer(name, *symbols, **attrs).bind(values).outputs)
@@ -94,8 +94,8 @@ def test_every_operator_has_vectors():
 @pytest.mark.parametrize("name", VECTORS)
 def test_vectors(name):
     for position, vector in enumerate(VECTORS[name]):
-        inputs, attrs = [array(each) for each in vector["inputs"]], vector["attrs"]
-        expected = None if "error" in vector else [array(each) for each in vector["outputs"]]
+        inputs, attrs = [array(tensor) for tensor in vector["inputs"]], vector["attrs"]
+        expected = None if "error" in vector else [array(tensor) for tensor in vector["outputs"]]
         try:
             # The optimised build takes ten times as long to compile, so it gets one vector.
             with Engine(checked=position > 0).active():

@@ -18,13 +18,13 @@ _FIXED = {"status", "outcome", "role", "Check.kind", "Marked.reason"}
 
 def _awkward(value):
     if dataclasses.is_dataclass(value):
-        names = [each.name for each in dataclasses.fields(value)]
+        names = [field.name for field in dataclasses.fields(value)]
         free = [x for x in names if not {x, f"{type(value).__name__}.{x}"} & _FIXED]
         return replace(value, **{name: _awkward(getattr(value, name)) for name in free})
     if isinstance(value, dict):
-        return {_awkward(key): _awkward(each) for key, each in value.items()}
+        return {_awkward(key): _awkward(item) for key, item in value.items()}
     if isinstance(value, list):
-        return [_awkward(each) for each in value]
+        return [_awkward(item) for item in value]
     return value + AWKWARD if isinstance(value, str) else value
 
 

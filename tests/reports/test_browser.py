@@ -34,7 +34,7 @@ class Page:
     def texts(self, selector):
         """The text of each such element that can be seen."""
         found = f"[...document.querySelectorAll({selector!r})].filter(x => x.checkVisibility())"
-        return [" ".join(each.split()) for each in self.evaluate(f"{found}.map(x => x.innerText)")]
+        return [" ".join(text.split()) for text in self.evaluate(f"{found}.map(x => x.innerText)")]
 
     def open_everything(self):
         self.evaluate("document.querySelectorAll('details').forEach(x => x.open = true)")

@@ -55,7 +55,7 @@ def test_the_schema_describes_every_field(name, root):
 def test_the_contract(written):
     document = load(written["awkward"] / "report.json")
     assert document["format"] == 1
-    assert [each["status"] for each in document["operators"]] == [
+    assert [operator["status"] for operator in document["operators"]] == [
         "unknown",
         "passed",
         "passed",
@@ -68,7 +68,7 @@ def test_the_contract(written):
 
 
 def test_only_what_is_new_or_undecided_keeps_a_run_from_passing(samples):
-    failed = {name: each.status for name, each in samples.items() if each.status != "passed"}
+    failed = {name: sample.status for name, sample in samples.items() if sample.status != "passed"}
     assert failed == {
         "failing": "refuted",
         "interrupted": "unknown",
@@ -170,7 +170,7 @@ def test_the_reader_and_the_schema_refuse_a_damaged_report(key, value, message, 
         (b'{"format": 2}', "has format 2, and this version reads format 1"),
         (b'{"format": 1}', "Report has no 'operators'"),
     ],
-    ids=lambda each: each[:24],
+    ids=lambda text: text[:24],
 )
 def test_a_file_that_is_no_report(content, message, tmp_path):
     (tmp_path / "report.json").write_bytes(content)

@@ -37,7 +37,7 @@ def test_what_is_drawn(shape, positions, expected):
 def test_every_mark_is_at_its_indices_or_counted(shape, data):
     position = st.tuples(*(st.integers(-2, size + 2) for size in shape))
     positions = data.draw(st.sets(position, min_size=1, max_size=30))
-    found = picture(Marked("t", shape, "wrong", [list(each) for each in positions]))
+    found = picture(Marked("t", shape, "wrong", [list(position) for position in positions]))
     marks = [
         (*map(int, grid.title[2:].split(", ")[:-2]), row, column)
         for grid in found.grids

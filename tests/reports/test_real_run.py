@@ -95,8 +95,8 @@ def test_another_solver_confirms_each_proof_and_the_planted_fault(folder):
 def test_an_unchanged_second_run_writes_the_queries_too(folder):
     assert verify_ops(folder, "right", "--emit-smt=again").returncode == 0
     first, second = (
-        {path.name: path.read_text() for path in (folder / each / "right").iterdir()}
-        for each in ("smt", "again")
+        {path.name: path.read_text() for path in (folder / run / "right").iterdir()}
+        for run in ("smt", "again")
     )
     assert first == second
 

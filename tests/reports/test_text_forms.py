@@ -27,7 +27,7 @@ def markdown_tokens(text):
 
 
 def test_the_verdicts(samples):
-    assert {name: summary.headline(each) for name, each in samples.items()} == {
+    assert {name: summary.headline(sample) for name, sample in samples.items()} == {
         "passing": "2 operators passed",
         "failing": "1 of 4 operators refuted",
         "interrupted": "Interrupted after 2 operators",
@@ -83,7 +83,7 @@ def test_every_form_says_what_a_pass_left_out(tmp_path):
 def test_the_terminal(name, lines, samples):
     found = [" ".join(line.split()) for line in shown(samples[name]).splitlines()]
     for line in lines:
-        assert any(each.startswith(line) or each.endswith(line) for each in found), line
+        assert any(printed.startswith(line) or printed.endswith(line) for printed in found), line
 
 
 @pytest.mark.parametrize(
@@ -94,7 +94,7 @@ def test_the_terminal(name, lines, samples):
     ],
 )
 def test_the_scope_of_several_proofs(scopes, expected):
-    checks = [reports.Check("proof", "a", "proved", each) for each in scopes]
+    checks = [reports.Check("proof", "a", "proved", scope) for scope in scopes]
     assert summary.narrowest_scope(checks) == expected
 
 
@@ -169,7 +169,8 @@ def test_markdown_fits_a_comment_whatever_failed(samples, tmp_path):
     long = "`" * 2000
     report = replace(
         samples["empty"],
-        findings=[reports.Finding(*[long] * 7, accepted=each) for each in (True, False)] * 40,
+        findings=[reports.Finding(*[long] * 7, accepted=accepted) for accepted in (True, False)]
+        * 40,
         mutants=reports.Mutants([reports.Mutant(long, long, long, "survived")] * 40),
         fixed=[long] * 40,
         conventions=[reports.Convention(long, f"{long}{x}") for x in range(40)],

@@ -26,7 +26,7 @@ def random_type(rng):
 
 def random_layout(rng):
     letters = rng.sample("NCHWDOI", rng.randint(1, 5))
-    blocks = [f"{rng.randint(1, 32)}{each.lower()}" for each in rng.choices(letters, k=3)]
+    blocks = [f"{rng.randint(1, 32)}{letter.lower()}" for letter in rng.choices(letters, k=3)]
     tokens = letters + blocks[: rng.randrange(4)]
     return "".join(rng.sample(tokens, len(tokens)))
 
@@ -117,7 +117,11 @@ def test_spellings_of_one_type(text):
 
 
 def test_short_dtypes_count_bits():
-    assert [parse_type(f"{each}[]").dtype for each in ("i8", "u16", "f64")] == ["i1", "u2", "f8"]
+    assert [parse_type(f"{spelling}[]").dtype for spelling in ("i8", "u16", "f64")] == [
+        "i1",
+        "u2",
+        "f8",
+    ]
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -169,7 +173,7 @@ def test_a_name_means_nothing_to_sympy_or_python(name):
         (IndexMap.parse, "i -> " + "i, " * 64 + "i", "more than 64 pieces"),
         (IndexMap.parse, "i -> " + " " * 20_000 + "i", "the limit is 20000"),
     ],
-    ids=lambda each: each[:30] if isinstance(each, str) else each.__qualname__,
+    ids=lambda value: value[:30] if isinstance(value, str) else value.__qualname__,
 )
 def test_a_refusal_is_short_and_names_the_cause(parse, text, message):
     with pytest.raises(ShapeError) as refusal:

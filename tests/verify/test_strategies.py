@@ -71,7 +71,7 @@ def holding(condition, seen):
 
 def smallest(strategy, condition):
     found = find(strategy, lambda call: condition(*call.inputs, **call.attrs), settings=SEEDED)
-    return [each.shape for each in found.inputs], found.attrs
+    return [array.shape for array in found.inputs], found.attrs
 
 
 @pytest.mark.parametrize(

@@ -32,10 +32,12 @@ SOURCES = [
 def test_metadata_comes_from_the_named_input(name, types, attrs, sources):
     layouts, lods = {0: "NCHW", 1: "NHWC", None: None}, {0: ((0, 3),), 1: ((0, 1, 3),), None: ()}
     parsed = enumerate(map(parse_type, types))
-    inputs = [TensorType(each.shape, each.dtype, layouts[at], lods[at]) for at, each in parsed]
+    inputs = [
+        TensorType(tensor.shape, tensor.dtype, layouts[at], lods[at]) for at, tensor in parsed
+    ]
     outputs = ops.infer(f"paddle.{name}", *inputs, **attrs).bind({}).outputs
     expected = [(layouts[layout], lods[lod]) for layout, lod in sources]
-    assert [(each.layout, each.lod) for each in outputs] == expected
+    assert [(output.layout, output.lod) for output in outputs] == expected
 
 
 def test_every_paddle_operator_has_its_metadata_tested():

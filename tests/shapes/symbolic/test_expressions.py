@@ -72,7 +72,7 @@ def test_simplifying_agrees_with_python(seed):
         simple = facts.simplify((parse_size if is_size else parse_condition)(text))
         for values, expected in python_values(rng, f"({text}, {' and '.join(known)})", 60):
             if expected[1]:
-                assert all(evaluate(each, values) for each in assumed), (known, assumed)
+                assert all(evaluate(condition, values) for condition in assumed), (known, assumed)
                 assert evaluate(simple, values) == expected[0], (text, known, simple, values)
 
 

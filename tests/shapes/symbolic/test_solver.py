@@ -32,5 +32,5 @@ def test_equal_nodes_are_one_object_however_they_are_made():
         copy.deepcopy(size),
         nodes.Max(nodes.FloorDiv(nodes.symbol("m"), 2), 1).subs(nodes.symbol("m"), n),
     ]
-    assert all(each is size for each in others)
+    assert all(other is size for other in others)
     assert size != nodes.Min(nodes.FloorDiv(n, 2), 1)

@@ -25,12 +25,12 @@ PLANTED = {
 
 
 def check_each_fault_is_one_finding(report):
-    assert {each.id: each.kind for each in report.findings} == PLANTED
+    assert {finding.id: finding.kind for finding in report.findings} == PLANTED
     assert len(report.findings) == len(PLANTED)
 
 
 def check_findings_are_minimised(report):
-    calls = {each.id: each.counterexample for each in report.findings}
+    calls = {finding.id: finding.counterexample for finding in report.findings}
     assert calls["reverse:kernel:memory-fault"].shapes == [[1]]
     assert calls["stack:kernel:crash:empty"].shapes == [[0]]
     assert sorted(calls["broadcast:inference:wrong-size:empty"].shapes) == [[0], [1]]
@@ -38,9 +38,9 @@ def check_findings_are_minimised(report):
 
 
 def check_conventions_and_refusals_are_no_findings(report):
-    listed = {(each.op, each.reason) for each in report.conventions}
+    listed = {(convention.op, convention.reason) for convention in report.conventions}
     assert listed == {("tile", "a count may be 0"), ("left_shift", "counts wrap")}
-    assert {each.name: each.status for each in report.operators}["tile"] == "passed"
+    assert {operator.name: operator.status for operator in report.operators}["tile"] == "passed"
 
 
 def check_doubts_are_unknown(report):
@@ -51,7 +51,7 @@ def check_doubts_are_unknown(report):
 
 
 def check_needless_doubts_are_settled(report):
-    checks = {each.name: each for operator in report.operators for each in operator.checks}
+    checks = {check.name: check for operator in report.operators for check in operator.checks}
     assert checks["rough, kernel"].status == "passed", "its script has the last word"
     assert checks["reluctant, kernel"].status == "passed"
     assert 10 < checks["reluctant, kernel"].cases < 20, "spare calls stop once enough have run"
@@ -80,7 +80,9 @@ def test_planted_faults(audit, python, tmp_path):
     check_needless_doubts_are_settled(report)
     for finding in report.findings:
         check_script(python, tmp_path / finding.reproducer)
-    assert [each["id"] for each in json.loads(known.read_text())["findings"]] == sorted(PLANTED)
+    assert [finding["id"] for finding in json.loads(known.read_text())["findings"]] == sorted(
+        PLANTED
+    )
     check_baseline(audit, tmp_path, known)
 
 
@@ -89,19 +91,25 @@ def check_baseline(audit, folder, known):
     baseline, new = json.loads(known.read_text()), "reverse:kernel:memory-fault"
     rare = {"id": "tile:kernel:wrong-value", "op": "tile", "attrs": {"reps": [1]}}
     rare |= {"shapes": [[977]], "dtypes": ["int8"], "values": [[1] * 977]}
-    baseline["findings"] = [*(each for each in baseline["findings"] if each["id"] != new), rare]
+    baseline["findings"] = [
+        *(finding for finding in baseline["findings"] if finding["id"] != new),
+        rare,
+    ]
     known.write_text(json.dumps(baseline))
     again = audit(folder, "mock", "maximum", "rev*", "tile", "--baseline", known, "--seed", 5)
     report = read_report(folder)
     assert (again.returncode, report.fixed) == (1, [])
-    assert [each.id for each in report.new_findings] == [new]
-    assert len([each for each in report.findings if each.accepted]) == 3
+    assert [finding.id for finding in report.new_findings] == [new]
+    assert len([finding for finding in report.findings if finding.accepted]) == 3
 
     mended = audit(folder, "mock", "paddle.mv", "--write-baseline", known, MOCKFRAME_FIXED="1")
-    report, fixed = read_report(folder), sorted(each for each in PLANTED if each.startswith("mv"))
+    report, fixed = (
+        read_report(folder),
+        sorted(planted for planted in PLANTED if planted.startswith("mv")),
+    )
     assert (mended.returncode, report.findings, report.fixed) == (0, [], fixed)
-    assert "proved" in [each.status for each in report.operators[0].checks]
-    kept = {each["id"] for each in json.loads(known.read_text())["findings"]}
+    assert "proved" in [check.status for check in report.operators[0].checks]
+    kept = {finding["id"] for finding in json.loads(known.read_text())["findings"]}
     assert kept == {*PLANTED, rare["id"]} - {new, *fixed}
 
 

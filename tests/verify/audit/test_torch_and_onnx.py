@@ -21,7 +21,7 @@ def needs(module):
 )
 def test_every_row_fits_its_operator(name, prefix, fewest):
     target = target_named(name)
-    assert sum(each.startswith(prefix) for each in target.operators) >= fewest
+    assert sum(name.startswith(prefix) for name in target.operators) >= fewest
     for row in target.rows:
         (operator,) = select([row.op])
         domain_of(target, row, operator, PROFILES["quick"])
@@ -32,5 +32,5 @@ def test_every_row_fits_its_operator(name, prefix, fewest):
 def test_a_real_fault_is_found(audit, tmp_path):
     done = audit(tmp_path, "torch", "paddle.matmul")
     assert done.returncode == 1, done.stdout + done.stderr
-    found = [(each.framework_op, each.kind) for each in read_report(tmp_path).findings]
+    found = [(finding.framework_op, finding.kind) for finding in read_report(tmp_path).findings]
     assert ("torch.jit._shape_functions.matmul", "invalid call accepted") in found

@@ -34,13 +34,15 @@ def test_tvm(audit, tmp_path):
     done = audit(tmp_path, "tvm", "broadcast_to", "log_add_exp", "left_shift", "squeeze")
     assert done.returncode == 1, done.stderr
     report = read_report(tmp_path)
-    assert {each.id for each in report.findings} >= {
+    assert {finding.id for finding in report.findings} >= {
         "broadcast_to:symbolic-relax-kernel:memory-fault",
         "log_add_exp:topi-kernel:needless-infinity",
     }
     differing = {"left_shift", "squeeze"}
-    assert {each.op for each in report.conventions} == differing
-    assert {each.name for each in report.operators if each.status == "passed"} == differing
+    assert {convention.op for convention in report.conventions} == differing
+    assert {
+        operator.name for operator in report.operators if operator.status == "passed"
+    } == differing
 
 
 @needs("paddle", "paddlepaddle")
@@ -48,9 +50,11 @@ def test_paddle(audit, tmp_path):
     done = audit(tmp_path, "paddle", "paddle.triangular_solve", "paddle.compare_all", "paddle.mv")
     assert done.returncode == 1, done.stderr
     report = read_report(tmp_path)
-    assert {(each.op, each.kind) for each in report.findings} >= {
+    assert {(finding.op, finding.kind) for finding in report.findings} >= {
         ("paddle.triangular_solve", "invalid call accepted"),
         ("paddle.compare_all", "inference disagrees with the kernel"),
     }
-    assert {each.name: each.status for each in report.operators}["paddle.mv"] == "passed"
-    assert "paddle.compare_all" in {each.op for each in report.conventions}
+    assert {operator.name: operator.status for operator in report.operators}[
+        "paddle.mv"
+    ] == "passed"
+    assert "paddle.compare_all" in {convention.op for convention in report.conventions}

@@ -147,10 +147,10 @@ def test_version(cli):
 
 def test_durations():
     typed = ["90", "90s", "1.5 Min", "1m30s", "0.025h", "90 seconds"]
-    assert [parse_duration(each) for each in typed] == [90] * len(typed)
-    for each in ["", "-1", "5ms", "h", "1w"]:
+    assert [parse_duration(text) for text in typed] == [90] * len(typed)
+    for text in ["", "-1", "5ms", "h", "1w"]:
         with pytest.raises(ValueError, match="duration"):
-            parse_duration(each)
+            parse_duration(text)
 
 
 def test_help_loads_nothing_heavy():

@@ -2,19 +2,19 @@ from collections import Counter
 
 
 def test_a_users_operator_and_its_helper_are_mutated(cli, project):
-    before = {each: each.read_text() for each in project.path.glob("*.py")}
+    before = {file: file.read_text() for file in project.path.glob("*.py")}
     done = cli("mutate", "--module", "mine.py", "--jobs", 1, "--profile", "quick")
     mutants = project.report()["mutants"]
-    outcomes = Counter(each["outcome"] for each in mutants["items"])
+    outcomes = Counter(mutant["outcome"] for mutant in mutants["items"])
     assert done.status == 0
     assert (mutants["total"], mutants["killed"]) == (outcomes.total(), outcomes["killed"])
-    assert {each["location"].partition(":")[0] for each in mutants["items"]} == {
+    assert {mutant["location"].partition(":")[0] for mutant in mutants["items"]} == {
         "mine.py",
         "helpers.py",
     }
-    assert {"in-bounds", "fuzz"} <= {each["killed_by"] for each in mutants["items"]}
+    assert {"in-bounds", "fuzz"} <= {mutant["killed_by"] for mutant in mutants["items"]}
     assert f"{mutants['killed']} of" in done.out
-    assert before == {each: each.read_text() for each in before}
+    assert before == {file: file.read_text() for file in before}
 
 
 def test_a_refuted_operator_has_no_mutants(cli, project):
@@ -47,8 +47,10 @@ def test_shared_code_is_mutated_once_and_killed_by_any_of_its_users(cli, project
     def fates(*names):
         done = cli("mutate", *names, "--module", "two.py", "--jobs", 1, "--profile", "quick")
         items = project.report()["mutants"]["items"]
-        assert all(each["change"] in done.out for each in items if each["outcome"] == "survived")
-        return [(each["operator"], each["outcome"], each["killed_by"]) for each in items]
+        assert all(
+            mutant["change"] in done.out for mutant in items if mutant["outcome"] == "survived"
+        )
+        return [(mutant["operator"], mutant["outcome"], mutant["killed_by"]) for mutant in items]
 
     assert fates("lax")[0] == ("lax", "survived", "")
     assert sorted(fates()) == [

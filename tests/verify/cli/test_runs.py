@@ -42,13 +42,13 @@ def test_an_edit_to_a_helper_is_seen_and_its_failure_replays(project, run):
     assert (first.returncode, first.stderr) == (0, "") and "\x1b" not in first.stdout
     (result,) = project.report()["operators"]
     assert (result["name"], result["status"], result["cached"]) == ("halve", "passed", False)
-    assert {each["kind"] for each in result["checks"]} == {"proof", "fuzz"}
+    assert {check["kind"] for check in result["checks"]} == {"proof", "fuzz"}
     assert sorted(os.listdir()) == ["helpers.py", "mine.py", "reports"]
 
     project.count_with("size // 2 + 1")
     failed = run("--module", "mine.py", *QUICK)
     assert failed.returncode == 1 and "the kernel reads data[0]" in failed.stdout
-    checks = {each["name"]: each for each in project.report()["operators"][0]["checks"]}
+    checks = {check["name"]: check for check in project.report()["operators"][0]["checks"]}
     found = checks["in-bounds"]["counterexample"]
     pasted = [sys.executable, "-c", found["reproducer"]]
     assert "AssertionError" in subprocess.run(pasted, capture_output=True, text=True).stderr
@@ -134,7 +134,7 @@ def test_a_statement_that_exits_or_crashes_costs_only_its_own_operator(project, 
         """,
     )
     assert run("--module", "deadly.py", *QUICK).returncode == 1
-    statuses = {each["name"]: each["status"] for each in project.report()["operators"]}
+    statuses = {operator["name"]: operator["status"] for operator in project.report()["operators"]}
     assert statuses == {"deadly": "unknown", "leaving": "refuted", "halve": "passed"}
 
 
@@ -180,7 +180,7 @@ def test_an_interrupted_run_leaves_no_process(project, command, ending):
     wait_until(lambda: all(map(is_gone, family)))
     if ending == signal.SIGINT:
         assert (process.returncode, errors, project.report()["complete"]) == (3, b"", False)
-        assert [each["name"] for each in project.report()["operators"]] == ["halve"]
+        assert [operator["name"] for operator in project.report()["operators"]] == ["halve"]
 
 
 def test_a_cluster_that_loses_a_worker_gives_the_local_verdicts(
@@ -199,7 +199,9 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_verdicts(
     project.count_with("size // 2")
 
     def verdicts():
-        return [(each["name"], each["checks"]) for each in project.report()["operators"]]
+        return [
+            (operator["name"], operator["checks"]) for operator in project.report()["operators"]
+        ]
 
     assert run("--module", "many.py", "--no-cache", *QUICK).returncode == 1
     local = verdicts()

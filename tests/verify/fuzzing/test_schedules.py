@@ -108,7 +108,7 @@ def test_the_blas_product_is_reached_and_replayed(monkeypatch):
 
 def test_the_optimised_plain_product_is_reached(monkeypatch):
     def lower(program, checked):
-        is_plain = not any(each.origin for each in actions(program.body))
+        is_plain = not any(action.origin for action in actions(program.body))
         return lowering.lower(
             replace(program, body=()) if is_plain and not checked else program, checked
         )

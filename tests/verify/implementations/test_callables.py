@@ -215,8 +215,8 @@ def test_a_fault_past_the_first_block_of_a_sum():
 
 def test_a_kernel_may_take_for_ever_over_an_output_that_is_too_large(monkeypatch):
     monkeypatch.setattr(campaign.Trial, "seconds", 0.1)
-    arange, bounds = ops.get("arange"), [np.array(each) for each in (1, -(2**63), -1)]
-    call = Call(((),) * 3, tuple(each.dtype for each in bounds), (("dtype", "int64"),))
+    arange, bounds = ops.get("arange"), [np.array(bound) for bound in (1, -(2**63), -1)]
+    call = Call(((),) * 3, tuple(bound.dtype for bound in bounds), (("dtype", "int64"),))
     with campaign.Trial(arange, PythonKernel(lambda *_, dtype: sum(1 for _ in count()))) as trial:
         verdict = trial.judge(campaign.Example(call, tuple(bounds)))
     assert (verdict.validity, verdict.fault) == ("discarded", None)

@@ -63,8 +63,10 @@ def custom_op(torch, kernel, shape_function, schema="(Tensor x, SymInt step) -> 
 def test_a_right_custom_op_passes_however_it_is_named(torch):
     operator = custom_op(torch, checking(real), checking(fake))
     packet = getattr(torch.ops.tests, operator._name)
-    for each in (operator, packet, packet.default, lambda x, step: operator(x, step)):
-        assert verify.check_kernel(thin, verify.TorchOp(each), profile="quick").status == "passed"
+    for spelling in (operator, packet, packet.default, lambda x, step: operator(x, step)):
+        assert (
+            verify.check_kernel(thin, verify.TorchOp(spelling), profile="quick").status == "passed"
+        )
 
 
 def unwritten(x, step):

@@ -37,7 +37,7 @@ def test_the_edits_of_an_expression(source, mutants):
     found = set()
     for edit in edits(tree):
         found.add(ast.unparse(tree).replace(ast.unparse(edit.old), ast.unparse(edit.new)))
-    assert {each.removeprefix("y = ") for each in found} == mutants
+    assert {line.removeprefix("y = ") for line in found} == mutants
 
 
 @operator
@@ -75,7 +75,7 @@ def _(data):
 
 
 def result(declared, text, checks=None, profile="quick"):
-    ((change, reach),) = [each for each in survey(declared).items() if text in each[0].text]
+    ((change, reach),) = [entry for entry in survey(declared).items() if text in entry[0].text]
     checks = checks or verify.check_names(declared)
     return tuple(MutantCheck(declared, change, reach, checks, PROFILES[profile], 0).run())
 
@@ -111,8 +111,8 @@ def test_a_kernel_that_z3_cannot_see_is_never_equivalent():
 
 
 def test_laws_and_references_are_not_mutated():
-    texts = [each.text for each in survey(every_nth)]
-    assert texts and not any("out.shape[0]" in each or "step >=" in each for each in texts)
+    texts = [mutant.text for mutant in survey(every_nth)]
+    assert texts and not any("out.shape[0]" in text or "step >=" in text for text in texts)
 
 
 def test_a_rule_that_refuses_a_rare_structure_is_caught():
@@ -121,7 +121,7 @@ def test_a_rule_that_refuses_a_rare_structure_is_caught():
 
 
 def test_code_that_ran_only_on_import_is_not_mutated():
-    assert not any("declared.compute" in each.text for each in survey(ops.get("add")))
+    assert not any("declared.compute" in mutant.text for mutant in survey(ops.get("add")))
 
 
 def test_a_difference_past_the_enumerated_structures_is_no_equivalence():

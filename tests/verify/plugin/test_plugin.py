@@ -299,11 +299,11 @@ def test_xdist_junit_and_verify_ops_all_give_the_same_results(run, pytester):
     result.stdout.fnmatch_lines(["test_x.py:11: the compute"])
     out = pytester.path / "out"
     written = {"report.json", "report.html", "report.md", "junit.xml", "replay"}
-    assert {each.name for each in out.iterdir()} == written
+    assert {file.name for file in out.iterdir()} == written
     cases = ElementTree.parse(pytester.path / "pytest.xml").iter("testcase")
     failures = {x.get("name"): y.get("message") for x in cases for y in x.iter("failure")}
     assert failures.keys() == {"in-bounds", "fuzz"}
-    assert all(each.startswith("refuted: the kernel reads") for each in failures.values())
+    assert all(failure.startswith("refuted: the kernel reads") for failure in failures.values())
 
     def summary(folder):
         (operator,) = read_report(folder).operators

@@ -46,7 +46,7 @@ def test_a_right_operator_is_proved():
     halve = every_other(lambda size: (size + 1) // 2)
     names = ["satisfiable", "well-formed", "in-bounds", "covered", "exact"]
     result = verify.check_operator(halve, checks=names)
-    assert [each.status for each in result.checks] == ["proved"] * len(names)
+    assert [check.status for check in result.checks] == ["proved"] * len(names)
 
 
 def test_a_rule_one_too_large_reads_out_of_bounds():
@@ -195,7 +195,7 @@ def test_what_needs_our_kernel_is_skipped_without_one():
 
     outside.kernel(lambda data: data.copy())
     result = verify.check_operator(outside, profile="quick")
-    skipped = [each.name for each in result.checks if each.status == "skipped"]
+    skipped = [check.name for check in result.checks if check.status == "skipped"]
     assert skipped == ["in-bounds", "covered", "no-overflow", "disjoint-writes", "schedule"]
     assert result["fuzz"].status == "passed" and "no reference" in result["fuzz"].reason
 
@@ -213,7 +213,7 @@ def test_a_refusal_that_shows_a_shape_does_not_cost_the_proof_at_any_rank():
 def test_as_many_operators_are_in_bounds_at_any_rank_as_the_readme_says():
     shallow = replace(PROFILES["quick"], max_rank=1)
     results = (verify.check_operator(x, checks=["in-bounds"], profile=shallow) for x in ops.names())
-    assert sum(each["in-bounds"].scope == "any rank" for each in results) == 47
+    assert sum(checks["in-bounds"].scope == "any rank" for checks in results) == 47
 
 
 def test_the_reproducer_fails_while_the_fault_is_there():

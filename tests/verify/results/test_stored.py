@@ -48,7 +48,7 @@ def test_values_come_back_exactly(dtype, given, expected):
         *[("float16", x) for x in (1e5, 10**400, True)],
         ("bool", 2),
     ],
-    ids=lambda each: str(each)[:10],
+    ids=lambda value: str(value)[:10],
 )
 def test_an_element_that_its_dtype_does_not_hold_is_refused(dtype, value):
     with pytest.raises(ShapeError, match=rf"values\[0\]\[1\] is .*, which is no {dtype}"):

@@ -11,7 +11,7 @@ def buffered(call, inputs, attrs, allocate):
 
 
 def inference(call, inputs, attrs):
-    return [(call(*(list(each.shape) for each in inputs), **attrs), None)]
+    return [(call(*(list(tensor.shape) for tensor in inputs), **attrs), None)]
 
 
 def other_inference(call, inputs, attrs):
