@@ -184,7 +184,7 @@ def test_an_interrupted_run_leaves_no_process(project, command, ending):
 
 
 def test_a_cluster_that_loses_a_worker_gives_the_local_verdicts(
-    project, run, command, tmp_path_factory
+    project, run, command, tmp_path_factory, monkeypatch
 ):
     distributed = pytest.importorskip("distributed")
     project.write(
@@ -205,6 +205,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_verdicts(
 
     assert run("--module", "many.py", "--no-cache", *QUICK).returncode == 1
     local = verdicts()
+    monkeypatch.setenv("SHAPEPROOF_CACHE_DIR", str(tmp_path_factory.mktemp("no_last_failure")))
     options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "scheduler_port": 0}
     with distributed.LocalCluster(n_workers=0, **options) as cluster:
         address, elsewhere = cluster.scheduler_address, tmp_path_factory.mktemp("elsewhere")

@@ -93,6 +93,24 @@ def test_the_limit_is_for_one_call_and_not_for_their_sum(monkeypatch):
             assert ops.infer(operator, f"float32[{size}]").outputs[0].shape == (size,)
 
 
+def test_no_object_is_freed_in_another_thread(monkeypatch):
+    """Z3 crashes if one of its objects is, while the main thread is inside it."""
+    monkeypatch.setattr(watchdog, "SECONDS", 0.2)
+    threads = set()
+
+    class Local:
+        def __del__(self):
+            threads.add(threading.get_ident())
+
+    def pause(local):
+        time.sleep(0.02)
+
+    with watchdog.watching():
+        for _ in range(10):
+            pause(Local())
+    assert threads == {threading.get_ident()}
+
+
 @pytest.mark.parametrize(
     ("statement", "status", "complaint"),
     [
