@@ -90,6 +90,9 @@ class Coverage:
     ranks: dict[str, int]
     sizes: dict[str, int]
     dtypes: dict[str, int]
+    largest: dict[str, list[int]] = field(default_factory=dict)
+    """For each input, the largest size on each axis."""
+    layouts: dict[str, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -106,6 +109,12 @@ class Check:
     counts: dict[str, int] = field(default_factory=dict)
     """Such as a proof's "goals", or the fuzz cases that were "compared" or "discarded"."""
     coverage: Coverage | None = None
+    further: list[Counterexample] = field(default_factory=list)
+    """The faults of other kinds that were found, besides the first."""
+
+    @property
+    def counterexamples(self) -> list[Counterexample]:
+        return [] if self.counterexample is None else [self.counterexample, *self.further]
 
     def __bool__(self) -> bool:
         return self.status in ("proved", "passed")
@@ -124,6 +133,8 @@ class Description:
     guards: list[str] = field(default_factory=list)
     """What the kernel checks at run time."""
     loop_ir: str = ""
+    places: dict[str, str] = field(default_factory=dict)
+    """The file and line of each statement, under a name such as "compute" or "law NAME"."""
 
 
 @dataclass(frozen=True)

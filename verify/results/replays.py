@@ -91,12 +91,14 @@ def with_replay_files(result: OperatorResult, module: str | None, folder: Path) 
     """Write a file for each counterexample, and note its path there."""
     checks = []
     for check in result.checks:
-        if check.counterexample is not None:
-            path = folder / f"{file_name(result.name, check.name)}.json"
-            record = Replay(result.name, check.name, check.counterexample, module)
+        noted = []
+        for number, found in enumerate(check.counterexamples, 1):
+            suffix = ".json" if number == 1 else f",{number}.json"  # no quoted name has a comma
+            path = folder / (file_name(result.name, check.name) + suffix)
+            record = Replay(result.name, check.name, found, module)
             write_json(path, {"format": FORMAT, **as_json(record)})
-            check = replace(check, counterexample=replace(check.counterexample, replay=str(path)))
-        checks.append(check)
+            noted.append(replace(found, replay=str(path)))
+        checks.append(replace(check, counterexample=next(iter(noted), None), further=noted[1:]))
     return replace(result, checks=checks)
 
 

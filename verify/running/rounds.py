@@ -3,7 +3,7 @@
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
-from itertools import count
+from itertools import count, zip_longest
 from time import monotonic
 from typing import Any
 
@@ -71,11 +71,13 @@ def _added(one: Check, other: Check) -> Check:
     weight = other.cases / max(one.cases + other.cases, 1)
 
     def total(left: Any, right: Any) -> Any:
-        """Counts add up, and shares are averaged."""
+        """Counts add up, shares are averaged, and lists hold the largest sizes."""
         if left is None or right is None:
             return right if left is None else left
         if isinstance(left, dict):
             return {key: total(left.get(key), right.get(key)) for key in left | right}
+        if isinstance(left, list):
+            return list(map(max, zip_longest(left, right, fillvalue=0)))
         if isinstance(left, float):
             return round(left + (right - left) * weight, 6)
         if isinstance(left, int):
