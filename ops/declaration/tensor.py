@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from numpy.typing import NDArray
 
-from ...shapes import ANY, INTEGER, DType, Size, TensorType
+from ...shapes import ANY, INTEGER, Size, TensorType
 from ...shapes.dtypes import DType, DTypes
 from ...shapes.limits import MAX_RANK
 from ...shapes.rules.axes import as_sizes, reveal

@@ -10,7 +10,7 @@ import numpy as np
 from ...ops import Data, Operator
 from ...ops.calls import Call
 from ...ops.declaration.signature import check_dtypes, with_absent
-from ...shapes import DType, ShapeError
+from ...shapes import ShapeError
 from ...shapes.dtypes import DType
 from ..fuzzing.calls import extent
 from ..fuzzing.data import LARGE

@@ -11,7 +11,7 @@ from ...ops import Integers, Operator, Site
 from ...ops.calls import Call, Structure
 from ...ops.declaration.kinds import Pick
 from ...ops.declaration.signature import Arity, Signature, Slot, suggestion
-from ...shapes import ANY, DType, ShapeError
+from ...shapes import ANY, ShapeError
 from ...shapes.dtypes import BFLOAT16, INFERENCE_ONLY, DType, DTypes, dtype_names
 from ...shapes.rules.axes import RankNeeded
 from .modes import may_be_valid, modes_of

@@ -172,7 +172,7 @@ def test_an_iteration_that_needs_an_earlier_one_keeps_its_order(recipe):
 
     assert_agrees(skewed, numbers(9, 40))
     skewed.schedule("wrong")(lambda schedule: recipe(schedule, *schedule.nests[1]))
-    with pytest.raises(ScheduleError, match="turn may"), ops.scheduled("wrong"):
+    with pytest.raises(ScheduleError, match="iteration may"), ops.scheduled("wrong"):
         ops.run(skewed, numbers(2, 2))
 
 

@@ -68,9 +68,9 @@ def test_tails_are_reached(monkeypatch):
 def test_the_copies_for_usual_steps_are_reached(monkeypatch, step):
     statement = lowering.Lowering.statement
 
-    def without_that_copy(self, each):
-        is_that = isinstance(each, ir.If) and each.condition.condition.args[-1] == step
-        statement(self, replace(each, body=()) if is_that else each)
+    def without_that_copy(self, part):
+        is_that = isinstance(part, ir.If) and part.condition.condition.args[-1] == step
+        statement(self, replace(part, body=()) if is_that else part)
 
     monkeypatch.setattr(lowering.Lowering, "statement", without_that_copy)
     assert step in first_failure("strided_slice").call.plain_attrs["strides"]
