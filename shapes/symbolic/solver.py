@@ -159,6 +159,8 @@ class _Reused:
     def check(self, text: str, symbols: int) -> _Found:
         # It is put back only after a clean answer, so nothing of one query reaches the next.
         solver = self._idle.pop() if self._idle else _solver(QUICK_BUDGET)
+        # On long products, one step of the Groebner basis outlasts both the budget and the timeout.
+        solver.set("arith.nl.grobner", False)
         solver.push()
         if (found := _attempt(solver, text, symbols))[0] != "unknown":
             solver.pop()
