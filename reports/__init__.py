@@ -5,7 +5,6 @@ from .files import read_report, write_model_report, write_report
 from .models import Constraint, ModelReport, ModelTensor, ModelUnknown
 from .records import (
     Check,
-    Convention,
     Counterexample,
     Coverage,
     Description,
@@ -13,6 +12,7 @@ from .records import (
     Marked,
     Mutant,
     Mutants,
+    NotedConvention,
     OperatorResult,
     Report,
     Seen,
@@ -22,7 +22,6 @@ from .records import (
 __all__ = [
     "Check",
     "Constraint",
-    "Convention",
     "Counterexample",
     "Coverage",
     "Description",
@@ -33,6 +32,7 @@ __all__ = [
     "ModelUnknown",
     "Mutant",
     "Mutants",
+    "NotedConvention",
     "OperatorResult",
     "Report",
     "Seen",

@@ -220,7 +220,7 @@ class Finding:
 
 
 @dataclass(frozen=True)
-class Convention:
+class NotedConvention:
     """Behaviour that differs from ours, and that the framework intends."""
 
     op: str
@@ -241,7 +241,7 @@ class Report:
     findings: list[Finding] | None = None
     fixed: list[str] = field(default_factory=list)
     """The ids in the baseline that were looked for and no longer found."""
-    conventions: list[Convention] = field(default_factory=list)
+    conventions: list[NotedConvention] = field(default_factory=list)
     derived: ClassVar = ("status",)
 
     @property

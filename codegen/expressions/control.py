@@ -96,7 +96,7 @@ def when(condition: ValueLike) -> Iterator[None]:
 
 @contextmanager
 def otherwise() -> Iterator[None]:
-    """The other branch of the `when` just before it."""
+    """Opens the other branch of the `when` just before it."""
     emitted = builder().statements
     last = emitted[-1] if emitted else None
     if not isinstance(last, ir.If) or last.otherwise:
@@ -122,7 +122,7 @@ def guard(condition: ValueLike, message: str, /, **details: Any) -> None:
 
 
 def limit(condition: ValueLike, message: str, /, **details: Any) -> None:
-    """A `guard` against a call that is valid, but too large for the dtype of its result."""
+    """Guards against a call that is valid, but too large for the dtype of its result."""
     guard(condition, message, **details)
     emitted = builder().statements
     assert isinstance(emitted[-1], ir.Guard)

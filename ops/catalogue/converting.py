@@ -39,7 +39,7 @@ def _(out: Array, data: Array, *_: Array) -> Computed:
 
 @np.errstate(all="ignore")
 def converted(data: Data, dtype: DTypeLike) -> Data:
-    """What every reference means by converting."""
+    """Converts an array, in the way that every reference means."""
     if data.dtype not in FLOAT or DType(dtype).kind not in "iu":
         return data.astype(dtype)
     limits, numbers = DType(dtype).limits, np.nan_to_num(data.astype(np.float64))

@@ -93,6 +93,6 @@ def as_quotient(expression: Expr) -> Expr | None:
 
 @memoised
 def division_count(expression: Expr) -> int:
-    """Returns a remainder counts twice, as it hides a quotient and a difference."""
+    """Counts divisions. A remainder counts twice, as it hides a quotient and a difference."""
     own = isinstance(expression, Division) + isinstance(expression, Mod)
     return own + sum(map(division_count, expression.args))

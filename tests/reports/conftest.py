@@ -107,7 +107,9 @@ def samples():
         target="torch",
         findings=[new, known],
         fixed=["flip-crash"],
-        conventions=[reports.Convention(x, "it wraps negative axes") for x in ("flip", "roll")],
+        conventions=[
+            reports.NotedConvention(x, "it wraps negative axes") for x in ("flip", "roll")
+        ],
     )
     everything = replace(audit, operators=failing.operators, mutants=mutants, complete=False)
     return {

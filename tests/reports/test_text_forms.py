@@ -173,7 +173,7 @@ def test_markdown_fits_a_comment_whatever_failed(samples, tmp_path):
         * 40,
         mutants=reports.Mutants([reports.Mutant(long, long, long, "survived")] * 40),
         fixed=[long] * 40,
-        conventions=[reports.Convention(long, f"{long}{x}") for x in range(40)],
+        conventions=[reports.NotedConvention(long, f"{long}{x}") for x in range(40)],
     )
     reports.write_report(report, tmp_path)
     text = (tmp_path / "report.md").read_text("utf-8")

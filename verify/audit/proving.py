@@ -15,7 +15,7 @@ _HIGHEST_RANK = 3
 
 
 def searched(name: str, domain: Domain, driver: Driver) -> tuple[list[Check], list[Example]]:
-    """The proof, if there is one, and the calls on which the function differs from our rule."""
+    """Returns the proof, if any, and the calls on which the function differs from our rule."""
     bounded = replace(domain, max_rank=min(domain.max_rank, _HIGHEST_RANK))
     search = PathSearch(bounded, driver.expression, _MOST_PATHS)
     calls = [_call(domain, trial.call) for trial in search.faults()]
@@ -26,7 +26,7 @@ def searched(name: str, domain: Domain, driver: Driver) -> tuple[list[Check], li
 
 
 def _call(domain: Domain, found: Call) -> Call:
-    """In the dtypes of the row, since the kernel is asked too."""
+    """Returns the call in the dtypes of the row, since the kernel is asked too."""
     slots = found.slots(domain.signature)
     dtypes = tuple(domain.dtypes_of(slots[slot.leader])[0] for slot in slots)
     return replace(found, dtypes=dtypes)

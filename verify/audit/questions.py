@@ -70,7 +70,7 @@ class Oracle(Trial):
         self._asked: list[Question] = []
 
     def question(self, example: Example) -> Question | None:
-        """None if we have no answer, or if the row cannot state the call."""
+        """Returns None if we have no answer, or if the row cannot state the call."""
         return self._question(example, self.judge(example))
 
     def questions(self, profile: Profile, seed: int) -> list[Question]:
@@ -113,7 +113,7 @@ def _named(operator: Operator, example: Example) -> dict[str, Any]:
 
 
 def _corners(campaign: Campaign, pick: Choices, rounds: int) -> Iterator[Example]:
-    """More of where frameworks go wrong: empty tensors, and extreme values in each dtype."""
+    """Yields more of where frameworks go wrong: empty tensors, and extreme values in each dtype."""
     domain, generator = campaign.domain, campaign.generator
     slots = domain.signature.slots(*domain.arities[-1])
     for _ in range(rounds):

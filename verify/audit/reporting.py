@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from ...reports.records import Check, Convention, Finding, OperatorResult, Report
+from ...reports.records import Check, Finding, NotedConvention, OperatorResult, Report
 from ..judging.faults import gravity
 from .adapters import Target
 from .baselines import BaselineEntry
@@ -17,7 +17,7 @@ def merged(
     rows: Mapping[int, RowResult | None],
     known: Sequence[BaselineEntry],
 ) -> tuple[Report, dict[str, str]]:
-    """The report, and the scripts by their paths. A row with no result lost its worker."""
+    """Returns the report, and the scripts by their paths. A row with no result lost its worker."""
     results: defaultdict[str, list[RowResult]] = defaultdict(list)
     for index in sorted(rows):
         row = target.rows[index]
@@ -40,7 +40,7 @@ def merged(
         operators=operators,
         findings=sorted(findings.values(), key=lambda finding: (finding.op, finding.id)),
         fixed=fixed,
-        conventions=[Convention(*pair) for pair in dict.fromkeys(reasons)],
+        conventions=[NotedConvention(*pair) for pair in dict.fromkeys(reasons)],
     )
     return report, scripts
 

@@ -14,7 +14,7 @@ _FEWEST, _MOST_VARIED = 8, 16
 
 
 def sample(questions: Questions, route: Route, seed: int) -> tuple[Questions, Questions]:
-    """Some by chance, after up to half that are valid and as unlike each other as can be.
+    """Picks some by chance, after up to half that are valid and as unlike each other as can be.
 
     The second list has the valid calls that are left.
     """

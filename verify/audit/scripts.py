@@ -41,7 +41,7 @@ def script(target: Target, row: Row, operator: Operator, failure: RouteFault) ->
 
 
 def shows_fault(text: str, failure: RouteFault) -> bool:
-    """Whether the script fails in a fresh process, and not through an error of its own."""
+    """Returns whether the script fails in a fresh process, and not through an error of its own."""
     with TemporaryDirectory() as folder:
         path = Path(folder, "finding.py")
         path.write_text(text, encoding="utf-8")

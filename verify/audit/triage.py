@@ -40,7 +40,7 @@ class Triage:
         self._generator = Generator(oracle.domain)
 
     def distinct(self, failures: list[RouteFault]) -> dict[Key, list[RouteFault]]:
-        """For each fault some failures that show it, the gravest and smallest first."""
+        """Returns for each fault some failures that show it, the gravest and smallest first."""
         faults: defaultdict[Key, list[RouteFault]] = defaultdict(list)
         looked_into: defaultdict[tuple[Key, str], int] = defaultdict(int)
         for failure in sorted(failures, key=_order):
@@ -104,7 +104,7 @@ class Triage:
         return frozenset([*(trait for trait, is_so in has.items() if is_so), *flags])
 
     def _flags(self, call: Call) -> dict[str, Any]:
-        """The defaults of the flags and modes that the call does not leave at their default."""
+        """Returns the default of each flag and mode that the call does not leave at it."""
         return {
             name: attribute.default
             for name, attribute in self._domain.signature.attributes.items()
@@ -120,7 +120,7 @@ class Triage:
         return tuple(_FLOAT32 if can and dtype.kind != "f" else dtype for dtype, can in pairs)
 
     def _plainest(self, failure: RouteFault) -> RouteFault:
-        """The same fault with only the traits that it needs, on the first route to show it."""
+        """Returns the fault with only the traits that it needs, on the first route to show it."""
         example = failure.question.example
         tries = (self._again(failure, plainer) for plainer in self._plainer(example))
         if found := next(filter(None, tries), None):

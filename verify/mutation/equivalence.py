@@ -12,7 +12,7 @@ from ...ops.calls import Structure
 from ...ops.tracing import Trace, all_traces
 from ...shapes.symbolic import nodes
 from ...shapes.symbolic.nodes import FALSE, All, AtMost, Equal, Expr, Less, is_expression, negate
-from ..proofs.cases import Case, other_dtypes
+from ..proofs.cases import ProofCase, other_dtypes
 from ..proofs.goals import Goal
 from ..proofs.solving import decide
 from ..proofs.walk import learnt
@@ -62,7 +62,7 @@ def _traced(operator: Operator, structure: Structure) -> list[Trace]:
 def _are_alike(original: Trace, mutant: Trace) -> bool:
     if original.refusal is not None and mutant.refusal is not None:
         return True
-    case = Case(original, {})
+    case = ProofCase(original, {})
     given = (*case.premises, *case.exclusions, *mutant.recording.decisions)
 
     def shows(claim: Expr, known: Given) -> bool:

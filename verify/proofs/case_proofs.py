@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from ...ops.calls import Call
 from ...ops.declaration.operator import Law
 from . import rules
-from .cases import Case
+from .cases import ProofCase
 from .goals import Violation
 from .laws import law_goals
 from .proof import Proof
@@ -19,7 +19,7 @@ class CaseProof(Proof):
     call: Call | None = None
     """The call at which it is refuted."""
 
-    def consider(self, case: Case) -> None:
+    def consider(self, case: ProofCase) -> None:
         """Decides the goals of a case, except those of its programs."""
         self.cases += 1
         self.decide(rules.OBLIGATIONS[self.name](case), case)
@@ -37,9 +37,9 @@ class Satisfiable(CaseProof):
     """Counts the cases that some call meets. A requirement that is in none of them is a fault."""
 
     met: set[str] = field(default_factory=set)
-    unmet: dict[str, Case] = field(default_factory=dict)
+    unmet: dict[str, ProofCase] = field(default_factory=dict)
 
-    def consider(self, case: Case) -> None:
+    def consider(self, case: ProofCase) -> None:
         verdict = satisfy((*case.facts, *case.single_limits), self.log)
         templates = [requirement.template for requirement in case.trace.recording.requirements]
         self.counts["goals"] += 1
@@ -65,7 +65,7 @@ class LawProof(CaseProof):
         super().__init__(law.name)
         self.law = law
 
-    def consider(self, case: Case) -> None:
+    def consider(self, case: ProofCase) -> None:
         self.cases += 1
         self.decide(law_goals(self.law, case), case)
 

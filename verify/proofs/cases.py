@@ -20,7 +20,7 @@ from .goals import Assumptions, Model, extent_of
 from .solving import find_model
 
 
-class Case(Assumptions):
+class ProofCase(Assumptions):
     """One way through a rule at one structure."""
 
     def __init__(self, trace: Trace, pinned: Mapping[str, object]) -> None:
@@ -75,13 +75,13 @@ def call_of(
     return structure.call(signature, defaultdict(lambda: default, {**floats, **numbers}))
 
 
-def cases(domain: Domain, hidden: bool = False) -> Iterator[Case]:
+def cases(domain: Domain, hidden: bool = False) -> Iterator[ProofCase]:
     """Yields the cases that the rule does not refuse outright."""
     pinned = domain.pinned_numbers()
     for structure in domain.structures(hidden=hidden):
         for trace in dtype_variants(domain, structure, hidden):
             if trace.refusal is None:
-                yield Case(trace, pinned)
+                yield ProofCase(trace, pinned)
 
 
 def dtype_variants(domain: Domain, first: Structure, hidden: bool = False) -> Iterator[Trace]:

@@ -13,12 +13,12 @@ from ...shapes.rules.axes import reveal
 from ...shapes.rules.recording import Recording
 from ...shapes.symbolic.evaluate import holds
 from ...shapes.symbolic.nodes import FALSE, Expr, conjuncts, names_in, number
-from .cases import Case
+from .cases import ProofCase
 from .errors import blaming, first_failing
 from .goals import Goal, Model, Violation
 
 
-def law_goals(law: Law, case: Case) -> Iterator[Goal]:
+def law_goals(law: Law, case: ProofCase) -> Iterator[Goal]:
     waiting: list[tuple[bool, ...]] = [()]
     while waiting:
         answers = waiting.pop()
@@ -36,7 +36,7 @@ def law_goals(law: Law, case: Case) -> Iterator[Goal]:
         yield from (Goal(claim, given, partial(_broken, case, claim)) for claim in claims)
 
 
-def _state(law: Law, case: Case, answers: tuple[bool, ...]) -> tuple[Recording, list[Expr]]:
+def _state(law: Law, case: ProofCase, answers: tuple[bool, ...]) -> tuple[Recording, list[Expr]]:
     trace, remaining = case.trace, iter(answers)
     recording = Recording(set(trace.recording.taken), lambda _: next(remaining, True))
     recording.dtypes_read, recording.premises = trace.recording.dtypes_read, case.facts
@@ -60,7 +60,7 @@ def _claims(law: Law, arguments: Sequence[Any], attrs: Mapping[str, Any]) -> lis
     return list(_conditions(invoke(law.statement, arguments, attrs)))
 
 
-def _may_be_refused(case: Case, recording: Recording) -> Iterator[DType]:
+def _may_be_refused(case: ProofCase, recording: Recording) -> Iterator[DType]:
     """Yields the dtypes that an operator in the law took, but might refuse others in place of."""
     slots = enumerate(zip(case.trace.slots, case.trace.structure.dtypes, strict=True))
     free = [
@@ -94,7 +94,7 @@ def _refused(requirement: Requirement, model: Model) -> Violation:
     return Violation(f"the law applies an operator that refuses: {message}")
 
 
-def _broken(case: Case, claim: Expr, model: Model) -> Violation:
+def _broken(case: ProofCase, claim: Expr, model: Model) -> Violation:
     part = next(part for part in conjuncts(claim) if not holds(part, model))
     free = sorted(names_in(part) - {argument.name for argument in case.symbols})
     at = "".join(f", at {name} = {model[name]}" for name in free)

@@ -18,11 +18,11 @@ from ...shapes.limits import MAX_RANK
 from ...shapes.rules.axes import RankNeeded
 from ..scopes.domain import Domain
 from ..sources.blame import is_installed
-from .cases import Case, call_of, traces_of
+from .cases import ProofCase, call_of, traces_of
 
 Branch = tuple[CodeType, int, int]
 """Two instructions, of which the second ran straight after the first."""
-Statements = Mapping[str, Callable[[Case], object]]
+Statements = Mapping[str, Callable[[ProofCase], object]]
 """For each check, a function that runs the statements on which it rests, besides the rule."""
 _HIGH_RANKS = (5, 6, 7, 8, MAX_RANK)
 _PACKAGE = __name__.partition(".")[0]
@@ -31,7 +31,7 @@ _OPERATORS = (f"{_PACKAGE}.ops.catalogue.", f"{_PACKAGE}.ops.onnx.")
 
 def witnesses(
     domain: Domain, structures: list[Structure], statements: Statements
-) -> tuple[set[str], list[Case]]:
+) -> tuple[set[str], list[ProofCase]]:
     """Returns the checks whose code treats real shapes as it did hidden ones of these structures.
 
     It also returns the real cases whose ranks are past the domain's.
@@ -62,12 +62,12 @@ def _widened(domain: Domain, structure: Structure, rank: int) -> Structure:
 
 def _run(
     operator: Operator, structure: Structure, statements: Statements, hidden: bool = False
-) -> tuple[list[Case], dict[str, set[Branch]]]:
+) -> tuple[list[ProofCase], dict[str, set[Branch]]]:
     """Returns the cases of a structure, and the branches of each check whose code could run."""
     with _branches(operator) as of_rule:
         traces = traces_of(operator, structure, hidden)
-    cases = [Case(trace, {}) for trace in traces if trace.refusal is None]
-    taken: dict[Callable[[Case], object], set[Branch]] = {}
+    cases = [ProofCase(trace, {}) for trace in traces if trace.refusal is None]
+    taken: dict[Callable[[ProofCase], object], set[Branch]] = {}
     for statement in set(statements.values()):
         with suppress(Exception, RankNeeded), _branches(operator) as own:
             for case in cases:

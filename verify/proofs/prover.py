@@ -12,7 +12,7 @@ from ..scopes.domain import Domain
 from ..sources.blame import blame
 from . import programs, rules
 from .case_proofs import CaseProof, LawProof, Satisfiable
-from .cases import Case, cases, traces_of
+from .cases import ProofCase, cases, traces_of
 from .errors import TracingError
 from .laws import law_goals
 from .lifting import witnesses
@@ -119,7 +119,7 @@ def _lifted(domain: Domain, checks: Checks, keeps_queries: bool) -> Proofs:
     for proof in proofs.values():
         proof.seeks_counterexamples = False
 
-    def noted(case: Case) -> Case:
+    def noted(case: ProofCase) -> ProofCase:
         structures[case.trace.structure] = None
         return case
 
@@ -141,21 +141,21 @@ def _proved(proofs: Proofs) -> Proofs:
     return {name: proof for name, proof in proofs.items() if proof.status == "proved"}
 
 
-def _statement(name: str, law: Law | None) -> Callable[[Case], object]:
+def _statement(name: str, law: Law | None) -> Callable[[ProofCase], object]:
     """Returns a function that runs the code on which a check rests, besides the rule."""
     if law is not None:
         return lambda case: list(law_goals(law, case))
-    return Case.programs if name in rules.OBLIGATIONS else id
+    return ProofCase.programs if name in rules.OBLIGATIONS else id
 
 
 def _prove_at(operator: Operator, checks: Checks, call: Call) -> Proofs:
-    def only() -> Iterable[Case]:
+    def only() -> Iterable[ProofCase]:
         structure, numbers = call.split(operator.signature)
         traces_of(operator, structure)  # it raises what a proof would meet
         trace = trace_for(operator, structure, numbers)
         if trace.refusal is None:
             # Whether any sizes meet the requirements is no question about these sizes.
-            yield Case(trace, {} if "satisfiable" in checks else numbers)
+            yield ProofCase(trace, {} if "satisfiable" in checks else numbers)
 
     proofs = _run(only(), _start(checks), is_one_call=True)
     for proof in proofs.values():
@@ -164,7 +164,10 @@ def _prove_at(operator: Operator, checks: Checks, call: Call) -> Proofs:
 
 
 def _run(
-    every: Iterable[Case], proofs: Proofs, is_one_call: bool = False, stops_at_a_fault: bool = False
+    every: Iterable[ProofCase],
+    proofs: Proofs,
+    is_one_call: bool = False,
+    stops_at_a_fault: bool = False,
 ) -> Proofs:
     has_valid_call = is_one_call
     with _failing(proofs.values()):
@@ -182,7 +185,7 @@ def _run(
     return proofs
 
 
-def _consider(case: Case, proofs: list[CaseProof]) -> None:
+def _consider(case: ProofCase, proofs: list[CaseProof]) -> None:
     for proof in proofs:
         proof.subject = case
         with _failing([proof]):

@@ -8,14 +8,14 @@ from ...shapes import evaluate
 from ...shapes.symbolic import nodes
 from ...shapes.symbolic.nodes import AtMost, Equal, Expr
 from ...shapes.symbolic.polynomials import multiply
-from .cases import Case
+from .cases import ProofCase
 from .goals import Goal, Model, Violation, stating
 from .obligations import divisor_goal, overflow_goal
 
-Goals = Callable[[Case], Iterable[Goal]]
+Goals = Callable[[ProofCase], Iterable[Goal]]
 
 
-def well_formed(case: Case) -> Iterator[Goal]:
+def well_formed(case: ProofCase) -> Iterator[Goal]:
     recording, sizes = case.trace.recording, case.trace.output_sizes
     ends = [*recording.decisions, *case.ranges, *sizes.values()]
     # A range that holds a size says that its ends are in order, which is among the goals.
@@ -34,13 +34,13 @@ def well_formed(case: Case) -> Iterator[Goal]:
         yield Goal(AtMost(0, size), case.facts, partial(_negative, name, size))
 
 
-def view_in_bounds(case: Case) -> Iterator[Goal]:
+def view_in_bounds(case: ProofCase) -> Iterator[Goal]:
     if case.trace.operator.is_view:
         counts = multiply(*case.trace.outputs[0].shape), multiply(*case.shapes[0])
         yield Goal(Equal(*counts), case.facts, partial(_other_count, *counts))
 
 
-def sizes_fit(case: Case) -> Iterator[Goal]:
+def sizes_fit(case: ProofCase) -> Iterator[Goal]:
     return (overflow_goal(size, False, case.facts) for size in case.trace.output_sizes.values())
 
 

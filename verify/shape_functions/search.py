@@ -9,7 +9,7 @@ from ..exploration import Execution, explore
 from ..exploration.divisions import in_lowest_terms
 from ..exploration.path import UNSTEADY
 from ..exploration.solving import Solver, is_excluded
-from ..proofs.cases import Case
+from ..proofs.cases import ProofCase
 from ..scopes.domain import Domain
 from ..sources.blame import blame
 from .probes import Prober
@@ -143,7 +143,9 @@ class PathSearch:
         return found or ([replayed] if replayed.fault else [])
 
 
-def _claims(path: Execution, rule: TracedRule) -> Iterator[tuple[Expr, tuple[Expr, ...], Case]]:
+def _claims(
+    path: Execution, rule: TracedRule
+) -> Iterator[tuple[Expr, tuple[Expr, ...], ProofCase]]:
     """Yields what must hold for a path to agree with the rule, with what may be assumed."""
     for case in rule.valid_cases:
         given = (*path.given, *map(in_lowest_terms, case.trace.recording.decisions))
@@ -163,7 +165,7 @@ def _claims(path: Execution, rule: TracedRule) -> Iterator[tuple[Expr, tuple[Exp
             yield negate(All(*decisions)), path.given, rule.any_call
 
 
-def _agreement(result: Any, case: Case) -> Expr:
+def _agreement(result: Any, case: ProofCase) -> Expr:
     shapes, outputs = as_shapes(result, case.trace.has_several_outputs), case.trace.outputs
     if shapes is None or list(map(len, shapes)) != [output.rank for output in outputs]:
         return FALSE

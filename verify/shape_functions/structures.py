@@ -16,7 +16,7 @@ from ...shapes.symbolic.nodes import Expr, conjuncts, is_expression, negate
 from ..exploration import Inputs
 from ..exploration.monitor import Arguments
 from ..exploration.solving import is_excluded
-from ..proofs.cases import Case, dtype_variants
+from ..proofs.cases import ProofCase, dtype_variants
 from ..proofs.goals import Goal
 from ..proofs.solving import Decision, decide
 from ..scopes.domain import Domain
@@ -138,12 +138,12 @@ class TracedRule:
 
     def __init__(self, traces: Sequence[Trace]) -> None:
         self.traces, self.structure, self.operator = traces, traces[0].structure, traces[0].operator
-        self.valid_cases = [Case(trace, {}) for trace in traces if trace.refusal is None]
+        self.valid_cases = [ProofCase(trace, {}) for trace in traces if trace.refusal is None]
 
     @cached_property
-    def any_call(self) -> Case:
+    def any_call(self) -> ProofCase:
         """A call that may be invalid, and so has no outputs for the limit to apply to."""
-        case = Case(self.traces[0], {})
+        case = ProofCase(self.traces[0], {})
         case.outputs = ()
         return case
 
@@ -184,7 +184,7 @@ def arguments_of(call: Call) -> Arguments:
     return call.arguments(map(list, call.shapes)), call.plain_attrs
 
 
-def settle(claim: Expr, given: tuple[Expr, ...], case: Case, patient: bool) -> Decision:
+def settle(claim: Expr, given: tuple[Expr, ...], case: ProofCase, patient: bool) -> Decision:
     """Returns whether a claim holds for all calls within the limit, and if not where it fails."""
     if all(is_excluded(negate(part), given) for part in conjuncts(claim)):
         return Decision("proved")

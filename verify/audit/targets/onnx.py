@@ -34,7 +34,7 @@ WINDOW = "strides pads dilations auto_pad"
 def rule(
     op_types: str, operands: str, attributes: str = "", more: str = "", **details: Any
 ) -> list[Row]:
-    """Rows for our `onnx.*` rules, whose reference is the runtime itself."""
+    """Returns rows for our `onnx.*` rules, whose reference is the runtime itself."""
     keywords = [f"{name}={name}" for name in attributes.split()]
     arguments = ", ".join(filter(None, [operands, *keywords, more]))
     details = {"dtypes": FLOAT32, "effort": 0.5, "uses_reference": False, **details}
@@ -42,7 +42,7 @@ def rule(
 
 
 def values(op: str, op_type: str, arguments: str = "a, b", **details: Any) -> Row:
-    """A row for one of our own operators, whose reference gives the values."""
+    """Returns a row for one of our own operators, whose reference gives the values."""
     code = f"node({op_type!r}, {arguments})"
     return Row(op, op_type, code, routes=[RUNTIME], **details)
 

@@ -75,7 +75,7 @@ def _broadcast(case: Case) -> bool:
 
 
 def _is_plain(case: Case) -> bool:
-    """For a row that leaves invalid calls and empty tensors to another."""
+    """Serves a row that leaves invalid calls and empty tensors to another."""
     return is_valid(case) and all(x.size for x in case.inputs)
 
 

@@ -19,7 +19,7 @@ def is_valid(case: Case) -> bool:
 
 
 def accepted(words: str, reason: str, when: Callable[[Case], Any] = lambda _: True) -> Convention:
-    """A convention for calls that the framework takes, and that we refuse in these words."""
+    """Returns a convention for calls that the framework takes, and we refuse in these words."""
     return Convention(ACCEPTED, lambda case: words in str(case.refusal) and when(case), reason)
 
 

@@ -25,7 +25,7 @@ def allows(reason: str, when: Callable[[Case], Any]) -> Convention:
 
 
 def fits_inside(case: Case) -> bool:
-    """What `gather` and `scatter` ask of their indices."""
+    """Says whether the indices are as `gather` and `scatter` ask."""
     indices, updates = case.indices.shape, case.named.get("updates", case.indices).shape
     if not len(indices) == len(updates) == case.data.ndim > case.axis >= -len(indices):
         return False
@@ -74,7 +74,7 @@ def binary(op: str, name: str, *conventions: Convention, **details: Any) -> Row:
 
 
 def with_shapes(function: str, kernel: Row) -> list[Row]:
-    """A row, and one for the shape function that TorchScript has for its kernel."""
+    """Returns a row, and one for the shape function that TorchScript has for its kernel."""
     code = {SHAPE_FUNCTION: f"shape_functions.{function}", EAGER: str(kernel.code)}
     name = f"torch.jit._shape_functions.{function.partition('(')[0]}"
     own = replace(kernel, framework_op=name, code=code, routes=[SHAPE_FUNCTION])

@@ -14,7 +14,7 @@ Pair = tuple[Route, Route]
 
 
 def _routes(name: str, share: float, like: Pair | None = None, only: Any = is_valid) -> Pair:
-    """A kernel, and its inference. TVM assumes that buffers are aligned to 64 bytes."""
+    """Returns a kernel, and its inference. TVM assumes that buffers are aligned to 64 bytes."""
     built, inferred = like or (None, None)
     kernel = Route(
         f"{name} kernel",

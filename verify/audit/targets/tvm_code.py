@@ -52,7 +52,7 @@ def evaluated(shape: Any, symbols: Any) -> list[int | None]:
 
 
 def constant(tensor: Any, dtype: str | None = None) -> Any:
-    """The value of a scalar input, where TVM wants it at compile time."""
+    """Returns the value of a scalar input, where TVM wants it at compile time."""
     if (array := ARRAYS[tensor.name]).ndim:
         raise NotImplementedError("a constant has no axes")
     return tirx.const(array.astype(dtype or array.dtype).item(), dtype or array.dtype.name)

@@ -32,7 +32,7 @@ from ....shapes.symbolic.nodes import (
 from ....shapes.symbolic.polynomials import multiply
 from ....shapes.symbolic.solver import BUDGET, QUICK_BUDGET, connected, solve
 from ..case_proofs import CaseProof
-from ..cases import Case, with_dtype
+from ..cases import ProofCase, with_dtype
 from ..errors import blaming
 from ..goals import Assumptions, Goal, Known, about
 from ..programs import prove
@@ -46,7 +46,7 @@ _MOST_KEPT = 512
 
 
 class Scheduled(NamedTuple):
-    case: Case
+    case: ProofCase
     name: str
     program: ir.Program
 
@@ -59,7 +59,7 @@ class Scheduled(NamedTuple):
 
 
 class _OfSchedules(CaseProof):
-    def consider(self, case: Case) -> None:
+    def consider(self, case: ProofCase) -> None:
         self.cases += 1
         for scheduled in _scheduled(case):
             self.subject = scheduled.case
@@ -146,7 +146,7 @@ class ScheduleProof(_OfSchedules):
 
 
 @lru_cache(maxsize=1)
-def _scheduled(first: Case) -> list[Scheduled]:
+def _scheduled(first: ProofCase) -> list[Scheduled]:
     """Returns each schedule of a case and, if tiles depend on a dtype, of each other item size.
 
     The other obligations need only the narrowest dtype, unless the operator reads it.
@@ -161,7 +161,7 @@ def _scheduled(first: Case) -> list[Scheduled]:
                 if structure not in seen:
                     seen.add(structure)
                     wider = Trace(trace.operator, structure, tuple(trace.answers))
-                    waiting += [Case(wider, case.pinned)] if wider.refusal is None else []
+                    waiting += [ProofCase(wider, case.pinned)] if wider.refusal is None else []
     return found
 
 
