@@ -1,7 +1,9 @@
 """Tensors as rules see them, and what a signature says about each input."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from math import inf
+from numbers import Integral
 from typing import Annotated, Any
 
 from numpy.typing import NDArray
@@ -81,10 +83,23 @@ class Input:
     """Whether it holds positions or lengths, not data. The fuzzer keeps those mostly in range."""
     mutated: bool = False
     """Whether the kernel writes to it. The reference then changes its own copy in place."""
+    low: float | None = None
+    high: float | None = None
+    """The range of the elements that the fuzzer gives it, with both ends. No proof assumes it."""
+    sizes: Sequence[int] = ()
+    """Sizes that the fuzzer tries on each of its axes, besides its own."""
 
     def __post_init__(self) -> None:
         listed = self.dtypes if isinstance(self.dtypes, list | tuple) else [self.dtypes]
         object.__setattr__(self, "dtypes", tuple(map(DType, listed)))
+        object.__setattr__(self, "sizes", as_fuzzed_sizes(self.sizes))
+        low, high = self.bounds
+        if not low <= high:
+            raise ValueError(f"no element is between low={self.low} and high={self.high}")
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        return -inf if self.low is None else self.low, inf if self.high is None else self.high
 
     @property
     def ranks(self) -> range:
@@ -95,6 +110,14 @@ class Input:
     @property
     def takes_any_rank(self) -> bool:
         return len(self.ranks) > MAX_RANK
+
+
+def as_fuzzed_sizes(sizes: Iterable[int]) -> tuple[int, ...]:
+    found = tuple(sizes) if isinstance(sizes, Iterable) else ()
+    is_in_range = all(isinstance(size, Integral) and 1 <= int(size) <= 1 << 24 for size in found)
+    if not is_in_range or not isinstance(sizes, Iterable):
+        raise ValueError(f"sizes must list integers from 1 to 2^24, not {sizes!r}")
+    return tuple(map(int, found))
 
 
 Indices = Annotated[Tensor, Input(INTEGER, positions=True)]

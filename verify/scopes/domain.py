@@ -53,7 +53,7 @@ class Domain:
             except ShapeError as error:
                 raise error.within(name) from None
         if dtypes is None:  # our signatures name dtypes that this code's author never did
-            return cls(operator, max_rank, ANY if _is_ours(operator) else None, pins)
+            return cls(operator, max_rank, ANY if is_ours(operator) else None, pins)
         is_one = isinstance(dtypes, str) or not isinstance(dtypes, Iterable)
         wanted = tuple(map(DType, [dtypes] if is_one else dtypes))
         slots = operator.signature.slots(*operator.signature.arities(1)[-1])
@@ -274,12 +274,12 @@ class Domain:
 
     def _offered(self, site: Site) -> Site:
         """Someone else's code gets a dtype beyond the usual ones only by asking for it."""
-        if self.dtypes is None or not _is_ours(self.operator):
+        if self.dtypes is None or not is_ours(self.operator):
             return site
         return replace(site, withheld=tuple({*BFLOAT16, *INFERENCE_ONLY}.difference(self.dtypes)))
 
 
-def _is_ours(operator: Operator) -> bool:
+def is_ours(operator: Operator) -> bool:
     return operator.rule.__module__.startswith(f"{ops.__name__}.")
 
 
