@@ -1,5 +1,6 @@
 """PyTorch: eager CPU kernels, meta and fake tensors, and TorchScript's shape functions."""
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -8,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from .. import ACCEPTED, WRONG_VALUE, Case, Convention, Route, Row, Target
-from .shorthand import is_well_conditioned, overflows, row
+from . import shorthand
+from .shorthand import is_well_conditioned, overflows
 
 EAGER = Route("eager")
 META = Route("meta", infers=True, kernel=EAGER)
@@ -18,6 +20,18 @@ SHAPE_FUNCTION = Route("shape function", infers=True, kernel=EAGER, takes_shapes
 FLOATS = ["float16", "float32", "float64"]
 # Moving data is the same for every dtype of one size.
 MOVED = ["bool", "float16", "float32", "int64"]
+SHAPE_FUNCTIONS = {
+    "where": "broadcast_three(condition, x, y)",
+    "reshape": "view(data, newshape)",
+    "expand_dims": "unsqueeze(data, axis)",
+    "strided_slice": "slice(data, *axes, *begin, *end, *strides)",
+    "concatenate": "cat(list(tensors), axis)",
+    "cinn.transpose": "permute(x, axis)",
+    "broadcast_to": "expand(data, shape)",
+    "paddle.matmul": "matmul(x, y)",
+    "paddle.mv": "mv(x, vec)",
+}
+"""By our operator, TorchScript's shape function for the kernel in its row."""
 
 
 def allows(reason: str, when: Callable[[Case], Any]) -> Convention:
@@ -65,6 +79,13 @@ NOTHING_READ = allows(
 )
 
 
+def row(op: str, code: str, *conventions: Convention, name: str = "", **details: Any) -> Row:
+    """By default a method of the first input is named as PyTorch's function."""
+    if not name and (method := re.match(r"(?:data|x)\.(\w+)", code)):
+        name = f"torch.{method[1]}"
+    return shorthand.row(op, code, *conventions, name=name, **details)
+
+
 def moving(op: str, code: str, *conventions: Convention, **details: Any) -> Row:
     return row(op, code, *conventions, dtypes=MOVED, **details)
 
@@ -73,8 +94,10 @@ def binary(op: str, name: str, *conventions: Convention, **details: Any) -> Row:
     return row(op, f"torch.{name}(a, b)", *conventions, effort=0.5, **details)
 
 
-def with_shapes(function: str, kernel: Row) -> list[Row]:
-    """Returns a row, and one for the shape function that TorchScript has for its kernel."""
+def with_shapes(kernel: Row) -> list[Row]:
+    """Returns a row, and one for the shape function of its kernel if there is one."""
+    if (function := SHAPE_FUNCTIONS.get(kernel.op)) is None:
+        return [kernel]
     code = {SHAPE_FUNCTION: f"shape_functions.{function}", EAGER: str(kernel.code)}
     name = f"torch.jit._shape_functions.{function.partition('(')[0]}"
     own = replace(kernel, framework_op=name, code=code, routes=[SHAPE_FUNCTION])
@@ -111,10 +134,7 @@ ELEMENTWISE = [
     binary("equal", "eq"),
     *(binary(x, x) for x in ("maximum", "minimum", "atan2", "not_equal", "less", "greater_equal")),
     *(binary(x, x) for x in ("bitwise_and", "bitwise_xor", "logical_or")),
-    *with_shapes(
-        "broadcast_three(condition, x, y)",
-        moving("where", "torch.where(condition.bool(), x, y)", max_rank=3),
-    ),
+    moving("where", "torch.where(condition.bool(), x, y)", max_rank=3),
     row(
         "cast_like",
         "data.to(dtype_like.dtype)",
@@ -128,22 +148,14 @@ ELEMENTWISE = [
 ]
 
 MOVEMENT = [
-    *with_shapes(
-        "view(data, newshape)",
-        moving(
-            "reshape",
-            "data.view(newshape)",
-            name="Tensor.view",
-            attrs={"allowzero": True},
-            only=lambda c: not {-2, -3, -4} & set(c.newshape),
-        ),
+    moving(
+        "reshape",
+        "data.view(newshape)",
+        name="Tensor.view",
+        attrs={"allowzero": True},
+        only=lambda c: not {-2, -3, -4} & set(c.newshape),
     ),
-    *with_shapes(
-        "unsqueeze(data, axis)",
-        moving(
-            "expand_dims", "data.unsqueeze(axis)", name="torch.unsqueeze", attrs={"num_newaxis": 1}
-        ),
-    ),
+    moving("expand_dims", "data.unsqueeze(axis)", attrs={"num_newaxis": 1}),
     moving(
         "squeeze",
         "data.squeeze(axis)",
@@ -152,19 +164,15 @@ MOVEMENT = [
             "an axis of another size than 1 stays",
             lambda c: all(-c.data.ndim <= axis < c.data.ndim for axis in c.axis),
         ),
-        name="torch.squeeze",
         only=lambda c: c.axis is not None,
     ),
-    *with_shapes(
-        "slice(data, *axes, *begin, *end, *strides)",
-        moving(
-            "strided_slice",
-            "torch.ops.aten.slice(data, *axes, *begin, *end, *strides)",
-            name="aten.slice",
-            attrs={"slice_mode": "end", "axes": [0]},
-            only=is_one_slice,
-            max_rank=2,
-        ),
+    moving(
+        "strided_slice",
+        "torch.ops.aten.slice(data, *axes, *begin, *end, *strides)",
+        name="aten.slice",
+        attrs={"slice_mode": "end", "axes": [0]},
+        only=is_one_slice,
+        max_rank=2,
     ),
     moving(
         "split",
@@ -173,7 +181,6 @@ MOVEMENT = [
             "sections need not be equal, and points are the bounds of Python's slices",
             lambda c: isinstance(c.indices_or_sections, list) or c.indices_or_sections > 0,
         ),
-        name="torch.tensor_split",
     ),
     moving(
         "sliding_window",
@@ -184,13 +191,10 @@ MOVEMENT = [
         attrs={"axis": -1},
         only=lambda c: len(c.window_shape) == len(c.strides) == 1,
     ),
-    *with_shapes(
-        "cat(list(tensors), axis)",
-        moving(
-            "concatenate",
-            "torch.cat(tensors, axis)",
-            allows("an input of shape [0] is left out", lambda c: (0,) in map(np.shape, c.tensors)),
-        ),
+    moving(
+        "concatenate",
+        "torch.cat(tensors, axis)",
+        allows("an input of shape [0] is left out", lambda c: (0,) in map(np.shape, c.tensors)),
     ),
     moving("stack", "torch.stack(tensors, axis)"),
     moving(
@@ -201,21 +205,15 @@ MOVEMENT = [
         "data.repeat_interleave(repeats, axis)",
         SCALAR_AXIS,
         allows("a count may be 0", lambda c: c.repeats == 0),
-        name="torch.repeat_interleave",
     ),
-    *with_shapes(
-        "permute(x, axis)", moving("cinn.transpose", "x.permute(axis)", name="torch.permute")
-    ),
+    moving("cinn.transpose", "x.permute(axis)"),
     moving("cinn.reverse", "torch.flip(x, axis)", SCALAR_AXIS),
     moving("meshgrid", "torch.meshgrid(*tensors, indexing=indexing)"),
-    *with_shapes(
-        "expand(data, shape)",
-        moving(
-            "broadcast_to",
-            "data.expand(shape)",
-            allows("-1 keeps a size", lambda c: min(c.shape, default=0) == -1),
-            name="Tensor.expand",
-        ),
+    moving(
+        "broadcast_to",
+        "data.expand(shape)",
+        allows("-1 keeps a size", lambda c: min(c.shape, default=0) == -1),
+        name="Tensor.expand",
     ),
 ]
 
@@ -230,23 +228,16 @@ INDEXED = [
         "x.index_select(axis, index)",
         SCALAR_AXIS,
         NOTHING_READ,
-        name="torch.index_select",
         only=lambda c: c.index.ndim == 1,
     ),
-    moving("scatter", "data.scatter(axis, indices, updates)", *INDEXING, name="torch.scatter"),
-    row(
-        "scatter_add",
-        "data.scatter_add(axis, indices, updates)",
-        *INDEXING,
-        name="torch.scatter_add",
-    ),
+    moving("scatter", "data.scatter(axis, indices, updates)", *INDEXING),
+    row("scatter_add", "data.scatter_add(axis, indices, updates)", *INDEXING),
     row(
         "cinn.scatter_add",
         "x.index_add(axis, index, updates)",
         SCALAR_INDEX,
         SCALAR_AXIS,
         NOTHING_READ,
-        name="torch.index_add",
     ),
     moving(
         "cinn.scatter_assign",
@@ -254,7 +245,6 @@ INDEXED = [
         SCALAR_INDEX,
         SCALAR_AXIS,
         NOTHING_READ,
-        name="torch.index_copy",
     ),
     moving(
         "trilu",
@@ -278,24 +268,20 @@ SUMS = [
             x,
             f"data.{x}(axis, dtype=data.dtype)",
             SCALAR_AXIS,
-            name=f"torch.{x}",
             attrs={"exclusive": False, "dtype": None},
             only=lambda c: c.axis is not None,
             dtypes=["int8", "int64", "float32", "float64"],
         )
         for x in ("cumsum", "cumprod")
     ),
-    *with_shapes(
-        "matmul(x, y)",
-        row(
-            "paddle.matmul",
-            "x @ y",
-            name="torch.matmul",
-            attrs={"trans_x": False, "trans_y": False},
-            only=lambda c: not c.x.ndim == c.y.ndim == 1,
-        ),
+    row(
+        "paddle.matmul",
+        "x @ y",
+        name="torch.matmul",
+        attrs={"trans_x": False, "trans_y": False},
+        only=lambda c: not c.x.ndim == c.y.ndim == 1,
     ),
-    *with_shapes("mv(x, vec)", row("paddle.mv", "torch.mv(x, vec)")),
+    row("paddle.mv", "torch.mv(x, vec)"),
     row("paddle.dot", "torch.dot(x, y)[None]", only=lambda c: c.x.ndim != 2),
     row(
         "paddle.cross",
@@ -317,7 +303,7 @@ TARGET = Target(
     Path(__file__).with_name("torch_code.py"),
     ["torch"],
     [EAGER, META, FAKE],
-    [*ELEMENTWISE, *MOVEMENT, *INDEXED, *SUMS],
+    [x for kernel in (*ELEMENTWISE, *MOVEMENT, *INDEXED, *SUMS) for x in with_shapes(kernel)],
     dtypes=["bool", "uint8", "int8", "int16", "int32", "int64", *FLOATS],
     index_dtypes=["int64"],
     preload=["torch._dynamo"],

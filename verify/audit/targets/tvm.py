@@ -37,32 +37,48 @@ SYMBOLIC_RELAX = _routes("symbolic relax", 0.05, RELAX)
 
 
 def _row(
-    op: str, topi: str | None, relax: str | None = None, symbolic: bool = True, **more: Any
+    op: str,
+    topi: str | None,
+    relax: str | None,
+    *conventions: Convention,
+    symbolic: bool = True,
+    **more: Any,
 ) -> Row:
+    """An empty `op` stands for our operator of the same name as TVM's function."""
     code = dict.fromkeys(TOPI + SYMBOLIC_TOPI * symbolic, topi) if topi else {}
     code |= dict.fromkeys(RELAX + SYMBOLIC_RELAX * symbolic, relax) if relax else {}
     name = str(topi or relax).partition("(")[0].rpartition(".")[2]
     usual: dict[str, Any] = {"effort": 0.5, "max_rank": 3}
-    return Row(op, name, code, **usual | more)
+    return Row(op or name, name, code, conventions=conventions, **usual | more)
 
 
-def _binary(op: str, **more: Any) -> Row:
+def _topi(call: str, *conventions: Convention, **more: Any) -> Row:
+    return _row("", f"topi.{call}", None, *conventions, **more)
+
+
+def _relax(call: str, *conventions: Convention, **more: Any) -> Row:
+    return _row("", None, f"R.{call}", *conventions, **more)
+
+
+def _both(call: str, *conventions: Convention, op: str = "", **more: Any) -> Row:
+    """Returns a row for a call that topi and Relax spell alike."""
+    return _row(op, f"topi.{call}", f"R.{call}", *conventions, **more)
+
+
+def _binary(op: str, *conventions: Convention, **more: Any) -> Row:
     """These share the code that broadcasts, so only `add` is compiled in all four ways."""
     routes = None if op == "add" else [*TOPI, *RELAX, SYMBOLIC_TOPI[1], SYMBOLIC_RELAX[1]]
     usual: dict[str, Any] = {"family": "broadcasting", "effort": 0.4, "max_rank": 2}
-    return _row(op, f"topi.{op}(a, b)", f"R.{op}(a, b)", routes=routes, **usual | more)
+    return _both(f"{op}(a, b)", *conventions, routes=routes, **usual | more)
 
 
 def _undefined(when: Callable[[Case], Any], reason: str) -> list[Convention]:
     return [Convention(kind, when, reason) for kind in (MEMORY_FAULT, CRASH, WRONG_VALUE)]
 
 
-def _converting(when: Callable[[Case], Any]) -> list[Convention]:
-    return [
-        Convention(
-            WRONG_VALUE, when, "a float that does not fit an integer dtype is undefined, as in C"
-        )
-    ]
+def _converting(when: Callable[[Case], Any]) -> Convention:
+    reason = "a float that does not fit an integer dtype is undefined, as in C"
+    return Convention(WRONG_VALUE, when, reason)
 
 
 NEGATIVE_INDEX = _undefined(
@@ -110,7 +126,7 @@ AMBIGUOUS_SIZE = Convention(
     "beside a copied size of 0, any size will do for -1",
 )
 SCANS = [
-    *_converting(lambda c: bool(np.any(overflows(c.data, c.dtype)))),
+    _converting(lambda c: bool(np.any(overflows(c.data, c.dtype)))),
     accepted("a bool input", "it scans bool too"),
 ]
 
@@ -149,7 +165,7 @@ def _has_sizes(case: Case) -> bool:
 def _stft(name: str, dtype: str, **attrs: Any) -> Row:
     code = "stft(data, window, n_fft, hop_length, win_length, normalized, onesided)"
     more: Any = {"dtypes": [dtype], "attrs": attrs, "effort": 0.3}
-    row = _row("stft", code, symbolic=False, only=lambda c: c.data.ndim == 2, **more)
+    row = _row("stft", code, None, symbolic=False, only=lambda c: c.data.ndim == 2, **more)
     return replace(row, framework_op=name)
 
 
@@ -162,89 +178,50 @@ _PLAIN = """
 ROWS = [
     _binary("add", effort=1, max_rank=4),
     *map(_binary, _PLAIN.split()),
-    *(_binary(op, conventions=[LONG_SHIFT]) for op in ("left_shift", "right_shift")),
-    _row(
-        "reshape",
-        "topi.reshape(data, newshape)",
+    *(_binary(op, LONG_SHIFT) for op in ("left_shift", "right_shift")),
+    _topi(
+        "reshape(data, newshape)",
         attrs={"allowzero": True},
         only=lambda c: min(c.newshape, default=0) >= 0,
     ),
-    _row(
-        "reshape",
-        None,
-        "R.reshape(data, newshape)",
+    _relax(
+        "reshape(data, newshape)",
+        AMBIGUOUS_SIZE,
         attrs={"allowzero": False},
         only=lambda c: min(c.newshape, default=0) >= -1,
-        conventions=[AMBIGUOUS_SIZE],
     ),
-    _row("expand_dims", "topi.expand_dims(data, axis, num_newaxis)"),
-    _row("expand_dims", None, "R.expand_dims(data, axis)", attrs={"num_newaxis": 1}),
-    _row("squeeze", "topi.squeeze(data, axis)", "R.squeeze(data, axis)", conventions=[KEEPS_AXIS]),
-    _row(
-        "strided_slice",
-        "topi.strided_slice(data, begin, end, strides, axes, slice_mode, False)",
-        conventions=[SIZE_FROM_THE_END],
-    ),
-    _row(
-        "strided_slice",
-        None,
-        "R.strided_slice(data, axes, begin, end, strides or None)",
+    _topi("expand_dims(data, axis, num_newaxis)"),
+    _relax("expand_dims(data, axis)", attrs={"num_newaxis": 1}),
+    _both("squeeze(data, axis)", KEEPS_AXIS),
+    _topi("strided_slice(data, begin, end, strides, axes, slice_mode, False)", SIZE_FROM_THE_END),
+    _relax(
+        "strided_slice(data, axes, begin, end, strides or None)",
         attrs={"slice_mode": "end"},
         only=lambda c: c.axes is not None,
     ),
     # At a higher rank, or with symbolic sizes, one build takes seconds.
-    _row(
-        "strided_set",
-        "topi.strided_set(data, v, begin, end, strides)",
+    _topi(
+        "strided_set(data, v, begin, end, strides)",
         index_dtypes=["int32"],
         symbolic=False,
         max_rank=1,
         effort=2,
     ),
-    _row(
-        "split",
-        "topi.split(data, indices_or_sections, axis)",
-        "R.split(data, indices_or_sections, axis)",
-        conventions=LOOSE_SPLIT,
-    ),
-    _row(
-        "sliding_window",
-        "topi.sliding_window(data, axis, window_shape, strides)",
+    _both("split(data, indices_or_sections, axis)", *LOOSE_SPLIT),
+    _topi(
+        "sliding_window(data, axis, window_shape, strides)",
         only=lambda c: max(c.strides, default=0) < 2**31,
     ),
     _row("concatenate", "topi.concatenate(tensors, axis)", "R.concat(tensors, axis)"),
-    _row("stack", "topi.stack(tensors, axis)", "R.stack(tensors, axis)"),
-    _row(
-        "tile",
-        "topi.tile(data, reps)",
-        "R.tile(data, reps)",
-        only=_shows_counts,
-        conventions=[NO_COPIES],
-    ),
-    _row(
-        "repeat",
-        "topi.repeat(data, repeats, axis)",
-        "R.repeat(data, repeats, axis)",
-        only=_shows_counts,
-        conventions=[NO_COPIES],
-    ),
+    _both("stack(tensors, axis)"),
+    _both("tile(data, reps)", NO_COPIES, only=_shows_counts),
+    _both("repeat(data, repeats, axis)", NO_COPIES, only=_shows_counts),
     _row("transpose", "topi.transpose(data, axes)", "R.permute_dims(data, axes)"),
-    _row("reverse", "topi.flip(data, axis)", "R.flip(data, axis)"),
-    _row(
-        "reverse_sequence",
-        "topi.reverse_sequence(data, seq_lengths, seq_axis, batch_axis)",
-        "R.reverse_sequence(data, seq_lengths, seq_axis, batch_axis)",
-        conventions=[ONE_AXIS],
-    ),
-    _row("meshgrid", "topi.meshgrid(tensors, indexing)", "R.meshgrid(tensors, indexing)"),
-    _row("layout_transform", "topi.layout_transform(data, src_layout, dst_layout)", max_rank=4),
-    _row(
-        "broadcast_to",
-        "topi.broadcast_to(data, shape)",
-        "R.broadcast_to(data, shape)",
-        only=_has_sizes,
-        effort=1.5,
-    ),
+    _both("flip(data, axis)", op="reverse"),
+    _both("reverse_sequence(data, seq_lengths, seq_axis, batch_axis)", ONE_AXIS),
+    _both("meshgrid(tensors, indexing)"),
+    _topi("layout_transform(data, src_layout, dst_layout)", max_rank=4),
+    _both("broadcast_to(data, shape)", only=_has_sizes, effort=1.5),
     _row(
         "collapse_sum_to",
         "topi.collapse_sum(data, shape)",
@@ -267,20 +244,18 @@ ROWS = [
         "full",
         "topi.full(shape, dtype or fill_value.dtype, fill_value())",
         "R.full(shape, fill_value, dtype)",
+        _converting(lambda c: overflows(c.fill_value, c.dtype)),
         only=_has_sizes,
-        conventions=_converting(lambda c: overflows(c.fill_value, c.dtype)),
     ),
     _row(
         "full_like",
         "topi.full_like(data, fill_value())",
         "R.full_like(data, fill_value)",
-        conventions=_converting(lambda c: overflows(c.fill_value, c.data.dtype)),
+        _converting(lambda c: overflows(c.fill_value, c.data.dtype)),
     ),
     *(
-        _row(
-            "arange",
-            "topi.arange(*map(constant, (start, stop, step)), dtype)",
-            "R.arange(*map(constant, (start, stop, step)), dtype)",
+        _both(
+            "arange(*map(constant, (start, stop, step)), dtype)",
             symbolic=False,
             attrs={"dtype": dtype},
             dtypes=[dtype],
@@ -292,44 +267,38 @@ ROWS = [
         "one_hot",
         "topi.one_hot(indices, on_value(), off_value(), depth, axis, dtype)",
         "R.one_hot(indices, constant(on_value, dtype), constant(off_value, dtype), depth, axis)",
-        conventions=_converting(
-            lambda c: overflows(c.on_value, c.dtype) | overflows(c.off_value, c.dtype)
-        ),
+        _converting(lambda c: overflows(c.on_value, c.dtype) | overflows(c.off_value, c.dtype)),
     ),
     _row(
         "cast",
         "topi.cast(data, dtype)",
         "R.astype(data, dtype)",
+        _converting(lambda c: overflows(c.data, c.dtype)),
         effort=1,
-        conventions=_converting(lambda c: overflows(c.data, c.dtype)),
     ),
-    _row("reinterpret", "topi.reinterpret(data, dtype)"),
-    _row(
-        "take",
-        "topi.take(data, indices, axis, batch_dims, mode)",
-        conventions=NEGATIVE_INDEX,
-    ),
-    _row(
-        "take",
-        None,
-        "R.take(data, indices, axis, mode)",
+    _topi("reinterpret(data, dtype)"),
+    _topi("take(data, indices, axis, batch_dims, mode)", *NEGATIVE_INDEX),
+    _relax(
+        "take(data, indices, axis, mode)",
+        *NEGATIVE_INDEX,
         attrs={"batch_dims": 0},
-        conventions=NEGATIVE_INDEX,
         only=_has_safe_indices,
     ),
     _row(
         "gather",
         "topi.gather(data, axis, indices)",
         "R.gather_elements(data, indices, axis)",
-        conventions=[*NEGATIVE_INDEX, FEWER_INDICES],
+        *NEGATIVE_INDEX,
+        FEWER_INDICES,
         only=_has_safe_indices,
     ),
     _row(
         "gather_nd",
         "topi.gather_nd(data, indices, batch_dims)",
         "R.gather_nd(data, tuples_last(indices), batch_dims)",
+        *NEGATIVE_INDEX,
+        EMPTY_TUPLE,
         attrs={"index_rank": None},
-        conventions=[*NEGATIVE_INDEX, EMPTY_TUPLE],
         index_dtypes=["int64"],
         only=_has_safe_indices,
     ),
@@ -339,69 +308,45 @@ ROWS = [
         "R.index_tensor(data, index)",
         only=_has_safe_indices,
     ),
-    _row(
-        "scatter",
-        "topi.scatter_elements(data, indices, updates, axis)",
-        "R.scatter_elements(data, indices, updates, axis)",
-        only=_has_safe_indices,
-    ),
-    _row(
-        "scatter_add",
-        "topi.scatter_elements(data, indices, updates, axis, 'add')",
-        "R.scatter_elements(data, indices, updates, axis, 'add')",
+    _both("scatter_elements(data, indices, updates, axis)", op="scatter", only=_has_safe_indices),
+    _both(
+        "scatter_elements(data, indices, updates, axis, 'add')",
+        op="scatter_add",
         only=_has_safe_indices,
     ),
     _row(
         "scatter_nd",
         "topi.scatter_nd(data, indices, updates, mode)",
         "R.scatter_nd(data, tuples_last(indices), updates, mode)",
-        conventions=[*NEGATIVE_INDEX, EMPTY_TUPLE],
+        *NEGATIVE_INDEX,
+        EMPTY_TUPLE,
         only=_has_safe_indices,
         symbolic=False,
     ),
-    _row(
-        "sequence_mask",
-        "topi.sequence_mask(data, valid_length, mask_value, axis)",
-        conventions=[*_converting(lambda c: overflows(c.mask_value, c.data.dtype)), WHOLE_BOOL],
+    _topi(
+        "sequence_mask(data, valid_length, mask_value, axis)",
+        _converting(lambda c: overflows(c.mask_value, c.data.dtype)),
+        WHOLE_BOOL,
     ),
     _row(
         "trilu", "topi.trilu(data, k(), upper)", "(R.triu if upper else R.tril)(data, constant(k))"
     ),
-    _row(
-        "matrix_set_diag",
-        "topi.matrix_set_diag(data, diagonal, (k1, k2),"
-        " alignment(super_diag_right_align, sub_diag_right_align))",
+    _topi(
+        "matrix_set_diag(data, diagonal, (k1, k2),"
+        " alignment(super_diag_right_align, sub_diag_right_align))"
     ),
     # With three symbolic sizes, one build can take longer than a hang.
-    _row(
-        "cumsum",
-        "topi.cumsum(data, axis, dtype, exclusive)",
-        "R.cumsum(data, axis, dtype, exclusive)",
-        family="scan",
-        conventions=SCANS,
-        max_rank=2,
-    ),
-    _row(
-        "cumprod",
-        "topi.cumprod(data, axis, dtype, exclusive)",
-        "R.cumprod(data, axis, dtype, exclusive)",
-        family="scan",
-        conventions=SCANS,
-        max_rank=2,
-    ),
+    _both("cumsum(data, axis, dtype, exclusive)", *SCANS, family="scan", max_rank=2),
+    _both("cumprod(data, axis, dtype, exclusive)", *SCANS, family="scan", max_rank=2),
     # The time that TVM takes to simplify grows steeply with the length of the shape.
     # The result is always int32.
-    _row(
-        "unravel_index",
-        "topi.unravel_index(indices, shape)",
+    _topi(
+        "unravel_index(indices, shape)",
         symbolic=False,
         only=lambda c: c.shape.size <= 3,
         index_dtypes=["int32"],
     ),
-    _row(
-        "sparse_to_dense",
-        "topi.sparse_to_dense(sparse_indices, output_shape, sparse_values, default_value())",
-    ),
+    _topi("sparse_to_dense(sparse_indices, output_shape, sparse_values, default_value())"),
     _stft("stft", "float32"),
     _stft("stft of float64", "float64", win_length=None),
 ]
