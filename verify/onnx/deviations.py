@@ -6,20 +6,16 @@ The reference passes over these, so they count neither for a rule nor against it
 from collections.abc import Callable
 from contextlib import suppress
 from math import prod
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from ...ops.declaration.signature import site_of
 from ...shapes import ShapeError
 from ...shapes.rules.recording import Recording
 from .models import NodeCall
 
-DeviationKind = Literal["accepts", "refuses", "errs"]
-"""It accepts an invalid call; it refuses a valid one; or it does either, or gives a wrong shape."""
-
 
 class Deviation(NamedTuple):
     op_types: str
-    kind: DeviationKind
     calls: str
     covers: Callable[[NodeCall], Any]
 
@@ -104,7 +100,7 @@ _REDUCTIONS = (
 )
 _QUANTIZERS = "DequantizeLinear QuantizeLinear"
 
-DEVIATIONS = [
+ACCEPTS = [
     Deviation(
         f"{_WINDOWS} {_LOSSES} {_REDUCTIONS} {_QUANTIZERS} AffineGrid ArgMax ArgMin Attention "
         "CausalConvWithState CenterCropPad Compress CumProd CumSum DFT Dropout EyeLike "
@@ -112,74 +108,17 @@ DEVIATIONS = [
         "GlobalAveragePool GlobalLpPool GlobalMaxPool GroupedMatMul GroupNormalization Hardmax "
         "LogCumSumExp LogSoftmax LpNormalization MaxRoiPool MeanVarianceNormalization "
         "MelWeightMatrix NonZero OneHot Pad Resize RoiAlign RotaryEmbedding Softmax STFT Upsample",
-        "accepts",
         "a rank or an attribute is out of range",
         _is_off_signature,
     ),
-    Deviation(
-        f"{_WINDOWS} {_QUANTIZERS} Attention GRU LSTM MelWeightMatrix Resize RNN RotaryEmbedding",
-        "errs",
-        "an attribute overflows int32",
-        lambda call: any(abs(number) >= 2**31 for number in _integers(call)),
-    ),
-    Deviation(
-        f"{_WINDOWS} {_LOSSES} AffineGrid ArgMax ArgMin Attention CausalConvWithState "
-        "DepthToSpace DFT GlobalLpPool GridSample GroupedMatMul GroupNormalization MaxRoiPool "
-        "MeanVarianceNormalization Pad Resize RoiAlign RotaryEmbedding SpaceToDepth STFT Upsample",
-        "errs",
-        "a tensor is empty",
-        _is_empty,
-    ),
-    Deviation(
-        "Concat GatherND GlobalAveragePool GlobalMaxPool", "accepts", "a tensor is empty", _is_empty
-    ),
-    Deviation(
-        "BlackmanWindow HammingWindow HannWindow LayerNormalization ReduceMax ReduceMin "
-        "MatMul Multinomial RMSNormalization",
-        "refuses",
-        "a tensor is empty",
-        _is_empty,
-    ),
-    Deviation(
-        "Bernoulli Pad MeanVarianceNormalization",
-        "refuses",
-        "the input is a scalar",
-        lambda call: not call.shape(),
-    ),
-    Deviation(
-        "DeformConv LRN", "refuses", "the rank is above 4", lambda call: len(call.shape()) > 4
-    ),
-    Deviation("LRN", "refuses", "size is even", lambda call: call["size"] % 2 == 0),
-    Deviation(
-        f"{_CONVOLUTIONS} {_POOLS}",
-        "errs",
-        "SAME padding is dilated",
-        lambda call: "SAME" in (call["auto_pad"] or "") and max(call["dilations"] or [1]) > 1,
-    ),
-    Deviation(f"{_POOLS} MaxUnpool", "refuses", "a pad is as wide as the kernel", _has_wide_pads),
-    Deviation(
-        _POOLS,
-        "errs",
-        "the window is larger than the padded input",
-        lambda call: "SAME" not in (call["auto_pad"] or "") and _overhangs(call),
-    ),
-    Deviation("MaxUnpool", "refuses", "output_shape crops the windows", _has_cropped_output),
-    Deviation("ConvTranspose", "refuses", "the output is lengthened", _has_long_output),
-    Deviation(
-        "Attention",
-        "errs",
-        "inputs of rank 4 come with head counts, or the mask is a vector",
-        lambda call: len(call.shape(3)) == 1 or (len(call.shape()) == 4 and _integers(call)),
-    ),
+    Deviation("Concat GatherND GlobalAveragePool GlobalMaxPool", "a tensor is empty", _is_empty),
     Deviation(
         "DFT",
-        "accepts",
         "one bin is all there is to make a real signal of",
         lambda call: call["inverse"] and call["onesided"] and call.shape()[call["axis"]] == 1,
     ),
     Deviation(
         "GroupedMatMul",
-        "accepts",
         "the bias or the indices do not fit",
         lambda call: (
             call.shape(2)[:1] != call.shape(0)[:1]
@@ -188,19 +127,11 @@ DEVIATIONS = [
     ),
     Deviation(
         "MeanVarianceNormalization",
-        "accepts",
         "the default axes are out of range",
         lambda call: not call["axes"] and len(call.shape()) < 4,
     ),
     Deviation(
-        "Pad",
-        "errs",
-        "a mode that copies is given a negative pad",
-        lambda call: call["mode"] != "constant" and min(call["pads"] or [0]) < 0,
-    ),
-    Deviation(
         "Attention",
-        "accepts",
         "the ranks differ, or the mask is longer than the keys",
         lambda call: (
             len({len(call.shape(position)) for position in range(3)}) > 1
@@ -209,46 +140,25 @@ DEVIATIONS = [
     ),
     Deviation(
         "DFT",
-        "accepts",
         "a one-sided transform has the wrong kind of input",
         lambda call: call["onesided"] and call.shape()[-1] != 1 + call["inverse"],
     ),
     Deviation(
-        "Reshape",
-        "refuses",
-        "-1 stands beside a copied size of 0",
-        lambda call: (
-            -1 in call["shape"] and (0, 0) in zip(call["shape"], call.shape(), strict=False)
-        ),
-    ),
-    Deviation(
-        "RotaryEmbedding",
-        "refuses",
-        "the sequence is longer than the table, though its positions are not",
-        lambda call: call.shape(3)[1] > call.shape(1)[0],
-    ),
-    Deviation("Attention", "refuses", "the mask is broadcast or padded", _has_short_mask),
-    Deviation("Einsum", "refuses", "the ellipses differ in length", _has_uneven_ellipses),
-    Deviation(
         "GatherND",
-        "accepts",
         "the batch sizes differ",
         lambda call: (
             call.shape(0)[: call["batch_dims"]] != call.shape(1)[: call["batch_dims"]]
             or call["batch_dims"] not in range(len(call.shape(1)))
         ),
     ),
-    Deviation("Gemm", "errs", "A is no matrix", lambda call: len(call.shape()) != 2),
     Deviation(
         "GroupNormalization",
-        "accepts",
         "the scale or the bias is not one a channel",
         lambda call: not call.shape(1) == call.shape(2) == call.shape(0)[1:2],
     ),
-    Deviation(_LOSSES, "accepts", "the labels or weights do not fit", _has_odd_labels),
+    Deviation(_LOSSES, "the labels or weights do not fit", _has_odd_labels),
     Deviation(
         "PRelu",
-        "accepts",
         "the slope is larger than the input",
         lambda call: (
             len(call.shape(1)) > len(call.shape(0))
@@ -257,32 +167,97 @@ DEVIATIONS = [
             )
         ),
     ),
-    Deviation(_QUANTIZERS, "errs", "the scale and the zero point are ill-matched", _has_odd_scales),
-    Deviation(
-        "Resize",
-        "errs",
-        "the aspect ratio is kept on a negative axis",
-        lambda call: call["keep_aspect_ratio_policy"] != "stretch" and min(call["axes"] or [0]) < 0,
-    ),
-    Deviation(
-        "RotaryEmbedding", "accepts", "a head's width is odd", lambda call: _head_width(call) % 2
-    ),
+    Deviation("RotaryEmbedding", "a head's width is odd", lambda call: _head_width(call) % 2),
     Deviation(
         "Split",
-        "accepts",
         "neither split nor num_outputs is given",
         lambda call: not call["split"] and call["num_outputs"] is None,
     ),
+]
+"""It accepts an invalid call."""
+
+REFUSES = [
+    Deviation(
+        "BlackmanWindow HammingWindow HannWindow LayerNormalization ReduceMax ReduceMin "
+        "MatMul Multinomial RMSNormalization",
+        "a tensor is empty",
+        _is_empty,
+    ),
+    Deviation(
+        "Bernoulli Pad MeanVarianceNormalization",
+        "the input is a scalar",
+        lambda call: not call.shape(),
+    ),
+    Deviation("DeformConv LRN", "the rank is above 4", lambda call: len(call.shape()) > 4),
+    Deviation("LRN", "size is even", lambda call: call["size"] % 2 == 0),
+    Deviation(f"{_POOLS} MaxUnpool", "a pad is as wide as the kernel", _has_wide_pads),
+    Deviation("MaxUnpool", "output_shape crops the windows", _has_cropped_output),
+    Deviation("ConvTranspose", "the output is lengthened", _has_long_output),
+    Deviation(
+        "Reshape",
+        "-1 stands beside a copied size of 0",
+        lambda call: (
+            -1 in call["shape"] and (0, 0) in zip(call["shape"], call.shape(), strict=False)
+        ),
+    ),
+    Deviation(
+        "RotaryEmbedding",
+        "the sequence is longer than the table, though its positions are not",
+        lambda call: call.shape(3)[1] > call.shape(1)[0],
+    ),
+    Deviation("Attention", "the mask is broadcast or padded", _has_short_mask),
+    Deviation("Einsum", "the ellipses differ in length", _has_uneven_ellipses),
     Deviation(
         "STFT",
-        "refuses",
         "there is neither a window nor a frame length",
         lambda call: call.input(1) is None and call["frame_length"] is None,
     ),
+    Deviation("Transpose", "an axis is negative", lambda call: min(call["perm"] or [0]) < 0),
+]
+"""It refuses a valid call."""
+
+ERRS = [
     Deviation(
-        "Transpose", "refuses", "an axis is negative", lambda call: min(call["perm"] or [0]) < 0
+        f"{_WINDOWS} {_QUANTIZERS} Attention GRU LSTM MelWeightMatrix Resize RNN RotaryEmbedding",
+        "an attribute overflows int32",
+        lambda call: any(abs(number) >= 2**31 for number in _integers(call)),
+    ),
+    Deviation(
+        f"{_WINDOWS} {_LOSSES} AffineGrid ArgMax ArgMin Attention CausalConvWithState "
+        "DepthToSpace DFT GlobalLpPool GridSample GroupedMatMul GroupNormalization MaxRoiPool "
+        "MeanVarianceNormalization Pad Resize RoiAlign RotaryEmbedding SpaceToDepth STFT Upsample",
+        "a tensor is empty",
+        _is_empty,
+    ),
+    Deviation(
+        f"{_CONVOLUTIONS} {_POOLS}",
+        "SAME padding is dilated",
+        lambda call: "SAME" in (call["auto_pad"] or "") and max(call["dilations"] or [1]) > 1,
+    ),
+    Deviation(
+        _POOLS,
+        "the window is larger than the padded input",
+        lambda call: "SAME" not in (call["auto_pad"] or "") and _overhangs(call),
+    ),
+    Deviation(
+        "Attention",
+        "inputs of rank 4 come with head counts, or the mask is a vector",
+        lambda call: len(call.shape(3)) == 1 or (len(call.shape()) == 4 and _integers(call)),
+    ),
+    Deviation(
+        "Pad",
+        "a mode that copies is given a negative pad",
+        lambda call: call["mode"] != "constant" and min(call["pads"] or [0]) < 0,
+    ),
+    Deviation("Gemm", "A is no matrix", lambda call: len(call.shape()) != 2),
+    Deviation(_QUANTIZERS, "the scale and the zero point are ill-matched", _has_odd_scales),
+    Deviation(
+        "Resize",
+        "the aspect ratio is kept on a negative axis",
+        lambda call: call["keep_aspect_ratio_policy"] != "stretch" and min(call["axes"] or [0]) < 0,
     ),
 ]
+"""It does either, or gives a wrong shape."""
 
 
 def _head_width(call: NodeCall) -> int:
@@ -290,10 +265,10 @@ def _head_width(call: NodeCall) -> int:
     return int(call["rotary_embedding_dim"] or width)
 
 
-def skip_deviation(call: NodeCall, kind: DeviationKind) -> None:
-    """Raises NotImplementedError if a deviation of this kind covers the call."""
-    for deviation in DEVIATIONS:
-        if deviation.kind == kind and call.op_type in deviation.op_types.split():
+def skip_deviation(call: NodeCall, deviations: list[Deviation]) -> None:
+    """Raises NotImplementedError if one of these covers the call."""
+    for deviation in deviations:
+        if call.op_type in deviation.op_types.split():
             # A description is of calls that are otherwise sound, and may not apply to others.
             with suppress(IndexError, TypeError, ZeroDivisionError):
                 if deviation.covers(call):

@@ -19,7 +19,7 @@ from ...ops import Data, Operator
 from ...ops.onnx.rules.declaring import RULES
 from ...ops.onnx.schemas import dtype_of, schema_of
 from ...shapes import ANY, DType
-from .deviations import skip_deviation
+from .deviations import ACCEPTS, ERRS, REFUSES, skip_deviation
 from .models import NodeCall
 
 _SIZED_BY_VALUES = {"Compress", "NonMaxSuppression", "NonZero", "Unique"}
@@ -53,15 +53,15 @@ def _reference(operator: Operator, /, *arrays: Data | None, **attrs: Any) -> lis
         raise NotImplementedError("onnxruntime is not installed")
     call = NodeCall(operator, arrays, attrs)
     call = call.map_arrays(partial(_with_valid_values, call.op_type))
-    skip_deviation(call, "errs")
+    skip_deviation(call, ERRS)
     try:
         outputs = _outputs(call)
         if call.has_outside_cache:
             outputs[1:1] = _outputs(replace(call, arrays=call.arrays[:6]))[1:3]
     except ValueError:
-        skip_deviation(call, "refuses")
+        skip_deviation(call, REFUSES)
         raise
-    skip_deviation(call, "accepts")
+    skip_deviation(call, ACCEPTS)
     return outputs
 
 

@@ -4,7 +4,8 @@ import re
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-from ....shapes import ShapeError, Size, Sizes, broadcast, require, require_broadcasts_to
+from ....shapes import ShapeError, Sizes, broadcast, require, require_broadcasts_to
+from ...catalogue.paddle.products import require_same_inner
 from ...declaration.kinds import Kind, Site
 from ...declaration.tensor import Input, Tensor
 from .declaring import Channels, Cube, Matrix, Ranked, require_shape, rule
@@ -17,16 +18,10 @@ _EQUATIONS = {
 }
 
 
-def _require_inner(left: Size, right: Size) -> None:
-    require(
-        left == right, "the inner sizes {left} and {right} must be equal", left=left, right=right
-    )
-
-
 @rule("MatMul QLinearMatMul")
 def matmul(a: Ranked, b: Ranked) -> Tensor:
     """NumPy's `matmul`: the leading axes broadcast, and a vector counts as a row or a column."""
-    _require_inner(a.shape[-1], b.shape[-min(b.rank, 2)])
+    require_same_inner(a.shape[-1], b.shape[-min(b.rank, 2)])
     columns = b.shape[-1:] if b.rank > 1 else ()
     return a.like([*broadcast(a.shape[:-2], b.shape[:-2]), *a.shape[-2:-1], *columns])
 
@@ -37,7 +32,7 @@ def gemm(
 ) -> Tensor:
     """A product with a matrix, either side transposed, plus a term that broadcasts to it."""
     *rows, inner = (*a.shape[:-2], *a.shape[-2:][::-1]) if transA else a.shape
-    _require_inner(inner, b.shape[transB])
+    require_same_inner(inner, b.shape[transB])
     shape = (*rows, b.shape[not transB])
     if c is not None:
         require_broadcasts_to(c.shape, shape)
@@ -54,7 +49,7 @@ def grouped_matmul(
     transB: bool = False,
 ) -> Tensor:
     """Multiplies each row by each of the matrices that are chosen for it."""
-    _require_inner(x.shape[1], weights.shape[1 + transB])
+    require_same_inner(x.shape[1], weights.shape[1 + transB])
     columns, choices = weights.shape[2 - transB], group_indices.shape[1]
     require_shape("group_indices", group_indices, [x.shape[0], choices])
     require_shape("bias", bias, [weights.shape[0], columns])

@@ -10,7 +10,7 @@ import pytest
 from shapeproof import ops, verify
 from shapeproof.ops.onnx import infer_model, names
 from shapeproof.shapes import ShapeError, Sizes
-from shapeproof.verify.onnx.deviations import DEVIATIONS
+from shapeproof.verify.onnx.deviations import ACCEPTS, ERRS, REFUSES
 from shapeproof.verify.onnx.models import NodeCall
 from shapeproof.verify.sources.modules import find
 
@@ -64,7 +64,8 @@ def test_the_rule_the_reference_and_the_graph_agree(op_type, shapes, attrs, expe
 
 
 def test_each_deviation_names_operators_that_exist():
-    listed = {f"onnx.{name}" for deviation in DEVIATIONS for name in deviation.op_types.split()}
+    deviations = ACCEPTS + REFUSES + ERRS
+    listed = {f"onnx.{name}" for deviation in deviations for name in deviation.op_types.split()}
     assert listed <= set(names())
 
 
