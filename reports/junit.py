@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from .records import Check, Mutant, Report
-from .summary import caveat, explain
+from .summary import caveat, explain, tried
 from .text import counted
 
 _OUTCOMES = {"refuted": "failure", "unknown": "error", "skipped": "skipped"}
@@ -41,7 +41,7 @@ def _of_check(check: Check) -> tuple[str, str]:
     if check.status in _OUTCOMES:
         return _OUTCOMES[check.status], explain(check)
     unit = "case" if check.kind == "fuzz" else "structure"
-    parts = (check.scope, counted(check.cases, unit), caveat(check))
+    parts = (check.scope, counted(check.cases, unit), tried(check), caveat(check))
     return "", f"{check.status}: {'; '.join(filter(None, parts))}"
 
 

@@ -1,11 +1,12 @@
 """What every renderer says about a run, so that they all say the same."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from .records import Check, Finding, Mutants, OperatorResult, Report, overall
+from .suspects import suspicion
 from .text import counted, visible
 
 Item = TypeVar("Item")
@@ -30,6 +31,8 @@ class Failure:
     title: str
     place: str
     details: Check | Finding
+    notes: dict[str, str] = field(default_factory=dict)
+    """The other checks that find the fault, and the other places where it may be."""
 
     @property
     def problem(self) -> str:
@@ -37,7 +40,7 @@ class Failure:
 
     @property
     def explanation(self) -> str:
-        return explain(self.details)
+        return "\n".join([explain(self.details), *map(visible, _labelled(self.notes))])
 
 
 def problem(failed: Check | Finding) -> str:
@@ -47,18 +50,20 @@ def problem(failed: Check | Finding) -> str:
 
 def explain(failed: Check | Finding) -> str:
     """Returns a finding, or why a check is refuted, unknown or skipped, as plain text."""
+    if isinstance(failed, Check) and failed.further:
+        return "\n\nalso: ".join(map(explain, split(failed)))
     labelled: dict[str, str | None] = {}
     if found := failed.counterexample:
         labelled = {"call": found.call, **answers(failed)}
         labelled |= {"reproduce": found.reproducer, "replay": found.replay}
     if isinstance(failed, Finding):
         labelled |= {"script": failed.reproducer, "id": failed.id}
-    lines = [
-        f"{label + ':':<11}{text}".replace("\n", "\n" + " " * 11)
-        for label, text in labelled.items()
-        if text
-    ]
-    return visible("\n".join([problem(failed), *lines]))
+    return visible("\n".join([problem(failed), *_labelled(labelled)]))
+
+
+def _labelled(texts: Mapping[str, str | None]) -> list[str]:
+    lines = (f"{label + ':':<11}{text}" for label, text in texts.items() if text)
+    return [line.replace("\n", "\n" + " " * 11) for line in lines]
 
 
 def answers(failed: Check | Finding) -> dict[str, str | None]:
@@ -82,11 +87,27 @@ def accepted(report: Report) -> list[Failure]:
 
 
 def of_checks(result: OperatorResult, checks: Iterable[Check]) -> Iterator[Failure]:
-    """Checks that fail in the same words, as all do if the rule raises, are one failure."""
+    """Yields each fault once, however many checks find it, at the statement that it points at."""
+    places = result.description.places
     failed = [check for check in checks if check.status in ("refuted", "unknown")]
-    for group, _ in _grouped((check, check.status + explain(check)) for check in failed):
-        title = ", ".join(check.name for check in group)
-        yield Failure(group[0].status, result.name, title, result.description.location, group[0])
+    faults = [fault for check in failed for fault in split(check)]
+    # Without the statements' places, as in an audit, only the same words are the same fault.
+    keys = [suspicion(fault, places).fault if places else explain(fault) for fault in faults]
+    for group, _ in _grouped(zip(faults, keys, strict=True)):
+        first = min(group, key=gravity)
+        statements, _, raised_at = suspicion(first, places)
+        suspected = [raised_at] if raised_at else list(filter(None, map(places.get, statements)))
+        place, *others = suspected or [result.description.location]
+        alike = [check.name for check in group if explain(check) == explain(first)]
+        also = dict.fromkeys(check.name for check in group if check.name not in alike)
+        notes = {"also in": ", ".join(also), "or at": ", ".join(others)}
+        yield Failure(first.status, result.name, ", ".join(alike), place, first, notes)
+
+
+def split(check: Check) -> list[Check]:
+    """Returns the check once for each of its counterexamples."""
+    found = check.counterexamples
+    return [replace(check, counterexample=one, further=[]) for one in found] or [check]
 
 
 def of_finding(finding: Finding) -> Failure:
@@ -173,6 +194,21 @@ def caveat(check: Check) -> str:
     count = check.counts.get("discarded")
     parts = check.reason, f"it discarded {counted(count, 'case')}" if count else ""
     return "; ".join(filter(None, parts))
+
+
+def tried(check: Check) -> str:
+    """Returns the largest sizes, the layouts and the dtypes of a fuzz check that passed."""
+    if not check or (coverage := check.coverage) is None:
+        return ""
+    sizes = [f"{name}{largest}" for name, largest in coverage.largest.items() if largest]
+    listed = {"axes up to": sizes, "layouts": coverage.layouts, "dtypes": coverage.dtypes}
+    return "; ".join(f"{label} {', '.join(items)}" for label, items in listed.items() if items)
+
+
+def tried_by_operator(report: Report) -> list[tuple[str, str]]:
+    """Laws on values are left out, since they take the same calls."""
+    checks = ((result.name, check) for result in report.operators for check in result.checks)
+    return [(name, tried(check)) for name, check in checks if check.name == "fuzz" and tried(check)]
 
 
 def left_out(report: Report) -> list[tuple[list[str], str]]:

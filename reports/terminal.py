@@ -12,12 +12,16 @@ from .records import Mutants, OperatorResult, Report
 from .text import counted, one_line
 
 _STYLES = {"passed": "green", "refuted": "bold red", "unknown": "yellow"}
+_MOST_TRIED = 20
+"""For more operators than this, what was tried is left to the files."""
 _WORDS = ("operator", "status", "scope", "")
 
 
 def show_report(report: Report, console: Console) -> None:
     """The verdict comes last, where it stays on the screen."""
     _show_table(console, [_row(report, result) for result in report.operators])
+    if len(tried := summary.tried_by_operator(report)) <= _MOST_TRIED:
+        _show_list(console, "Tried", [f"{name}: {text}" for name, text in tried])
     for title, groups in (
         ("Left out", summary.left_out(report)),
         ("Conventions, which are not findings", summary.conventions(report)),

@@ -10,6 +10,8 @@ from .options import OPTIONS, add_options, read_options
 
 LEFT_OUT = "shapeproof_left_out"
 """The property of a test's report that says what a check which passed did not cover."""
+TRIED = "shapeproof_tried"
+_LEADS = {LEFT_OUT: "passed, but", TRIED: "tried"}
 STDERR = pytest.StashKey[int]()
 """The real standard error, which pytest hides while a test runs."""
 _HOLDS_TESTS = pytest.StashKey[bool]()
@@ -66,5 +68,5 @@ def pytest_runtest_makereport(
 def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter) -> None:
     for report in terminalreporter.stats.get("passed", ()):
         for name, note in getattr(report, "user_properties", ()):
-            if name == LEFT_OUT:
-                terminalreporter.write_line(f"shapeproof: {report.nodeid} passed, but {note}")
+            if name in _LEADS:
+                terminalreporter.write_line(f"shapeproof: {report.nodeid} {_LEADS[name]} {note}")

@@ -13,19 +13,19 @@ import pytest
 from ...ops import Operator
 from ...ops.declaration.signature import suggestion
 from ...reports import Check, Counterexample, Description, OperatorResult, as_json, from_json
-from ...reports.summary import caveat, explain
+from ...reports.summary import caveat, explain, split, tried
+from ...reports.suspects import suspicion
 from ...reports.text import visible
 from ..checks import FUZZ, check_names, check_operator, is_fuzzed, unfinished
 from ..results.description import describe
 from ..results.replays import FORMAT, check_again
-from ..sources.blame import location, place_of
+from ..sources.blame import location, place_of, places_of, statements_of
 from ..sources.modules import operators_of, origin, require_unique
 from ..sources.watchdog import StatementError, watching
-from . import LEFT_OUT, STDERR
+from . import LEFT_OUT, STDERR, TRIED
 from .options import OPTIONS
 from .reporting import Delivery
 
-_ABOUT_THE_RULE = ("satisfiable", "well-formed")
 _MAY_NOT_RUN = ("skip", "skipif", "xfail")
 
 
@@ -136,8 +136,9 @@ class CheckItem(pytest.Function):
             report.longrepr = str(path), line + 1, report.longrepr[2]
         if report.when != "call" or self.result is None:
             return
-        if report.passed and caveat(self.result):
-            report.user_properties.append((LEFT_OUT, visible(caveat(self.result))))
+        notes = {LEFT_OUT: caveat(self.result), TRIED: tried(self.result)}
+        if report.passed:
+            report.user_properties += [(key, visible(note)) for key, note in notes.items() if note]
         if self.config.stash[OPTIONS].out:
             names, reason = check_names(self.operator), "this pytest session did not run it"
             checks = [unfinished(self.operator, name, "unknown", reason) for name in names]
@@ -160,21 +161,16 @@ class CheckItem(pytest.Function):
 
     def _statements(self) -> dict[str, Any]:
         """Returns the functions that the check is about, the likeliest to be at fault first."""
-        stated = {
-            role: function for role, function in vars(self.operator.statements).items() if function
-        }
-        stated["rule"] = self.operator.rule
-        roles = ["kernel" if "kernel" in stated else "compute", "rule"]
-        if self.check in _ABOUT_THE_RULE:
-            roles = ["rule"]
-        for law in (law for law in self.operator.laws if law.name == self.check):
-            stated["law"], roles = law.statement, ["law", "rule"]
-        roles += ["reference"] * (self.check == FUZZ)
-        return {role: stated[role] for role in roles if role in stated}
+        check = unfinished(self.operator, self.check, "unknown", "")
+        faults = split(check if self.result is None else self.result)
+        places, stated = places_of(self.operator), statements_of(self.operator)
+        suspects = [name for fault in faults for name in suspicion(fault, places).statements]
+        names = [*suspects, "rule", *["reference"] * (self.check == FUZZ)]
+        return {name: stated[name] for name in names if name in stated}
 
     def _explanation(self, result: Check, is_earlier: bool) -> str:
-        places = {role: location(function) for role, function in self._statements().items()}
-        lines = [f"{place}: the {role}" for role, place in places.items() if place]
+        places = {name: location(function) for name, function in self._statements().items()}
+        lines = [f"{place}: the {name.split()[0]}" for name, place in places.items() if place]
         if is_earlier:
             lines.append("This call failed in an earlier run, so it was tried first.")
         if result.status == "unknown":

@@ -11,13 +11,13 @@ from ..fuzzing.choices import Choices
 from ..implementations.subjects import guards_of
 from ..judging.outcomes import show_type
 from ..scopes.domain import Domain
-from ..sources.blame import location
+from ..sources.blame import location, places_of
 
 
 def describe(operator: Operator) -> Description:
     declaration = operator.summary, location(operator.rule), dict(operator.signature.describe())
     if (trace := typical_trace(operator)) is None:
-        return Description(*declaration)
+        return Description(*declaration, places=places_of(operator))
     inputs = list(map(repr, trace.arguments))
     attrs = [f"{name}={_shown(value)}" for name, value in trace.structure.attributes]
     outputs = zip(trace.output_names, trace.outputs, strict=True)
@@ -35,6 +35,7 @@ def describe(operator: Operator) -> Description:
         requirements=list(dict.fromkeys(map(str, trace.recording.requirements))),
         guards=guards,
         loop_ir=loops,
+        places=places_of(operator),
     )
 
 

@@ -37,6 +37,18 @@ def location(function: Callable[..., Any]) -> str:
     return "" if found is None else f"{shortened(found[0])}:{found[1]}"
 
 
+def statements_of(operator: ops.Operator) -> dict[str, Any]:
+    """Returns an operator's statements, under names such as "compute" and "law NAME"."""
+    stated = {"rule": operator.rule, **vars(operator.statements)}
+    stated |= {f"schedule {name}": function for name, function in operator.schedules.items()}
+    stated |= {f"law {law.name}": law.statement for law in operator.laws}
+    return {name: function for name, function in stated.items() if function is not None}
+
+
+def places_of(operator: ops.Operator) -> dict[str, str]:
+    return {name: location(function) for name, function in statements_of(operator).items()}
+
+
 def place_of(statement: Any) -> tuple[str, int] | None:
     """Returns the file and line where a function is defined, or where an adapter was made."""
     if code := getattr(inspect.unwrap(statement), "__code__", None):

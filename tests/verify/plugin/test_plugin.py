@@ -235,6 +235,7 @@ def test_a_pass_that_left_something_out_says_so(run):
     result = run("-k", "fuzz", test_x=GOOD.partition("@evens.reference")[0])
     result.assert_outcomes(passed=1)
     result.stdout.fnmatch_lines(["shapeproof: test_x.py::evens::fuzz passed, but *no reference*"])
+    result.stdout.fnmatch_lines(["shapeproof: test_x.py::evens::fuzz tried *dtypes float32"])
     choosy = "def kernel(x):\n if len(x) == 3: raise verify.Unsupported\n return x[::2]\n"
     result = run("-k", "fuzz", test_x=f"{GOOD}{choosy}evens.kernel(kernel)")
     result.stdout.fnmatch_lines(["shapeproof: *fuzz passed, but it discarded * case*"])
