@@ -206,7 +206,7 @@ class Store:
 
 @dataclass(frozen=True)
 class Let:
-    """Evaluate a term now, since the memory that it reads may change."""
+    """Evaluates a term now, since the memory that it reads may change."""
 
     temporary: Named
     value: Term

@@ -106,7 +106,7 @@ def shape_of(buffer: ir.Buffer, numbers: Mapping[str, Any]) -> tuple[int, ...]:
 
 
 def check_limit(name: str, shape: Sequence[int], dtype: DType) -> None:
-    """Enforce exactly the limit that the proofs assume."""
+    """Enforces exactly the limit that the proofs assume."""
     extent = dtype.itemsize
     for size in shape:
         extent *= max(size, 1)

@@ -83,15 +83,15 @@ class Array(Computed):
         control.store(self.buffer, _expressions(self._coordinates(at)), value)
 
     def accumulate(self, at: Any, value: ValueLike) -> None:
-        """Add to an element. Unlike `array[at] += value`, a schedule may change the order."""
+        """Adds to an element. Unlike `array[at] += value`, a schedule may change the order."""
         self[at] = Value(ir.Load(self.buffer, _expressions(self._coordinates(at)))) + value
 
     def fill(self, element: Element) -> None:
-        """Store `element(at)` at each position."""
+        """Stores `element(at)` at each position."""
         self.assign(Computed(self.shape, element))
 
     def assign(self, source: Computed) -> None:
-        """Store each element of `source` at its own position."""
+        """Stores each element of `source` at its own position."""
         with control.loops(source.shape) as at:
             self[at] = source._element(at)
 

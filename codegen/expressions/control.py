@@ -37,7 +37,7 @@ class Builder:
 
     @contextmanager
     def block(self) -> Iterator[list[ir.Statement]]:
-        """Collect what is emitted meanwhile, for the caller to place."""
+        """Collects what is emitted meanwhile, for the caller to place."""
         outer = self.statements, self.locals
         self.statements, self.locals = [], set(self.locals)
         try:
@@ -59,7 +59,7 @@ def builder() -> Builder:
 def trace(
     name: str, buffers: Iterable[ir.Buffer], names: Iterable[str], body: Callable[[], object]
 ) -> ir.Program:
-    """Run `body`, and return what it emitted. `names` are those of the run-time arguments."""
+    """Runs `body`, and returns what it emitted. `names` are those of the run-time arguments."""
     tracing = Builder(set(names), list(buffers))
     tracing.taken.update(buffer.name for buffer in tracing.buffers)
     token = _builder.set(tracing)
@@ -107,7 +107,7 @@ def otherwise() -> Iterator[None]:
 
 
 def guard(condition: ValueLike, message: str, /, **details: Any) -> None:
-    """Refuse the call at run time unless the condition holds: `require`, for tensor values.
+    """Refuses the call at run time unless the condition holds: `require`, for tensor values.
 
     Each detail is a value, a size, or a sequence of them.
     """
@@ -130,7 +130,7 @@ def limit(condition: ValueLike, message: str, /, **details: Any) -> None:
 
 
 def hold(value: Value) -> Value:
-    """Evaluate now and only once, rather than wherever the value is used."""
+    """Evaluates now and only once, rather than wherever the value is used."""
     temporary = ir.Named(builder().name("t"), value.term.dtype)
     builder().emit(ir.Let(temporary, value.term))
     return Value(temporary)
@@ -213,7 +213,7 @@ def reduce(
     shape: Sequence[SizeLike],
     element: Callable[[Sizes], Value],
 ) -> Value:
-    """Fold `element(at)` over every position of `shape`. A schedule may change the order."""
+    """Folds `element(at)` over every position of `shape`. A schedule may change the order."""
     with builder().block() as nest, loops(shape) as at:
         value = element(at)
         total = ir.Buffer(builder().name("v"), value.term.dtype, (), "local")

@@ -67,7 +67,7 @@ class Emitter:
     def call(
         self, result: str, function: str | Register, *operands: Register, flags: str = ""
     ) -> Register:
-        """Call an outside function, by its name or through a pointer."""
+        """Calls an outside function, by its name or through a pointer."""
         if isinstance(function, str):
             types = ", ".join(operand.type for operand in operands)
             self.declarations[f"declare {result} @{function}({types})"] = None
@@ -157,7 +157,7 @@ class Emitter:
         ]
 
     def leave_unless(self, test: Register, status: Callable[[], Register]) -> None:
-        """Return from the function, with what `status` emits, unless a test holds."""
+        """Returns from the function, with what `status` emits, unless a test holds."""
         label = next(self._serial)
         leaving = self._region(lambda: self.line(f"ret {status()}"))
         self.line(f"br {test}, label %stay{label}, label %leave{label}")

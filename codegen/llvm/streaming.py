@@ -43,7 +43,7 @@ def _store_line(code: Emitter, line: Register, pointer: Register) -> None:
 
 
 def prefetch(code: Emitter, pointer: Register, ahead: int = 0) -> None:
-    """Start to fetch the line that is some bytes ahead. No address makes this fault."""
+    """Starts to fetch the line that is some bytes ahead. No address makes this fault."""
     pointer = code.element("i8", pointer, integer(ahead))
     is_write, locality, is_data = (integer(flag, 32) for flag in (0, 3, 1))
     code.call("void", "llvm.prefetch.p0", pointer, is_write, locality, is_data)
@@ -52,7 +52,7 @@ def prefetch(code: Emitter, pointer: Register, ahead: int = 0) -> None:
 def store_vector(
     lowering: ScalarLowering, buffer: ir.Buffer, vector: Register, size: int, pointer: Register
 ) -> None:
-    """Store a vector of `size` bytes, which is one row of a tile."""
+    """Stores a vector of `size` bytes, which is one row of a tile."""
     code, is_large = lowering.code, is_streamed(lowering, buffer)
 
     def ordinary() -> None:

@@ -103,7 +103,7 @@ def _is_column(term: ir.Term, row: Expr, lane: Expr) -> bool:
 
 
 def _transposed(lowering: ScalarLowering, term: ir.Term, rows: ir.Loop, lanes: ir.Loop) -> Register:
-    """Load a square along the rows, and transpose it in registers. Returns its place on the stack.
+    """Loads a square along the rows, transposes it in registers, and returns its stack slot.
 
     With the stores and the edges unrolled too, it would take a second to compile.
     """
@@ -200,7 +200,7 @@ class _Lanes:
                 self._add_up(statement, self._value(term))
 
     def _add_up(self, store: ir.Store, vector: Register) -> None:
-        """Add every lane to one element."""
+        """Adds every lane to one element."""
         code, kind = self.code, self.lowering.type_of(store.buffer.dtype)
         pointer = self.lowering.address(store.buffer, store.coordinates, "writes")
         total = code.load(kind, pointer)

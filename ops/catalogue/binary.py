@@ -28,7 +28,7 @@ def binary(
     compares: bool = False,
     floats: Floats = "exact",
 ) -> Operator:
-    """Declare one. Its `element` is by default the function of its name in `arithmetic`."""
+    """Declares one. Its `element` is by default the function of its name in `arithmetic`."""
 
     def rule(a: Annotated[Tensor, Input(dtypes)], b: Annotated[Tensor, Input(like="a")]) -> Tensor:
         shape = broadcast(a.shape, b.shape)

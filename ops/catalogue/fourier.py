@@ -113,7 +113,7 @@ def _transform(frame: Array, roots: Array) -> None:
 
 
 def _join(frame: Array, joined: Array, roots: Array, radix: Value, stride: Value) -> None:
-    """Join each `radix` interleaved transforms into one, whose samples are `stride` apart."""
+    """Joins each `radix` interleaved transforms into one, whose samples are `stride` apart."""
     size = frame.shape[0]
     with loop(size) as row:
         offset = arithmetic.mod(row, stride)

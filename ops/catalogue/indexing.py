@@ -42,7 +42,7 @@ def require_same_rank(left: Sizes, right: Sizes) -> None:
 def require_off_axis(
     data: Tensor, shape: Sizes, axis: int, fits: Callable[[Size, Size], Condition], message: str
 ) -> None:
-    """Require the rank of `data`, and `fits(size, the size of data)` on every axis but one."""
+    """Requires the rank of `data`, and `fits(size, the size of data)` on every axis but one."""
 
     def check(size: Size, own: Size, is_axis: Condition) -> None:
         require(is_axis | fits(size, own), message, shape=shape, data=data.shape)

@@ -68,7 +68,7 @@ def holds_slabs(tensor: Tensor, points: Sizes, data: Tensor, indexed: Size) -> C
 
 
 def refusals(declared: Operator, calls: Sequence[Sequence[Data]], **attrs: Any) -> list[Data]:
-    """For a law on values: which of the calls `infer` refuses, and which `run` does."""
+    """Tells a law on values which of the calls `infer` refuses, and which `run` does."""
 
     def is_refused(apply: Callable[..., object], inputs: Sequence[Data]) -> bool:
         with suppress(ShapeError):

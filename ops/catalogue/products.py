@@ -14,7 +14,7 @@ def matrix_product(
     trans_right: bool = False,
     scale: Value | None = None,
 ) -> None:
-    """Store `scale * left @ right` in `out`. All have rank >= 2, and the batch axes broadcast."""
+    """Stores `scale * left @ right` in `out`. All have rank >= 2, and the batch axes broadcast."""
 
     def read(matrices: Array, is_transposed: bool, batch: Sizes, row: Size, column: Size) -> Value:
         own = unbroadcast(matrices.shape[:-2], batch)
@@ -30,7 +30,7 @@ def matrix_product(
 
 
 def three_ways(declared: Operator) -> Operator:
-    """Give a matrix product its schedules. The third way is "plain", which every operator has."""
+    """Gives a matrix product its schedules. The third way is "plain", which every operator has."""
     declared.schedule("packed")(recipes.packed_product)
     declared.schedule("blas")(recipes.blas_product)
     return declared

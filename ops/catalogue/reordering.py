@@ -70,7 +70,7 @@ def _(data: Data, *, axes: list[int] | None) -> Data:
 
 
 def reverses(declared: Operator) -> Operator:
-    """Complete an operator that reverses its `axis`, be that one or a list."""
+    """Completes an operator that reverses its `axis`, be that one or a list."""
 
     @declared.compute
     def _(out: Array, data: Array, *, axis: int | Sequence[int]) -> Computed:

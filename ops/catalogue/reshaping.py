@@ -36,7 +36,7 @@ Codes = Annotated[Sequence[Size | int], Integers(low=1, codes=range(COPY, SPLIT 
 def reshaped(
     shape: Sizes, newshape: Sequence[Size | int], allowzero: bool = False, positive: bool = False
 ) -> Sizes:
-    """Read reshape codes against a shape. A code is a plain int, and a literal is a `Size`.
+    """Reads reshape codes against a shape. A code is a plain int, and a literal is a `Size`.
 
     `positive` says that no literal can be 0.
     """

@@ -95,7 +95,7 @@ def unique(
 
 
 def _first_appearances(data: Array, order: Array) -> Array:
-    """For each element, the first position with its value. A stable sort puts that at the front."""
+    """Returns the first position of each element's value. A stable sort puts that at the front."""
     (size,) = data.shape
     firsts, first = scratch([size], "int32"), Local(np.int32(0))
     with loop(size) as step:

@@ -16,7 +16,7 @@ def sorted_positions(data: Array) -> Array:
 
 
 def _merge_runs(data: Array, order: Array, merged: Array, width: Value) -> None:
-    """Merge each two neighbouring runs of `width` sorted positions into one."""
+    """Merges each two neighbouring runs of `width` sorted positions into one."""
     (size,) = data.shape
     left, middle, right, end = (Local(0) for _ in range(4))
 

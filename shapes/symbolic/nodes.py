@@ -230,7 +230,7 @@ CANONICAL = cmp_to_key(sympy.Basic.compare)
 
 
 def _leading(text: str) -> str:
-    """Bracket a leading minus, which SymPy would move out of the node when printing a sum."""
+    """Brackets a leading minus, which SymPy would move out of the node when printing a sum."""
     return f"({text})" if text.startswith("-") else text
 
 
@@ -273,7 +273,7 @@ def names_in(expression: Expr) -> frozenset[str]:
 
 
 def substitute(expression: Expr, values: Mapping[str, Expr]) -> Expr:
-    """Replace symbols by name, all at once."""
+    """Replaces symbols by name, all at once."""
     used = tuple((name, values[name]) for name in names_in(expression) if name in values)
     return _substitute(expression, used) if used else expression
 

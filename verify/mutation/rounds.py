@@ -85,7 +85,7 @@ class MutationRun:
         ]
 
     def _note(self, change: Change, job: MutationJob, result: MutantResult | None) -> Mutant | None:
-        """Record what one operator made of a change. Returns the mutant, if that settles it."""
+        """Records what one operator made of a change. Returns the mutant, if that settles it."""
         users, results = self._users[change], self._results[change]
         if result is None:
             del users[job.operator]

@@ -55,7 +55,7 @@ def _(out: Tensor, x: Tensor, index: Tensor, *, axis: int) -> Iterator[Condition
 
 
 def _spread(index: Data, shape: tuple[int, ...], axis: int) -> Data:
-    """For references: the index at each position, in `shape` but for its own size on the axis."""
+    """Gives references the index at each position of `shape`, with its own size on the axis."""
     expect(index.ndim in (1, len(shape)), "bad rank")
     if index.ndim == 1:
         index = np.expand_dims(index, [other for other in range(len(shape)) if other != axis])

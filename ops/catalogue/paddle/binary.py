@@ -50,7 +50,7 @@ Offset = Annotated[int, Enumerated(_offsets, "axis from -1 to 1 at equal ranks")
 
 
 def _lined_up(x: Sizes, y: Sizes, axis: int) -> list[Sizes]:
-    """Both shapes, with 1s behind the shorter, so that they broadcast as usual."""
+    """Returns both shapes, with 1s behind the shorter, so that they broadcast as usual."""
     gap = abs(len(x) - len(y))
     behind = (Size(1),) * (gap - axis if axis >= 0 else -1 - axis) if gap else ()
     return [shape + behind if len(shape) < max(len(x), len(y)) else shape for shape in (x, y)]
