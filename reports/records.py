@@ -43,6 +43,8 @@ class Counterexample:
     """The path of the file that `verify-ops replay` takes, if one was written."""
     absent: list[int] = field(default_factory=list)
     """The positions of the arguments that are None. They have no shape, dtype or values."""
+    layouts: list[str] = field(default_factory=list)
+    """How each input lies in memory, such as "transposed", unless all are dense."""
 
     @property
     def inputs(self) -> list[Any] | None:
@@ -50,16 +52,21 @@ class Counterexample:
         import ml_dtypes  # noqa: F401  # it gives NumPy the names of bfloat16 and the like
         import numpy as np  # rendering a report needs neither
 
+        from .layouts import laid_out
+
         if self.values is None:
             return None
         dtypes = ("O" if dtype == "string" else dtype for dtype in self.dtypes)
         parts = zip(self.values, dtypes, self.shapes, strict=True)
         arrays = [np.resize(np.array(values, dtype), shape) for values, dtype, shape in parts]
+        arrays[: len(self.layouts)] = map(laid_out, arrays, self.layouts)
         return self._with_absent(arrays)
 
     @property
     def call(self) -> str:
         types = [f"{dtype}{shape}" for dtype, shape in zip(self.dtypes, self.shapes, strict=True)]
+        for position, layout in enumerate(self.layouts[: len(types)]):
+            types[position] += f" {layout}" * (layout != "dense")
         attrs = [f"{name}={value!r}" for name, value in self.attrs.items()]
         return f"{self.operator}({', '.join([*map(str, self._with_absent(types)), *attrs])})"
 

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from traceback import walk_stack
 from typing import Any, Literal, TypeVar, overload
 
@@ -55,6 +55,7 @@ class Statements:
     kernel: Any = None
     reference: Callable[..., Any] | None = None
     values: Callable[..., Any] | None = None
+    reference_validates: bool = True
 
 
 class Operator:
@@ -113,12 +114,19 @@ class Operator:
 
         return add
 
-    def reference(self, function: Function) -> Function:
+    @overload
+    def reference(self, function: Function, *, validates: bool = True) -> Function: ...
+    @overload
+    def reference(self, *, validates: bool) -> Callable[[Function], Function]: ...
+    def reference(self, function: Any = None, *, validates: bool = True) -> Any:
         """`function(*arrays)` gives the answer in plain NumPy, or raises to refuse the call.
 
         It gets the attributes as the caller wrote them, and must check their ranges itself.
+        With `validates=False`, it gets only the calls that the rule accepts.
         """
-        self._state(reference=function)
+        if function is None:
+            return partial(self.reference, validates=validates)
+        self._state(reference=function, reference_validates=validates)
         return function
 
     def values(self, function: Function) -> Function:

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from math import inf
 from numbers import Integral
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Annotated, Any
 
 from numpy.typing import NDArray
@@ -88,6 +90,8 @@ class Input:
     """The range of the elements that the fuzzer gives it, with both ends. No proof assumes it."""
     sizes: Sequence[int] = ()
     """Sizes that the fuzzer tries on each of its axes, besides its own."""
+    contiguous: bool = field(default=False, kw_only=True)
+    """Whether callers promise a kernel that it is dense and row-major."""
 
     def __post_init__(self) -> None:
         listed = self.dtypes if isinstance(self.dtypes, list | tuple) else [self.dtypes]

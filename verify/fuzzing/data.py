@@ -41,12 +41,16 @@ class Example:
     """Whether it only asks the rule and the reference to agree. It does not count as a case."""
     error: str = ""
     """What the operator's `values` function raised, if it did."""
+    layouts: tuple[str, ...] = ()
+    """How each input lies in memory in two more runs. The arrays here are dense all the same."""
+    is_aliased: bool = False
+    """Whether it is past 2^31 elements. Each array is then the one value that fills its input."""
 
     @property
     def digest(self) -> int:
         """Examples that differ have different digests, within one process."""
         elements = (array.tobytes() for array in self.arrays)
-        return hash((repr(self.call), self.optimised, self.schedule, *elements))
+        return hash((repr(self.call), self.optimised, self.schedule, self.layouts, *elements))
 
     @property
     def arguments(self) -> list[Data | None]:

@@ -1,6 +1,7 @@
 """Asking implementations from outside their sandbox, where a crash is just another outcome."""
 
 import re
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -34,6 +35,7 @@ class Harness(Sandbox):
         self._implementations = {id(member): member for member in implementations}
         self.setbacks: list[str] = []
         """The cause of each time that the sandbox was in trouble."""
+        self.seconds_spent = 0.0
         self._have_returned: set[int] = set()
         self._need_new_thread: set[int] = set()
         self._is_inside = False
@@ -111,6 +113,7 @@ class Harness(Sandbox):
             return Outcome(role, shortage=str(error))
         except Fault as fault:
             return Outcome(role, fault=fault)
+        self.seconds_spent += outcome.seconds
         has_given_up = self.has_lost_threads and _GIVING_UP.search(outcome.refusal or "")
         return Outcome(role, shortage=LOST_THREADS) if has_given_up else outcome
 
@@ -120,4 +123,6 @@ class Harness(Sandbox):
             return list(map(self._batch, request))
         asked = self._implementations[key]
         method = partial(asked.run, self._operator) if len(request) > 1 else asked.infer
-        return on_new_thread(method, *request) if needs_new_thread else method(*request)
+        started = time.process_time()
+        outcome = on_new_thread(method, *request) if needs_new_thread else method(*request)
+        return replace(outcome, seconds=time.process_time() - started)

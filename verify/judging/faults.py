@@ -17,6 +17,7 @@ class FaultKind(StrEnum):
     WRONG_SHAPE = "wrong shape"
     WRONG_DTYPE = "wrong dtype"
     WRONG_VALUE = "wrong value"
+    LAYOUT = "depends on layout"
     REFUSED = "valid call refused"
     ACCEPTED = "invalid call accepted"
     DISAGREES = "inference disagrees with the kernel"

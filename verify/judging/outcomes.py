@@ -33,6 +33,9 @@ class Outcome:
     """Whether the refusal is an exception that no author means as one, such as a NameError."""
     shortage: str = ""
     """What it lacked, if it had to pass over the call: memory, or a sandbox that works."""
+    excuse: str = ""
+    """Why it passed over the call, if a pass should say so."""
+    seconds: float = 0.0
 
     @cached_property
     def types(self) -> Sequence[OutputType] | None:
@@ -85,6 +88,12 @@ class Verdict:
     """Whether the rule accepts the call when it does not know the values."""
     kernel: Outcome | None = None
     reference: Outcome | None = None
+    layouts: list[str] = field(default_factory=list)
+    """Those that the kernel was given its inputs in, besides dense."""
+    left_out: str = ""
+    """What a pass must say that it did not try, such as a size that an argument cannot hold."""
+    seconds: float = 0.0
+    """The CPU time of all the runs that returned."""
 
     @property
     def wanted(self) -> list[Data] | None:

@@ -70,11 +70,12 @@ class Trial:
         return "" if has_kernel else "there is no kernel, so only the rule was checked"
 
     def judge(self, example: Example) -> Verdict:
-        verdict = Verdict()
+        verdict, before = Verdict(), self._harness.seconds_spent
         try:
             self._judge(example, verdict)
         except Fault as fault:
             verdict.fault = fault
+        verdict.seconds = self._harness.seconds_spent - before
         is_counted = verdict.fault or not example.is_about_validity
         return verdict if is_counted else Verdict(doubt=verdict.doubt)
 
@@ -115,7 +116,8 @@ class Trial:
             verdict.discarded = "its output is too large"
             return None
         reference = Outcome()
-        if self._reference is not None:
+        is_asked = exact is not None or self.operator.statements.reference_validates
+        if self._reference is not None and is_asked:
             reference = self._harness.run(self._reference, example, max(self.seconds, 2.0))
             verdict.reference = reference
             if exact is not None:
