@@ -32,21 +32,23 @@ class Prober:
         self._is_costly, self._hangs = False, 0
 
     def probe(
-        self, rule: TracedRule, seeds: Iterable[Mapping[str, int]], count: int
+        self, rule: TracedRule, seeds: Iterable[Mapping[str, int]], count: int, valid_only: bool
     ) -> Iterator[ShapeTrial]:
         """Yields the faults of small calls, and then of some with a number or two made large."""
         modest = [seed for seed in seeds if all(abs(x) <= _RUNGS[0] for x in seed.values())]
         drawn = [*modest[:count], *(self._draw(rule) for _ in range(count))]
         distinct, self._hangs = {tuple(model.values()): model for model in drawn}.values(), 0
         small = [self._try(rule, model) for model in distinct if self._hangs < _MOST_HANGS]
+        small = [trial for trial in small if trial.expected.accepts or not valid_only]
         yield from map(self._shrunk, _smallest_faults(small))
-        if not rule.inputs.names or self._hangs or any(trial.fault for trial in small):
+        if not (small and rule.inputs.names) or self._hangs or any(trial.fault for trial in small):
             return
         valid = [trial for trial in small if trial.expected.accepts]
         large: list[ShapeTrial] = []
         for _ in range(count if valid else count // 4):
             base = self.random.choice(self.random.choice([small, *[valid] * 3 * bool(valid)]))
             large += self._enlarged(rule, base.model)
+        large = [trial for trial in large if trial.expected.accepts or not valid_only]
         yield from map(self._shrunk, _smallest_faults(large))
 
     def _draw(self, rule: TracedRule) -> dict[str, int]:

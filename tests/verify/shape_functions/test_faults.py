@@ -9,7 +9,9 @@ from math import prod
 import pytest
 
 from shapeproof import ops, shapes
+from shapeproof.verify.scopes.domain import Domain
 from shapeproof.verify.shape_functions import check_shape_fn
+from shapeproof.verify.shape_functions.search import PathSearch
 
 
 def broadcast(a, b, mistake=None):
@@ -226,9 +228,8 @@ def by_the_rule(name, inputs, dtypes, attrs):
 )
 def test_a_mistake_is_refuted_at_its_smallest(name, mistake, pins, kind, smallest):
     faulty = partial(FUNCTIONS[name], mistake)
-    result = check_shape_fn(name, faulty, attrs=pins)
-    assert result.status == "refuted"
-    found = result.counterexample
+    search = PathSearch(Domain.of(ops.get(name), 3, attrs=pins), faulty)
+    found = next(search.faults()).counterexample()
     assert (found.kind, sorted(found.shapes)) == (kind, smallest)
     assert pins.items() <= found.attrs.items()
     right = answer(by_the_rule, name, found.shapes, found.dtypes, found.attrs)
@@ -262,6 +263,35 @@ def test_the_correction_is_proved(name, max_rank, pins):
     assert result.scope.startswith(f"rank <= {max_rank}")
 
 
+def unguarded(a, b):
+    pairs = zip_longest(a[::-1], b[::-1], fillvalue=1)
+    return [other if one == 1 else one for one, other in pairs][::-1]
+
+
+def test_each_kind_is_reported_once_and_the_wrong_shape_first():
+    def faulty(a, b):
+        assert a or b
+        return b if len(a) == 2 else unguarded(a, b)
+
+    result = check_shape_fn("add", faulty, max_rank=2)
+    assert [found.kind for found in result.counterexamples] == [WRONG, REFUSES, ACCEPTS]
+    assert result.reason == result.counterexample.problem
+    limited = check_shape_fn("add", faulty, max_rank=2, valid_only=True)
+    assert [found.kind for found in limited.counterexamples] == [WRONG, REFUSES]
+
+
+def test_a_function_for_valid_calls_may_do_anything_with_the_others():
+    def opaque(a, b):
+        if a and b and a[-1] != b[-1] and 1 not in (a[-1], b[-1]):
+            return [a[-1] / 3]
+        return unguarded(a, b)
+
+    assert check_shape_fn("add", unguarded, max_rank=1).counterexample.kind == ACCEPTS
+    for function in (unguarded, opaque):
+        result = check_shape_fn("add", function, max_rank=2, valid_only=True)
+        assert (result.status, result.scope) == ("proved", "rank <= 2; valid calls only")
+
+
 def paddle_reshape(x, shape):
     """The -1 stays in the product, so Paddle divides two negative numbers."""
     out = [size or x[at] for at, size in enumerate(shape)]
@@ -289,8 +319,8 @@ def test_axes_in_any_order_and_lists_of_any_length_are_both_tried(mistake):
             begin = begin[: len(axes)]
         return strided_slice(None, data, begin, end, axes=axes, **rest)
 
-    found = check_shape_fn("strided_slice", faulty, attrs={"strides": None, "slice_mode": "end"})
-    assert len(found.counterexample.attrs["axes"]) == 2
+    domain = Domain.of(ops.get("strided_slice"), 3, attrs={"strides": None, "slice_mode": "end"})
+    assert len(next(PathSearch(domain, faulty).faults()).call.attrs["axes"]) == 2
 
 
 def test_a_garbage_collection_is_no_part_of_the_function():
