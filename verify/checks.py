@@ -12,10 +12,11 @@ from ..ops import Operator
 from ..ops.calls import Call
 from ..ops.declaration.operator import PROOFS, declared
 from ..ops.declaration.signature import suggestion
+from ..ops.declaration.tensor import as_fuzzed_sizes
 from ..reports.records import Check, Counterexample, Description, Marked, OperatorResult, Status
 from ..shapes import ShapeError
 from .fuzzing.calls import Generator, extent
-from .fuzzing.campaign import Campaign, FailingExample
+from .fuzzing.campaign import Campaign
 from .fuzzing.choices import Choices
 from .fuzzing.data import LARGE, Example, fill
 from .implementations.subjects import Subject, as_subject
@@ -92,16 +93,20 @@ def check_kernel(
     max_rank: int = 4,
     seed: int = 0,
     profile: str | Profile = "default",
+    valid_only: bool = False,
+    sizes: Iterable[int] = (),
 ) -> Check:
     """Fuzz `kernel(*arrays, **attrs)` against an operator. It refuses a call by raising.
 
-    `dtypes` restricts the data inputs, and `attrs` pins attributes.
+    `dtypes` restricts the data inputs, and `attrs` pins attributes. `valid_only` leaves out the
+    calls that the operator refuses, and `sizes` are tried on every axis, besides the usual ones.
     """
     domain = Domain.of(find(operator), max_rank, dtypes, attrs)
     forget_traces(domain.operator)
     name = ADAPTER if isinstance(kernel, Subject) else getattr(kernel, "__name__", "")
-    with Trial(domain.operator, as_subject(kernel, validates=True)) as trial:
-        campaign = Campaign(domain, trial, profile_named(profile), seed)
+    with Trial(domain.operator, as_subject(kernel, validates=not valid_only)) as trial:
+        effort, added = profile_named(profile), as_fuzzed_sizes(sizes)
+        campaign = Campaign(domain, trial, effort, seed, valid_only=valid_only, sizes=added)
         return _conclude(FUZZ, campaign, name if name.isidentifier() else "kernel")
 
 
@@ -179,28 +184,19 @@ def _explained(operator: Operator, proof: CaseProof) -> Counterexample:
 def _conclude(name: str, campaign: Campaign, function: str | None = None) -> Check:
     domain, tally = campaign.domain, campaign.tally
     last = LastFailure(domain, name, function)
-    last.store(found := _counterexample(campaign, last, function))
+    faults = [from_trial(domain.operator, *x, function) for x in campaign.faults(last.load())]
+    last.store(found := next(iter(faults), None))
     doubt = "" if found else domain.doubt() or tally.shortfall(campaign.profile.cases)
     status: Status = "refuted" if found else "unknown" if doubt else "passed"
     left_out = "; ".join(filter(None, [campaign.trial.left_out, "" if found else tally.left_out()]))
     counts = {key: tally.counts[key] for key in ("compared", "discarded")}
     details = doubt or left_out, tally.cases, found, counts, tally.coverage()
-    return Check("fuzz", name, status, domain.rank_scope(), *details)
+    return Check("fuzz", name, status, _scope(campaign), *details, further=faults[1:])
 
 
-def _counterexample(
-    campaign: Campaign, last: LastFailure, function: str | None
-) -> Counterexample | None:
-    operator, again = campaign.domain.operator, []
-    if stored := last.load():
-        example, verdict = campaign.retried(stored[0])
-        if verdict.fault is not None:
-            if verdict.fault.problem in stored[1].problem:
-                campaign.tally.add(example, verdict)
-                return from_trial(operator, example, verdict, function)
-            # It now fails in another way, of which it need not be the smallest example.
-            again = [FailingExample(example, verdict.fault)]
-    for failure in chain(campaign.failures(shrinks=True), again):
-        if smallest := campaign.minimised(failure):
-            return from_trial(operator, *smallest, function)
-    return None
+def _scope(campaign: Campaign) -> str:
+    domain, modes = campaign.domain, campaign.tally.compared_modes
+    higher = (
+        f"rank <= {x} with {mode}" for mode, x in domain.mode_ranks.items() if x and modes[mode]
+    )
+    return "; ".join([domain.rank_scope(), *higher, *["valid calls only"] * campaign.valid_only])

@@ -120,13 +120,18 @@ class Generator:
         is_ready = not wanted and self._accepts(call, is_full)
         return call if is_ready else self.meeting(call, wanted, is_full)
 
-    def meeting(self, call: Call, wanted: Sequence[Expr], is_full: bool = True) -> Call | None:
-        """Returns a valid call of the same structure that meets conditions on its numbers."""
+    def meeting(
+        self, call: Call, wanted: Sequence[Expr], is_full: bool = True, held: Iterable[str] = ()
+    ) -> Call | None:
+        """Returns a valid call of the same structure that meets conditions on its numbers.
+
+        The numbers that are named in `held` stay as they are.
+        """
         if (trace := self.trace(call)) is None or trace.refusal is not None:
             return None
         stated = [requirement.condition for requirement in trace.recording.requirements]
         full = [AtMost(1, size) for shape in _known_shapes(trace) for size in shape if is_full]
-        found = self.fit(call, trace, [*wanted, *stated, *full])
+        found = self.fit(call, trace, [*wanted, *stated, *full], held)
         return found if found and self._accepts(found, is_full) else None
 
     def with_an_extreme(self, call: Call, pick: Choices) -> Call | None:
@@ -137,14 +142,16 @@ class Generator:
         changed = self.with_numbers(call, {pick(names): pick([INT64_MAX, INT64_MAX, INT64_MIN])})
         return changed if self.is_full(changed) else None
 
-    def fit(self, call: Call, trace: Trace, wanted: Sequence[Expr]) -> Call | None:
+    def fit(
+        self, call: Call, trace: Trace, wanted: Sequence[Expr], held: Iterable[str] = ()
+    ) -> Call | None:
         """Returns the call with its numbers moved to meet conditions on its trace's symbols."""
         structure, numbers = call.split(self.signature)
         signs = [AtMost(0, size) for size in self.sizes_of(call)]
         conditions = [*signs, *trace.recording.decisions, *wanted]
         conditions = [part for part in conditions if names_in(part) <= numbers.keys()]
         caps = [_cap(shape, self.most_elements) for shape in _known_shapes(trace)]
-        found = fit(conditions, numbers, self._pinned, caps)
+        found = fit(conditions, numbers, self._pinned.union(held), caps)
         integers = (number for number in (found or {}).values() if isinstance(number, int))
         if found is None or not all(INT64_MIN <= number <= INT64_MAX for number in integers):
             return None
@@ -181,6 +188,13 @@ class Generator:
             return error.requirement if isinstance(error, ShapeError) else None
         return None
 
+    def accepts(self, call: Call) -> bool:
+        return self._shapes(call) is not None
+
+    def is_modest(self, call: Call) -> bool:
+        """Returns whether no number of an attribute is near an end of its type."""
+        return call == self._clamped(call)
+
     def is_small(self, call: Call) -> bool:
         shapes = self._shapes(call) or call.shapes
         return all(extent(shape) <= self.most_elements for shape in shapes)
@@ -195,7 +209,7 @@ class Generator:
             return False
         # With an empty tensor an extreme count is valid, but costs most kernels for ever.
         is_empty = any(0 in shape for shape in shapes)
-        return not is_empty or not (is_full or call != self._clamped(call))
+        return not is_empty or not (is_full or not self.is_modest(call))
 
     def _shapes(self, call: Call) -> list[tuple[int, ...]] | None:
         """Returns the inputs' and outputs', less sizes that depend on values; None if refused."""

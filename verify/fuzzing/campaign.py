@@ -1,6 +1,7 @@
 """One fuzz check: the examples that Hypothesis draws, then the directed ones."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain, count, takewhile
 from typing import NamedTuple
@@ -12,16 +13,20 @@ from ..scopes.domain import Domain
 from ..scopes.profiles import Profile
 from .calls import Generator
 from .choices import Choices
-from .data import LARGE, Example
+from .data import Example
 from .directed import DirectedCases
 from .schedules import first_fault
 from .search import Examples, search
 from .shrinking import Shrinker
-from .tally import Tally
+from .tally import Tally, is_refused
+from .work import TOO_SLOW, WorkLimit
 
 _SHRINKING_SECONDS, _CONFIRMING_SECONDS = 0.25, 6.0
 _LONGEST_RUN = 500
 """Hypothesis remembers every example of a run, so a long campaign is several."""
+_REPEAT_COSTS: dict[str, int] = {FaultKind.HANG: 12, FaultKind.CRASH: 1}
+_MOST_REPEATS = 100
+"""Each of these costs a new sandbox, so calls that only fail again in that way are given up."""
 
 
 class FailingExample(NamedTuple):
@@ -29,13 +34,57 @@ class FailingExample(NamedTuple):
     fault: Fault
     is_shrunk: bool = False
     """Whether Hypothesis drew it, and has shrunk its draws."""
+    is_invalid: bool = False
 
 
 class Campaign:
-    def __init__(self, domain: Domain, trial: Trial, profile: Profile, seed: int) -> None:
+    def __init__(
+        self,
+        domain: Domain,
+        trial: Trial,
+        profile: Profile,
+        seed: int,
+        *,
+        valid_only: bool = False,
+        sizes: Sequence[int] = (),
+    ) -> None:
+        """`sizes` are tried on every axis, besides the usual ones."""
         self.domain, self.trial, self.profile = domain, trial, profile
+        self.valid_only, self._sizes = valid_only, sizes
         self.generator, self.tally = Generator(domain), Tally(domain)
-        self._examples, self._seed = Examples(self.generator), f"{domain.operator.name} {seed}"
+        self._examples = Examples(self.generator, valid_only or None)
+        self._seed, self._work = f"{domain.operator.name} {seed}", WorkLimit(self.generator, trial)
+        self._known: set[tuple[str, bool]] = set()
+        """The kinds of fault that are no longer sought, and whether that is on invalid calls."""
+        self._repeats: Counter[bool] = Counter()
+        """What they have cost since, on calls whose shapes are valid and on the others."""
+
+    def faults(self, earlier: tuple[Example, str] | None = None) -> list[tuple[Example, Verdict]]:
+        """Returns the smallest example of each kind of fault, those on valid calls first.
+
+        `earlier` is the counterexample of an earlier run, with its problem.
+        """
+        found, again = [], []
+        with self._allowing(_CONFIRMING_SECONDS):
+            example, verdict = first_fault(self.trial, earlier[0]) if earlier else (None, Verdict())
+        with self._allowing(self.trial.seconds):
+            if earlier and example and verdict.fault and self._is_counted(verdict):
+                failure = FailingExample(example, verdict.fault, False, is_refused(verdict))
+                if verdict.fault.problem in earlier[1]:
+                    self.tally.add(example, verdict)
+                    found.append((example, verdict))
+                    self._stop_seeking(failure)
+                else:  # it now fails in another way, of which it need not be the smallest example
+                    again.append(failure)
+            for failure in chain(self.failures(shrinks=True), again):
+                is_new = (failure.fault.kind, failure.is_invalid) not in self._known
+                if is_new and (smallest := self._minimised(failure)):
+                    found.append(smallest)
+                    self._stop_seeking(failure)
+        kinds: dict[str | None, tuple[Example, Verdict]] = {}
+        for example, verdict in sorted(found, key=lambda pair: _precedence(pair[1])):
+            kinds.setdefault(verdict.fault and verdict.fault.kind, (example, verdict))
+        return list(kinds.values())
 
     def failures(self, shrinks: bool = False) -> Iterator[FailingExample]:
         """Yields each example that fails. With `shrinks`, Hypothesis shrinks those that it drew."""
@@ -48,12 +97,19 @@ class Campaign:
             elif left <= _LONGEST_RUN or len(seen) == before:
                 break
         directed = DirectedCases(self.generator, self.trial, self.tally, self.profile, self._seed)
-        for stage in chain(directed.stages() if self.profile.is_directed else (), [self._top_up()]):
-            yield from self._judged(stage)
+        stages = directed.stages(self._sizes) if self.profile.is_directed else ()
+        for stage in chain(stages, [self._top_up()]):
+            if self._repeats[True] < _MOST_REPEATS:
+                yield from self._judged(stage)
 
-    def minimised(self, failure: FailingExample) -> tuple[Example, Verdict] | None:
+    def _stop_seeking(self, failure: FailingExample) -> None:
+        self._known.add((failure.fault.kind, failure.is_invalid))
+        if failure.fault.kind == FaultKind.HANG and not failure.is_invalid:
+            self.trial.seconds = min(self.trial.seconds, _SHRINKING_SECONDS)
+
+    def _minimised(self, failure: FailingExample) -> tuple[Example, Verdict] | None:
         """Returns the smallest form of a failure, run once more. If that passes, it is a doubt."""
-        shrinker = Shrinker(self.generator, failure.example, self._has(failure.fault))
+        shrinker = Shrinker(self.generator, failure.example, self._has(failure))
         smallest = shrinker.shrink(failure.is_shrunk)
         for example in [smallest] if smallest is failure.example else [smallest, failure.example]:
             with self._allowing(_CONFIRMING_SECONDS):
@@ -64,38 +120,52 @@ class Campaign:
             self.tally.doubts.append(f"a failure did not come back when run again: {failure.fault}")
         return None
 
-    def retried(self, example: Example) -> tuple[Example, Verdict]:
-        """Returns the verdict on an earlier run's failure, in whichever build still shows it."""
-        with self._allowing(_CONFIRMING_SECONDS):
-            return first_fault(self.trial, example)
-
     def _draw(self, seed: str, most: int, seen: set[int], shrinks: bool) -> FailingExample | None:
         """One run of Hypothesis. The examples that it tries while it shrinks are not counted."""
-        found: list[tuple[Fault, Callable[[Example], bool]]] = []
+        found: list[tuple[FailingExample, Callable[[Example], bool]]] = []
 
         def fails(example: Example) -> bool:
             if found:
                 return found[0][1](example)
             if (digest := example.digest) not in seen:
                 seen.add(digest)
-                found.extend((x.fault, self._has(x.fault, digest)) for x in self._judged([example]))
+                found.extend((x, self._has(x, x.example.digest)) for x in self._judged([example]))
             return bool(found)
 
         example = search(self._examples, fails, seed, most, shrinks)
-        return None if example is None else FailingExample(example, found[0][0], shrinks)
+        return None if example is None else found[0][0]._replace(example=example, is_shrunk=shrinks)
 
     def _judged(self, examples: Iterable[Example]) -> Iterator[FailingExample]:
-        for example, verdict in self.trial.judge_all(examples):
-            sizes = (array.size for array in (*example.arrays, *(verdict.wanted or ())))
-            if (
-                verdict.fault
-                and verdict.fault.kind == FaultKind.HANG
-                and max(sizes, default=0) > LARGE
-            ):
-                verdict = Verdict(discarded="a large call took too long")  # slow is not wrong
-            self.tally.add(example, verdict)
+        for example, verdict in self.trial.judge_all(filter(self._is_worth_judging, examples)):
+            if verdict.fault and not self._is_counted(verdict):
+                continue
+            if verdict.fault and (verdict.fault.kind, is_refused(verdict)) in self._known:
+                self._repeats[verdict.fits_by_shapes] += _REPEAT_COSTS.get(verdict.fault.kind, 0)
+                self.tally.add(example, verdict)
+                continue
+            example, verdict = self._work.settled(example, verdict)
+            self._add(example, verdict)
             if verdict.fault is not None:
-                yield FailingExample(example, verdict.fault)
+                yield FailingExample(example, verdict.fault, False, is_refused(verdict))
+
+    def _add(self, example: Example, verdict: Verdict) -> None:
+        self.tally.add(example, verdict)
+        if verdict.discarded == TOO_SLOW:
+            self.tally.omit("some calls were left out, since they are too much work")
+
+    def _is_worth_judging(self, example: Example) -> bool:
+        if self._repeats[True] >= _MOST_REPEATS:
+            return False
+        wants_valid = self.valid_only or self._repeats[False] >= _MOST_REPEATS
+        if wants_valid and not self.generator.accepts(example.call):
+            return False
+        if not (is_allowed := example.is_aliased or self._work.allows(example.call)):
+            self._add(example, Verdict(discarded=TOO_SLOW))
+        return is_allowed
+
+    def _is_counted(self, verdict: Verdict) -> bool:
+        """A call may prove invalid by its values, and only after the kernel has had it."""
+        return not (self.valid_only and is_refused(verdict) and verdict.kernel is not None)
 
     def _top_up(self) -> Iterator[Example]:
         """Yields more examples in place of those that were discarded, or drawn twice."""
@@ -103,16 +173,20 @@ class Campaign:
         iterations = takewhile(lambda _: self.tally.cases < wanted, range(wanted))
         return filter(None, (self._examples.draw_with(pick) for _ in iterations))
 
-    def _has(self, fault: Fault, *failing: int) -> Callable[[Example], bool]:
-        """Returns a test for that kind of fault. It judges no example twice."""
-        known = dict.fromkeys(failing, True)
-        seconds = _SHRINKING_SECONDS if fault.kind == FaultKind.HANG else self.trial.seconds
+    def _has(self, failure: FailingExample, *failing: int) -> Callable[[Example], bool]:
+        """Returns a test for that kind of fault. It judges no example twice.
+
+        A fault on a valid call must not shrink into a lesser one, on an invalid call.
+        """
+        known, kind = dict.fromkeys(failing, True), failure.fault.kind
+        seconds = _SHRINKING_SECONDS if kind == FaultKind.HANG else self.trial.seconds
 
         def has_fault(example: Example) -> bool:
             if (digest := example.digest) not in known:
                 with self._allowing(seconds):
-                    found = self.trial.judge(example).fault
-                known[digest] = found is not None and found.kind == fault.kind
+                    verdict = self.trial.judge(example)
+                found = verdict.fault and verdict.fault.kind, is_refused(verdict)
+                known[digest] = found == (kind, failure.is_invalid)
             return known[digest]
 
         return has_fault
@@ -122,3 +196,9 @@ class Campaign:
         usual, self.trial.seconds = self.trial.seconds, seconds
         yield
         self.trial.seconds = usual
+
+
+def _precedence(verdict: Verdict) -> tuple[bool, bool]:
+    """A mere disagreement on validity comes after a wrong result or a crash."""
+    kinds = FaultKind.REFUSED, FaultKind.ACCEPTED
+    return is_refused(verdict), verdict.fault is not None and verdict.fault.kind in kinds

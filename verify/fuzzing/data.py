@@ -13,8 +13,10 @@ from ...ops.calls import Call
 from ...ops.declaration.operator import invoke
 from ...shapes import DType
 from ...shapes.dtypes import RUNNABLE
+from ..scopes.domain import is_ours
 from ..sources.blame import blame
 from .choices import SEEDS, Choices
+from .scales import SCALES, Scale, is_within, scale_of, scaled, within
 
 Style = Literal["counting", "distinct", "extreme", "few", "wild", "paired"]
 """`counting` data is 1, 2, ... `wild` data is extreme, and takes no care that positions are in
@@ -27,6 +29,9 @@ LARGE = 1 << 16
 PAIRED = 23 * 23
 PERIOD = 251
 """A `LARGE` input repeats this many elements, so that a counterexample can be written down."""
+SHORT_PERIOD = 8
+LONGEST_LISTED = 1 << 10
+"""A counterexample lists only one period of a longer input that has either of the two."""
 
 
 @dataclass(frozen=True)
@@ -61,12 +66,24 @@ class Example:
         return replace(self, arrays=(*self.arrays[:position], array, *self.arrays[position + 1 :]))
 
 
-def fill(operator: Operator, call: Call, pick: Choices, style: Style | None = None) -> Example:
-    style = style or pick(_STYLES)
+def fill(
+    operator: Operator,
+    call: Call,
+    pick: Choices,
+    style: Style | None = None,
+    scale: Scale | None = None,
+) -> Example:
+    """With a `scale`, floats are of that, and the style is for the other inputs."""
+    style, is_gentle = style or pick(_STYLES), needs_gentle_floats(operator)
     generator = np.random.default_rng([pick(SEEDS), *map(prod, call.shapes)])
     slots = call.slots(operator.signature)
     data = [x for slot, x in zip(slots, call.shapes, strict=True) if not slot.spec.positions]
     sizes = [size for shape in data or call.shapes for size in shape] or [4]
+    is_extreme = style in ("extreme", "wild")
+    if scale is None and is_extreme and is_gentle and not is_ours(operator):
+        scale = Scale(SCALES[generator.integers(len(SCALES))], int(generator.integers(6)))
+    floats = [position for position, dtype in enumerate(call.dtypes) if dtype.kind == "f"]
+    are_integers_summed = operator.floats == "summed" and _has_floats(call)
     arrays: list[Data] = []
     first = 1
     for slot, shape, dtype in zip(slots, call.shapes, call.dtypes, strict=True):
@@ -75,14 +92,17 @@ def fill(operator: Operator, call: Call, pick: Choices, style: Style | None = No
             flat = plain_elements(generator.integers(0, 2, count), dtype)
         elif slot.spec.positions and dtype.kind in "iu":
             flat = _positions(generator, count, dtype, style, pick([min(sizes), pick(sizes)]))
-        elif operator.floats == "summed" and (dtype.kind == "f" or _has_floats(call)):
-            flat = _summable(generator, count, dtype, style == "extreme" and _is_precise(call))
+        elif scale and dtype.kind == "f":
+            flat = scaled(generator, count, dtype, scale_of(scale, len(arrays), floats))
         elif style == "paired" and dtype.kind != "b" and shape:
-            special = _specials(dtype)
+            special = _specials(dtype, is_gentle)
             places = np.arange(count) % shape[-1] // len(special) ** (len(arrays) % 2)
             flat = special[places % len(special)]
+        elif is_gentle if dtype.kind == "f" else are_integers_summed:
+            flat = _summable(generator, count, dtype, style == "extreme" and _is_precise(call))
         else:
             flat = _elements(generator, count, dtype, style, first)
+        flat = within(flat, slot.spec, generator, spans=is_extreme or scale is not None)
         arrays.append(repeated(flat, shape))
         first += count
     # A long sum may need its mending to stay well conditioned. Short ones show the refusals.
@@ -96,6 +116,19 @@ def fill(operator: Operator, call: Call, pick: Choices, style: Style | None = No
         except Exception as error:  # it is written for valid calls, and this need not be one
             return Example(call, tuple(arrays), error=f"`values` raised {blame(error)}")
     return Example(call, tuple(arrays))
+
+
+def needs_gentle_floats(operator: Operator) -> bool:
+    """Returns whether a kernel may work in an order of its own, which decides what overflows.
+
+    The catalogue's operators that only round are single functions, defined on every float.
+    """
+    return operator.floats == "summed" or (operator.floats != "exact" and not is_ours(operator))
+
+
+def is_in_range(operator: Operator, example: Example) -> bool:
+    slots = example.call.slots(operator.signature)
+    return all(is_within(x, slot.spec) for x, slot in zip(example.arrays, slots, strict=True))
 
 
 def corrupted(example: Example, pick: Choices) -> Iterator[Example]:
@@ -177,8 +210,10 @@ def _is_precise(call: Call) -> bool:
 
 
 @cache
-def _specials(dtype: DType) -> Data:
+def _specials(dtype: DType, is_gentle: bool) -> Data:
     """Returns the extremes, and where powers, shifts and conversions change their behaviour."""
+    if is_gentle and dtype.kind == "f":
+        return np.array([np.nan, np.inf, -np.inf, 0.0, -0.0, 0.1, 0.5, -0.5, 1, -1, 2, -2], dtype)
     wide = [2.0**31, 2.0**63] * (float(dtype.limits.max) > 2.0**63)
     more = [1, 2, -2, 0.5, -0.5, *wide] if dtype.kind == "f" else [2, dtype.bits - 1, dtype.bits]
     return np.append(_extremes(dtype), np.array(more, dtype))

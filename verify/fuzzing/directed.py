@@ -1,18 +1,23 @@
 """Examples that are aimed where drawn ones seldom go. Each stage is one method."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import accumulate, cycle, islice
+from itertools import accumulate, cycle, islice, product
+
+import numpy as np
 
 from ...ops.calls import Call
+from ...shapes import DType
 from ...shapes.symbolic.nodes import AtMost
 from ..judging.trials import Trial
 from ..scopes.profiles import Profile
 from .boundaries import boundaries, breaking
 from .calls import Aim, Generator
 from .choices import Choices
-from .data import LARGE, PAIRED, Example, Style, corrupted, fill
+from .data import LARGE, PAIRED, Example, Style, corrupted, fill, is_in_range, needs_gentle_floats
+from .scales import SCALES, Scale
 from .schedules import builds, most_scheduled, reaching, schedule_names
+from .sizes import LargeSizes
 from .tally import Tally
 
 _PAST_FLOAT32 = 2**24 + 3
@@ -27,7 +32,7 @@ class DirectedCases:
         self._domain, self._operator = generator.domain, generator.domain.operator
         self._pick, self._valid = Choices(seed), tally.valid_calls
 
-    def stages(self) -> Iterator[Iterable[Example]]:
+    def stages(self, sizes: Sequence[int] = ()) -> Iterator[Iterable[Example]]:
         """Yields each stage once the earlier ones are judged, since it starts from their calls."""
         cases = self._profile.cases
         yield self._every_arity()
@@ -39,12 +44,19 @@ class DirectedCases:
         yield self._requirements_both_ways()
         yield self._bad_values_beside_empty_axes()
         yield self._long_axes()
+        yield self._every_scale()
         # Our own kernels have proofs for most of these, and would need builds for the rest.
-        if self._trial.is_foreign:
-            yield from (self._every_dtype() for _ in range(cases // 50))
-            yield self._extreme_attributes()
-            yield self._very_long_axes()
+        inputs, is_foreign = self._domain.signature.inputs, self._trial.is_foreign
+        if sizes or any(tensor.spec.sizes for tensor in inputs):
+            yield LargeSizes(self._generator, self._tally, self._pick).stated(sizes)
+        if is_foreign or (self._trial.is_compiled and needs_gentle_floats(self._operator)):
             yield self._paired_values()
+        if is_foreign:
+            yield from (self._every_dtype() for _ in range(cases // 50))
+            # A kernel that is wrong already is only searched for faults of other kinds.
+            is_thorough = self._profile.has_large_case and not self._tally.counts["failed valid"]
+            yield from LargeSizes(self._generator, self._tally, self._pick).stages(is_thorough)
+            yield self._extreme_attributes()
             yield self._past_float32()
 
     def _fill(self, call: Call, style: Style | None = None) -> Example:
@@ -99,7 +111,8 @@ class DirectedCases:
             for iteration in range(self._profile.cases * 2):
                 if iteration >= self._profile.cases // 10 and not self._tally.never_failed():
                     break
-                yield from corrupted(self._fill(self._pick(self._valid), "distinct"), self._pick)
+                changed = corrupted(self._fill(self._pick(self._valid), "distinct"), self._pick)
+                yield from (example for example in changed if is_in_range(self._operator, example))
 
     def _uniform_calls(self) -> Iterator[Example]:
         """Valid calls come from the rule, so they cannot show that it refuses a good structure."""
@@ -135,12 +148,22 @@ class DirectedCases:
         calls = [self._generator.with_an_extreme(call, self._pick) for call in self._valid]
         return map(self._fill, filter(None, calls))
 
-    def _very_long_axes(self) -> Iterator[Example]:
-        """Yields sizes past a block of 256 or 512, on each axis of some calls of low rank."""
-        for call in self._of_low_rank()[: self._profile.cases // 50]:
-            for size in self._generator.sizes_of(call):
-                if found := self._generator.meeting(call, [AtMost(PAIRED, size)]):
-                    yield self._fill(found, "distinct")
+    def _every_scale(self) -> Iterator[Example]:
+        """Yields each scale in each float dtype, and in each input if the kernel is not ours."""
+        calls: dict[object, list[Call]] = {}
+        for call in self._tally.compared_calls if self._trial.kernels else ():
+            if dtype := next((dtype for dtype in call.dtypes if dtype.kind == "f"), None):
+                calls.setdefault(dtype, []).append(call)
+        is_inexact = self._operator.floats != "exact"
+        rounds = 1 + self._trial.is_foreign * (2 + is_inexact * self._profile.cases // 30)
+        for options in (
+            calls.values() if is_inexact or self._trial.is_foreign else [*calls.values()][:1]
+        ):
+            # Sums, and a maximum, need several elements on every axis.
+            roomy = [call for call in options if all(min(x, default=2) > 1 for x in call.shapes)]
+            for choice, name in product(range(rounds), SCALES):
+                call = self._pick(roomy if roomy and choice % 4 < 3 else options)
+                yield fill(self._operator, call, self._pick, "distinct", Scale(name, choice))
 
     def _paired_values(self) -> Iterator[Example]:
         """Yields one for each dtype, if the last axes of all the inputs can be long at once."""
@@ -150,7 +173,30 @@ class DirectedCases:
             long = [AtMost(PAIRED, sizes[end - 1]) for end in accumulate(map(len, call.shapes))]
             if not (found := self._generator.meeting(call, long)):
                 break
+            if needs_gentle_floats(self._operator) and not self._is_pointwise(found):
+                break
             yield self._fill(found, "paired")
+
+    def _is_pointwise(self, call: Call) -> bool:
+        """Returns whether an element of each float input moves just one of the reference's.
+
+        Where elements are mixed, it is the order of the work that decides what an infinity gives.
+        """
+        example = self._fill(call, "distinct")
+        arrays = (np.ones_like(x) if DType(x.dtype).kind == "f" else x for x in example.arrays)
+        example = replace(example, arrays=tuple(arrays))
+        before = self._trial.judge(example).reference
+        for position in (at for at, dtype in enumerate(call.dtypes) if dtype.kind == "f"):
+            changed = example.arrays[position].copy()
+            changed.flat[changed.size // 2] = 0.5
+            after = self._trial.judge(example.with_array(position, changed)).reference
+            if not (before and after and before.types and before.types == after.types):
+                return False
+            pairs = zip(before.results.values(), after.results.values(), strict=True)
+            moved = (np.sum(x != y) if x.size >= changed.size else 2 for x, y in pairs)
+            if max(moved, default=0) != 1:
+                return False
+        return True
 
     def _of_low_rank(self) -> list[Call]:
         """Returns the valid calls that have no scalar input, those with the fewest axes first."""

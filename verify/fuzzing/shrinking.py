@@ -14,7 +14,18 @@ from ...ops import Data
 from ...ops.calls import Call
 from .calls import Generator, extent
 from .choices import Choices
-from .data import LARGE, Example, Style, fill, plain_elements, repeated
+from .data import (
+    LARGE,
+    PERIOD,
+    SHORT_PERIOD,
+    Example,
+    Style,
+    fill,
+    is_in_range,
+    needs_gentle_floats,
+    plain_elements,
+    repeated,
+)
 
 Fails = Callable[[Example], bool]
 _STYLES: tuple[Style, ...] = ("distinct", "extreme", "few", "wild")
@@ -28,6 +39,7 @@ class Shrinker:
         self._pick = Choices("shrinking")
         self._tried: set[Call] = set()
         self._trials = 0
+        self._keeps_ranges = is_in_range(self._domain.operator, example)
 
     def shrink(self, is_drawn: bool = False) -> Example:
         """Returns the smallest failing example. Hypothesis has redrawn one that `is_drawn`."""
@@ -71,7 +83,7 @@ class Shrinker:
             return is_tiny and self._try_data(call, self._cut_down(call))
         self._tried.add(call)
         is_large = max(map(extent, self.best.call.shapes), default=0) > LARGE
-        if not is_large and not self._generator.is_small(call):
+        if self._generator.is_small(self.best.call) and not self._generator.is_small(call):
             return False
         has_positions = any(tensor.spec.positions for tensor in self._signature.inputs)
         styles = () if is_large else _STYLES if has_positions else _STYLES[:2]
@@ -82,6 +94,8 @@ class Shrinker:
         return any(self._try(replace(self.best, call=call, arrays=arrays)) for arrays in options)
 
     def _try(self, example: Example) -> bool:
+        if self._keeps_ranges and not is_in_range(self._domain.operator, example):
+            return False
         # A large example costs as much as hundreds of small ones.
         self._trials += 1 + sum(array.size for array in example.arrays) // (1 << 20)
         if self._trials > _MOST_TRIALS or not self._fails(example):
@@ -166,18 +180,17 @@ class Shrinker:
     def _with_plain_elements(self) -> Example:
         if self.best.optimised or self.best.schedule:
             self._try(replace(self.best, optimised=False, schedule=None))
+        # Large elements could overflow in a kernel that is right, once this fault is mended.
+        period = SHORT_PERIOD if needs_gentle_floats(self._domain.operator) else PERIOD
         for position, array in enumerate(self.best.arrays):
             if 0 < array.size <= LARGE:
-                is_plain = self._try(self.best.with_array(position, _counting(array)))
+                counting = repeated(plain_elements(np.arange(period) + 1, array.dtype), array.shape)
+                is_plain = self._try(self.best.with_array(position, counting))
                 for at in np.ndindex(array.shape) if not is_plain and array.size <= 64 else ():
                     changed = self.best.arrays[position].copy()
                     changed[at] = plain_elements(np.zeros((), int), array.dtype)
                     self._try(self.best.with_array(position, changed))
         return self.best
-
-
-def _counting(array: Data) -> Data:
-    return plain_elements(np.arange(1, array.size + 1), array.dtype).reshape(array.shape)
 
 
 def _below(number: int) -> list[int]:

@@ -8,7 +8,7 @@ from ...ops import Data, Operator
 from ...ops.calls import Call
 from ...reports.records import Counterexample, Marked
 from ...shapes import ANY
-from ..fuzzing.data import LARGE, PERIOD, Example, repeated
+from ..fuzzing.data import LONGEST_LISTED, PERIOD, SHORT_PERIOD, Example, repeated
 from ..judging.outcomes import Verdict
 from ..sources.modules import origin
 
@@ -90,8 +90,10 @@ def _record(operator: Operator, call: Call, verdict: Verdict, **details: Any) ->
 def _pattern(array: Data) -> Data:
     """Returns the elements, or those that a large array repeats."""
     flat = array.ravel()
-    repeats = flat.size > LARGE and flat.tobytes() == repeated(flat[:PERIOD], flat.shape).tobytes()
-    return flat[:PERIOD] if repeats else flat
+    for period in (SHORT_PERIOD, PERIOD) if flat.size > LONGEST_LISTED else ():
+        if flat.tobytes() == repeated(flat[:period], flat.shape).tobytes():
+            return flat[:period]
+    return flat
 
 
 def _replaying(operator: Operator, inputs: Sequence[str], call: Call) -> str:

@@ -21,15 +21,17 @@ class LastFailure:
         self._operator = operator = domain.operator
         # With the bounds in the key, no check gets a call or elements that it would never draw.
         bounds = domain.max_rank, domain.dtypes, domain.pins, operator.floats
-        key = operator.module, operator.name, check, kernel, bounds
+        ranges = [tensor.spec.bounds for tensor in operator.signature.inputs]
+        key = operator.module, operator.name, check, kernel, bounds, ranges
         digest = sha256(repr(key).encode()).hexdigest()
         self._path = cache_folder() / f"failures-{FORMAT}" / f"{digest}.json"
 
-    def load(self) -> tuple[Example, Counterexample] | None:
+    def load(self) -> tuple[Example, str] | None:
+        """Returns the example, and what was wrong with it."""
         with suppress(OSError, ValueError):
             found = read_record(Counterexample, self._path, FORMAT)
             call = call_of(self._operator, found.shapes, found.dtypes, found.attrs, found.absent)
-            return Example(call, arrays_of(call, found.values or [])), found
+            return Example(call, arrays_of(call, found.values or [])), found.problem
         return None
 
     def store(self, found: Counterexample | None) -> None:

@@ -13,7 +13,7 @@ from ...ops.declaration.signature import check_dtypes, with_absent
 from ...shapes import ShapeError
 from ...shapes.dtypes import DType
 from ..fuzzing.calls import extent
-from ..fuzzing.data import LARGE
+from ..fuzzing.data import LONGEST_LISTED
 
 _MOST_ELEMENTS = 1 << 26
 
@@ -48,7 +48,7 @@ def arrays_of(call: Call, values: Sequence[Sequence[Any]]) -> tuple[Data, ...]:
     for at, (shape, dtype, given) in enumerate(zip(call.shapes, call.dtypes, values, strict=True)):
         if extent(shape) > _MOST_ELEMENTS:
             raise ShapeError(f"an input with values may have at most {_MOST_ELEMENTS} elements")
-        if not (1 if (size := prod(shape)) > LARGE else size) <= len(given) <= size:
+        if not (1 if (size := prod(shape)) > LONGEST_LISTED else size) <= len(given) <= size:
             raise ShapeError(f"values[{at}] has length {len(given)}, but its shape is {[*shape]}")
         for position, value in enumerate(given):
             if not _holds(dtype, value):
