@@ -110,7 +110,9 @@ class Campaign:
     def _minimised(self, failure: FailingExample) -> tuple[Example, Verdict] | None:
         """Returns the smallest form of a failure, run once more. If that passes, it is a doubt."""
         shrinker = Shrinker(self.generator, failure.example, self._has(failure))
-        smallest = shrinker.shrink(failure.is_shrunk)
+        smallest = (
+            failure.example if failure.example.is_aliased else shrinker.shrink(failure.is_shrunk)
+        )
         for example in [smallest] if smallest is failure.example else [smallest, failure.example]:
             with self._allowing(_CONFIRMING_SECONDS):
                 if (verdict := self.trial.explain(example)).fault is not None:

@@ -53,11 +53,17 @@ class DirectedCases:
             yield self._paired_values()
         if is_foreign:
             yield from (self._every_dtype() for _ in range(cases // 50))
-            # A kernel that is wrong already is only searched for faults of other kinds.
-            is_thorough = self._profile.has_large_case and not self._tally.counts["failed valid"]
-            yield from LargeSizes(self._generator, self._tally, self._pick).stages(is_thorough)
+            yield from LargeSizes(self._generator, self._tally, self._pick).stages(
+                self._is_thorough
+            )
             yield self._extreme_attributes()
-            yield self._past_float32()
+            if self._is_thorough:
+                yield self._past_float32()
+
+    @property
+    def _is_thorough(self) -> bool:
+        """A kernel that is wrong already is only searched, briefly, for faults of other kinds."""
+        return self._profile.has_large_case and not self._tally.counts["failed valid"]
 
     def _fill(self, call: Call, style: Style | None = None) -> Example:
         return fill(self._operator, call, self._pick, style)
@@ -206,11 +212,11 @@ class DirectedCases:
     def _past_float32(self) -> Iterator[Example]:
         """Yields one axis that a float32 cannot count along."""
         is_plain = self._operator.floats != "summed" and self._operator.statements.values is None
-        generator = Generator(self._domain, most_elements=2 * _PAST_FLOAT32 + LARGE)
         calls = (call for call in self._valid if any(call.shapes) and all(map(all, call.shapes)))
-        for call in (
-            sorted(calls, key=_cost)[:8] if is_plain and self._profile.has_large_case else ()
-        ):
+        cheapest = sorted(calls, key=_cost)[:8] if is_plain else []
+        # Its many copies take most of the memory of a check, so a second row is the last resort.
+        for rows, call in product((1, 2), cheapest):
+            generator = Generator(self._domain, most_elements=rows * _PAST_FLOAT32 + LARGE)
             if found := generator.meeting(
                 call, [AtMost(_PAST_FLOAT32, generator.sizes_of(call)[0])]
             ):
