@@ -1,11 +1,9 @@
 """Tensors as rules see them, and what a signature says about each input."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import inf
 from numbers import Integral
-from collections.abc import Sequence
-from dataclasses import dataclass, field
 from typing import Annotated, Any
 
 from numpy.typing import NDArray

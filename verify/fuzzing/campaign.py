@@ -81,7 +81,7 @@ class Campaign:
                 if is_new and (smallest := self._minimised(failure)):
                     found.append(smallest)
                     self._stop_seeking(failure)
-        kinds: dict[str | None, tuple[Example, Verdict]] = {}
+        kinds: dict[object, tuple[Example, Verdict]] = {}
         for example, verdict in sorted(found, key=lambda pair: _precedence(pair[1])):
             kinds.setdefault(verdict.fault and verdict.fault.kind, (example, verdict))
         return list(kinds.values())

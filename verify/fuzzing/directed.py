@@ -193,14 +193,16 @@ class DirectedCases:
         example = replace(example, arrays=tuple(arrays))
         before = self._trial.judge(example).reference
         for position in (at for at, dtype in enumerate(call.dtypes) if dtype.kind == "f"):
-            changed = example.arrays[position].copy()
-            changed.flat[changed.size // 2] = 0.5
-            after = self._trial.judge(example.with_array(position, changed)).reference
-            if not (before and after and before.types and before.types == after.types):
-                return False
-            pairs = zip(before.results.values(), after.results.values(), strict=True)
-            moved = (np.sum(x != y) if x.size >= changed.size else 2 for x, y in pairs)
-            if max(moved, default=0) != 1:
+            moved, size = [0], example.arrays[position].size
+            for index, value in ((0, 0.5), (size // 2, 2)):
+                changed = example.arrays[position].copy()
+                changed.flat[index] = value
+                after = self._trial.judge(example.with_array(position, changed)).reference
+                if not (before and after and before.accepts and before.types == after.types):
+                    return False
+                pairs = zip(before.results.values(), after.results.values(), strict=True)
+                moved += [np.count_nonzero(x != y) if x.size >= size else size for x, y in pairs]
+            if max(moved) != 1:
                 return False
         return True
 

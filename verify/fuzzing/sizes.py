@@ -116,7 +116,7 @@ class LargeSizes:
 
     def _together(self, levels: Sequence[Sequence[int]]) -> Iterator[Example]:
         """Yields each two sizes large at once, and the three of each product of matrices."""
-        found: defaultdict[object, list[tuple[Call, Sequence[_Group]]]] = defaultdict(list)
+        found: defaultdict[object, list[tuple[Call, tuple[_Group, ...]]]] = defaultdict(list)
         for call in self._calls:
             groups = [group for group in self._groups(call) if group.axes[0] in self._longest]
             for chosen in (*_products(groups), *combinations(groups, 2)):
