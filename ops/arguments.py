@@ -33,6 +33,9 @@ def as_arrays(signature: Signature, inputs: Sequence[Any]) -> tuple[list[Any], A
         typed = [DType(found[at].dtype) for at in group if at not in scalars]
         dtype = typed[0] if typed else _default(slots[group[0]], [scalars[at] for at in group])
         found[position] = representable(scalar, dtype)
+    for slot, given, array in zip(slots, signature.present(inputs)[0], found, strict=True):
+        if slot.spec.mutated and (isinstance(given, list | tuple) or np.isscalar(given)):
+            array.flags.writeable = False  # the caller would never see a change to this copy
     return found, absent
 
 

@@ -1,6 +1,7 @@
 """An operator at one structure, with every size a symbol. This is what is proved, and what runs."""
 
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from functools import cached_property, lru_cache
 from itertools import count
 from typing import Any, cast
@@ -9,6 +10,7 @@ from ..codegen import Array, Computed, Schedule, ir, recipes
 from ..codegen.expressions import control
 from ..codegen.expressions.values import as_value
 from ..shapes import ShapeError, Size, Sizes, TensorType
+from ..shapes.dtypes import DType, DTypes
 from ..shapes.rules.axes import Hidden, hide_like, reveal
 from ..shapes.rules.recording import Recording
 from ..shapes.symbolic.evaluate import holds
@@ -59,6 +61,10 @@ class Trace:
             )
         except ShapeError as error:
             self.refusal = error.with_traceback(None)
+        except Exception as error:
+            # Numbers that meet these conditions take the same way, and may meet the same error.
+            vars(error)["stated"] = (*self.premises, *self.requirements)
+            raise
         self.outputs: list[TensorType] = list(map(type_of, as_outputs(self.result)))
 
     @property
@@ -198,6 +204,20 @@ def all_traces(operator: Operator, structure: Structure, hidden: bool = False) -
         later = range(len(answers), len(trace.answers))
         waiting += [(*trace.answers[:position], False) for position in later]
         yield trace
+
+
+def other_dtypes(trace: Trace, dtypes_of: Callable[[Slot], DTypes]) -> Iterator[Structure]:
+    """Yields the structure at each dtype of each input whose dtype was read."""
+    for position, slot in enumerate(trace.slots):
+        is_read = trace.structure.dtypes[position] in trace.recording.dtypes_read
+        if slot.leader == position and is_read:
+            yield from (with_dtype(trace, position, dtype) for dtype in dtypes_of(slot))
+
+
+def with_dtype(trace: Trace, leader: int, dtype: DType) -> Structure:
+    pairs = zip(trace.slots, trace.structure.dtypes, strict=True)
+    dtypes = tuple(dtype if slot.leader == leader else old for slot, old in pairs)
+    return replace(trace.structure, dtypes=dtypes)
 
 
 def _role(slot: Slot) -> ir.Role:

@@ -35,7 +35,7 @@ class Site:
     attrs: Mapping[str, Any] = field(default_factory=dict)
     """Those settled so far: axes come first, then the others in the order of the signature."""
     bound: int = 4
-    """The largest rank, or length of a list, that is explored."""
+    """The largest rank, or length of a list, that is explored. It is hidden as the ranks are."""
     wide: bool = False
     """Whether to include invalid structures, and other spellings of valid ones."""
     hidden: bool = False

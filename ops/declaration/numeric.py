@@ -12,6 +12,7 @@ from ...codegen import Value, constant, ir
 from ...shapes import ShapeError, Size, require
 from ...shapes.limits import INT64_MAX, INT64_MIN
 from ...shapes.rules.axes import Hidden, RankNeeded
+from ...shapes.rules.recording import current
 from ...shapes.symbolic.convert import as_expression
 from ...shapes.symbolic.nodes import Expr
 from .kinds import Change, Kind, Pick, Site, as_list
@@ -146,7 +147,7 @@ class Integers(Integer):
 
     def _lengths(self, site: Site) -> Sequence[int]:
         if self.lengths is None:
-            return range(site.bound + 1)
+            return range(2 if site.hidden else site.bound + 1)
         allowed = sorted(set(self.lengths(site)))
         return range(max(allowed, default=0) + 2) if site.wide else allowed
 
@@ -180,6 +181,9 @@ class Real(Kind):
         if described := _describe_range(self.low, self.high):
             message = f"{name} must be{described}, not {{value}}"
             require(not is_number or self._allows(value), message, value=value)
+            if not is_number and (recording := current()):
+                low = -inf if self.low is None else self.low
+                recording.float_ranges.append((value, low, inf if self.high is None else self.high))
         return constant(value, ir.REAL) if is_number else Value(value)
 
     def map_numbers(self, value: Any, name: str, change: Change) -> Any:

@@ -1,12 +1,14 @@
 """An operator: a shape rule, a compute and a reference, each stated apart, and its laws."""
 
 import inspect
+import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from traceback import walk_stack
+from types import CodeType, FrameType
 from typing import Any, Literal, TypeVar, overload
 
 from ...shapes import ShapeError, Size
@@ -70,6 +72,8 @@ class Operator:
         self.signature = Signature.of(rule)
         self.module: str = _declaring_module(rule.__module__)
         """The module to load for it, which need not be that of a rule that a factory made."""
+        self.stated_in: set[str] = set()
+        """The modules that added a statement. A check of any of them includes this operator."""
         self.summary = inspect.getdoc(rule) or ""
         self.statements = Statements()
         self.revision = 0
@@ -77,6 +81,8 @@ class Operator:
         self.schedules: dict[str, Callable[..., Any]] = {}
         """The first is the one that runs unless another is asked for."""
         self.laws: list[Law] = []
+        self._giver: CodeType | None = None
+        """The code of the module that gave the kernel."""
         declared.setdefault(name, []).append(self)
 
     def compute(self, function: Function) -> Function:
@@ -89,10 +95,12 @@ class Operator:
 
         It is only given calls that the rule accepts. `verify` has adapters for native code.
         """
-        if self.statements.kernel not in (None, function):
+        giver = _running_module()
+        if self.statements.kernel not in (None, function) and not _is_rerun(self._giver, giver):
             advice = "check the other with verify.check_kernel, or declare the operator again"
             raise ValueError(f"{self.name} already has a kernel: {advice}")
         self._state(kernel=function)
+        self._giver = giver and giver.f_code
         # A replay must load the module that gives the kernel, which need not be the rule's.
         self.module = _declaring_module(self.module)
         return function
@@ -109,7 +117,7 @@ class Operator:
 
         def add(function: Function) -> Function:
             self.schedules[name] = function
-            self.revision += 1
+            self._state()
             return function
 
         return add
@@ -198,6 +206,7 @@ class Operator:
 
     def _state(self, **statements: Any) -> None:
         self.statements = replace(self.statements, **statements)
+        self.stated_in = self.stated_in | {_declaring_module(self.module)}
         self.revision += 1
 
     def _add_law(
@@ -213,6 +222,7 @@ class Operator:
                 if any(law.name == name for law in owner.laws):
                     raise ValueError(f"{owner.name} already has a law named {name!r}")
                 owner.laws.append(Law(name, function, self, on_values))
+            self._state()
             return function
 
         return add
@@ -269,13 +279,23 @@ def _keywords(function: Callable[..., Any], positional: int) -> frozenset[str] |
     )
 
 
+def _running_module() -> FrameType | None:
+    """Returns the frame of the module whose import is running, if any is."""
+    frames = (frame for frame, _ in walk_stack(sys._getframe()))
+    return next((frame for frame in frames if frame.f_code.co_name == "<module>"), None)
+
+
 def _declaring_module(default: str) -> str:
-    """Returns the name of the module whose import is running, if any is."""
-    frames = (
-        frame for frame, _ in walk_stack(sys._getframe()) if frame.f_code.co_name == "<module>"
-    )
-    name = next((frame.f_globals.get("__name__") for frame in frames), None)
+    name = frame.f_globals.get("__name__") if (frame := _running_module()) else None
     return str(name) if name in sys.modules and name != "__main__" else default
+
+
+def _is_rerun(earlier: CodeType | None, running: FrameType | None) -> bool:
+    """Says whether a module's file is being run again, as by a reload or under a second name."""
+    if earlier is None or running is None or running.f_code is earlier:
+        return False
+    files = earlier.co_filename, running.f_code.co_filename
+    return all(map(os.path.isfile, files)) and os.path.samefile(*files)
 
 
 def _coded(number: Any, codes: Sequence[int] | None) -> Any:

@@ -1,9 +1,10 @@
 """Attributes that are structure: the rule sees plain values, and the prover enumerates them."""
 
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import permutations, product
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 import numpy as np
 
@@ -101,6 +102,12 @@ class Enumerated(Kind):
 
     def limit(self, bound: int) -> str | None:
         return self.cut and self.cut.format(bound=bound)
+
+    def mode(self, value: Any) -> str | None:
+        """Options that are the same for every call are modes, as those of a `Literal` are."""
+        with suppress(AttributeError):
+            return str(value) if not self.cut and value in self.options(cast(Site, None)) else None
+        return None
 
     def describe(self) -> str:
         return "int"

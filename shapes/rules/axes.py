@@ -6,17 +6,26 @@ which refuse everything else. If it still runs, and runs alike on real shapes, t
 axis holds at any rank. This module is trusted code.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from array import array
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from gc import get_referents
-from types import FunctionType, ModuleType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any, NoReturn, TypeVar, cast
 
+import numpy as np
+
 from ..symbolic.nodes import symbol
-from .recording import escape
+from .recording import Recording, current, escape
 from .size import Condition, Size, SizeLike, Sizes, select
 from .statements import every, require
 
 Entry = TypeVar("Entry")
+_MOST_HELD = 20_000
+_STATELESS = (
+    *(f"shapeproof.{part}." for part in ("shapes", "codegen", "ops.declaration")),
+    *("sympy.", "typing", "abc"),
+)
+"""These keep caches, but nothing that a rule could see."""
 
 
 class RankNeeded(BaseException):
@@ -33,6 +42,8 @@ class Hidden:
         escape(RankNeeded())
 
     __len__ = __iter__ = __getitem__ = __bool__ = __index__ = __eq__ = __ne__ = __getattr__ = _look
+    __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __floordiv__ = __neg__ = _look
+    __lt__ = __le__ = __gt__ = __ge__ = __mod__ = _look
     __hash__ = None  # type: ignore[assignment]
 
     def __repr__(self) -> str:
@@ -82,30 +93,50 @@ def _lift(
     padding = (None if fill is None else Size(fill),) * rank
     rows = [(padding + reveal(shape))[len(reveal(shape)) :] for shape in shapes]
     before = _memory(rule) if any(map(is_hidden, shapes)) else None
+    decisions = (current() or Recording()).decisions if before else []
+    decided = len(decisions)
     found = [rule(*entries) for entries in zip(*rows, strict=True)]
-    if before is not None and [*map(id, before)] != [*map(id, _memory(rule))]:
-        escape(RankNeeded())  # it carries something from one axis to the next
+    if before and (len(decisions) > decided or _contents(before) != _contents(_memory(rule))):
+        escape(RankNeeded())  # it carries something from one axis to the next, or forks at each
     return hide_like(found, *shapes)
 
 
-def _memory(holder: object, depth: int = 4) -> list[object]:
+def _memory(rule: object) -> list[object]:
     """Returns the objects that a function holds on to or names, and those that they hold."""
-    if isinstance(holder, Iterator):
-        return [object()]  # its place cannot be seen, so it counts as changed
-    if not depth or isinstance(holder, ModuleType | Size | Condition) or _is_ours(holder):
-        return [holder]
+    found, seen, names = [rule], set[int](), set[str]()
+    for holder in found:
+        if isinstance(holder, Iterator) or len(found) > _MOST_HELD:
+            return [object()]  # its state cannot be seen, so it counts as changed
+        if id(holder) not in seen:
+            seen.add(id(holder))
+            found += _held(holder, names)
+    return found
+
+
+def _held(holder: Any, names: set[str]) -> Iterable[object]:
+    """Returns what an object holds. Of a module, only the `names` that code has used count."""
+    owner = holder if isinstance(holder, FunctionType | type) else type(holder)
+    if str(getattr(owner, "__module__", "")).startswith(_STATELESS):
+        return ()
     if isinstance(holder, FunctionType):
-        named = map(holder.__globals__.get, holder.__code__.co_names)
-        parts = [*named, *(holder.__closure__ or ()), holder.__defaults__, vars(holder)]
-    else:
-        parts = [*vars(holder).values()] if isinstance(holder, type) else get_referents(holder)
-    return [holder, *(inner for part in parts for inner in _memory(part, depth - 1))]
+        codes = [holder.__code__]
+        for code in codes:
+            codes += (inner for inner in code.co_consts if isinstance(inner, CodeType))
+        names.update(own := [name for code in codes for name in code.co_names])
+        named = map(holder.__globals__.get, own)
+        defaults = holder.__defaults__, holder.__kwdefaults__
+        return [*named, *(holder.__closure__ or ()), *defaults, *vars(holder).values()]
+    if isinstance(holder, ModuleType):
+        return [value for name, value in vars(holder).items() if name in names]
+    if isinstance(holder, type):
+        return () if holder.__module__ == "builtins" else [*vars(holder).values()]
+    if isinstance(holder, np.ndarray | array | bytearray):
+        return [bytes(holder.tobytes() if isinstance(holder, np.ndarray) else holder)]
+    return get_referents(holder)
 
 
-def _is_ours(holder: object) -> bool:
-    """The language's own functions keep caches, but nothing that a rule could see."""
-    module = str(getattr(holder, "__module__", "")) if callable(holder) else ""
-    return module.startswith(("shapeproof.shapes.", "shapeproof.codegen."))
+def _contents(memory: list[object]) -> list[object]:
+    return [held if type(held) is bytes else id(held) for held in memory]
 
 
 def marks(shape: Sizes, axes: int | Sequence[int]) -> tuple[Condition, ...]:

@@ -90,6 +90,8 @@ class Recording:
     """The dtypes that the operator's own code looked at. For any other it acts alike."""
     dtypes_accepted: set[tuple[DType, DTypes]] = field(default_factory=set)
     """Each dtype that a signature took, with all that it would take; none, if it had to match."""
+    float_ranges: list[tuple[Any, float, float]] = field(default_factory=list)
+    """Each float that is not known, with the range that a signature took it to lie in."""
     premises: tuple[Expr, ...] = ()
     """What is known of the symbols beforehand."""
     is_strict: bool = False

@@ -9,10 +9,10 @@ from typing import Any
 from ...codegen import ir
 from ...ops import Operator
 from ...ops.calls import Structure
-from ...ops.tracing import Trace, all_traces
+from ...ops.tracing import Trace, all_traces, other_dtypes
 from ...shapes.symbolic import nodes
 from ...shapes.symbolic.nodes import FALSE, All, AtMost, Equal, Expr, Less, is_expression, negate
-from ..proofs.cases import ProofCase, other_dtypes
+from ..proofs.cases import ProofCase
 from ..proofs.goals import Goal
 from ..proofs.solving import decide
 from ..proofs.walk import learnt
@@ -39,7 +39,9 @@ def is_equivalent(domain: Domain, swaps: list[tuple[Any, str, Any]]) -> bool:
                 return False
             is_in_sight = is_in_sight or [*map(_whole, originals)] != [*map(_whole, mutants)]
             for trace in (*originals, *mutants):
-                found += [other for other in other_dtypes(domain, trace) if other not in found]
+                found += [
+                    other for other in other_dtypes(trace, domain.dtypes_of) if other not in found
+                ]
     return is_in_sight
 
 

@@ -1,8 +1,8 @@
 """The cases of an operator's proof: one for each structure, with what may be assumed in it."""
 
+import sys
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from itertools import product
 from typing import Any
 
@@ -10,7 +10,7 @@ from ...codegen import ir
 from ...ops import Operator, Real
 from ...ops.calls import Call, Structure, size_names
 from ...ops.declaration.signature import Signature
-from ...ops.tracing import Trace, all_traces
+from ...ops.tracing import Trace, all_traces, other_dtypes
 from ...shapes import DType
 from ...shapes.errors import SymbolicBranch
 from ...shapes.symbolic.nodes import Equal, Unequal, is_expression, symbol
@@ -75,11 +75,11 @@ def call_of(
     return structure.call(signature, defaultdict(lambda: default, {**floats, **numbers}))
 
 
-def cases(domain: Domain, hidden: bool = False) -> Iterator[ProofCase]:
+def cases(domain: Domain) -> Iterator[ProofCase]:
     """Yields the cases that the rule does not refuse outright."""
     pinned = domain.pinned_numbers()
-    for structure in domain.structures(hidden=hidden):
-        for trace in dtype_variants(domain, structure, hidden):
+    for structure in domain.structures():
+        for trace in dtype_variants(domain, structure):
             if trace.refusal is None:
                 yield ProofCase(trace, pinned)
 
@@ -98,7 +98,7 @@ def dtype_variants(domain: Domain, first: Structure, hidden: bool = False) -> It
             for trace in traces_of(domain.operator, structure, hidden):
                 yield trace
                 read |= trace.recording.dtypes_read
-                waiting += other_dtypes(domain, trace)
+                waiting += other_dtypes(trace, domain.dtypes_of)
             pairs = zip(structure.dtypes, first.dtypes, strict=True)
             done.add(tuple(None if x == y and x not in read else x for x, y in pairs))
 
@@ -107,7 +107,9 @@ def traces_of(operator: Operator, structure: Structure, hidden: bool = False) ->
     """Returns the traces of a structure. Raises TracingError unless they stand for its calls."""
 
     def witness() -> Call | None:
-        calls = (call_of(operator.signature, structure, size) for size in (1, 0, 2, 3, 4))
+        stated = getattr(sys.exception(), "stated", ())
+        samples = [*((size, {}) for size in (1, 0, 2, 3, 4)), (1, find_model(stated) or {})]
+        calls = (call_of(operator.signature, structure, *sample) for sample in samples)
         return first_failing(lambda call: operator.apply(call.tensors(), call.attrs), calls)
 
     with blaming("the rule", witness):
@@ -126,16 +128,3 @@ def _require_faithful(trace: Trace) -> None:
         if Trace(trace.operator, trace.structure, answers, trace.hidden, position).refusal is None:
             condition = trace.requirements[position]
             raise SymbolicBranch(f"it catches the refusal of `{condition}`: branch with `decide`")
-
-
-def other_dtypes(domain: Domain, trace: Trace) -> Iterator[Structure]:
-    for position, slot in enumerate(trace.slots):
-        is_read = trace.structure.dtypes[position] in trace.recording.dtypes_read
-        if slot.leader == position and is_read:
-            yield from (with_dtype(trace, position, dtype) for dtype in domain.dtypes_of(slot))
-
-
-def with_dtype(trace: Trace, leader: int, dtype: DType) -> Structure:
-    pairs = zip(trace.slots, trace.structure.dtypes, strict=True)
-    dtypes = tuple(dtype if slot.leader == leader else old for slot, old in pairs)
-    return replace(trace.structure, dtypes=dtypes)

@@ -138,7 +138,7 @@ def _invert(store: Access, at: Shape) -> dict[str, Expr]:
     """Returns a value for each loop variable, reading each coordinate as mixed-radix digits."""
     variables = [axis.variable.name for axis in store.place.axes]
     found: dict[str, Expr] = {}
-    pairs = zip(store.coordinates, at, strict=True)
+    pairs = _undivided([*zip(store.coordinates, at, strict=True)])
     for coordinate, wanted in sorted(pairs, key=lambda x: len(names_in(x[0]) & {*variables})):
         known = substitute(coordinate, found)
         digits = {name: nodes.ZERO for name in variables if name in names_in(known)}
@@ -151,6 +151,17 @@ def _invert(store: Access, at: Shape) -> dict[str, Expr]:
             found[name] = nodes.FloorDiv(rest, steps[name])
             rest = add(rest, multiply(nodes.number(-1), found[name], steps[name]))
     return dict.fromkeys(variables, nodes.ZERO) | found
+
+
+def _undivided(pairs: list[tuple[Expr, Expr]]) -> list[tuple[Expr, Expr]]:
+    """Turns the values wanted of `k // n` and `k % n` into one that is wanted of `k`."""
+    for coordinate, wanted in pairs:
+        if isinstance(coordinate, nodes.FloorDiv):
+            (dividend, divisor), remainder = coordinate.args, nodes.Mod(*coordinate.args)
+            whole = add(multiply(wanted, divisor), dict(pairs).get(remainder, nodes.ZERO))
+            others = [pair for pair in pairs if pair[0] not in (coordinate, remainder)]
+            return _undivided([*others, (dividend, whole)])
+    return pairs
 
 
 def _weight(step: Expr) -> int:

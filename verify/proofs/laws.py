@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from ...codegen import Value
 from ...ops.calls import Call
 from ...ops.declaration.operator import Law, invoke
 from ...shapes import Condition, DType, Requirement, ShapeError
+from ...shapes.errors import SymbolicBranch
 from ...shapes.rules.axes import reveal
 from ...shapes.rules.recording import Recording
 from ...shapes.symbolic.evaluate import holds
@@ -48,6 +50,10 @@ def _state(law: Law, case: ProofCase, answers: tuple[bool, ...]) -> tuple[Record
         claims = []
     if recording.escapes:
         raise recording.escapes[0]
+    for term, low, high in recording.float_ranges:
+        known = (ends for other, *ends in trace.recording.float_ranges if other == term)
+        if not any(low <= least and most <= high for least, most in known):
+            raise SymbolicBranch(f"`{Value(term)}` is not known to lie in [{low}, {high}]")
     return recording, claims
 
 

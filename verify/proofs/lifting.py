@@ -12,7 +12,7 @@ from functools import cache
 from types import CodeType, FrameType
 from typing import Any
 
-from ...ops import Operator
+from ...ops import AxisOf, Operator
 from ...ops.calls import Call, Structure
 from ...shapes.limits import MAX_RANK
 from ...shapes.rules.axes import RankNeeded
@@ -25,6 +25,8 @@ Branch = tuple[CodeType, int, int]
 Statements = Mapping[str, Callable[[ProofCase], object]]
 """For each check, a function that runs the statements on which it rests, besides the rule."""
 _HIGH_RANKS = (5, 6, 7, 8, MAX_RANK)
+_FIRST_AXIS_RANKS = (1, 6)
+"""At these an attribute names the first axis, or as a list none. At the others, the last."""
 _PACKAGE = __name__.partition(".")[0]
 _OPERATORS = (f"{_PACKAGE}.ops.catalogue.", f"{_PACKAGE}.ops.onnx.")
 
@@ -40,8 +42,10 @@ def witnesses(
     for structure in structures:
         _, before = _run(domain.operator, structure, statements, hidden=True)
         # Counting axes shows soonest where there are most, and at one dtype as at another.
-        is_full = all(structure.ranks) and structure.attributes not in modes
-        modes |= {structure.attributes} if is_full else set()
+        slots = zip(structure.slots(domain.signature), structure.ranks, strict=True)
+        mode = structure.attributes, structure.absent, len(structure.ranks)
+        is_full = mode not in modes and all(x for slot, x in slots if slot.spec.takes_any_rank)
+        modes |= {mode} if is_full else set()
         for rank in (1, *(_HIGH_RANKS if is_full else ())):
             real = _widened(domain, structure, rank)
             found, after = _run(domain.operator, real, {x: statements[x] for x in alike})
@@ -56,7 +60,14 @@ def _widened(domain: Domain, structure: Structure, rank: int) -> Structure:
     call = call_of(signature, structure, 1)
     slots = zip(structure.slots(signature), call.shapes, strict=True)
     shapes = tuple(shape * rank if slot.spec.takes_any_rank else shape for slot, shape in slots)
-    attrs = tuple((name, x * rank if isinstance(x, tuple) else x) for name, x in call.attributes)
+
+    def widened(name: str, value: Any) -> Any:
+        kind = signature.attributes[name].kind.member(value)
+        if isinstance(kind, AxisOf) and value is not None and rank not in _FIRST_AXIS_RANKS:
+            return (-1,) if isinstance(value, tuple) else -1
+        return value * rank if isinstance(value, tuple) else value
+
+    attrs = tuple((name, widened(name, value)) for name, value in call.attributes)
     return Call(shapes, call.dtypes, attrs, call.absent).split(signature)[0]
 
 

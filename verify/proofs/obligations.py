@@ -9,10 +9,21 @@ from ...shapes.limits import INT64_MIN
 from ...shapes.symbolic import nodes
 from ...shapes.symbolic.evaluate import holds
 from ...shapes.symbolic.nodes import All, Any, AtMost, Equal, Expr, Less, Unequal, memoised, negate
-from .goals import Goal, Known, Model, Violation, fits_int64
-from .walk import Access, Narrowing, Point, Use
+from .goals import Assumptions, Goal, Known, Model, Violation, fits_int64
+from .walk import Access, Narrowing, Place, Point, Use
 
 _WIDTHS = (8, 16, 32, 64)
+
+
+def well_formed(
+    program: ir.Program, points: Iterable[Point], assumptions: Assumptions
+) -> Iterator[Goal]:
+    """Scratch space is allocated at the launch, whichever branch uses it."""
+    facts, shapes = assumptions.facts, (buffer.shape for buffer in program.with_role("scratch"))
+    sizes = [assumptions.resolved(size) for shape in shapes for size in shape]
+    yield from nonzero_divisors(facts, (*points, *(Use(Place(), size) for size in sizes)))
+    for size in sizes:
+        yield Goal(AtMost(0, size), facts, partial(negative, "a size of scratch space", size))
 
 
 def nonzero_divisors(facts: Known, points: Iterable[Point]) -> Iterator[Goal]:
@@ -53,6 +64,10 @@ def overflow_goal(expression: Expr, is_used: bool, given: Known) -> Goal:
         return Violation(f"{value} is {evaluate(value, model)}, which does not fit int64")
 
     return Goal(_all_fit(expression, is_used), given, explain)
+
+
+def negative(name: str, size: Expr, model: Model) -> Violation:
+    return Violation(f"{name} is {size}, which is {evaluate(size, model)} here")
 
 
 def _expressions(point: Point) -> tuple[Expr, ...]:

@@ -5,14 +5,14 @@ from collections.abc import Callable, Iterable, Sequence
 from ...codegen import ir
 from .coverage import covered
 from .goals import Assumptions, Goal
-from .obligations import in_bounds, no_overflow, nonzero_divisors
+from .obligations import in_bounds, no_overflow, well_formed
 from .proof import Proof
 from .races import disjoint_writes
 from .walk import Access, Point, walk
 
 Obligation = Callable[[ir.Program, list[Point], Assumptions], Iterable[Goal]]
 OBLIGATIONS: dict[str, Obligation] = {
-    "well-formed": lambda _, points, assumptions: nonzero_divisors(assumptions.facts, points),
+    "well-formed": well_formed,
     "in-bounds": lambda _, points, assumptions: in_bounds(assumptions.facts, points),
     "covered": covered,
     "no-overflow": lambda _, points, assumptions: no_overflow(assumptions.facts, points),

@@ -12,7 +12,7 @@ from ..scopes.domain import Domain
 from ..sources.blame import blame
 from . import programs, rules
 from .case_proofs import CaseProof, LawProof, Satisfiable
-from .cases import ProofCase, cases, traces_of
+from .cases import ProofCase, cases, dtype_variants, traces_of
 from .errors import TracingError
 from .laws import law_goals
 from .lifting import witnesses
@@ -119,11 +119,14 @@ def _lifted(domain: Domain, checks: Checks, keeps_queries: bool) -> Proofs:
     for proof in proofs.values():
         proof.seeks_counterexamples = False
 
-    def noted(case: ProofCase) -> ProofCase:
-        structures[case.trace.structure] = None
-        return case
+    def noted() -> Iterator[ProofCase]:
+        """A structure that is refused is noted too, since its real calls may not be."""
+        for structure in domain.structures(hidden=True):
+            for trace in dtype_variants(domain, structure, hidden=True):
+                structures[trace.structure] = None
+                yield from [ProofCase(trace, {})] if trace.refusal is None else []
 
-    proofs = _proved(_run(map(noted, cases(domain, hidden=True)), proofs))
+    proofs = _proved(_run(noted(), proofs))
     statements = {name: _statement(name, checks[name]) for name in proofs}
     try:
         alike, high = witnesses(domain, [*structures] if proofs else [], statements)

@@ -1,7 +1,8 @@
 """The goals of `disjoint-writes`: no iteration of a concurrent loop touches what another writes.
 
 Mostly each iteration keeps to a strip of the buffer, which Z3 shows quickly for one access at a
-time. Where that guess fails, each two accesses are compared. An iteration has its own locals.
+time. Where that guess fails, each two accesses are compared. An iteration has its own copy
+of each local that is not used around the loop.
 """
 
 from collections import defaultdict
@@ -16,19 +17,26 @@ from ...shapes.symbolic.nodes import All, Any, AtMost, Expr, Less, Unequal, name
 from ...shapes.symbolic.polynomials import add, expand
 from .goals import Goal, Known, Model, Violation, about
 from .obligations import evaluate_all
-from .walk import Access, Point, primed
+from .walk import Access, Place, Point, primed
 
 
 def disjoint_writes(facts: Known, points: Iterable[Point]) -> Iterator[Goal]:
     loops: dict[int, ir.Loop] = {}
     shared: dict[tuple[int, str], list[Access]] = defaultdict(list)
+    around: dict[str, list[Place]] = defaultdict(list)
     for point in points:
-        if isinstance(point, Access) and point.buffer.role not in ("input", "local"):
+        if isinstance(point, Access) and point.buffer.role != "input":
+            around[point.buffer.name].append(point.place)
             for loop in (loop for loop in point.place.loops if loop.kind in ir.CONCURRENT):
                 loops[id(loop)] = loop
                 shared[id(loop), point.buffer.name].append(point)
-    for (loop_id, _), accesses in shared.items():
-        if any(access.verb == "writes" for access in accesses):
+    for (loop_id, name), accesses in shared.items():
+        first = accesses[0]
+        depth = [*map(id, first.place.loops)].index(loop_id)
+        is_shared = first.buffer.role != "local" or any(
+            len(place.loops) == place.shared_depth(first.place) <= depth for place in around[name]
+        )
+        if is_shared and any(access.verb == "writes" for access in accesses):
             yield from _in_strips(facts, loops[loop_id], accesses)
 
 

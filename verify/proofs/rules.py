@@ -10,7 +10,7 @@ from ...shapes.symbolic.nodes import AtMost, Equal, Expr
 from ...shapes.symbolic.polynomials import multiply
 from .cases import ProofCase
 from .goals import Goal, Model, Violation, stating
-from .obligations import divisor_goal, overflow_goal
+from .obligations import divisor_goal, negative, overflow_goal
 
 Goals = Callable[[ProofCase], Iterable[Goal]]
 
@@ -31,7 +31,7 @@ def well_formed(case: ProofCase) -> Iterator[Goal]:
             explain = stating(f"no size lies in the range {unknown}")
             yield Goal(AtMost(unknown.low, unknown.high), given, explain)
     for name, size in sizes.items():
-        yield Goal(AtMost(0, size), case.facts, partial(_negative, name, size))
+        yield Goal(AtMost(0, size), case.facts, partial(negative, name, size))
 
 
 def view_in_bounds(case: ProofCase) -> Iterator[Goal]:
@@ -50,10 +50,6 @@ OBLIGATIONS: dict[str, Goals] = {
     "covered": lambda _: (),
     "no-overflow": sizes_fit,
 }
-
-
-def _negative(name: str, size: Expr, model: Model) -> Violation:
-    return Violation(f"{name} is {size}, which is {evaluate(size, model)} here")
 
 
 def _other_count(viewed: Expr, stored: Expr, model: Model) -> Violation:

@@ -13,7 +13,7 @@ from ...ops.declaration.kinds import Pick
 from ...ops.declaration.signature import Arity, Signature, Slot, suggestion
 from ...shapes import ANY, ShapeError
 from ...shapes.dtypes import BFLOAT16, INFERENCE_ONLY, DType, DTypes, dtype_names
-from ...shapes.rules.axes import RankNeeded
+from ...shapes.rules.axes import Hidden, RankNeeded
 from .modes import may_be_valid, modes_of
 
 MOST_VARIADIC = 3
@@ -112,12 +112,7 @@ class Domain:
     @cached_property
     def mode_ranks(self) -> dict[str, int | None]:
         """Each mode with no valid call within `max_rank`, and the bound that has one, if any."""
-        needy = {mode for mode in self.modes if not self._modes[mode]}
-        found: dict[str, int | None] = dict.fromkeys(sorted(needy))
-        for bound in range(self.max_rank + 1, _HIGHEST_MODE_RANK + 1):
-            higher = replace(self, max_rank=bound)._bounded() if needy else ()
-            found |= dict.fromkeys(reached := self._valid_modes(higher, needy), bound)
-            needy -= reached
+        found = {mode: rank for mode, rank in self._higher_modes.items() if mode in self.modes}
         return found if any(self._modes.values()) else {}
 
     def doubt(self) -> str:
@@ -148,6 +143,7 @@ class Domain:
             found = (values for key, values in self._known_lists.items() if key[0] == name)
             if lengths := sorted({len(value) for values in found for value in values}):
                 lists[0] += f", and {name} of {' or '.join(map(str, lengths))}"
+                lists[0] += " without codes" if self._lists[name].codes else ""
         dtypes = [] if self.dtypes in (None, ANY) else [dtype_names(self.dtypes or ())]
         pinned = [f"{name} pinned" for name in self.pins]
         bounds = [*higher, *lists, *self.limits(), *dtypes, *pinned, *refused]
@@ -167,13 +163,15 @@ class Domain:
             ]
             for ranks in sorted(product(*options), key=sum):
                 named = {slot.name: rank for slot, rank in zip(slots, ranks, strict=True)}
-                site = Site(named, {}, 1 if hidden else self.max_rank, wide, hidden)
-                yield from self._at(arity, site)
+                yield from self._at(arity, Site(named, {}, self.max_rank, wide, hidden))
 
     def _at(self, arity: Arity, site: Site) -> Iterator[Structure]:
         slots = self.signature.slots(*arity)
         dtypes = tuple(_narrowest(self.dtypes_of(slots[slot.leader])) for slot in slots)
         shapes = tuple((0,) * rank for rank in site.ranks.values())
+        if site.hidden:
+            stand_in: Any = Hidden()
+            site = replace(site, ranks=dict.fromkeys(site.ranks, stand_in), bound=stand_in)
         for attrs in self._attributes(site, self.signature.settling_order()):
             ordered = tuple((name, attrs[name]) for name in self.signature.attributes)
             yield Call(shapes, dtypes, ordered, arity.absent).split(self.signature)[0]
@@ -197,9 +195,19 @@ class Domain:
         return {mode: mode in valid for mode in every}
 
     @cached_property
+    def _higher_modes(self) -> dict[str, int | None]:
+        needy = {mode for mode, is_valid in self._modes.items() if not is_valid}
+        found: dict[str, int | None] = dict.fromkeys(sorted(needy))
+        for bound in range(self.max_rank + 1, _HIGHEST_MODE_RANK + 1):
+            higher = replace(self, max_rank=bound)._bounded() if needy else ()
+            found |= dict.fromkeys(reached := self._valid_modes(higher, needy), bound)
+            needy -= reached
+        return found
+
+    @cached_property
     def _refused_modes(self) -> set[str]:
         """Those that the rule refuses without a look at any rank: it does not support them."""
-        needy = {mode for mode, is_valid in self._modes.items() if not is_valid}
+        needy = {mode for mode, rank in self._higher_modes.items() if rank is None}
         if not needy or not self.may_hide_ranks:
             return set()
         return needy - self._valid_modes(self._bounded(hidden=True), needy, hidden=True)
@@ -243,7 +251,8 @@ class Domain:
     def _long_lists(self, name: str, site: Site) -> list[tuple[int, ...]]:
         """Returns a list of each length past the bound that the rule asks for at these ranks.
 
-        Two pads for each axis are such a list. One that may be as long as it likes is not.
+        Two pads for each axis are such a list. Of one that may be as long as it likes, only the
+        shortest counts.
         """
         if site.hidden or name not in self._lists or self._lists[name].follows:
             return []
@@ -255,8 +264,11 @@ class Domain:
                 max(self.max_rank, *site.ranks.values(), 1),
             )
             unlimited = self._taking(name, site, 6 * bound, set())
-            lengths = range(self.max_rank + 1, 4 * bound + 1)
-            needed = (length for length in lengths if self._taking(name, site, length, unlimited))
+            reached, needed = set[object](), []
+            for length in range(0 if unlimited else self.max_rank + 1, 4 * bound + 1):
+                found = self._taking(name, site, length, reached)
+                reached |= found & unlimited
+                needed += [length] if found and length > self.max_rank else []
             self._known_lists[key] = list(map(self._lists[name].of_length, needed))
         return self._known_lists[key]
 

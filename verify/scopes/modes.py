@@ -3,7 +3,7 @@
 from ...ops import Operator
 from ...ops.calls import Structure
 from ...ops.declaration.signature import Signature
-from ...ops.tracing import all_traces
+from ...ops.tracing import all_traces, other_dtypes
 from ...shapes.rules.axes import RankNeeded
 from ...shapes.symbolic.solver import QUICK_BUDGET, solve
 
@@ -17,15 +17,19 @@ def modes_of(signature: Signature, structure: Structure) -> set[str]:
 
 
 def may_be_valid(operator: Operator, structure: Structure, hidden: bool = False) -> bool:
-    """Returns False only if the rule refuses every call of this structure."""
+    """Returns False only if the rule refuses every call of this structure, at any dtypes."""
+    waiting = [structure]
     try:
-        for trace in all_traces(operator, structure, hidden):
-            # Sizes that contradict each other are a mistake, not a mode left out on purpose.
-            stated = [] if hidden else [*trace.premises, *trace.requirements]
-            if trace.refusal is None and solve(stated, QUICK_BUDGET).verdict != "unsat":
-                return True
-            if trace.recording.dtypes_read or trace.recording.escapes:
-                return True
+        for variant in waiting:
+            for trace in all_traces(operator, variant, hidden):
+                # Sizes that contradict each other are a mistake, not a mode left out on purpose.
+                stated = [] if hidden else [*trace.premises, *trace.requirements]
+                if trace.refusal is None and solve(stated, QUICK_BUDGET).verdict != "unsat":
+                    return True
+                if trace.recording.escapes:
+                    return True
+                others = other_dtypes(trace, lambda slot: slot.spec.dtypes)
+                waiting += [other for other in others if other not in waiting]
     except (Exception, RankNeeded):  # the check that meets the error reports it
         return True
     return False

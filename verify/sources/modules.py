@@ -70,8 +70,9 @@ def find(operator: str | Operator, module: str | None = None) -> Operator:
 
 
 def operators_of(module: ModuleType) -> list[Operator]:
-    """Returns the operators that a module declares, and those that it has a name for."""
-    made = [op for group in declared.values() for op in group if op.module == module.__name__]
+    """Returns the operators that a module declares or adds to, and those it has a name for."""
+    every = (op for group in declared.values() for op in group)
+    made = [op for op in every if module.__name__ in (op.module, *op.stated_in)]
     # `isinstance` would wake a lazy proxy.
     named = [value for value in vars(module).values() if issubclass(type(value), Operator)]
     return list(dict.fromkeys([*made, *named]))

@@ -1,6 +1,9 @@
 """What a declaration says is what runs, or the declaration is refused."""
 
+import runpy
+import sys
 from math import inf, nan
+from types import ModuleType
 from typing import Annotated
 
 import numpy as np
@@ -10,6 +13,7 @@ from shapeproof import ops, verify
 from shapeproof.codegen import compute
 from shapeproof.ops import Input, Integer, Real, Tensor, operator
 from shapeproof.shapes import ShapeError, Size, minimum, require
+from shapeproof.verify.sources.modules import operators_of
 
 Vector = Annotated[Tensor, Input("float32", rank=1)]
 ONES = np.ones(3, "float32")
@@ -35,6 +39,37 @@ def test_a_second_kernel_is_refused():
     (scaled := scaling()).kernel(np.copy)
     with pytest.raises(ValueError, match="already has a kernel"):
         scaled.kernel(np.negative)
+
+
+def test_a_module_that_gives_a_kernel_can_run_again(tmp_path):
+    for name in ("one.py", "other.py"):
+        (tmp_path / name).write_text("kernel = scaled.kernel(lambda x, by: x * by)")
+    given = {"scaled": scaling()}
+    _, again = (runpy.run_path(tmp_path / "one.py", given) for _ in range(2))
+    assert given["scaled"].statements.kernel is again["kernel"]
+    with pytest.raises(ValueError, match="already has a kernel"):
+        runpy.run_path(tmp_path / "other.py", given)
+
+
+@pytest.mark.parametrize("statement", ["compute", "reference", "law('kept')", "schedule('own')"])
+def test_a_module_is_checked_with_each_operator_that_it_adds_to(statement, monkeypatch):
+    module = ModuleType(f"adding {statement}")
+    monkeypatch.setitem(sys.modules, module.__name__, module)
+    module.imported = [scaling()]
+    assert operators_of(module) == []
+    exec(f"imported[0].{statement}(lambda *_: None)", vars(module))
+    assert operators_of(module) == module.imported
+
+
+def test_a_list_cannot_be_mutated():
+    @ops.operator
+    def cleared(x: Annotated[ops.Tensor, ops.Input("int64", mutated=True)]):
+        return []
+
+    cleared.compute(lambda out, x: x.fill(lambda _: 0))
+    for given in ([1, 2], 1, np.int64(1)):
+        with pytest.raises(ShapeError, match="x is mutated, so it must be writable"):
+            ops.run(cleared, given)
 
 
 @pytest.mark.parametrize("is_variadic", [False, True])

@@ -76,7 +76,24 @@ def scanned(out, x):
         out[i, j] = where(j == 0, 0.0 * x[i, j], out[i, maximum(j - 1, 0)]) + x[i, j]
 
 
-@pytest.mark.parametrize("kernel", [cleared_first, staged, started_by_a_choice, scanned])
+def unravelled(out, x, missed=0):
+    rows, columns = x.shape
+    with loop(rows * columns - missed) as k:
+        out[k // columns, k % columns] = x.flat[k]
+
+
+def halved(out, x):
+    with loops([x.shape[0], 2 * x.shape[1]]) as (i, j):
+        out[i, j // 2] = x[i, j // 2]
+
+
+def test_a_flat_loop_that_stops_short_is_refuted():
+    assert covered(lambda out, x: unravelled(out, x, missed=1)).counterexample.shapes == [[1, 1]]
+
+
+@pytest.mark.parametrize(
+    "kernel", [cleared_first, staged, started_by_a_choice, scanned, unravelled, halved]
+)
 def test_a_value_that_was_written_earlier_is_proved(kernel):
     assert covered(kernel).status == "proved"
 

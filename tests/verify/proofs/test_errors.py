@@ -7,8 +7,8 @@ import pytest
 
 from shapeproof import verify
 from shapeproof.codegen import compute, loop, scratch
-from shapeproof.ops import Input, Integer, Tensor, operator
-from shapeproof.shapes import FLOAT, ShapeError, Size, broadcast, minimum
+from shapeproof.ops import Input, Integer, Real, Tensor, operator
+from shapeproof.shapes import FLOAT, ShapeError, Size, broadcast, minimum, require
 
 Vector = Annotated[Tensor, Input(rank=1)]
 
@@ -130,3 +130,41 @@ def test_a_compute_beside_a_kernel_is_proved_too():
     assert "the compute alone" in check(copied, "in-bounds").scope
     copied.compute(lambda out, x: compute(out.shape, lambda at: x[at[0] + 1]))
     assert check(copied, "in-bounds").status == "refuted"
+
+
+def test_a_typo_behind_a_requirement_is_refuted():
+    @operator
+    def differences(x: Vector, edges: Vector):
+        require(edges.shape[0] == x.shape[0] + 1, "there must be one edge more")
+        return x.like(x.shap)
+
+    assert check(differences).counterexample.shapes == [[0], [1]]
+
+
+@pytest.mark.parametrize("size", [lambda n: n - 1, lambda n: 6 // n])
+def test_scratch_space_that_cannot_be_allocated_is_refuted(size):
+    def kernel(out, x):
+        scratch([size(x.shape[0])], "float32")
+        return x
+
+    (copied := copying()).compute(kernel)
+    assert check(copied).counterexample.shapes == [[0]]
+
+
+def test_a_compute_that_fails_only_at_a_dtype_which_it_never_reads():
+    (copied := copying()).compute(lambda out, x: x & x)
+    assert check(copied, "schedule").counterexample.dtypes == ["float16"]
+
+
+@pytest.mark.parametrize(("high", "status"), [(1, "proved"), (2, "unknown"), (None, "unknown")])
+def test_a_law_cannot_assume_the_range_of_a_float(high, status):
+    @operator
+    def dropout(x: Vector, *, rate: Annotated[float, Real(low=0, high=1)]):
+        return x
+
+    @operator
+    def noise(x: Vector, *, rate: Annotated[float, Real(low=0, high=high)]):
+        return x
+
+    noise.law("lowers")(lambda out, x, *, rate: out.shape[0] == dropout(x, rate=rate).shape[0])
+    assert check(noise, "lowers").status == status

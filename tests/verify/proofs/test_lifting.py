@@ -2,16 +2,19 @@
 
 from contextlib import suppress
 from itertools import count
+from types import ModuleType
 from typing import Annotated
 
+import numpy as np
 import pytest
 
 from shapeproof import ops, verify
 from shapeproof.codegen import compute
 from shapeproof.ops import Input, Tensor, operator
-from shapeproof.shapes import along, ceil_divide, marks, per_axis, select
+from shapeproof.shapes import along, ceil_divide, decide, marks, per_axis, require, select
 
 SEEN = []
+SETTINGS = ModuleType("settings")
 
 
 def outcome(declared, name="well-formed"):
@@ -69,6 +72,35 @@ def by_a_class(shape):
     return per_axis(Counter.step, shape)
 
 
+def by_a_module(shape):
+    def on_axis(size):
+        SETTINGS.axes += 1
+        return size - (SETTINGS.axes == 70)
+
+    SETTINGS.axes = 0
+    return per_axis(on_axis, shape)
+
+
+def by_an_array(shape):
+    seen = np.zeros(1, int)
+    return per_axis(lambda size: size - int(np.add(seen, 1, out=seen)[0] == 70), shape)
+
+
+def by_a_nested_list(shape):
+    state = {"rule": {"axes": {"seen": []}}}
+
+    def on_axis(size):
+        (seen := state["rule"]["axes"]["seen"]).append(0)
+        return size - (len(seen) == 70)
+
+    return per_axis(on_axis, shape)
+
+
+def by_a_decision(shape):
+    """It has 2^64 cases at the highest rank."""
+    return per_axis(lambda size: size if decide(size > 1) else size * 0, shape)
+
+
 def by_isinstance(shape):
     return [-(isinstance(shape, tuple) and len(shape) == 11)]
 
@@ -98,6 +130,7 @@ def by_its_text(shape):
     "counting_axes",
     [
         *(by_a_variable, by_a_list, by_an_iterator, by_a_global, by_a_default, by_a_class),
+        *(by_a_module, by_an_array, by_a_nested_list, by_a_decision),
         *(by_isinstance, by_type, by_a_pattern, by_catching, by_its_text),
     ],
 )
@@ -178,3 +211,32 @@ def test_another_operator_that_treats_axes_alike_costs_nothing():
         return ops.get("add")(x, x)
 
     assert outcome(doubled) == outcome(halve) == ("proved", "any rank")
+
+
+def test_a_rule_that_refuses_only_the_hidden_axis():
+    @operator
+    def reduced(x: Tensor, *, axis: ops.Axis | None = None):
+        require(axis is None or isinstance(axis, int), "there must be one axis, or none")
+        return x if axis is None else x.like([3 - axis])
+
+    assert outcome(reduced) == ("proved", "rank <= 4")
+
+
+@pytest.mark.parametrize(
+    "options", [lambda site: range(site.ranks["x"] - 1), lambda site: range(site.bound)]
+)
+def test_options_that_depend_on_a_rank_or_on_the_bound(options):
+    @operator
+    def batched(x: Tensor, *, depth: Annotated[int, ops.Enumerated(options)] | None = None):
+        return x if depth is None else x.like([3 - depth])
+
+    assert outcome(batched) == ("proved", "rank <= 4")
+
+
+def test_the_last_axis_is_tried_at_high_ranks_beside_a_scalar():
+    @operator
+    def scaled(x: Tensor, scale: Annotated[Tensor, Input(rank=0)], *, axis: ops.Axis):
+        is_far = str(axis) == "63"  # a text takes no branch
+        return x.like(per_axis(lambda size: size - is_far, x.shape))
+
+    assert outcome(scaled) == ("proved", "rank <= 4")

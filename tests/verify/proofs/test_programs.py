@@ -105,3 +105,13 @@ def test_an_earlier_program_of_a_grid_initialises_nothing_for_a_later_one():
     store = ir.Store(out, expressions(pid), value)
     assert proofs_of([out], launch(n, 1, store, kind="serial"))["covered"].status == "proved"
     assert proofs_of([out], launch(n, 1, store))["covered"].status == "refuted"
+
+
+@pytest.mark.parametrize("is_outside", [False, True])
+def test_a_local_from_outside_a_grid_is_shared(is_outside):
+    out, local = buffer("out", "output", n), buffer("total", "local")
+    clear, keep = ir.Store(local, (), ZERO), ir.Store(out, expressions(pid), ir.Load(local, ()))
+    body = (*[clear] * is_outside, *launch(n, 1, clear, keep))
+    assert failures(proofs_of([out], body)) == (
+        {"disjoint-writes": "refuted"} if is_outside else {}
+    )

@@ -162,3 +162,39 @@ def test_a_mode_that_ignores_a_list_does_not_hide_the_lengths_that_another_needs
         return x.like([-(x.rank == 3 and not automatic)])
 
     assert len(well_formed(padded).counterexample.attrs["pads"]) == 6
+
+
+@pytest.mark.parametrize("kind", [Literal[1, 3], Annotated[int, ops.Enumerated(lambda _: [1, 3])]])
+def test_a_mode_gets_its_rank_although_the_rule_reads_a_dtype(kind):
+    @operator
+    def pooled(x: Annotated[Tensor, Input(FLOAT)], *, dimensions: kind):
+        dtype = x.dtype
+        require(x.rank == dimensions + 2, "there must be a batch, channels and the dimensions")
+        return Tensor([size - (dimensions == 3) for size in x.shape], dtype)
+
+    assert well_formed(pooled).counterexample.shapes == [[0] * 5]
+
+
+@pytest.mark.parametrize("fits", [int.__eq__, int.__ge__])
+def test_a_list_gets_its_length_although_the_rule_reads_a_dtype(fits):
+    @operator
+    def padded(x: Annotated[Tensor, Input(FLOAT)], *, pads: Sizes):
+        dtype = x.dtype
+        require(fits(len(pads), 2 * x.rank), "each axis needs two pads")
+        return Tensor([2 - x.rank], dtype)
+
+    assert len(well_formed(padded).counterexample.attrs["pads"]) == 6
+
+
+def test_the_scope_says_that_a_long_list_has_no_codes():
+    scope = Domain(padding(Integers(low=1, codes=[0])), 2)
+    assert list(scope.structures()) and scope.scope().endswith("pads of 4 without codes")
+
+
+def test_a_mode_that_refuses_only_hidden_shapes_is_not_always_refused():
+    @operator
+    def pooled(x: Tensor, *, is_3d: bool):
+        require(not is_3d or (isinstance(x.shape, tuple) and x.rank == 5), "it needs rank 5")
+        return x.like([-is_3d])
+
+    assert well_formed(pooled).counterexample.shapes == [[0] * 5]

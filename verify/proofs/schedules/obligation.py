@@ -14,7 +14,7 @@ from ....codegen import ir
 from ....codegen.kernel import require_launchable
 from ....codegen.rewriting import free_names, parts
 from ....ops.calls import Structure
-from ....ops.tracing import Trace
+from ....ops.tracing import Trace, with_dtype
 from ....reports.records import Status
 from ....shapes import DType
 from ....shapes.limits import INT64_MAX, INT64_MIN
@@ -31,8 +31,9 @@ from ....shapes.symbolic.nodes import (
 )
 from ....shapes.symbolic.polynomials import multiply
 from ....shapes.symbolic.solver import BUDGET, QUICK_BUDGET, connected, solve
+from ...scopes.modes import modes_of
 from ..case_proofs import CaseProof
-from ..cases import ProofCase, with_dtype
+from ..cases import ProofCase
 from ..errors import blaming
 from ..goals import Assumptions, Goal, Known, about
 from ..programs import prove
@@ -93,9 +94,27 @@ class ScheduleProof(_OfSchedules):
         super().__init__(name)
         self._shown: dict[Query, None] = {}
         self._calls_blas = False
+        self._built: set[frozenset[str]] = set()
         # These come from caches, and are dear to hash. An entry keeps its key's id from reuse.
         self._programs: dict[int, tuple[ir.Program, list[Goal]]] = {}
         self._groups: dict[tuple[int, _Facts], tuple[Goals, list[Goal]]] = {}
+
+    def consider(self, case: ProofCase) -> None:
+        """Once for each set of modes, the kernel is also built at the dtypes that were not read.
+
+        An operation such as `&`, or a step of a schedule, can fail on those alone.
+        """
+        super().consider(case)
+        trace = case.trace
+        modes = frozenset(modes_of(trace.operator.signature, trace.structure))
+        if self.is_settled or case.pinned or modes in self._built or not _has_loops(case):
+            return
+        self._built.add(modes)
+        for other in _at_unread_dtypes(trace):
+            other.programs()
+            for name in trace.operator.schedules:
+                with blaming(f"the {name} schedule", other.valid_call):
+                    require_launchable(other.trace.scheduled(name), other.trace.recording.taken)
 
     def check(self, scheduled: Scheduled) -> None:
         case, name, program = scheduled
@@ -163,6 +182,18 @@ def _scheduled(first: ProofCase) -> list[Scheduled]:
                     wider = Trace(trace.operator, structure, tuple(trace.answers))
                     waiting += [ProofCase(wider, case.pinned)] if wider.refusal is None else []
     return found
+
+
+def _has_loops(case: ProofCase) -> bool:
+    return any(isinstance(x, ir.Loop) for x in ir.statements(case.programs()[-1].body))
+
+
+def _at_unread_dtypes(trace: Trace) -> Iterator[ProofCase]:
+    for position, (slot, own) in enumerate(zip(trace.slots, trace.structure.dtypes, strict=True)):
+        is_unread = slot.leader == position and own not in trace.recording.dtypes_read
+        for dtype in slot.spec.dtypes if is_unread else ():
+            other = Trace(trace.operator, with_dtype(trace, position, dtype), tuple(trace.answers))
+            yield from [ProofCase(other, {})] if other.refusal is None else []
 
 
 def _wider(trace: Trace, tiled_for: frozenset[tuple[DType, int]]) -> Iterator[Structure]:
