@@ -241,7 +241,8 @@ class Domain:
             name: member
             for name, attribute in self.signature.attributes.items()
             for member in attribute.kind.members
-            if isinstance(member, Integers) and not (member.lengths or name in self.pins)
+            if isinstance(member, Integers)
+            and not (member.lengths or member.limit(self.max_rank) or name in self.pins)
         }
 
     @cached_property
