@@ -19,23 +19,30 @@ LAYOUTS = (
     EXPANDED,
     "odd-strided",
 )
+LEAST_RANKS = dict.fromkeys(LAYOUTS, 1) | {
+    OFFSET: 0,
+    "transposed": 2,
+    "column-major": 3,
+    "channels-last": 4,
+}
+"""Below its rank, a layout would be the same as an earlier one, and is taken for dense."""
 NOT_A_NUMBER = 0xFF
 """Any float that is made of this byte is a NaN."""
 
 
-def laid_out(array: Array, layout: str) -> Array:
-    """Returns the same elements in another layout, with NaN or -1 in the gaps between them."""
-    return placed(array, layout, lambda count: _poisoned(count, array.dtype))
-
-
-def placed(array: Array, layout: str, allocate: Callable[[int], Array]) -> Array:
-    """Returns the elements in a layout, as a view of `allocate(count)`, which they end with."""
+def laid_out(
+    array: Array,
+    layout: str,
+    gap: int = NOT_A_NUMBER,
+    allocate: Callable[[int], Array] = lambda size: np.empty(size, np.uint8),
+) -> Array:
+    """Returns the same elements in another layout, with the byte `gap` between them."""
     strides, offset = strides_of(array, layout)
     last = offset + sum((size - 1) * x for size, x in zip(array.shape, strides, strict=True))
-    storage, width = allocate(last + 1 if array.size else 0), array.itemsize
-    view = np.ndarray(
-        array.shape, array.dtype, storage, offset * width, [x * width for x in strides]
-    )
+    storage = allocate((last + 1 if array.size else 0) * (width := array.itemsize))
+    storage[:] = gap
+    steps = [stride * width for stride in strides]
+    view = np.ndarray(array.shape, array.dtype, storage, offset * width, steps)
     view[...] = array
     return view
 
@@ -56,7 +63,8 @@ def strides_of(array: Array, layout: str) -> tuple[list[int], int]:
     """Returns the strides, and the offset of the first element, both in elements."""
     if layout not in LAYOUTS:
         raise ValueError(f"unknown layout {layout!r}; there are {', '.join(LAYOUTS)}")
-    layout, axes = layout if array.size else DENSE, list(range(array.ndim))
+    axes = list(range(array.ndim))
+    layout = layout if array.size and array.ndim >= LEAST_RANKS[layout] else DENSE
     outermost_first = {
         "transposed": axes[:-2] + axes[-2:][::-1],
         "column-major": axes[::-1],
@@ -76,7 +84,3 @@ def strides_of(array: Array, layout: str) -> tuple[list[int], int]:
 def _is_constant(array: Array, axis: int) -> bool:
     first = np.broadcast_to(array.take([0], axis), array.shape)
     return first.tobytes() == array.tobytes()
-
-
-def _poisoned(count: int, dtype: np.dtype[Any]) -> Array:
-    return np.full(count * dtype.itemsize, NOT_A_NUMBER, np.uint8).view(dtype)

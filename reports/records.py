@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from math import prod
 from typing import Any, ClassVar, Literal
 
 Status = Literal["proved", "passed", "refuted", "unknown", "skipped"]
@@ -58,7 +59,9 @@ class Counterexample:
             return None
         dtypes = ("O" if dtype == "string" else dtype for dtype in self.dtypes)
         parts = zip(self.values, dtypes, self.shapes, strict=True)
-        arrays = [np.resize(np.array(values, dtype), shape) for values, dtype, shape in parts]
+        # With more than 2^31 elements, each input is one value, and is made without its memory.
+        fill = np.broadcast_to if max(map(prod, self.shapes), default=0) > 2**31 else np.resize
+        arrays = [fill(np.squeeze(np.array(x, dtype)), shape) for x, dtype, shape in parts]
         arrays[: len(self.layouts)] = map(laid_out, arrays, self.layouts)
         return self._with_absent(arrays)
 

@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from ..reports.layouts import laid_out as laid_out
     from .checks import check_kernel as check_kernel
     from .checks import check_names as check_names
     from .checks import check_operator as check_operator
@@ -37,6 +38,7 @@ _MODULES = {
     "check_names": ".checks",
     "check_operator": ".checks",
     "check_shape_fn": ".shape_functions",
+    "laid_out": "..reports.layouts",
     "replay": ".results.replays",
 }
 __all__ = sorted(_MODULES)

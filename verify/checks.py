@@ -13,6 +13,7 @@ from ..ops.calls import Call
 from ..ops.declaration.operator import PROOFS, declared
 from ..ops.declaration.signature import suggestion
 from ..ops.declaration.tensor import as_fuzzed_sizes
+from ..ops.declaration.tolerances import Bound
 from ..reports.records import Check, Counterexample, Description, Marked, OperatorResult, Status
 from ..shapes import ShapeError
 from .fuzzing.calls import Generator, extent
@@ -95,13 +96,18 @@ def check_kernel(
     profile: str | Profile = "default",
     valid_only: bool = False,
     sizes: Iterable[int] = (),
+    rtol: Bound = None,
+    atol: Bound = None,
 ) -> Check:
     """Fuzz `kernel(*arrays, **attrs)` against an operator. It refuses a call by raising.
 
     `dtypes` restricts the data inputs, and `attrs` pins attributes. `valid_only` leaves out the
     calls that the operator refuses, and `sizes` are tried on every axis, besides the usual ones.
+    `rtol` and `atol` take the place of the operator's tolerance.
     """
-    domain = Domain.of(find(operator), max_rank, dtypes, attrs)
+    found = find(operator)
+    found = found if rtol is None and atol is None else found.variant().tolerate(rtol, atol)
+    domain = Domain.of(found, max_rank, dtypes, attrs)
     forget_traces(domain.operator)
     name = ADAPTER if isinstance(kernel, Subject) else getattr(kernel, "__name__", "")
     with Trial(domain.operator, as_subject(kernel, validates=not valid_only)) as trial:

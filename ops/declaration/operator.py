@@ -18,6 +18,7 @@ from ...shapes.rules.recording import may_be_caught, note_dtype
 from ...shapes.rules.statements import fork
 from .signature import Signature, check_dtypes, site_of, with_absent
 from .tensor import Tensor, type_of
+from .tolerances import Bound, StatedTolerance
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Kernel = TypeVar("Kernel")
@@ -68,6 +69,7 @@ class Operator:
 
     def __init__(self, rule: Callable[..., Any], name: str, floats: Floats, view: bool) -> None:
         self.name, self.rule, self.floats, self.is_view = name, rule, floats, view
+        self.tolerance = StatedTolerance()
         self.__name__ = name  # decorators such as pytest's marks take it for a function by this
         self.signature = Signature.of(rule)
         self.module: str = _declaring_module(rule.__module__)
@@ -204,6 +206,13 @@ class Operator:
         other.statements, other.laws = replace(self.statements, **statements), []
         return other
 
+    def tolerate(self, rtol: Bound, atol: Bound) -> "Operator":
+        """States its tolerance, if either is given, so that its floats are no longer exact."""
+        if tolerance := StatedTolerance(rtol, atol):
+            self.tolerance = tolerance
+            self.floats = "rounded" if self.floats == "exact" else self.floats
+        return self
+
     def _state(self, **statements: Any) -> None:
         self.statements = replace(self.statements, **statements)
         self.stated_in = self.stated_in | {_declaring_module(self.module)}
@@ -235,17 +244,33 @@ class Operator:
 def operator(rule: Callable[..., Any], /) -> Operator: ...
 @overload
 def operator(
-    name: str | None = None, /, *, floats: Floats = "exact", view: bool = False
+    name: str | None = None,
+    /,
+    *,
+    floats: Floats = "exact",
+    view: bool = False,
+    rtol: Bound = None,
+    atol: Bound = None,
 ) -> Callable[[Callable[..., Any]], Operator]: ...
-def operator(first: Any = None, /, *, floats: Floats = "exact", view: bool = False) -> Any:
+def operator(
+    first: Any = None,
+    /,
+    *,
+    floats: Floats = "exact",
+    view: bool = False,
+    rtol: Bound = None,
+    atol: Bound = None,
+) -> Any:
     """Declare an operator by its shape rule: `@operator`, or `@operator("name", ...)`.
 
     `floats` says how its float results compare with the reference's: "exact"; "rounded", within
     a few last digits; or "summed", in any order. A `view` returns its first input's memory.
+    `rtol` and `atol` take the place of the tolerance that is measured for each case.
     """
 
     def declare(rule: Callable[..., Any]) -> Operator:
-        return Operator(rule, first if isinstance(first, str) else rule.__name__, floats, view)
+        name = first if isinstance(first, str) else rule.__name__
+        return Operator(rule, name, floats, view).tolerate(rtol, atol)
 
     return declare(first) if callable(first) else declare
 

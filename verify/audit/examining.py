@@ -14,11 +14,11 @@ from ..isolation.memory import UNGUARDED
 from ..judging.faults import Fault, FaultKind
 from ..judging.judge import judge, judge_inference, wrong_value
 from ..judging.outcomes import Outcome
-from ..judging.tolerance import Tolerance
 from ..judging.types import has_negative_size
 from .adapters import Route, Row, Target
 from .drivers import Driver
 from .questions import Question
+from .tolerance import FixedTolerance
 
 _BROADER: dict[str, str] = {
     FaultKind.WRONG_SHAPE: FaultKind.WRONG_VALUE,
@@ -75,7 +75,7 @@ class Examiner:
             yield self._broken(route, question, last, last.fault)
         elif last.accepts and (question.is_valid or _must_refuse(route, question)):
             self.answered[route] += question.is_valid
-            rounded = Tolerance("rounded", question.example.arrays)
+            rounded = FixedTolerance("rounded", question.example.arrays)
             fault = next(judge(*runs, against=question.without_values, tolerance=rounded), None)
             if fault and fault.kind == FaultKind.MEMORY_FAULT:
                 # Alignment can change the order of a sum, so this run differs in the poison alone.
@@ -88,7 +88,7 @@ class Examiner:
                 yield from self._of_values(route, question, last)
 
     def _of_values(self, route: Route, question: Question, run: Outcome) -> Iterator[RouteFault]:
-        tolerance = Tolerance(self.floats, question.example.arrays)
+        tolerance = FixedTolerance(self.floats, question.example.arrays)
         for fault in judge(run, against=question.answer, tolerance=tolerance):
             assert fault.elements is not None
             position, wrong = fault.elements

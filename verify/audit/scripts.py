@@ -10,12 +10,13 @@ import numpy as np
 
 from ...ops import Operator
 from ..judging.faults import FaultKind
-from ..judging.tolerance import Tolerance, is_float
+from ..judging.tolerance import is_float
 from ..judging.types import has_negative_size
 from ..results.counterexamples import array_source, source
 from .adapters import Route, Row, Target
 from .examining import RouteFault
 from .programs import call_name, program
+from .tolerance import FixedTolerance
 
 _FATAL = (FaultKind.CRASH, FaultKind.HANG, FaultKind.MEMORY_FAULT)
 """The kinds that a script may show by dying."""
@@ -117,7 +118,7 @@ def _value_checks(row: Row, operator: Operator, failure: RouteFault) -> list[str
     position, checked = failure.checked
     wanted, arguments = ours.outputs[position], ["outputs", str(position), "wanted"]
     if is_float(wanted):
-        tolerance = Tolerance(row.floats or operator.floats, failure.question.example.arrays)
+        tolerance = FixedTolerance(row.floats or operator.floats, failure.question.example.arrays)
         allowed = tolerance.allowance(wanted)
         if np.any(allowed := np.where(np.isfinite(allowed), allowed, 0)):
             arguments.append(source(allowed.tolist()))

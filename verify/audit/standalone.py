@@ -60,7 +60,7 @@ def guarded(memory: Memory, inputs: Any, run: Callable[[Any], Any]) -> Any:
     with memory.poisoned_heap():
         outputs = run(placed)
     if place := memory.overrun():
-        fail(f"the kernel writes {place}")
+        fail(f"the kernel writes {place[0]} of {place[1]}")
     if any(x.tobytes() != y.tobytes() for x, y in zip(placed, inputs, strict=True)):
         fail("the kernel overwrites an input")
     return outputs and list(map(np.array, outputs))

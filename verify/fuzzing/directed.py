@@ -11,10 +11,12 @@ from ...shapes import DType
 from ...shapes.symbolic.nodes import AtMost
 from ..judging.trials import Trial
 from ..scopes.profiles import Profile
+from .aliased import aliased_examples
 from .boundaries import boundaries, breaking
 from .calls import Aim, Generator
 from .choices import Choices
 from .data import LARGE, PAIRED, Example, Style, corrupted, fill, is_in_range, needs_gentle_floats
+from .layouts import laid_out_examples
 from .scales import SCALES, Scale
 from .schedules import builds, most_scheduled, reaching, schedule_names
 from .sizes import LargeSizes
@@ -53,12 +55,16 @@ class DirectedCases:
             yield self._paired_values()
         if is_foreign:
             yield from (self._every_dtype() for _ in range(cases // 50))
+            if any(kernel.takes_strides for kernel in self._trial.kernels):
+                yield laid_out_examples(self._generator, self._valid, self._pick, cases // 20)
             yield from LargeSizes(self._generator, self._tally, self._pick).stages(
                 self._is_thorough
             )
             yield self._extreme_attributes()
             if self._is_thorough:
                 yield self._past_float32()
+            if self._is_thorough and any(kernel.is_native for kernel in self._trial.kernels):
+                yield aliased_examples(self._generator, self._trial, self._valid)
 
     @property
     def _is_thorough(self) -> bool:

@@ -12,6 +12,7 @@ import numpy as np
 
 from ...ops import Data
 from ...ops.calls import Call
+from ...reports.layouts import DENSE
 from .calls import Generator, extent
 from .choices import Choices
 from .data import (
@@ -180,6 +181,11 @@ class Shrinker:
     def _with_plain_elements(self) -> Example:
         if self.best.optimised or self.best.schedule:
             self._try(replace(self.best, optimised=False, schedule=None))
+        for position in range(len(self.best.layouts)):
+            layouts = self.best.layouts
+            self._try(
+                replace(self.best, layouts=(*layouts[:position], DENSE, *layouts[position + 1 :]))
+            )
         # Large elements could overflow in a kernel that is right, once this fault is mended.
         period = SHORT_PERIOD if needs_gentle_floats(self._domain.operator) else PERIOD
         for position, array in enumerate(self.best.arrays):

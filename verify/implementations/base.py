@@ -12,7 +12,7 @@ from ...ops.declaration.operator import as_outputs
 from ...shapes import ShapeError
 from ..fuzzing.data import Example
 from ..isolation.memory import Placement
-from ..judging.faults import Fault, FaultKind, Unsupported
+from ..judging.faults import Fault, FaultKind, TooLargeError, Unsupported
 from ..judging.outcomes import Outcome
 from ..sources.blame import blame, is_own
 
@@ -49,6 +49,8 @@ def observe(
     """Returns the outcome of `attempt`, or else the one that its exception stands for."""
     try:
         return attempt()
+    except TooLargeError as error:
+        return Outcome(role, excuse=str(error))
     except passing:
         return Outcome(role)
     except Fault as fault:

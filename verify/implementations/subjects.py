@@ -1,10 +1,13 @@
 """The kernel under test: ours, or anyone's."""
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from math import prod
 from typing import Any
+
+import numpy as np
 
 from ... import ops
 from ...codegen import KernelFault, ir
@@ -12,12 +15,17 @@ from ...codegen.schedules.sharing import ONE_THREAD, Threads
 from ...ops import Data, Operator
 from ...ops.calls import Call
 from ...ops.execution import Engine, plan
+from ...reports.layouts import DENSE, EXPANDED, NOT_A_NUMBER, OFFSET, differs_from_dense, laid_out
+from ...reports.records import Marked
 from ...shapes import DType, ShapeError
 from ..fuzzing.data import Example
-from ..isolation.memory import Memory, Placement, sealed
+from ..isolation.aliasing import FLANK, AliasedMemory
+from ..isolation.memory import GUARD, Memory, Placement, sealed
+from ..isolation.segfaults import explaining_segfaults
 from ..judging.faults import Fault, FaultKind, Unsupported
 from ..judging.judge import judge_input
-from ..judging.outcomes import Outcome, output_names
+from ..judging.outcomes import Outcome, output_names, type_of
+from ..judging.overruns import failed_bounds_test, overrun_at
 from ..sources.blame import blame
 from .base import Expected, Implementation, mutated_inputs, observe, returned
 
@@ -32,6 +40,8 @@ class Run:
     """As the kernel gets them by position, with None for an optional one that is not given."""
     expected: Expected
     memory: Memory
+    storages: Sequence[Data | None] = ()
+    """By position too, the flat memory of each input that is not dense, with its gaps."""
 
     @property
     def call(self) -> Call:
@@ -55,6 +65,10 @@ class Subject(Implementation):
     """Whether it is given invalid calls too, and must refuse them."""
     alignment = 1
     """In bytes, where its buffers need more than their dtype's."""
+    takes_strides = False
+    """Whether it is given inputs that are not dense too."""
+    is_native = False
+    """Whether it only fills `run.outputs()`, so that it can be given aliased tensors."""
 
     def execute(self, run: Run) -> Any:
         """Returns the output, or a list of them. Any exception but a `Fault` refuses the call."""
@@ -68,22 +82,105 @@ class Subject(Implementation):
         self, operator: Operator, example: Example, placement: Placement, expected: Expected
     ) -> Outcome:
         """Calls `execute` on guarded memory, and then looks at what it did to that memory."""
+        if example.is_aliased:
+            return self._run_aliased(operator, example, placement, expected)
         memory = Memory(placement, self.alignment)
         names = [slot.name for slot in example.call.slots(operator.signature)]
-        arrays = list(map(memory.copy, names, example.arrays))
-        given = map(sealed, arrays) if placement.is_sealed else arrays
-        run = Run(operator, example, example.call.arguments(given), expected, memory)
+        layouts = self.layouts_of(operator, example)
+        inputs = [
+            _PlacedInput.of(memory, name, array, layouts.get(name, DENSE))
+            for name, array in zip(names, example.arrays, strict=True)
+        ]
+        arrays = [placed_input.array for placed_input in inputs]
+        given = example.call.arguments(map(sealed, arrays) if placement.is_sealed else arrays)
+        storages = example.call.arguments(placed_input.storage for placed_input in inputs)
+        run = Run(operator, example, given, expected, memory, storages)
         mutated = mutated_inputs(operator, example, arrays)
-        outcome = observe(self.role, lambda: returned(self.role, self.execute(run), mutated))
-        if place := memory.overrun():
-            return replace(
-                outcome, fault=Fault(FaultKind.MEMORY_FAULT, f"the kernel writes {place}")
-            )
-        for name, after, before in zip(names, arrays, example.arrays, strict=True):
-            for fault in judge_input(name, after, before, may_change=name in mutated):
+        with _tracing(memory, GUARD) if placement.is_traced else nullcontext():
+            outcome = observe(self.role, lambda: returned(self.role, self.execute(run), mutated))
+        for fault in _writes_beside(memory):
+            return replace(outcome, fault=fault)
+        for name, after, before in zip(names, inputs, example.arrays, strict=True):
+            for fault in judge_input(name, after.array, before, may_change=name in mutated):
                 return replace(outcome, fault=fault)
+            if after.has_written_gaps:
+                problem = f"the kernel writes between the elements of {name}"
+                return replace(outcome, fault=Fault(FaultKind.MEMORY_FAULT, problem))
         guards = self.guards(run) if outcome.accepts else ()
         return replace(outcome, guards=guards, poison=placement.poison)
+
+    def layouts_of(self, operator: Operator, example: Example) -> dict[str, str]:
+        """Returns, by name, the example's layouts that are not dense and that it may be given."""
+        slots = example.call.slots(operator.signature) if example.layouts else ()
+        return {
+            slot.name: layout
+            for slot, array, layout in zip(slots, example.arrays, example.layouts, strict=False)
+            if self.takes_strides
+            and differs_from_dense(array, layout)
+            and (self.alignment == 1 if layout == OFFSET else not slot.spec.contiguous)
+            and not (layout == EXPANDED and slot.spec.mutated)
+        }
+
+    def _run_aliased(
+        self, operator: Operator, example: Example, placement: Placement, expected: Expected
+    ) -> Outcome:
+        """Values alias, so this shows only stray accesses, and an output's end left unwritten."""
+        memory, call = AliasedMemory(placement, self.alignment), example.call
+
+        def attempt() -> Outcome:
+            names = [slot.name for slot in call.slots(operator.signature)]
+            inputs = call.arguments(map(memory.filled, names, call.shapes, example.arrays))
+            run = Run(operator, example, inputs, expected, memory)
+            with memory.kept_small(), _tracing(memory, FLANK):
+                outputs = self.execute(run)
+            for fault in _writes_beside(memory):
+                raise fault
+            for name, output in zip(run.types, outputs, strict=True):
+                last = [size - 1 for size in output.shape]
+                if set(output[*last].tobytes()) == {placement.poison}:
+                    marked = Marked(name, list(output.shape), "unwritten", [last])
+                    problem = f"the kernel leaves {name}{last} unwritten"
+                    raise Fault(FaultKind.UNWRITTEN, problem, marked)
+            return Outcome(self.role, inferred=list(map(type_of, outputs)))
+
+        return observe(self.role, attempt)
+
+
+@dataclass(frozen=True)
+class _PlacedInput:
+    array: Data
+    layout: str = DENSE
+    storage: Data | None = None
+    gap: int = 0
+    """The byte between its elements."""
+
+    @classmethod
+    def of(cls, memory: Memory, name: str, array: Data, layout: str) -> "_PlacedInput":
+        if layout == DENSE:
+            return cls(memory.copy(name, array))
+        # NaN survives a product with 0, and a large number survives `fmax`.
+        gap = NOT_A_NUMBER if memory.placement.side == "end" else memory.placement.poison
+        view = laid_out(array, layout, gap, lambda size: memory.allocate(name, [size], np.uint8))
+        storage, memory.buffers[name] = memory.buffers[name].view(array.dtype), view
+        return cls(view, layout, storage, gap)
+
+    @property
+    def has_written_gaps(self) -> bool:
+        if self.storage is None:
+            return False
+        untouched = laid_out(self.array, self.layout, self.gap).base
+        return untouched is None or untouched.tobytes() != self.storage.tobytes()
+
+
+def _tracing(memory: Memory, reach: int) -> AbstractContextManager[None]:
+    return explaining_segfaults(lambda at: overrun_at(at, memory.buffers, reach, "reads or writes"))
+
+
+def _writes_beside(memory: Memory) -> list[Fault]:
+    if (found := memory.overrun()) is None:
+        return []
+    _, name, address = found
+    return list(filter(None, [overrun_at(address, {name: memory.buffers[name]}, GUARD, "writes")]))
 
 
 @dataclass(frozen=True)
@@ -92,6 +189,7 @@ class PythonKernel(Subject):
 
     function: Callable[..., Any]
     validates: bool = True
+    takes_strides = True
 
     def execute(self, run: Run) -> Any:
         sizes = [dtype.itemsize * prod(shape) for shape, dtype in run.expected or ()]
@@ -115,7 +213,7 @@ class Compiled(Subject):
             with engine.active():
                 return ops.run(run.operator, *run.inputs, **run.call.attrs)
         except KernelFault as error:
-            raise Fault(FaultKind.MEMORY_FAULT, str(error)) from None
+            raise failed_bounds_test(str(error)) from None
         except ShapeError as error:
             # Where the kernel works out a size itself, the reference's shows that it is no limit.
             is_sized = run.expected and run.operator.statements.sizing is not None

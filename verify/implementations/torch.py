@@ -27,6 +27,8 @@ class TorchOp(Adapter):
     The kernel and the fake function must both refuse invalid calls, unless `validates` is False.
     """
 
+    takes_strides = True
+
     def __init__(self, operator: Callable[..., Any], *, validates: bool = True) -> None:
         if not callable(operator):
             raise TypeError(f"expected a PyTorch operator, not {type(operator).__name__}")
@@ -36,7 +38,7 @@ class TorchOp(Adapter):
         self._operator, self.validates = operator, validates
 
     def execute(self, run: Run) -> list[Data]:
-        tensors = [None if array is None else _as_tensor(array) for array in run.inputs]
+        tensors = list(map(_as_input, run.inputs, run.storages))
         with run.memory.poisoned_heap():
             result = self._operator(*tensors, **run.call.plain_attrs)
         return list(map(_as_array, _tensors_in(result)))
@@ -65,6 +67,15 @@ def _tensors_in(result: Any) -> list[Any]:
     if not all(isinstance(tensor, torch.Tensor) for tensor in tensors):
         raise Fault(FaultKind.WRONG_DTYPE, f"the result is no tensor, but {type(result).__name__}")
     return tensors
+
+
+def _as_input(array: Data | None, storage: Data | None) -> Any:
+    """One that is not dense is a view of all its storage, so that it has a storage offset."""
+    if array is None or storage is None:
+        return None if array is None else _as_tensor(array)
+    strides = [stride // array.itemsize for stride in array.strides]
+    offset = (array.ctypes.data - storage.ctypes.data) // array.itemsize
+    return _as_tensor(storage).as_strided(array.shape, strides, offset)
 
 
 def _as_tensor(array: Data) -> Any:

@@ -8,6 +8,7 @@ import ml_dtypes
 import numpy as np
 
 from ...ops import Data
+from ..judging.faults import TooLargeError
 from .adapter import Arguments, BufferKernel
 from .subjects import Run
 
@@ -24,6 +25,7 @@ class TVMFunction(BufferKernel):
         import tvm
 
         super().__init__(arguments)
+        self.takes_strides = False
         if isinstance(function, tvm.runtime.Executable):
             function = function.jit()  # once, and not after each crash
         if not callable(function):
@@ -34,6 +36,9 @@ class TVMFunction(BufferKernel):
         return [*run.inputs, *outputs]
 
     def launch(self, run: Run, arguments: Sequence[Any]) -> None:
+        sizes = (size for x in arguments if isinstance(x, np.ndarray) for size in x.shape)
+        if max(sizes, default=0) >= 2**31:
+            raise TooLargeError("a size of TVM's may have 32 bits, and would wrap unchecked")
         self._function(*(self._tensor(x) if isinstance(x, np.ndarray) else x for x in arguments))
 
     def _tensor(self, array: Data) -> Any:

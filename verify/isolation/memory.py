@@ -26,6 +26,8 @@ class Placement(NamedTuple):
     """The one buffer that touches its guard. It is set to find out which a crash was about."""
     is_sealed: bool = False
     """Whether the inputs' elements cannot be read at all, to see if an answer needs them."""
+    is_traced: bool = False
+    """Whether a crash is to be told by its address."""
 
     @property
     def poison(self) -> int:
@@ -42,6 +44,7 @@ class Memory:
 
     def __init__(self, placement: Placement, alignment: int = 1) -> None:
         self.placement, self._alignment = placement, alignment
+        self.buffers: dict[str, Any] = {}
         self._margins: list[tuple[str, Any, Any]] = []
 
     def allocate(self, name: str, shape: Sequence[int], dtype: Any) -> Any:
@@ -60,20 +63,21 @@ class Memory:
         region[low : end + MARGIN] = self.placement.poison + 1
         region[start:end] = self.placement.poison
         self._margins.append((name, region[low:start], region[end : end + MARGIN]))
-        return np.ndarray(shape, dtype, region, start)
+        self.buffers[name] = np.ndarray(shape, dtype, region, start)
+        return self.buffers[name]
 
     def copy(self, name: str, array: Any) -> Any:
         placed = self.allocate(name, array.shape, array.dtype)
         placed[...] = array
         return placed
 
-    def overrun(self) -> str | None:
-        """Returns where something was written beside a buffer."""
+    def overrun(self) -> tuple[str, str, int] | None:
+        """Returns the side, the buffer and the address, if something was written beside one."""
         poison = bytes([self.placement.poison + 1])
         for name, before, after in self._margins:
             for side, margin in (("before the start", before), ("past the end", after)):
                 if margin.tobytes() != poison * len(margin):
-                    return f"{side} of {name}"
+                    return side, name, margin.ctypes.data + int((margin != poison[0]).argmax())
         return None
 
     @contextmanager

@@ -8,8 +8,8 @@ import re
 import resource
 import signal
 import warnings
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NoReturn
 
@@ -86,11 +86,22 @@ def _detach() -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 
 
-def limit_memory() -> None:
+def limit_memory(headroom: int = _HEADROOM) -> None:
     """The limit counts what is mapped, touched or not, so it starts from what is mapped now."""
     if mapped := re.search(r"VmData:\s*(\d+) kB", "".join(read_all("self/status").values())):
-        with suppress(ValueError):  # the limit is lower already
-            resource.setrlimit(resource.RLIMIT_DATA, (1024 * int(mapped[1]) + _HEADROOM,) * 2)
+        soft, hard = resource.getrlimit(resource.RLIMIT_DATA)
+        if (limit := 1024 * int(mapped[1]) + headroom) < soft or soft == resource.RLIM_INFINITY:
+            resource.setrlimit(resource.RLIMIT_DATA, (limit, hard))
+
+
+@contextmanager
+def limited_memory(headroom: int) -> Iterator[None]:
+    usual = resource.getrlimit(resource.RLIMIT_DATA)
+    limit_memory(headroom)
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_DATA, usual)
 
 
 def _kill_orphans() -> None:

@@ -41,6 +41,14 @@ class _Worker(NamedTuple):
     connection: Connection
 
 
+class _LastWords(NamedTuple):
+    fault: Fault
+
+
+_to_parent: list[Connection] = []
+"""In a sandbox, the last is its connection."""
+
+
 class Sandbox:
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function
@@ -77,6 +85,9 @@ class Sandbox:
                     raise SandboxError(LOST_THREADS) if is_stranded else hang
             if isinstance(answer := worker.connection.recv(), SandboxError):
                 raise answer
+            if isinstance(answer, _LastWords):
+                self._stop()
+                raise answer.fault
             return answer
         status = self._stop()
         if status == -signal.SIGPROF:
@@ -118,6 +129,7 @@ class Sandbox:
         for pool in pools:  # it would wait for the threads that it believes it has
             pool._threads, pool._idle_semaphore = set(), threading.Semaphore(0)
             pool._work_queue = SimpleQueue()
+        _to_parent.append(connection)
         connection.send(os.getpid())
         while True:
             seconds, arguments = connection.recv()
@@ -131,6 +143,12 @@ class Sandbox:
             except Exception as error:
                 signal.setitimer(signal.ITIMER_PROF, 0)
                 connection.send(SandboxError(f"the sandbox itself raised {error!r}"))
+
+
+def end_with(fault: Fault) -> NoReturn:
+    """Ends the sandbox from inside, where a call cannot go on. The call raises the fault."""
+    _to_parent[-1].send(_LastWords(fault))
+    os._exit(1)
 
 
 def on_new_thread(function: Callable[..., Any], *arguments: Any) -> Any:

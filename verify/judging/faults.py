@@ -54,3 +54,7 @@ class Fault(Exception):
 
 class Unsupported(NotImplementedError):
     """Raised by a kernel to pass over a call. It then counts neither as accepted nor as refused."""
+
+
+class TooLargeError(Unsupported):
+    """A size does not fit the kernel's own arguments. A pass says so."""

@@ -1,7 +1,6 @@
 """The one judge. It runs nothing: it gets what implementations did, and yields their faults."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from typing import Literal
 
 import numpy as np
@@ -144,10 +143,12 @@ def _unwritten(runs: Sequence[Outcome]) -> Iterator[Fault]:
 def _of_values(run: Outcome, against: Outcome, tolerance: Tolerance) -> Iterator[Fault]:
     pairs = zip(run.results.items(), against.results.values(), strict=True)
     for position, ((name, got), wanted) in enumerate(pairs):
-        if got.tobytes() != wanted.tobytes() and (wrong := tolerance.differs(got, wanted)).any():
+        if got.tobytes() == wanted.tobytes():
+            continue
+        if (wrong := tolerance.differs(got, wanted, position)).any():
             fault = wrong_value(name, got, wanted, wrong)
-            fault.elements, rounded = (position, wrong), replace(tolerance, floats="rounded")
-            if tolerance.floats == "exact" and not rounded.differs(got, wanted).any():
+            fault.elements, rounded = (position, wrong), Tolerance("rounded", tolerance.inputs)
+            if tolerance.floats == "exact" and not rounded.differs(got, wanted, position).any():
                 fault.problem += (
                     " (if only rounding differs, the operator can declare floats='rounded')"
                 )

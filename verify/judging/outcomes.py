@@ -90,6 +90,8 @@ class Verdict:
     reference: Outcome | None = None
     layouts: list[str] = field(default_factory=list)
     """Those that the kernel was given its inputs in, besides dense."""
+    strided: Mapping[str, str] = field(default_factory=dict)
+    """If the fault came only then, the layout of each input that was not dense, by name."""
     left_out: str = ""
     """What a pass must say that it did not try, such as a size that an argument cannot hold."""
     seconds: float = 0.0

@@ -6,7 +6,7 @@ from functools import partial
 from itertools import chain, islice
 from typing import Self
 
-from ...ops import Inference, Operator, Tensor
+from ...ops import Data, Inference, Operator, Tensor
 from ...ops.inference import apply_rule
 from ...shapes import ShapeError
 from ...shapes.rules.recording import Recording
@@ -21,6 +21,7 @@ from ..sources.blame import blame
 from .consistency import judge_trace
 from .faults import Fault, FaultKind
 from .judge import as_outcome, judge, judge_inference, judge_rule
+from .layouts import described, judge_layouts
 from .outcomes import Outcome, Verdict, output_names, show_type
 from .refusals import cause_of_refusal
 from .tolerance import Tolerance
@@ -34,6 +35,8 @@ class Trial:
 
     seconds = 2.0
     """The CPU time that a kernel may take for one example."""
+    _aliased_seconds = 8.0
+    """The CPU time that is left for all examples past 2^31 elements."""
 
     def __init__(
         self,
@@ -111,6 +114,8 @@ class Trial:
         return verdict
 
     def _judge(self, example: Example, verdict: Verdict) -> None:
+        if example.is_aliased:
+            return self._judge_aliased(example, verdict)
         blind, exact = self._rule(example, verdict)
         if exact is not None and _is_too_large(example, exact):
             verdict.discarded = "its output is too large"
@@ -144,7 +149,7 @@ class Trial:
         for kernel in self.kernels:
             if not (kernel.validates or (isinstance(kernel, Compiled) and blind)):
                 continue
-            run = verdict.kernel = self._harness.run(kernel, example, self.seconds)
+            run = verdict.kernel = self._harness.run(kernel, _dense(example), self.seconds)
             is_unbounded = blind and any(unknown.high is None for unknown in blind.unknowns)
             is_slow = run.fault and run.fault.kind == FaultKind.HANG and verdict.failed is None
             # What was refused may be only the size of the output.
@@ -161,9 +166,11 @@ class Trial:
 
     def _judge_valid(self, example: Example, verdict: Verdict, rule: Inference) -> None:
         standard = verdict.reference or Outcome("the rule", inferred=verdict.types)
-        tolerance = Tolerance(self.operator.floats, example.arrays)
+        giver: Implementation | None = self._reference
+        strided, example = example, _dense(example)
         for kernel in self.kernels:
             expected = _expected(rule, standard)
+            tolerance = self._tolerance(giver or kernel, example, expected, giver is None)
             runs = self._harness.run_twice(kernel, example, self.seconds, expected)
             last = verdict.kernel = runs[-1]
             if last.is_silent:
@@ -181,12 +188,58 @@ class Trial:
                 raise fault
             self._judge_inference(kernel, example, verdict, last)
             verdict.held += last.guards
-            standard = last if standard.outputs is None else standard
+            if layouts := kernel.layouts_of(self.operator, strided):
+                others = self._harness.run_twice(kernel, strided, self.seconds, expected)
+                verdict.layouts = [] if others[-1].is_silent else list(layouts.values())
+                rounding = self._tolerance(kernel, example, expected, is_between_runs=True)
+                for fault in judge_layouts(others, runs[0], layouts, rounding):
+                    if giver is None or any(faults_of(*others)):  # both may be near enough
+                        verdict.kernel, verdict.strided = others[-1], layouts
+                        raise fault
+            if giver is None:
+                standard, giver = runs[0], kernel
         verdict.validity = "valid"
         shapes = [shape for shape, _ in standard.types or ()]
         shapes += [array.shape for array in standard.mutated.values()]
         verdict.is_empty = all(0 in (shape or ()) for shape in shapes)
         return None
+
+    def _tolerance(
+        self, giver: Implementation, example: Example, expected: Expected, is_between_runs: bool
+    ) -> Tolerance:
+        """`giver` is the one that gave the results which others must be near to."""
+
+        def rerun(arrays: Sequence[Data]) -> list[Data]:
+            other, seconds = replace(example, arrays=tuple(arrays)), max(self.seconds, 2.0)
+            outcome = self._harness.run(giver, other, seconds, SIDES[0], expected)
+            return [] if outcome.fault or not outcome.accepts else list(outcome.results.values())
+
+        floats = "summed" if is_between_runs else self.operator.floats
+        kinds = giver is self._reference, is_between_runs
+        return Tolerance(floats, example.arrays, rerun, *kinds, self.operator.tolerance)
+
+    def _judge_aliased(self, example: Example, verdict: Verdict) -> None:
+        """Only a stray access or an unwritten end counts, since no kernel need be quick or lean."""
+        rule = apply_rule(self.operator, example.call.tensors(), example.call.attrs)
+        verdict.rule, expected = ", ".join(map(show_type, rule.outputs)), _expected(rule, Outcome())
+        verdict.discarded = "it is too large for this kernel"
+        for kernel in (kernel for kernel in self.kernels if kernel.is_native):
+            seconds = max(self._aliased_seconds, 0.01)
+            run = verdict.kernel = self._harness.run(kernel, example, seconds, SIDES[0], expected)
+            if run.fault and run.fault.kind == FaultKind.UNWRITTEN:  # or it computes the poison
+                run = self._harness.run(kernel, example, seconds, SIDES[1], expected)
+            kind = run.fault.kind if run.fault else None
+            if run.fault and kind in (FaultKind.MEMORY_FAULT, FaultKind.UNWRITTEN):
+                raise run.fault.retold(f"past 2^31 elements, {run.fault}")
+            self._aliased_seconds -= seconds if kind == FaultKind.HANG else run.seconds
+            if run.accepts:
+                verdict.validity = "valid"
+                continue
+            cause = run.excuse or run.shortage or f"{run.name} {run}"
+            if run.fault:
+                slow = kind == FaultKind.HANG
+                cause = "it takes too long" if slow else f"{run.fault}, perhaps for want of memory"
+            verdict.left_out = f"a call past 2^31 elements was passed over, since {cause}"
 
     def _judge_inference(
         self, kernel: Subject, example: Example, verdict: Verdict, run: Outcome
@@ -198,7 +251,8 @@ class Trial:
                 verdict.doubt = f"its types could not be inferred: {inference.shortage}"
 
     def _discard(self, verdict: Verdict, outcome: Outcome) -> None:
-        verdict.discarded = f"{outcome.name} passed over it"
+        verdict.discarded = outcome.excuse or f"{outcome.name} passed over it"
+        verdict.left_out = outcome.excuse and f"calls were passed over where {outcome.excuse}"
         if outcome.fault is not None:
             verdict.discarded = f"{outcome.name} ended in a {outcome.fault.kind}"
         elif outcome.shortage == OUT_OF_MEMORY:
@@ -270,9 +324,12 @@ class Trial:
         _, rule = self._rule(example, Verdict())
         expected = _expected(rule, verdict.reference or Outcome()) if rule else None
 
+        def fault_at(placement: Placement) -> Fault | None:
+            crashed = example if verdict.strided else _dense(example)
+            return self._harness.run(kernel, crashed, self.seconds, placement, expected).fault
+
         def crashes(placement: Placement) -> bool:
-            fault = self._harness.run(kernel, example, self.seconds, placement, expected).fault
-            return fault is not None and fault.kind == FaultKind.CRASH
+            return (fault := fault_at(placement)) is not None and fault.kind == FaultKind.CRASH
 
         inputs = [slot.name for slot in example.call.slots(self.operator.signature)]
         # A kernel that sizes its one output itself has no expected type.
@@ -281,7 +338,17 @@ class Trial:
         if crashes(UNGUARDED) or not (found := next(filter(crashes, placements), None)):
             return None
         place = f"{_OVERRUNS[found.side]} of {found.only}"
-        return Fault(FaultKind.MEMORY_FAULT, f"{kernel.role} reads or writes {place}")
+        traced = fault_at(found._replace(is_traced=True))
+        is_located = traced is not None and traced.problem.endswith(place)
+        marked = traced.marked if traced and is_located else None
+        given = described(verdict.strided)
+        return Fault(
+            FaultKind.MEMORY_FAULT, f"{given}{kernel.role} reads or writes {place}", marked
+        )
+
+
+def _dense(example: Example) -> Example:
+    return replace(example, layouts=()) if example.layouts else example
 
 
 def _raise_first(faults: Iterable[Fault]) -> None:

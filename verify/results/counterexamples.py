@@ -1,11 +1,13 @@
 """Turning a failure into a record that a person can read, and run again."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import zip_longest
 from typing import Any
 
 from ...ops import Data, Operator
 from ...ops.calls import Call
+from ...reports.layouts import DENSE
 from ...reports.records import Counterexample, Marked
 from ...shapes import ANY
 from ..fuzzing.data import LONGEST_LISTED, PERIOD, SHORT_PERIOD, Example, repeated
@@ -24,14 +26,18 @@ def from_trial(
     """
     assert verdict.fault is not None
     call, fault = example.call, verdict.fault
-    sources = list(map(array_source, example.arguments))
+    slots = call.slots(operator.signature) if verdict.strided else ()
+    layouts = [verdict.strided.get(slot.name, DENSE) for slot in slots]
+    sources = [text or "None" for text in call.arguments(_input_sources(example, layouts))]
     line = _replaying(operator, [ADAPTER] * (function == ADAPTER) + sources, call)
     if function not in (None, ADAPTER):
         line = f"{function}({_arguments(sources, call)})"
     # NumPy knows the names of the newer dtypes only once they are imported.
     imports = "import numpy as np; " + "import ml_dtypes; " * (not set(call.dtypes) <= set(ANY))
+    imports += "from shapeproof import verify; " * bool(layouts and function not in (None, ADAPTER))
     values = [_pattern(array).tolist() for array in example.arrays]
     details = {"values": values, "marked": fault.marked, "reproducer": imports + line}
+    details["layouts"] = layouts
     is_scheduled = example.optimised or example.schedule
     under = f"under the {example.schedule or 'default'} schedule, " if is_scheduled else ""
     problem = under + fault.problem
@@ -71,6 +77,13 @@ def source(value: Any) -> str:
         return f"[{', '.join(map(source, value))}]"
     is_literal = not isinstance(value, float) or math.isfinite(value)
     return repr(value) if is_literal else f"float('{value}')"
+
+
+def _input_sources(example: Example, layouts: Sequence[str]) -> Iterator[str]:
+    for array, shape, layout in zip_longest(example.arrays, example.call.shapes, layouts):
+        text = array_source(array)
+        text = f"np.broadcast_to({text}, {list(shape)})" if example.is_aliased else text
+        yield text if layout in (None, DENSE) else f"verify.laid_out({text}, {layout!r})"
 
 
 def _record(operator: Operator, call: Call, verdict: Verdict, **details: Any) -> Counterexample:

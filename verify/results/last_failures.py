@@ -9,7 +9,7 @@ from ...reports.files import read_record, write_json
 from ...reports.records import Counterexample
 from ..fuzzing.data import Example
 from ..scopes.domain import Domain
-from .stored import arrays_of, call_of
+from .stored import example_of
 
 FORMAT = 1
 
@@ -30,8 +30,7 @@ class LastFailure:
         """Returns the example, and what was wrong with it."""
         with suppress(OSError, ValueError):
             found = read_record(Counterexample, self._path, FORMAT)
-            call = call_of(self._operator, found.shapes, found.dtypes, found.attrs, found.absent)
-            return Example(call, arrays_of(call, found.values or [])), found.problem
+            return example_of(self._operator, found), found.problem
         return None
 
     def store(self, found: Counterexample | None) -> None:

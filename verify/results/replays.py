@@ -1,6 +1,5 @@
 """Running the checks again at one call, given in Python or by a replay file."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -8,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ...ops import Data, Operator
+from ...ops import Operator
 from ...ops.calls import Call
 from ...ops.declaration.signature import suggestion
 from ...reports import as_json
@@ -33,7 +32,7 @@ from ..scopes.domain import Domain
 from ..sources.modules import find
 from ..sources.watchdog import watching
 from .counterexamples import from_trial
-from .stored import arrays_of, call_of
+from .stored import call_of, example_of, example_with
 
 FORMAT = 1
 
@@ -68,7 +67,7 @@ def replay(operator: str | Operator, /, *inputs: Any, **attrs: Any) -> None:
         raise ShapeError("the sizes of a call to replay must be numbers")
     call = call_of(operator, [x.shape for x in given], [x.dtype for x in given], attrs, absent)
     arrays = [tensor for tensor in given if isinstance(tensor, np.ndarray)]
-    known = arrays if len(arrays) == len(given) else None
+    known = example_with(operator, call, arrays) if len(arrays) == len(given) else None
     names = [x for x in check_names(operator) if subject_of_check(operator, x) is operator]
     checks = [_check_at(operator, name, call, known) for name in names]
     if failed := [check for check in checks if check.status in ("refuted", "unknown")]:
@@ -83,8 +82,8 @@ def check_again(operator: Operator, name: str, stored: Counterexample) -> Check:
         raise ShapeError(f"{operator.name} has no check {name!r}{hint}")
     subject = subject_of_check(operator, name)
     call = call_of(subject, stored.shapes, stored.dtypes, stored.attrs, stored.absent)
-    arrays = None if stored.values is None else arrays_of(call, stored.values)
-    return _check_at(operator, name, call, arrays)
+    example = None if stored.values is None else example_of(subject, stored)
+    return _check_at(operator, name, call, example)
 
 
 def with_replay_files(result: OperatorResult, module: str | None, folder: Path) -> OperatorResult:
@@ -106,15 +105,14 @@ def read_replay(path: Path) -> Replay:
     return read_record(Replay, path, FORMAT)
 
 
-def _check_at(operator: Operator, name: str, call: Call, arrays: Sequence[Data] | None) -> Check:
-    """Without arrays, fuzzing makes up plain ones."""
+def _check_at(operator: Operator, name: str, call: Call, given: Example | None) -> Check:
+    """Without an example, fuzzing makes up plain elements."""
     forget_traces(operator)
     if not is_fuzzed(operator, name):
         return proof_check(operator, prove_operator(Domain(operator), [name], call)[0])
     result = partial(Check, "fuzz", name, scope="one call")
     with trial_for(operator, name) as trial:
-        given = plain_example(trial.operator, call) if arrays is None else Example(call, (*arrays,))
-        if given is None:
+        if (given := given or plain_example(trial.operator, call)) is None:
             return result("skipped", reason="the tensors are too large to make")
         trial.seconds = 6.0
         example, verdict = first_fault(trial, given)

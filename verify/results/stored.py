@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from math import isfinite, prod
 from typing import Any
 
@@ -10,10 +11,13 @@ import numpy as np
 from ...ops import Data, Operator
 from ...ops.calls import Call
 from ...ops.declaration.signature import check_dtypes, with_absent
+from ...reports.layouts import LAYOUTS, layout_of
+from ...reports.records import Counterexample
 from ...shapes import ShapeError
 from ...shapes.dtypes import DType
+from ..fuzzing.aliased import needs_aliasing
 from ..fuzzing.calls import extent
-from ..fuzzing.data import LONGEST_LISTED
+from ..fuzzing.data import LONGEST_LISTED, Example
 
 _MOST_ELEMENTS = 1 << 26
 
@@ -38,6 +42,27 @@ def call_of(
         raise ShapeError("the attributes of a call to replay must be numbers, not symbols")
     check_dtypes(call.slots(operator.signature), call.dtypes)
     return call
+
+
+def example_of(operator: Operator, stored: Counterexample) -> Example:
+    """Returns the example of a counterexample that has values."""
+    call = call_of(operator, stored.shapes, stored.dtypes, stored.attrs, stored.absent)
+    values = stored.values or []
+    if unknown := set(stored.layouts).difference(LAYOUTS):
+        raise ShapeError(f"unknown layout {min(unknown)!r}; there are {', '.join(LAYOUTS)}")
+    if all(len(given) == 1 for given in values) and needs_aliasing(operator, call):
+        scalars = replace(call, shapes=((),) * len(call.shapes))
+        return Example(call, arrays_of(scalars, values), is_aliased=True)
+    return Example(call, arrays_of(call, values), layouts=tuple(stored.layouts))
+
+
+def example_with(operator: Operator, call: Call, arrays: Sequence[Data]) -> Example:
+    """Returns the example of arrays as a reproducer makes them: laid out, or all one value."""
+    are_constant = (not any(x.strides) or (x == x.flat[0]).all() for x in arrays)
+    if needs_aliasing(operator, call) and all(x.size for x in arrays) and all(are_constant):
+        return Example(call, tuple(np.array(array.flat[0]) for array in arrays), is_aliased=True)
+    dense = tuple(array.copy() for array in arrays)
+    return Example(call, dense, layouts=tuple(map(layout_of, arrays)))
 
 
 def arrays_of(call: Call, values: Sequence[Sequence[Any]]) -> tuple[Data, ...]:
