@@ -4,6 +4,7 @@ It inherits the function, so closures and ctypes functions need no pickling.
 """
 
 import os
+import re
 import signal
 import sys
 import threading
@@ -79,7 +80,8 @@ class Sandbox:
         with suppress(EOFError, OSError):
             while not worker.connection.poll(seconds * _PATIENCE):
                 # One that can run is only short of a core, and its CPU timer will end it.
-                if "\nState:\tR" not in _about(worker, "status"):
+                # One that cannot may have answered or died just now, or be between two threads.
+                if not any(_can_run(worker) or worker.connection.poll(0.02) for _ in range(5)):
                     is_stranded = self.has_lost_threads and "sleep" not in _about(worker, "wchan")
                     self._stop()
                     raise SandboxError(LOST_THREADS) if is_stranded else hang
@@ -159,6 +161,10 @@ def on_new_thread(function: Callable[..., Any], *arguments: Any) -> Any:
 @cache
 def _executor(process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(2)  # one such call may make another
+
+
+def _can_run(worker: _Worker) -> bool:
+    return re.search(r"\nState:\t[RD]", _about(worker, "status")) is not None
 
 
 def _about(worker: _Worker, name: str) -> str:

@@ -9,6 +9,7 @@ from ml_dtypes import bfloat16
 
 from shapeproof import ops, verify
 from shapeproof.verify.judging.tolerance import Tolerance
+from shapeproof.verify.scopes.profiles import Profile
 
 Vector = Annotated[ops.Tensor, ops.Input("float32", rank=1)]
 
@@ -100,7 +101,8 @@ def test_a_stated_tolerance_takes_the_place_of_the_measured_one(options, is_wron
 
 
 def test_a_check_may_state_its_own_tolerance():
-    operator, options = scaling(), {"profile": "quick", "valid_only": True, "rtol": 2e-3}
+    brief = Profile(max_rank=1, cases=10, optimised=1, is_directed=False)
+    operator, options = scaling(), {"profile": brief, "valid_only": True, "rtol": 2e-3}
     assert verify.check_kernel(operator, lambda x: x * 1.001, **options).status == "passed"
     assert operator.floats == "exact" and not operator.tolerance
 
