@@ -34,6 +34,8 @@ class Tolerance:
     is_between_runs: bool = False
     """Whether both results are one kernel's, so that only the order of its roundings may differ."""
     stated: StatedTolerance = field(default_factory=StatedTolerance)
+    rerun_kernel: Rerun | None = None
+    """The same as `rerun`, for whatever gave the results that are judged."""
     _known: dict[tuple[int, int], Data] = field(default_factory=dict, init=False)
 
     def differs(self, got: Data, wanted: Data, position: int = 0) -> Data:
@@ -78,11 +80,12 @@ class Tolerance:
         if (error <= allowed).all():
             return np.zeros(error.shape, bool)
 
-        def probe(change: Callable[[Data], Data]) -> Data | None:
-            results = self.rerun([change(x) if is_float(x) else x for x in self.inputs]) or ()
+        def probe_of(rerun: Rerun, change: Callable[[Data], Data]) -> Data | None:
+            results = rerun([change(x) if is_float(x) else x for x in self.inputs]) or ()
             is_alike = position < len(results) and results[position].shape == wanted.shape
             return results[position][unequal].astype(np.float64) if is_alike else None
 
+        probe = partial(probe_of, self.rerun)
         # What gives another answer each time must not get an allowance for that.
         if not self.is_reference and _moved(right, [probe(lambda x: x)]).any():
             return np.asarray(error > allowed)
@@ -102,6 +105,12 @@ class Tolerance:
             allowed += RELATIVE[name] * _finite(abs(precise)) * ~np.isfinite(right)
         if (error > allowed).any():
             allowed += 4 * working * self._cancelled(probe)
+        if self.rerun_kernel and (error > allowed).any():
+            most = self._most_jitter(spread, working)
+            if (error <= allowed + most).all():
+                own = partial(probe_of, self.rerun_kernel)
+                jitter = self._spread(own, actual, step, needed=(error - allowed) / 2)
+                allowed += np.minimum(2 * jitter, most)
         return np.asarray(error > allowed)
 
     def _spread(self, probe: Probe, right: Data, step: float, needed: Data) -> Data:
@@ -121,6 +130,15 @@ class Tolerance:
             if (spread >= needed).all():
                 break
         return spread
+
+    def _most_jitter(self, spread: Data, working: float) -> float:
+        """Returns how far the kernel's own result may jitter, as its inputs are perturbed.
+
+        An element may happen to be well conditioned among others that are not. Along an axis of 1
+        or 2, all may be: normalising gives 0 or 1 for any input, from terms that are far larger.
+        """
+        has_short_axis = any(size <= 2 for array in self._reals for size in array.shape)
+        return 2 * largest_of(spread) + 2048 * working * self._largest_input * has_short_axis
 
     def _cancelled(self, probe: Probe) -> Data | float:
         """Returns the size of the terms of which a small result may be the difference.

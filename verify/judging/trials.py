@@ -170,7 +170,7 @@ class Trial:
         strided, example = example, _dense(example)
         for kernel in self.kernels:
             expected = _expected(rule, standard)
-            tolerance = self._tolerance(giver or kernel, example, expected, giver is None)
+            tolerance = self._tolerance(kernel, giver, example, expected)
             runs = self._harness.run_twice(kernel, example, self.seconds, expected)
             last = verdict.kernel = runs[-1]
             if last.is_silent:
@@ -191,7 +191,7 @@ class Trial:
             if layouts := kernel.layouts_of(self.operator, strided):
                 others = self._harness.run_twice(kernel, strided, self.seconds, expected)
                 verdict.layouts = [] if others[-1].is_silent else list(layouts.values())
-                rounding = self._tolerance(kernel, example, expected, is_between_runs=True)
+                rounding = self._tolerance(kernel, None, example, expected)
                 for fault in judge_layouts(others, runs[0], layouts, rounding):
                     if giver is None or any(faults_of(*others)):  # both may be near enough
                         verdict.kernel, verdict.strided = others[-1], layouts
@@ -205,18 +205,24 @@ class Trial:
         return None
 
     def _tolerance(
-        self, giver: Implementation, example: Example, expected: Expected, is_between_runs: bool
+        self, kernel: Subject, giver: Implementation | None, example: Example, expected: Expected
     ) -> Tolerance:
-        """`giver` is the one that gave the results which others must be near to."""
+        """`giver` gave the results that the kernel must be near. With none, it gave them itself."""
 
-        def rerun(arrays: Sequence[Data]) -> list[Data]:
+        def rerun(asked: Implementation, arrays: Sequence[Data]) -> list[Data]:
             other, seconds = replace(example, arrays=tuple(arrays)), max(self.seconds, 2.0)
-            outcome = self._harness.run(giver, other, seconds, SIDES[0], expected)
+            outcome = self._harness.run(asked, other, seconds, SIDES[0], expected)
             return [] if outcome.fault or not outcome.accepts else list(outcome.results.values())
 
-        floats = "summed" if is_between_runs else self.operator.floats
-        kinds = giver is self._reference, is_between_runs
-        return Tolerance(floats, example.arrays, rerun, *kinds, self.operator.tolerance)
+        return Tolerance(
+            self.operator.floats if giver else "summed",
+            example.arrays,
+            partial(rerun, giver or kernel),
+            is_reference=isinstance(giver, Reference),
+            is_between_runs=giver is None,
+            stated=self.operator.tolerance,
+            rerun_kernel=partial(rerun, kernel) if giver and self.is_foreign else None,
+        )
 
     def _judge_aliased(self, example: Example, verdict: Verdict) -> None:
         """Only a stray access or an unwritten end counts, since no kernel need be quick or lean."""

@@ -69,6 +69,20 @@ def test_the_references_own_error_is_allowed():
     assert tolerance.differs(x + np.float32(0.01), *lossy([x])).all()
 
 
+def test_a_kernel_may_jitter_a_little_but_not_be_biased():
+    def differs(kernel):
+        x = np.float32([110.1, 109.7])
+        tolerance = Tolerance("rounded", [x], lambda _: [x * 0], True, rerun_kernel=kernel)
+        return tolerance.differs(*kernel([x]), x * 0).any()
+
+    def residual(arrays):
+        return [np.float32(arrays[0].astype("float64") * 300 - arrays[0] * 300)]
+
+    assert not differs(residual)
+    assert differs(lambda arrays: [residual(arrays)[0] * 1000])
+    assert differs(lambda arrays: [arrays[0] * 0 + np.float32(1e-3)])
+
+
 def test_what_never_repeats_itself_gets_no_allowance_for_that():
     x, generator = np.ones(4, "float32"), np.random.default_rng(0)
     tolerance = Tolerance("summed", [x], lambda _: [generator.random(4)], is_between_runs=True)
