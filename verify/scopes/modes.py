@@ -1,10 +1,14 @@
 """The modes of an operator: its options, the members of its unions, and its optional inputs."""
 
+from collections import defaultdict
+
 from ...ops import Operator
 from ...ops.calls import Structure
 from ...ops.declaration.signature import Signature
 from ...ops.tracing import all_traces, other_dtypes
 from ...shapes.rules.axes import RankNeeded
+from ...shapes.symbolic.evaluate import holds
+from ...shapes.symbolic.nodes import Expr
 from ...shapes.symbolic.solver import QUICK_BUDGET, solve
 
 
@@ -24,7 +28,7 @@ def may_be_valid(operator: Operator, structure: Structure, hidden: bool = False)
             for trace in all_traces(operator, variant, hidden):
                 # Sizes that contradict each other are a mistake, not a mode left out on purpose.
                 stated = [] if hidden else [*trace.premises, *trace.requirements]
-                if trace.refusal is None and solve(stated, QUICK_BUDGET).verdict != "unsat":
+                if trace.refusal is None and _may_hold(stated):
                     return True
                 if trace.recording.escapes:
                     return True
@@ -33,3 +37,10 @@ def may_be_valid(operator: Operator, structure: Structure, hidden: bool = False)
     except (Exception, RankNeeded):  # the check that meets the error reports it
         return True
     return False
+
+
+def _may_hold(conditions: list[Expr]) -> bool:
+    """Ones meet most requirements, and Z3 can take a minute over the product of a long list."""
+    ones: dict[str, int] = defaultdict(lambda: 1)
+    is_met = all(holds(condition, ones) for condition in conditions)
+    return is_met or solve(conditions, QUICK_BUDGET).verdict != "unsat"
