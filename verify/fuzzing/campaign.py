@@ -24,9 +24,10 @@ from .work import TOO_SLOW, WorkLimit
 _SHRINKING_SECONDS, _CONFIRMING_SECONDS = 0.25, 6.0
 _LONGEST_RUN = 500
 """Hypothesis remembers every example of a run, so a long campaign is several."""
-_REPEAT_COSTS: dict[str, int] = {FaultKind.HANG: 12, FaultKind.CRASH: 1}
-_MOST_REPEATS = 100
-"""Each of these costs a new sandbox, so calls that only fail again in that way are given up."""
+_REPEAT_COSTS: dict[str, int] = {FaultKind.HANG: 5, FaultKind.REFUSED: 0, FaultKind.ACCEPTED: 0}
+"""Any other kind costs 1. These two are free, since a wrong result may well hide behind them."""
+_MOST_REPEATS = 30
+"""At this cost, calls that only fail again in a known way are given up."""
 
 
 class FailingExample(NamedTuple):
@@ -90,20 +91,26 @@ class Campaign:
         """Yields each example that fails. With `shrinks`, Hypothesis shrinks those that it drew."""
         seen: set[int] = set()
         for run in count():
-            if (left := self.profile.cases - (before := len(seen))) <= 0:
+            # Once a result is wrong, fewer draws will do, and those from a plain seed are cheaper.
+            left = self.profile.cases - (before := len(seen))
+            if left <= 0 or self.tally.has_wrong_result:
                 break
             if failure := self._draw(f"{self._seed} {run}", min(left, _LONGEST_RUN), seen, shrinks):
                 yield failure
             elif left <= _LONGEST_RUN or len(seen) == before:
                 break
+        if self.tally.has_wrong_result:
+            yield from self._judged(self._top_up(self.profile.cases // 2))
         directed = DirectedCases(self.generator, self.trial, self.tally, self.profile, self._seed)
         stages = directed.stages(self._sizes) if self.profile.is_directed else ()
-        for stage in chain(stages, [self._top_up()]):
+        for stage in chain(stages, [self._top_up(self.profile.cases)]):
             if self._repeats[True] < _MOST_REPEATS:
                 yield from self._judged(stage)
 
     def _stop_seeking(self, failure: FailingExample) -> None:
         self._known.add((failure.fault.kind, failure.is_invalid))
+        if not failure.is_invalid and failure.fault.kind != FaultKind.REFUSED:
+            self.tally.has_wrong_result = True
         if failure.fault.kind == FaultKind.HANG and not failure.is_invalid:
             self.trial.seconds = min(self.trial.seconds, _SHRINKING_SECONDS)
 
@@ -142,7 +149,7 @@ class Campaign:
             if verdict.fault and not self._is_counted(verdict):
                 continue
             if verdict.fault and (verdict.fault.kind, is_refused(verdict)) in self._known:
-                self._repeats[verdict.fits_by_shapes] += _REPEAT_COSTS.get(verdict.fault.kind, 0)
+                self._repeats[verdict.fits_by_shapes] += _REPEAT_COSTS.get(verdict.fault.kind, 1)
                 self.tally.add(example, verdict)
                 continue
             example, verdict = self._work.settled(example, verdict)
@@ -169,9 +176,9 @@ class Campaign:
         """A call may prove invalid by its values, and only after the kernel has had it."""
         return not (self.valid_only and is_refused(verdict) and verdict.kernel is not None)
 
-    def _top_up(self) -> Iterator[Example]:
+    def _top_up(self, wanted: int) -> Iterator[Example]:
         """Yields more examples in place of those that were discarded, or drawn twice."""
-        pick, wanted = Choices(f"{self._seed} more"), self.profile.cases
+        pick = Choices(f"{self._seed} more")
         iterations = takewhile(lambda _: self.tally.cases < wanted, range(wanted))
         return filter(None, (self._examples.draw_with(pick) for _ in iterations))
 

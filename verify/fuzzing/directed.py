@@ -54,12 +54,12 @@ class DirectedCases:
         if is_foreign or (self._trial.is_compiled and needs_gentle_floats(self._operator)):
             yield self._paired_values()
         if is_foreign:
-            yield from (self._every_dtype() for _ in range(cases // 50))
+            rounds = 0 if self._tally.has_wrong_result else cases // 50
+            yield from (self._every_dtype() for _ in range(rounds))
             if any(kernel.takes_strides for kernel in self._trial.kernels):
                 yield laid_out_examples(self._generator, self._valid, self._pick, cases // 20)
-            yield from LargeSizes(self._generator, self._tally, self._pick).stages(
-                self._is_thorough
-            )
+            large = LargeSizes(self._generator, self._tally, self._pick)
+            yield from large.stages(self._is_thorough)
             yield self._extreme_attributes()
             if self._is_thorough:
                 yield self._past_float32()
@@ -68,8 +68,7 @@ class DirectedCases:
 
     @property
     def _is_thorough(self) -> bool:
-        """A kernel that is wrong already is only searched, briefly, for faults of other kinds."""
-        return self._profile.has_large_case and not self._tally.counts["failed valid"]
+        return self._profile.has_large_case and not self._tally.has_wrong_result
 
     def _fill(self, call: Call, style: Style | None = None) -> Example:
         return fill(self._operator, call, self._pick, style)
@@ -108,7 +107,7 @@ class DirectedCases:
                 yield self._fill(call)
         # What is left is about structure, where the rule alone can sift, or about values.
         for _ in range(self._profile.cases * 2 if self._valid else 0):
-            if not (wanted := self._tally.never_failed()):
+            if self._tally.has_wrong_result or not (wanted := self._tally.never_failed()):
                 break
             call = pick(self._valid)
             for invalid in (generator.near_miss(call, pick), generator.wide(pick)):
@@ -166,8 +165,9 @@ class DirectedCases:
         for call in self._tally.compared_calls if self._trial.kernels else ():
             if dtype := next((dtype for dtype in call.dtypes if dtype.kind == "f"), None):
                 calls.setdefault(dtype, []).append(call)
+        is_repeated = self._trial.is_foreign and not self._tally.has_wrong_result
         is_inexact = self._operator.floats != "exact"
-        rounds = 1 + self._trial.is_foreign * (2 + is_inexact * self._profile.cases // 30)
+        rounds = 1 + is_repeated * (2 + is_inexact * self._profile.cases // 30)
         for options in (
             calls.values() if is_inexact or self._trial.is_foreign else [*calls.values()][:1]
         ):
@@ -222,11 +222,11 @@ class DirectedCases:
         is_plain = self._operator.floats != "summed" and self._operator.statements.values is None
         calls = (call for call in self._valid if any(call.shapes) and all(map(all, call.shapes)))
         cheapest = sorted(calls, key=_cost)[:8] if is_plain else []
-        # Its many copies take most of the memory of a check, so a second row is the last resort.
-        for rows, call in product((1, 2), cheapest):
-            generator = Generator(self._domain, most_elements=rows * _PAST_FLOAT32 + LARGE)
+        # Its many copies take most of the memory of a check, so there is no room for a second row.
+        generator = Generator(self._domain, most_elements=_PAST_FLOAT32 + LARGE)
+        for axis, call in product((0, -1), cheapest):
             if found := generator.meeting(
-                call, [AtMost(_PAST_FLOAT32, generator.sizes_of(call)[0])]
+                call, [AtMost(_PAST_FLOAT32, generator.sizes_of(call)[axis])]
             ):
                 yield self._fill(found, "distinct")
                 return

@@ -30,6 +30,8 @@ class Tally:
         self.sizes: defaultdict[InputAxis, set[int]] = defaultdict(set)
         """Those of the compared calls."""
         self.last_seconds = 0.0
+        self.has_wrong_result = False
+        """Whether one is confirmed. The search for faults of other kinds is then brief."""
         self.doubts: list[str] = []
         self.required_modes: set[str] = set()
         self.compared_modes: Counter[str] = Counter()
@@ -118,7 +120,6 @@ class Tally:
         self.counts.update(
             [outcome, *["empty"] * verdict.is_empty, *["optimised"] * example.optimised]
         )
-        self.counts["failed valid"] += outcome == "failed" and not is_refused(verdict)
         if outcome == "valid":
             self.valid_calls.append(call)
             if not verdict.is_empty and all(map(all, call.shapes)):

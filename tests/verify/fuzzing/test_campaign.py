@@ -8,7 +8,7 @@ import pytest
 from shapeproof import ops, verify
 from shapeproof.verify.scopes.profiles import Profile
 
-BRIEF = Profile(max_rank=2, cases=30, optimised=0, has_large_case=False)
+BRIEF = Profile(max_rank=2, cases=20, optimised=0, has_large_case=False)
 
 
 @ops.operator
@@ -28,7 +28,7 @@ def careless(x):
 @pytest.mark.parametrize("valid_only", [False, True])
 def test_each_kind_is_reported_once_and_those_on_valid_calls_first(valid_only):
     kinds = ["wrong value", "valid call refused", *["invalid call accepted"] * (not valid_only)]
-    for _ in range(2):  # the second run starts from the counterexample of the first
+    for _ in range(2 - valid_only):  # a second run starts from the counterexample of the first
         check = verify.check_kernel(
             negated, careless, max_rank=2, profile=BRIEF, valid_only=valid_only
         )

@@ -9,7 +9,7 @@ from shapeproof import ops, verify
 Vector = Annotated[ops.Tensor, ops.Input("uint8", rank=1)]
 
 
-def counterexample(kernel, takes=Vector):
+def counterexample(kernel, takes=Vector, profile="quick"):
     @ops.operator
     def backwards(x: takes):
         return x.like(x.shape)
@@ -20,7 +20,7 @@ def counterexample(kernel, takes=Vector):
         return x[size::-1]
 
     backwards.kernel(kernel)
-    return verify.check_operator(backwards).counterexample
+    return verify.check_operator(backwards, profile=profile).counterexample
 
 
 def test_a_fault_at_size_0():
@@ -34,7 +34,7 @@ def test_a_fault_past_2_to_the_24():
         out[tail] = out[np.minimum(tail.astype("float32").astype(int), len(x) - 1)]
         return out
 
-    found = counterexample(counting_in_floats)
+    found = counterexample(counting_in_floats, profile="default")
     assert (found.kind, found.shapes) == ("wrong value", [[2**24 + 2]])
 
 

@@ -12,7 +12,9 @@ import pytest
 from hypothesis import strategies
 
 from shapeproof import ops, verify
+from shapeproof.verify.fuzzing.calls import Generator
 from shapeproof.verify.fuzzing.campaign import Campaign
+from shapeproof.verify.fuzzing.search import Examples, search
 from shapeproof.verify.implementations.subjects import as_subject
 from shapeproof.verify.judging.trials import Trial
 from shapeproof.verify.scopes.domain import Domain
@@ -75,7 +77,7 @@ def test_the_last_failure_is_tried_first_and_changes_no_other_case(judged):
     clean, cases = check(lambda x: False, 0), list(judged)
     first = check(lambda x: x.size > 2, 0).counterexample
     assert check(lambda x: x.size > 2, 1).counterexample == first
-    (remembered,) = judged
+    remembered = judged[0]
     assert (check(lambda x: False, 0), judged) == (clean, [remembered, *cases])
     assert (check(lambda x: False, 0), judged) == (clean, cases)
     assert check(lambda x: False, 1).status == "passed" and judged != cases
@@ -117,18 +119,17 @@ def test_other_modules_change_no_case_and_no_folder_is_left(tmp_path):
         from shapeproof.verify.fuzzing import calls, search
         from shapeproof.verify.scopes.domain import Domain
 
-        def drawn():
-            seen, examples = [], search.Examples(calls.Generator(Domain(ops.get("tile"))))
-            search.search(examples, seen.append, "seed", 40, shrinks=False)
-            return repr(seen)
-
-        before = drawn()
         import constants
-        assert drawn() == before
-        print(before)
+
+        seen, examples = [], search.Examples(calls.Generator(Domain(ops.get("tile"))))
+        search.search(examples, seen.append, "seed", 40, shrinks=False)
+        print(seen)
     """
     command = [sys.executable, "-B", "-c", script]
-    environments = (os.environ | {"PYTHONHASHSEED": seed} for seed in "12")
-    first, second = (subprocess.check_output(command, cwd=tmp_path, env=x) for x in environments)
-    assert first == second and first.count(b"Example") == 40
+    theirs = subprocess.check_output(
+        command, cwd=tmp_path, env=os.environ | {"PYTHONHASHSEED": "1"}
+    )
+    ours, examples = [], Examples(Generator(Domain(ops.get("tile"))))
+    search(examples, ours.append, "seed", 40, shrinks=False)
+    assert theirs.decode().strip() == repr(ours) and len(ours) == 40
     assert not (tmp_path / ".hypothesis").exists()

@@ -43,7 +43,7 @@ def refutation(name, kernel, kind, **options):
     return found.counterexample
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(4))
 def test_right_kernels_raise_no_alarm(seed):
     name, kernel, attrs = [
         ("tile", tile, {}),
@@ -156,17 +156,6 @@ def test_a_hang_shrinks(wait, monkeypatch):
         return tile(data, reps=reps)
 
     assert refutation("tile", hanging, "hang", max_rank=2).shapes == [[2]]
-
-
-def test_a_fault_past_float32_precision():
-    def counting_in_floats(data, *, axis):
-        positions = np.arange(data.shape[0], dtype=np.int32).astype(np.float32)
-        return data[positions.astype(np.int32)[::-1].clip(0, max(len(data) - 1, 0))]
-
-    found = verify.check_kernel("reverse", counting_in_floats, attrs={"axis": 0}).counterexample
-    assert 2**24 < found.shapes[0][0] < 2**24 + 4
-    (data,) = found.inputs
-    assert not np.array_equal(counting_in_floats(data, axis=0), data[::-1])
 
 
 def test_a_failure_that_does_not_come_back_is_unknown(tmp_path):

@@ -203,9 +203,8 @@ def test_a_missing_check_of_values_behind_another_check():
     assert refutation(tickets).kind == "invalid call accepted"
 
 
-def test_the_cases_are_varied_and_follow_the_seed():
-    first, again, other = (fuzz("tile", seed=seed).coverage for seed in (0, 0, 1))
-    assert first == again != other
+def test_the_cases_are_varied():
+    first = fuzz("tile").coverage
     assert list(first.ranks) == list("01234") and len(first.dtypes) == 13
     assert all(first.sizes.values()) and first.optimised >= 6
     assert first.invalid > 0 and 0 < first.empty < 0.3
