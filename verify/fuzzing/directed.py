@@ -161,16 +161,17 @@ class DirectedCases:
 
     def _every_scale(self) -> Iterator[Example]:
         """Yields each scale in each float dtype, and in each input if the kernel is not ours."""
-        calls: dict[object, list[Call]] = {}
-        for call in self._tally.compared_calls if self._trial.kernels else ():
+        is_foreign, is_inexact = self._trial.is_foreign, self._operator.floats != "exact"
+        # An exact compute has had the extremes, which span all the scales.
+        is_needed = is_foreign or (is_inexact and self._trial.is_compiled)
+        calls: dict[DType, list[Call]] = {}
+        for call in self._tally.compared_calls if is_needed else ():
             if dtype := next((dtype for dtype in call.dtypes if dtype.kind == "f"), None):
                 calls.setdefault(dtype, []).append(call)
-        is_repeated = self._trial.is_foreign and not self._tally.has_wrong_result
-        is_inexact = self._operator.floats != "exact"
-        rounds = 1 + is_repeated * (2 + is_inexact * self._profile.cases // 30)
-        for options in (
-            calls.values() if is_inexact or self._trial.is_foreign else [*calls.values()][:1]
-        ):
+        rounds = 1
+        if is_foreign and not self._tally.has_wrong_result:
+            rounds = 3 + self._profile.cases // 30 if is_inexact else 2
+        for options in calls.values():
             # Sums, and a maximum, need several elements on every axis.
             roomy = [call for call in options if all(min(x, default=2) > 1 for x in call.shapes)]
             for choice, name in product(range(rounds), SCALES):
