@@ -100,7 +100,7 @@ class Campaign:
             elif left <= _LONGEST_RUN or len(seen) == before:
                 break
         if self.tally.has_wrong_result:
-            yield from self._judged(self._top_up(self.profile.cases // 2))
+            yield from self._judged(self._top_up(max(self.profile.cases // 2, 40)))
         directed = DirectedCases(self.generator, self.trial, self.tally, self.profile, self._seed)
         stages = directed.stages(self._sizes) if self.profile.is_directed else ()
         for stage in chain(stages, [self._top_up(self.profile.cases)]):
