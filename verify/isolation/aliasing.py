@@ -18,7 +18,7 @@ from .processes import limited_memory
 _CHUNK = 1 << 21
 FLANK = 1 << 36
 """The bytes on each side that cannot be touched: as far as a 32-bit offset can reach."""
-_MAP_FIXED = 0x10
+_MAP_FIXED, _MADV_COLLAPSE = 0x10, 25
 _HEADROOM = 1 << 28
 _map = ctypes.CFUNCTYPE(
     ctypes.c_ssize_t, *[ctypes.c_size_t] * 2, *[ctypes.c_int] * 3, ctypes.c_long
@@ -44,7 +44,7 @@ class AliasedMemory(Memory):
             return array
         length = -(-size // _CHUNK) * _CHUNK
         whole = np.frombuffer(mmap.mmap(-1, length + 2 * FLANK, mmap.MAP_PRIVATE, 0), np.uint8)
-        first, pages = whole.ctypes.data + FLANK, os.memfd_create(name)
+        first, pages = (whole.ctypes.data + FLANK) // _CHUNK * _CHUNK, os.memfd_create(name)
         with open(pages, "wb") as file:
             file.write(np.full(2 * _CHUNK // value.itemsize, value.flat[0]).tobytes())
             file.flush()
@@ -53,6 +53,7 @@ class AliasedMemory(Memory):
                 offset = _CHUNK * (start + _CHUNK == length)
                 if _map(first + start, _CHUNK, access, flags, pages, offset) == -1:
                     raise MemoryError(f"cannot map {name}")
+        _advise(first, _CHUNK, _MADV_COLLAPSE)  # as one huge page, if it can be, it faults once
         self._ranges.append((first, length))
         start = (length - size) // self._alignment * self._alignment
         array = np.asarray(_Pointer(first + start, size, whole)).view(value.dtype).reshape(shape)
@@ -65,7 +66,7 @@ class AliasedMemory(Memory):
         is_done = threading.Event()
 
         def release() -> None:
-            while not is_done.wait(0.01):
+            while not is_done.wait(0.002):
                 for start, length in self._ranges:
                     _advise(start, length, mmap.MADV_DONTNEED)  # shared pages keep their contents
 

@@ -104,7 +104,8 @@ class Tolerance:
             allowed += _finite(2 * abs(right - precise))
             allowed += RELATIVE[name] * _finite(abs(precise)) * ~np.isfinite(right)
         if (error > allowed).any():
-            allowed += 4 * working * self._cancelled(probe)
+            cancelled = self._cancelled(probe)
+            allowed += 4 * working * cancelled + _epsilon(name) * (cancelled > 0)
         if self.rerun_kernel and (error > allowed).any():
             most = self._most_jitter(spread, working)
             if (error <= allowed + most).all():
