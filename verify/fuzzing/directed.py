@@ -208,7 +208,7 @@ class DirectedCases:
                 if not (before and after and before.accepts and before.types == after.types):
                     return False
                 pairs = zip(before.results.values(), after.results.values(), strict=True)
-                moved += [np.count_nonzero(x != y) if x.size >= size else size for x, y in pairs]
+                moved += [int(np.sum(x != y)) if x.size >= size else size for x, y in pairs]
             if max(moved) != 1:
                 return False
         return True
