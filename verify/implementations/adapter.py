@@ -92,8 +92,8 @@ class Dispatch(Adapter):
 
     def execute(self, run: Run) -> Any:
         chosen = self._chosen(run.inputs, run.call)
-        is_strided = any(storage is not None for storage in run.storages)
-        if (is_strided and not chosen.takes_strides) or run.example.is_aliased > chosen.is_native:
+        is_dense = all(storage is None for storage in run.storages)
+        if not (chosen.is_native if run.example.is_aliased else chosen.takes_strides or is_dense):
             raise Unsupported("this kernel cannot be given such inputs")
         return chosen.execute(run)
 

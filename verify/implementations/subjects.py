@@ -1,13 +1,11 @@
 """The kernel under test: ours, or anyone's."""
 
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from math import prod
 from typing import Any
-
-import numpy as np
 
 from ... import ops
 from ...codegen import KernelFault, ir
@@ -15,19 +13,19 @@ from ...codegen.schedules.sharing import ONE_THREAD, Threads
 from ...ops import Data, Operator
 from ...ops.calls import Call
 from ...ops.execution import Engine, plan
-from ...reports.layouts import DENSE, EXPANDED, NOT_A_NUMBER, OFFSET, differs_from_dense, laid_out
+from ...reports.layouts import DENSE, EXPANDED, OFFSET, differs_from_dense
 from ...reports.records import Marked
 from ...shapes import DType, ShapeError
 from ..fuzzing.data import Example
 from ..isolation.aliasing import FLANK, AliasedMemory
 from ..isolation.memory import GUARD, Memory, Placement, sealed
-from ..isolation.segfaults import explaining_segfaults
 from ..judging.faults import Fault, FaultKind, Unsupported
 from ..judging.judge import judge_input
 from ..judging.outcomes import Outcome, output_names, type_of
-from ..judging.overruns import failed_bounds_test, overrun_at
+from ..judging.overruns import failed_bounds_test
 from ..sources.blame import blame
 from .base import Expected, Implementation, mutated_inputs, observe, returned
+from .buffers import PlacedInput, tracing, writes_beside
 
 
 @dataclass(frozen=True)
@@ -88,7 +86,7 @@ class Subject(Implementation):
         names = [slot.name for slot in example.call.slots(operator.signature)]
         layouts = self.layouts_of(operator, example)
         inputs = [
-            _PlacedInput.of(memory, name, array, layouts.get(name, DENSE))
+            PlacedInput.of(memory, name, array, layouts.get(name, DENSE))
             for name, array in zip(names, example.arrays, strict=True)
         ]
         arrays = [placed_input.array for placed_input in inputs]
@@ -96,9 +94,9 @@ class Subject(Implementation):
         storages = example.call.arguments(placed_input.storage for placed_input in inputs)
         run = Run(operator, example, given, expected, memory, storages)
         mutated = mutated_inputs(operator, example, arrays)
-        with _tracing(memory, GUARD) if placement.is_traced else nullcontext():
+        with tracing(memory, GUARD) if placement.is_traced else nullcontext():
             outcome = observe(self.role, lambda: returned(self.role, self.execute(run), mutated))
-        for fault in _writes_beside(memory):
+        for fault in writes_beside(memory):
             return replace(outcome, fault=fault)
         for name, after, before in zip(names, inputs, example.arrays, strict=True):
             for fault in judge_input(name, after.array, before, may_change=name in mutated):
@@ -131,9 +129,9 @@ class Subject(Implementation):
             names = [slot.name for slot in call.slots(operator.signature)]
             inputs = call.arguments(map(memory.filled, names, call.shapes, example.arrays))
             run = Run(operator, example, inputs, expected, memory)
-            with memory.kept_small(), _tracing(memory, FLANK):
+            with memory.kept_small(), tracing(memory, FLANK):
                 outputs = self.execute(run)
-            for fault in _writes_beside(memory):
+            for fault in writes_beside(memory):
                 raise fault
             for name, output in zip(run.types, outputs, strict=True):
                 last = [size - 1 for size in output.shape]
@@ -144,43 +142,6 @@ class Subject(Implementation):
             return Outcome(self.role, inferred=list(map(type_of, outputs)))
 
         return observe(self.role, attempt)
-
-
-@dataclass(frozen=True)
-class _PlacedInput:
-    array: Data
-    layout: str = DENSE
-    storage: Data | None = None
-    gap: int = 0
-    """The byte between its elements."""
-
-    @classmethod
-    def of(cls, memory: Memory, name: str, array: Data, layout: str) -> "_PlacedInput":
-        if layout == DENSE:
-            return cls(memory.copy(name, array))
-        # NaN survives a product with 0, and a large number survives `fmax`.
-        gap = NOT_A_NUMBER if memory.placement.side == "end" else memory.placement.poison
-        view = laid_out(array, layout, gap, lambda size: memory.allocate(name, [size], np.uint8))
-        storage, memory.buffers[name] = memory.buffers[name].view(array.dtype), view
-        return cls(view, layout, storage, gap)
-
-    @property
-    def has_written_gaps(self) -> bool:
-        if self.storage is None:
-            return False
-        untouched = laid_out(self.array, self.layout, self.gap).base
-        return untouched is None or untouched.tobytes() != self.storage.tobytes()
-
-
-def _tracing(memory: Memory, reach: int) -> AbstractContextManager[None]:
-    return explaining_segfaults(lambda at: overrun_at(at, memory.buffers, reach, "reads or writes"))
-
-
-def _writes_beside(memory: Memory) -> list[Fault]:
-    if (found := memory.overrun()) is None:
-        return []
-    _, name, address = found
-    return list(filter(None, [overrun_at(address, {name: memory.buffers[name]}, GUARD, "writes")]))
 
 
 @dataclass(frozen=True)

@@ -47,6 +47,10 @@ class Tolerance:
             if not is_float(got):
                 return wrong
             wrong &= ~(np.isnan(got) & np.isnan(wanted))
+            if got.size > _LARGE and self.floats != "exact" and not self.stated:
+                # What is left is measured in float64, several times over.
+                near = abs(got - wanted) < RELATIVE[got.dtype.name] / 2 * abs(wanted)
+                wrong &= ~near
             if self.floats == "exact" or not wrong.any():
                 return wrong
             if (key := (position, hash((got.tobytes(), wanted.tobytes())))) not in self._known:
@@ -91,11 +95,12 @@ class Tolerance:
             return np.asarray(error > allowed)
         step = 2 * _epsilon(name) + drift
         spread = self._spread(probe, right, step, needed=(error - allowed) / 2)
-        if self.is_reference and (spread > 16 * step * largest).any():
-            spread[_jumps(probe, spread)] = 0
+        is_far = spread > 16 * step * np.maximum(size, min(largest, 1))
+        if self.is_reference and is_far.any():
+            spread[is_far & _jumps(probe, spread)] = 0
         allowed += 2 * spread
         if self.floats == "summed":  # a zero by symmetry, as in a Fourier transform, does not move
-            is_noise = np.maximum(size, spread / step) <= 64 * _epsilon("float64") * largest
+            is_noise = np.maximum(size, spread) <= 64 * _epsilon("float64") * largest
             allowed += (is_noise | (not self._reals)) * (64 * working + drift) * largest
         can_widen = self.is_reference and (error > allowed).any()
         if can_widen and (precise := probe(_widened)) is not None:

@@ -236,6 +236,7 @@ class Trial:
                 run = self._harness.run(kernel, example, seconds, SIDES[1], expected)
             kind = run.fault.kind if run.fault else None
             if run.fault and kind in (FaultKind.MEMORY_FAULT, FaultKind.UNWRITTEN):
+                self._aliased_seconds = Trial._aliased_seconds  # to run it again
                 raise run.fault.retold(f"past 2^31 elements, {run.fault}")
             self._aliased_seconds -= seconds if kind == FaultKind.HANG else run.seconds
             if run.accepts:

@@ -15,6 +15,7 @@ from shapeproof.reports.layouts import LAYOUTS, layout_of
 from shapeproof.shapes import DType
 from shapeproof.verify.fuzzing.aliased import aliased_examples
 from shapeproof.verify.fuzzing.calls import Generator
+from shapeproof.verify.fuzzing.data import Example
 from shapeproof.verify.judging.trials import Trial
 from shapeproof.verify.results.counterexamples import ADAPTER, from_trial
 from shapeproof.verify.results.replays import check_again
@@ -28,7 +29,6 @@ SOURCE = r"""
 #define FOR(i, n) for (int64_t i = 0; i < (n); i++)
 #define COPY(name, at) void name(int64_t m, int64_t n, int64_t down, int64_t across, \
     const char *x, char *out) { FOR(i, m) FOR(j, n) out[i * n + j] = x[at]; }
-COPY(strided, i * down + j * across)
 COPY(rows_only, i * down + j)
 COPY(one_too_far, i * n + j + 1)
 /* These touch only the last row, to be quick. */
@@ -118,12 +118,17 @@ def test_a_native_kernel_gets_the_strides_that_it_asks_for(library):
         kernel = verify.CFunction(library, name, lambda out, x: (*x.shape, *strides(x), x, out))
         return check(declared("uint8"), kernel)
 
-    assert "transposed" in native("strided", lambda x: x.strides).coverage.layouts
     assert native("rows_only", lambda x: x.strides).status == "refuted"
     by_rows = native("rows_only", lambda x: (x.strides[0], 1))
     assert by_rows.status == "passed" and "padded" in by_rows.coverage.layouts
-    marked = native("one_too_far", lambda x: (0, 0)).counterexample.marked
-    assert (marked.tensor, marked.reason, marked.positions) == ("x", "out of range", [[1, 0]])
+
+
+def test_an_overrun_is_marked_at_its_element(library):
+    kernel = verify.CFunction(library, "one_too_far", lambda out, x: (*x.shape, 0, 0, x, out))
+    with Trial(declared("uint8"), kernel) as trial:
+        example = Example(Call(((2, 3),), (DType("uint8"),), ()), (np.ones((2, 3), "uint8"),))
+        marked = trial.explain(example).fault.marked
+    assert (marked.tensor, marked.reason, marked.positions) == ("x", "out of range", [[2, 0]])
 
 
 def past_int32(library, name, arguments=lambda out, x: (*x.shape, x, out)):

@@ -69,6 +69,15 @@ def test_the_references_own_error_is_allowed():
     assert tolerance.differs(x + np.float32(0.01), *lossy([x])).all()
 
 
+def test_a_zero_by_symmetry_may_be_noise_in_a_sum():
+    def transform(x, noise=0):
+        return np.array([x.sum(), (x[0] - x[1]) * 1e-17 + noise])
+
+    x = np.float32([1, 1, 2])
+    assert not is_refuted(lambda x: transform(x, 1e-7), transform, x, floats="summed")
+    assert is_refuted(lambda x: transform(x, 1e-3), transform, x, floats="summed")
+
+
 def test_a_kernel_may_jitter_a_little_but_not_be_biased():
     def differs(kernel):
         x = np.float32([110.1, 109.7])
