@@ -229,9 +229,10 @@ def test_a_rank_that_depends_on_sizes():
 
 def test_the_scope_gives_every_bound():
     assert check_shape_fn("tile", print, max_rank=2).scope == "rank <= 2; lists of <= 3 entries"
-    result = check_shape_fn("stack", max, attrs={"axis": 0})
+    result = check_shape_fn("stack", max, attrs={"axis": 0}, max_paths=1)
     assert result.scope == "rank <= 3; <= 3 variadic inputs; axis pinned"
-    assert "; lists as long as axes, unless" in check_shape_fn("strided_slice", print).scope
+    result = check_shape_fn("strided_slice", print, max_paths=1)
+    assert "; lists as long as axes, unless" in result.scope
 
 
 def test_a_shape_that_depends_on_values_is_skipped():
