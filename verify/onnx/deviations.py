@@ -239,11 +239,7 @@ ERRS = [
         "the window is larger than the padded input",
         lambda call: "SAME" not in (call["auto_pad"] or "") and _overhangs(call),
     ),
-    Deviation(
-        "Attention",
-        "inputs of rank 4 come with head counts, or the mask is a vector",
-        lambda call: len(call.shape(3)) == 1 or (len(call.shape()) == 4 and _integers(call)),
-    ),
+    Deviation("Attention", "the mask is a vector", lambda call: len(call.shape(3)) == 1),
     Deviation(
         "Pad",
         "a mode that copies is given a negative pad",

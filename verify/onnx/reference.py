@@ -84,6 +84,9 @@ def _outputs(call: NodeCall) -> list[Data]:
         return [output.squeeze(-1) for output in _outputs(_as_image(call))]
     if "hidden_size" in call.attrs and (call["layout"] or call["hidden_size"] is None):
         return _recurrent_outputs(call)
+    if call.op_type == "Attention" and len(call.shape()) == 4:
+        # The head counts are for inputs of rank 3, but onnxruntime reads them for any.
+        call = replace(call, attrs={x: n if (n or 1) < 1 else None for x, n in call.attrs.items()})
     opset = min(_OPSETS.get(call.op_type, _newest_opset()), _newest_opset())
     schema, run = schema_of(call.op_type, opset), partial(_run, _by_onnxruntime, opset)
     known = {*(x.name.lower() for x in schema.inputs), *schema.attributes} if schema else set()
