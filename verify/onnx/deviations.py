@@ -240,11 +240,6 @@ ERRS = [
         lambda call: "SAME" not in (call["auto_pad"] or "") and _overhangs(call),
     ),
     Deviation("Attention", "the mask is a vector", lambda call: len(call.shape(3)) == 1),
-    Deviation(
-        "Pad",
-        "a mode that copies is given a negative pad",
-        lambda call: call["mode"] != "constant" and min(call["pads"] or [0]) < 0,
-    ),
     Deviation("Gemm", "A is no matrix", lambda call: len(call.shape()) != 2),
     Deviation(_QUANTIZERS, "the scale and the zero point are ill-matched", _has_odd_scales),
     Deviation(

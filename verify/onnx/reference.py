@@ -84,6 +84,8 @@ def _outputs(call: NodeCall) -> list[Data]:
         return [output.squeeze(-1) for output in _outputs(_as_image(call))]
     if "hidden_size" in call.attrs and (call["layout"] or call["hidden_size"] is None):
         return _recurrent_outputs(call)
+    if call.op_type == "Pad" and call["mode"] != "constant" and min(call["pads"] or [0]) < 0:
+        return _outputs(_cropped(call))
     if call.op_type == "Attention" and len(call.shape()) == 4:
         # The head counts are for inputs of rank 3, but onnxruntime reads them for any.
         call = replace(call, attrs={x: n if (n or 1) < 1 else None for x, n in call.attrs.items()})
@@ -101,7 +103,8 @@ def _outputs(call: NodeCall) -> list[Data]:
     signature = call.operator.signature
     arrays, absent = signature.present(call.arrays)
     allowed = (slot.spec.dtypes for slot in signature.slots(len(arrays), absent))
-    usual = (next(x for x in (*_USUAL, *dtypes) if x in dtypes) for dtypes in allowed)
+    preferred = _USUAL[1:] if call.op_type == "OneHot" else _USUAL  # its depth is an int64
+    usual = (next(x for x in (*preferred, *dtypes) if x in dtypes) for dtypes in allowed)
     other = call.map_arrays(lambda array: _with_valid_values(call.op_type, array, next(usual)))
     attrs = {**call.attrs, **dict.fromkeys(named, "float32")}
     pairs = zip(run(replace(other, attrs=attrs)), _run(_by_type_inference, None, call), strict=True)
@@ -124,6 +127,15 @@ def _recurrent_outputs(call: NodeCall) -> list[Data]:
             arrays[position] = array.swapaxes(0, 1)
     outputs = _outputs(NodeCall(call.operator, arrays, {**call.attrs, **attrs, "layout": False}))
     return [np.moveaxis(output, -2, 0) for output in outputs] if call["layout"] else outputs
+
+
+def _cropped(call: NodeCall) -> NodeCall:
+    """Returns the rest of a Pad, once its negative pads are done. onnxruntime cannot mix them."""
+    crops = {**call.attrs, "mode": "constant", "pads": [min(pad, 0) for pad in call["pads"]]}
+    pads = {**call.attrs, "pads": [max(pad, 0) for pad in call["pads"]]}
+    rest = NodeCall(call.operator, _outputs(replace(call, attrs=crops)), pads)
+    skip_deviation(rest, ERRS)
+    return rest
 
 
 def _as_image(call: NodeCall) -> NodeCall:
