@@ -1,1 +1,0 @@
-"""The front end for Triton: a launcher and its kernels, proved together and without a GPU."""
