@@ -59,14 +59,7 @@ def _has_wide_pads(call: NodeCall) -> bool:
 
 def _has_long_output(call: NodeCall) -> bool:
     pairs = zip(call["output_padding"] or (), call["strides"] or [1] * 8, strict=False)
-    return bool(call["output_shape"]) or any(extra >= stride for extra, stride in pairs)
-
-
-def _has_cropped_output(call: NodeCall) -> bool:
-    lists = call["output_shape"][2:], call.shape()[2:], call["kernel_shape"]
-    axes = zip(*lists, call["strides"] or [1] * 8, strict=False)
-    is_short = any(out < (size - 1) * stride + width for out, size, width, stride in axes)
-    return is_short or any(call["pads"] or ())
+    return any(extra >= stride for extra, stride in pairs)
 
 
 def _has_uneven_ellipses(call: NodeCall) -> bool:
@@ -191,7 +184,6 @@ REFUSES = [
     Deviation("DeformConv LRN", "the rank is above 4", lambda call: len(call.shape()) > 4),
     Deviation("LRN", "size is even", lambda call: call["size"] % 2 == 0),
     Deviation(f"{_POOLS} MaxUnpool", "a pad is as wide as the kernel", _has_wide_pads),
-    Deviation("MaxUnpool", "output_shape crops the windows", _has_cropped_output),
     Deviation("ConvTranspose", "the output is lengthened", _has_long_output),
     Deviation(
         "Reshape",
@@ -240,7 +232,6 @@ ERRS = [
         lambda call: "SAME" not in (call["auto_pad"] or "") and _overhangs(call),
     ),
     Deviation("Attention", "the mask is a vector", lambda call: len(call.shape(3)) == 1),
-    Deviation("Gemm", "A is no matrix", lambda call: len(call.shape()) != 2),
     Deviation(_QUANTIZERS, "the scale and the zero point are ill-matched", _has_odd_scales),
     Deviation(
         "Resize",

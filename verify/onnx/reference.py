@@ -59,8 +59,10 @@ def _reference(operator: Operator, /, *arrays: Data | None, **attrs: Any) -> lis
         if call.has_outside_cache:
             outputs[1:1] = _outputs(replace(call, arrays=call.arrays[:6]))[1:3]
     except ValueError:
-        skip_deviation(call, REFUSES)
-        raise
+        if not call["output_shape"]:
+            skip_deviation(call, REFUSES)
+            raise
+        outputs = _outputs_of_stated_shape(call)
     skip_deviation(call, ACCEPTS)
     return outputs
 
@@ -92,7 +94,9 @@ def _outputs(call: NodeCall) -> list[Data]:
     opset = min(_OPSETS.get(call.op_type, _newest_opset()), _newest_opset())
     schema, run = schema_of(call.op_type, opset), partial(_run, _by_onnxruntime, opset)
     known = {*(x.name.lower() for x in schema.inputs), *schema.attributes} if schema else set()
-    if schema is None or call.op_type in _WITHOUT_KERNELS or not known >= call.attrs.keys():
+    is_batched_gemm = call.op_type == "Gemm" and len(call.shape()) != 2  # new in opset 29
+    has_no_kernel = call.op_type in _WITHOUT_KERNELS or is_batched_gemm
+    if schema is None or has_no_kernel or not known >= call.attrs.keys():
         run = partial(_run, _by_evaluator, None)
     named = [name for name in _DTYPE_ATTRIBUTES if call[name] and call.op_type != "Multinomial"]
     dtypes = [*(call[name] for name in named), *(array.dtype for array in call.feeds.values())]
@@ -127,6 +131,16 @@ def _recurrent_outputs(call: NodeCall) -> list[Data]:
             arrays[position] = array.swapaxes(0, 1)
     outputs = _outputs(NodeCall(call.operator, arrays, {**call.attrs, **attrs, "layout": False}))
     return [np.moveaxis(output, -2, 0) for output in outputs] if call["layout"] else outputs
+
+
+def _outputs_of_stated_shape(call: NodeCall) -> list[Data]:
+    """onnxruntime refuses an `output_shape` far from the windows' reach. It judges the rest."""
+    ignored = dict.fromkeys({"output_shape", "output_padding", "pads"} & call.attrs.keys())
+    (whole,) = _outputs(replace(call, attrs={**call.attrs, **ignored}))
+    shape = (*whole.shape[:2] * (call.op_type == "ConvTranspose"), *call["output_shape"])
+    if len(shape) != whole.ndim or shape[:2] != whole.shape[:2]:
+        raise ValueError(f"output_shape must differ from {whole.shape} in spatial sizes only")
+    return [_filled(shape, DType(whole.dtype))]
 
 
 def _cropped(call: NodeCall) -> NodeCall:

@@ -21,6 +21,9 @@ CALLS = [
     ("Conv", [(1, 4, 9), (6, 4, 3)], {"auto_pad": "SAME_UPPER", "strides": [2]}, (1, 6, 5)),
     ("Conv", [(1, 4, 9), (6, 3, 3)], {}, None),
     ("ConvTranspose", [(1, 2, 4), (2, 3, 3)], {"strides": [2], "output_padding": [1]}, (1, 3, 10)),
+    ("ConvTranspose", [(1, 2, 4), (2, 3, 3)], {"output_shape": [20]}, (1, 3, 20)),
+    ("ConvTranspose", [(1, 2, 4), (5, 3, 3)], {"output_shape": [20]}, None),
+    ("Gemm", [(4, 3, 2), (3, 5), (2, 1)], {"transA": True}, (4, 2, 5)),
     ("MaxPool", [(1, 1, 5)], {"kernel_shape": [2], "strides": [2], "ceil_mode": True}, (1, 1, 3)),
     ("MaxPool", [(1, 1, 2)], {"kernel_shape": [1], "strides": [2], "ceil_mode": True}, (1, 1, 1)),
     ("Reshape", [(0, 8, 2)], {"shape": [0, 0, 4], "allowzero": True}, (0, 0, 4)),
@@ -61,6 +64,14 @@ def test_the_rule_the_reference_and_the_graph_agree(op_type, shapes, attrs, expe
     assert reference(*arrays, **filled)[0].shape == expected
     assert ops.infer(operator, *arrays, **attrs).outputs[0].shape == expected
     assert infer_model(model).outputs["output0"].shape == expected
+
+
+def test_an_output_shape_may_crop_the_windows_but_not_the_channels():
+    reference = find("onnx.MaxUnpool").statements.reference
+    arrays = np.zeros((1, 2, 4), np.float32), np.zeros((1, 2, 4), np.int64)
+    assert reference(*arrays, kernel_shape=[3], output_shape=[1, 2, 5])[0].shape == (1, 2, 5)
+    with pytest.raises(ValueError, match="spatial sizes only"):
+        reference(*arrays, kernel_shape=[3], output_shape=[1, 1, 5])
 
 
 def test_each_deviation_names_operators_that_exist():
