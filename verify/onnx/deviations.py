@@ -97,7 +97,7 @@ ACCEPTS = [
     Deviation(
         f"{_WINDOWS} {_LOSSES} {_REDUCTIONS} {_QUANTIZERS} AffineGrid ArgMax ArgMin Attention "
         "CausalConvWithState CenterCropPad Compress CumProd CumSum DFT Dropout EyeLike "
-        "GatherND Multinomial "
+        "DepthToSpace GatherND Multinomial SpaceToDepth "
         "GlobalAveragePool GlobalLpPool GlobalMaxPool GroupedMatMul GroupNormalization Hardmax "
         "LogCumSumExp LogSoftmax LpNormalization MaxRoiPool MeanVarianceNormalization "
         "MelWeightMatrix NonZero OneHot Pad Resize RoiAlign RotaryEmbedding Softmax STFT Upsample",
@@ -149,6 +149,7 @@ ACCEPTS = [
         "the scale or the bias is not one a channel",
         lambda call: not call.shape(1) == call.shape(2) == call.shape(0)[1:2],
     ),
+    Deviation("GRU LSTM RNN", "the hidden size is 0", lambda call: call.shape(2)[-1] == 0),
     Deviation(_LOSSES, "the labels or weights do not fit", _has_odd_labels),
     Deviation(
         "PRelu",
@@ -182,6 +183,11 @@ REFUSES = [
         lambda call: not call.shape(),
     ),
     Deviation("DeformConv LRN", "the rank is above 4", lambda call: len(call.shape()) > 4),
+    Deviation(
+        f"{_POOLS} GlobalAveragePool GlobalLpPool GlobalMaxPool GridSample MaxUnpool",
+        "the rank is above 5",
+        lambda call: len(call.shape()) > 5,
+    ),
     Deviation("LRN", "size is even", lambda call: call["size"] % 2 == 0),
     Deviation(f"{_POOLS} MaxUnpool", "a pad is as wide as the kernel", _has_wide_pads),
     Deviation("ConvTranspose", "the output is lengthened", _has_long_output),

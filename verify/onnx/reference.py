@@ -136,7 +136,7 @@ def _recurrent_outputs(call: NodeCall) -> list[Data]:
 def _outputs_of_stated_shape(call: NodeCall) -> list[Data]:
     """onnxruntime refuses an `output_shape` far from the windows' reach. It judges the rest."""
     ignored = dict.fromkeys({"output_shape", "output_padding", "pads"} & call.attrs.keys())
-    (whole,) = _outputs(replace(call, attrs={**call.attrs, **ignored}))
+    (whole,) = _reference(call.operator, *call.arrays, **{**call.attrs, **ignored})
     shape = (*whole.shape[:2] * (call.op_type == "ConvTranspose"), *call["output_shape"])
     if len(shape) != whole.ndim or shape[:2] != whole.shape[:2]:
         raise ValueError(f"output_shape must differ from {whole.shape} in spatial sizes only")

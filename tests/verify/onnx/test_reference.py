@@ -74,6 +74,21 @@ def test_an_output_shape_may_crop_the_windows_but_not_the_channels():
         reference(*arrays, kernel_shape=[3], output_shape=[1, 1, 5])
 
 
+@pytest.mark.parametrize(
+    ("op_type", "shapes", "dtypes", "attrs"),
+    [
+        ("MaxPool", [(1,) * 6], "f", {"kernel_shape": [1] * 4}),
+        ("MaxUnpool", [(1,) * 6] * 2, "fl", {"kernel_shape": [1] * 4, "output_shape": [1] * 6}),
+        ("DepthToSpace", [(1,) * 5], "l", {"blocksize": 1}),
+        ("RNN", [(0, 0, 1), (1, 0, 1), (1, 0, 0)], "fff", {"hidden_size": None}),
+    ],
+)
+def test_a_limit_or_a_slip_of_the_runtime_refutes_no_rule(op_type, shapes, dtypes, attrs):
+    arrays = map(np.zeros, shapes, dtypes)
+    with pytest.raises(NotImplementedError, match="no judge"):
+        find(f"onnx.{op_type}").statements.reference(*arrays, **attrs)
+
+
 def test_each_deviation_names_operators_that_exist():
     deviations = ACCEPTS + REFUSES + ERRS
     listed = {f"onnx.{name}" for deviation in deviations for name in deviation.op_types.split()}
