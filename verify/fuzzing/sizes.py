@@ -65,10 +65,11 @@ class LargeSizes:
             self._tally.omit(f"no call with a size of {' or '.join(map(str, missed))} was compared")
 
     def stages(self, is_thorough: bool) -> Iterator[Iterable[Example]]:
-        """Yields the most telling first, since a slow kernel does not get all of the last two."""
+        """Yields the most telling first, since a slow kernel does not get all of the last three."""
         yield self._past_each_block(_PAST_POWERS if is_thorough else _FEW_SIZES)
         yield self._together(_TOGETHER if is_thorough else _TOGETHER[2:3])
         if is_thorough:
+            yield self._affordable(self._long_sums())
             yield self._affordable(self._every_variant())
             yield self._affordable(self._every_size())
 
@@ -94,13 +95,21 @@ class LargeSizes:
                 if size <= self._longest.get(axis, _PAST_POWERS[0]):
                     yield from self._with_size(axis, size)
 
+    def _long_sums(self) -> Iterator[Example]:
+        """Yields terms of one sign along each long axis, on which a sum in 16 bits stalls."""
+        is_inexact = self._generator.domain.operator.floats != "exact"
+        for dtype in ("float16", "bfloat16") * is_inexact:
+            calls = [call for call in self._calls if dtype in call.dtypes]
+            for call in sorted(calls, key=_distance_from_a_matrix)[:1]:
+                for group in self._groups(call):
+                    if size := self._longest.get(group.axes[0]):
+                        yield from self._example(call, {group: size}, False, Scale("positive", 0))
+
     def _every_variant(self) -> Iterator[Example]:
         """Yields the longest axes for each dtype and option, which may have code of its own."""
         seen: set[object] = set()
         variants = []
-        for call in sorted(
-            self._calls, key=lambda call: abs(max(map(len, call.shapes or [()])) - 2)
-        ):
+        for call in sorted(self._calls, key=_distance_from_a_matrix):
             structure = call.split(self._generator.signature)[0]
             if new := {*enumerate(call.dtypes), *structure.attributes, call.absent} - seen:
                 seen |= new
@@ -154,7 +163,7 @@ class LargeSizes:
                 return
 
     def _example(
-        self, call: Call, sizes: Mapping[_Group, int], is_exact: bool
+        self, call: Call, sizes: Mapping[_Group, int], is_exact: bool, scale: Scale | None = None
     ) -> Iterator[Example]:
         """Yields a call of this structure with these sizes or else, unless `is_exact`, larger."""
         pick, domain = self._pick, self._generator.domain
@@ -169,7 +178,8 @@ class LargeSizes:
             generator = Generator(domain, most)
             found = start if generator.is_full(start) else generator.meeting(start, [], held=held)
             if found := found or (None if is_exact else generator.meeting(start, least)):
-                scale = None if pick.one_in(2) else Scale(pick(SCALES), pick(range(6)))
+                if scale is None and not pick.one_in(2):
+                    scale = Scale(pick(SCALES), pick(range(6)))
                 yield fill(domain.operator, found, pick, "distinct", scale)
                 return
 
@@ -184,6 +194,10 @@ class LargeSizes:
                     groups[groups.index(joined[0])] = _Group(joined[0].axes + joined[1].axes)
                     groups.remove(joined[1])
         return groups
+
+
+def _distance_from_a_matrix(call: Call) -> int:
+    return abs(max(map(len, call.shapes or [()])) - 2)
 
 
 def _products(groups: Sequence[_Group]) -> Iterator[tuple[_Group, ...]]:

@@ -173,11 +173,8 @@ class Tolerance:
         shapes = [array.shape for array in self.inputs]
         counts = [size for shape in shapes for size in shape]
         counts += [prod(shape[1:]) for shape in shapes if self.floats == "summed"]
-        try:
-            total = prod(np.broadcast_shapes(*shapes))
-        except ValueError:
-            total = max(map(prod, shapes))
-        return max([1, total // wanted.size, *counts])
+        # Not the broadcast of the shapes, by which a row times a column would have n * n terms.
+        return max([1, *(prod(shape) // wanted.size for shape in shapes), *counts])
 
     @cached_property
     def _reals(self) -> list[Data]:

@@ -1,6 +1,7 @@
 """Large sizes, and the bound on the work of a case."""
 
 from dataclasses import replace
+from itertools import chain
 from typing import Annotated
 
 import numpy as np
@@ -146,3 +147,21 @@ def test_a_kernel_that_is_slow_is_told_from_one_that_hangs(seconds, is_hang):
     _, verdict = limit.settled(example, trial.judge(example))
     assert (verdict.fault is not None) == is_hang
     assert limit.allows(replace(example.call, shapes=((1, 2000),))) == is_hang
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_long_sum_of_one_sign_is_tried_in_each_16_bit_float(seed):
+    @ops.operator(floats="summed")
+    def row_sums(x: Annotated[ops.Tensor, ops.Input(["float16", "bfloat16"], rank=2)]):
+        return x.like(x.shape[:1])
+
+    domain, pick = Domain(row_sums), Choices(seed)
+    generator, tally, reached = Generator(domain), Tally(domain), set()
+    for dtype in row_sums.signature.inputs[0].spec.dtypes:
+        tally.add(fill(row_sums, generator.valid(pick, "full", dtype), pick), Verdict("valid"))
+    for example in chain.from_iterable(LargeSizes(generator, tally, pick).stages(True)):
+        tally.add(example, Verdict("valid"))
+        (x,) = example.arrays
+        if x.shape[1] > 8192 and x.min() >= 0 and x.max() < 10:
+            reached.add(x.dtype.name)
+    assert reached == {"float16", "bfloat16"}

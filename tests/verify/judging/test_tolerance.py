@@ -47,6 +47,17 @@ def test_cancellation_is_allowed_as_far_as_the_inputs_cause_it():
     assert is_refuted(lambda x: x.sum() + 1, np.sum, x)
 
 
+@pytest.mark.parametrize("shape", [(1, 8193), (8193,)])
+def test_a_row_times_a_column_is_no_longer_a_sum_than_the_row(shape):
+    row, column = np.full(shape, 0.1, "float32"), np.full((8193, 1), 0.3, "float32")
+
+    def running_sum(row, column):
+        return np.cumsum(row.ravel() * column.ravel())[-1].reshape(*shape[:-1], 1)
+
+    assert not is_refuted(running_sum, np.matmul, row, column, floats="summed")
+    assert is_refuted(lambda x, y: 0.999 * x @ y, np.matmul, row, column, floats="summed")
+
+
 def test_a_formula_may_cancel_only_where_its_terms_are_as_large_as_the_inputs():
     x = np.float32([-20, -12, 3])
     assert not is_refuted(lambda x: np.log(1 + np.exp(x)), lambda x: np.logaddexp(0, x), x)
