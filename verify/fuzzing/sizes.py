@@ -6,6 +6,7 @@ from itertools import combinations, product
 from typing import NamedTuple
 
 from ...ops.calls import Call, size_names
+from ...shapes import DType
 from ...shapes.symbolic.nodes import AtMost, Equal, conjuncts, symbol
 from .calls import Generator
 from .choices import Choices
@@ -69,7 +70,7 @@ class LargeSizes:
         yield self._past_each_block(_PAST_POWERS if is_thorough else _FEW_SIZES)
         yield self._together(_TOGETHER if is_thorough else _TOGETHER[2:3])
         if is_thorough:
-            yield self._affordable(self._long_sums())
+            yield self._affordable(self._long_reductions())
             yield self._affordable(self._every_variant())
             yield self._affordable(self._every_size())
 
@@ -95,15 +96,23 @@ class LargeSizes:
                 if size <= self._longest.get(axis, _PAST_POWERS[0]):
                     yield from self._with_size(axis, size)
 
-    def _long_sums(self) -> Iterator[Example]:
-        """Yields terms of one sign along each long axis, on which a sum in 16 bits stalls."""
+    def _long_reductions(self) -> Iterator[Example]:
+        """Yields the elements that go wrong only along a long axis, in each float dtype.
+
+        A sum in 16 bits stalls on terms of one sign, and one block's maximum misses a late spike.
+        """
+        firsts: dict[DType, Call] = {}
+        for call in sorted(self._calls, key=_distance_from_a_matrix):
+            firsts |= {x: call for x in call.dtypes if x.kind == "f" and x not in firsts}
         is_inexact = self._generator.domain.operator.floats != "exact"
-        for dtype in ("float16", "bfloat16") * is_inexact:
-            calls = [call for call in self._calls if dtype in call.dtypes]
-            for call in sorted(calls, key=_distance_from_a_matrix)[:1]:
-                for group in self._groups(call):
-                    if size := self._longest.get(group.axes[0]):
-                        yield from self._example(call, {group: size}, False, Scale("positive", 0))
+        for call in dict.fromkeys(firsts.values()) if is_inexact else ():
+            slots = zip(call.slots(self._generator.signature), call.dtypes, strict=True)
+            floats = [slot.name for slot, dtype in slots if dtype.kind == "f"]
+            for group in self._groups(call):
+                spikes = [Scale("spiked", at) for at, x in enumerate(floats) if x in group.inputs]
+                if size := self._longest.get(group.axes[0]):
+                    for scale in (Scale("positive", 0), *spikes[:1]):
+                        yield from self._example(call, {group: size}, False, scale)
 
     def _every_variant(self) -> Iterator[Example]:
         """Yields the longest axes for each dtype and option, which may have code of its own."""

@@ -150,7 +150,7 @@ def test_a_kernel_that_is_slow_is_told_from_one_that_hangs(seconds, is_hang):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_a_long_sum_of_one_sign_is_tried_in_each_16_bit_float(seed):
+def test_a_long_axis_gets_terms_of_one_sign_and_a_late_spike_in_each_dtype(seed):
     @ops.operator(floats="summed")
     def row_sums(x: Annotated[ops.Tensor, ops.Input(["float16", "bfloat16"], rank=2)]):
         return x.like(x.shape[:1])
@@ -162,6 +162,6 @@ def test_a_long_sum_of_one_sign_is_tried_in_each_16_bit_float(seed):
     for example in chain.from_iterable(LargeSizes(generator, tally, pick).stages(True)):
         tally.add(example, Verdict("valid"))
         (x,) = example.arrays
-        if x.shape[1] > 8192 and x.min() >= 0 and x.max() < 10:
-            reached.add(x.dtype.name)
-    assert reached == {"float16", "bfloat16"}
+        if x.shape[1] > 8192 and x.flat[:4096].max() < 10:
+            reached.add((x.dtype.name, "spike" if x.max() > 100 else bool(x.min() >= 0)))
+    assert reached >= {(x, y) for x in ("float16", "bfloat16") for y in ("spike", True)}
