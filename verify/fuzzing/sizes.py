@@ -101,11 +101,12 @@ class LargeSizes:
 
         A sum in 16 bits stalls on terms of one sign, and one block's maximum misses a late spike.
         """
+        if self._generator.domain.operator.floats == "exact":
+            return
         firsts: dict[DType, Call] = {}
         for call in sorted(self._calls, key=_distance_from_a_matrix):
             firsts |= {x: call for x in call.dtypes if x.kind == "f" and x not in firsts}
-        is_inexact = self._generator.domain.operator.floats != "exact"
-        for call in dict.fromkeys(firsts.values()) if is_inexact else ():
+        for call in dict.fromkeys(firsts.values()):
             slots = zip(call.slots(self._generator.signature), call.dtypes, strict=True)
             floats = [slot.name for slot, dtype in slots if dtype.kind == "f"]
             for group in self._groups(call):

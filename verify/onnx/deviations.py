@@ -57,7 +57,7 @@ def _has_wide_pads(call: NodeCall) -> bool:
     return any(pad >= width for pad, width in pairs)
 
 
-def _has_long_output(call: NodeCall) -> bool:
+def _has_wide_output_padding(call: NodeCall) -> bool:
     pairs = zip(call["output_padding"] or (), call["strides"] or [1] * 8, strict=False)
     return any(extra >= stride for extra, stride in pairs)
 
@@ -190,7 +190,7 @@ REFUSES = [
     ),
     Deviation("LRN", "size is even", lambda call: call["size"] % 2 == 0),
     Deviation(f"{_POOLS} MaxUnpool", "a pad is as wide as the kernel", _has_wide_pads),
-    Deviation("ConvTranspose", "the output is lengthened", _has_long_output),
+    Deviation("ConvTranspose", "the output is lengthened", _has_wide_output_padding),
     Deviation(
         "Reshape",
         "-1 stands beside a copied size of 0",

@@ -94,8 +94,8 @@ def _outputs(call: NodeCall) -> list[Data]:
     opset = min(_OPSETS.get(call.op_type, _newest_opset()), _newest_opset())
     schema, run = schema_of(call.op_type, opset), partial(_run, _by_onnxruntime, opset)
     known = {*(x.name.lower() for x in schema.inputs), *schema.attributes} if schema else set()
-    is_batched_gemm = call.op_type == "Gemm" and len(call.shape()) != 2  # new in opset 29
-    has_no_kernel = call.op_type in _WITHOUT_KERNELS or is_batched_gemm
+    is_gemm_of_other_rank = call.op_type == "Gemm" and len(call.shape()) != 2  # new in opset 29
+    has_no_kernel = call.op_type in _WITHOUT_KERNELS or is_gemm_of_other_rank
     if schema is None or has_no_kernel or not known >= call.attrs.keys():
         run = partial(_run, _by_evaluator, None)
     named = [name for name in _DTYPE_ATTRIBUTES if call[name] and call.op_type != "Multinomial"]
