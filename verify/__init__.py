@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from .implementations.tvm import TVMFunction as TVMFunction
     from .judging.faults import Fault as Fault
     from .judging.faults import Unsupported as Unsupported
+    from .pytorch.operator import from_torch as from_torch
     from .results.replays import replay as replay
     from .shape_functions import check_shape_fn as check_shape_fn
 
@@ -38,6 +39,7 @@ _MODULES = {
     "check_names": ".checks",
     "check_operator": ".checks",
     "check_shape_fn": ".shape_functions",
+    "from_torch": ".pytorch.operator",
     "laid_out": "..reports.layouts",
     "replay": ".results.replays",
 }

@@ -27,25 +27,29 @@ from .judging.trials import Trial
 from .proofs.case_proofs import CaseProof
 from .proofs.export import write_queries
 from .proofs.prover import prove_operator
+from .pytorch import checks as torch_checks
+from .pytorch.operator import CHECKS, FAKE, TorchOperator
 from .results.counterexamples import ADAPTER, from_proof, from_trial
 from .results.description import describe
 from .results.last_failures import LastFailure
 from .scopes.domain import Domain
 from .scopes.profiles import Profile, profile_named
-from .sources.modules import find
+from .sources.modules import Checked, find, find_any
 from .sources.watchdog import StatementError, watching
 
 FUZZ = "fuzz"
 _BEYOND_ANY_PROFILE = 8
 
 
-def check_names(operator: str | Operator, /) -> list[str]:
+def check_names(operator: str | Checked, /) -> list[str]:
     """Returns the obligations, the laws, and `fuzz`."""
+    if isinstance(operator, TorchOperator):
+        return list(CHECKS)
     return [*PROOFS, *(law.name for law in ops.get(operator).laws), FUZZ]
 
 
 def check_operator(
-    operator: str | Operator,
+    operator: str | Checked,
     /,
     *,
     checks: Iterable[str] | None = None,
@@ -54,11 +58,14 @@ def check_operator(
     emit_smt: Path | None = None,
 ) -> OperatorResult:
     """Prove and fuzz an operator: with all its checks, or those named."""
-    found, started = find(operator), time.perf_counter()
+    found, started = find_any(operator), time.perf_counter()
     effort, known = profile_named(profile), check_names(found)
     names = known if checks is None else [checks] if isinstance(checks, str) else list(checks)
     for name in set(names).difference(known):
         raise ShapeError(f"{found.name} has no check {name!r}{suggestion(name, known)}")
+    if isinstance(found, TorchOperator):
+        ordered = list(torch_checks.run_checks(found, names, effort, seed).values())
+        return OperatorResult(found.name, ordered, describe(found), time.perf_counter() - started)
     forget_traces(found)
     domain, done, description = Domain(found, effort.max_rank), {}, Description()
     proved = [name for name in names if not is_fuzzed(found, name)]
@@ -79,7 +86,7 @@ def check_operator(
     return OperatorResult(found.name, ordered, description, time.perf_counter() - started)
 
 
-def unfinished(operator: Operator, name: str, status: Status, reason: str) -> Check:
+def unfinished(operator: Checked, name: str, status: Status, reason: str) -> Check:
     return Check("fuzz" if is_fuzzed(operator, name) else "proof", name, status, "none", reason)
 
 
@@ -116,7 +123,9 @@ def check_kernel(
         return _conclude(FUZZ, campaign, name if name.isidentifier() else "kernel")
 
 
-def is_fuzzed(operator: Operator, name: str) -> bool:
+def is_fuzzed(operator: Checked, name: str) -> bool:
+    if isinstance(operator, TorchOperator):
+        return name in (FAKE, FUZZ)
     return name == FUZZ or any(law.name == name and law.on_values for law in operator.laws)
 
 

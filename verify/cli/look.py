@@ -31,9 +31,9 @@ def show(
     from ..checks import check_names
     from ..results.description import describe, typical_trace
     from ..sources.blame import blame
-    from ..sources.modules import find
+    from ..sources.modules import find, find_any
 
-    operator = find(name.strip(), module)
+    operator = find_any(name.strip(), module)
     found = describe(operator)
     say(f"{operator.name} ({found.location})\n\n{found.summary}".strip())
     _section("Signature", (f"{name}: {text}" for name, text in found.signature.items()))
@@ -42,9 +42,9 @@ def show(
     _section("Checked at run time", found.guards)
     _section("Checks", check_names(operator))
     _section("Loop IR", found.loop_ir.splitlines())
-    if not found.loop_ir or not (trace := typical_trace(operator)):
+    if not found.loop_ir or not (trace := typical_trace(declared := find(operator))):
         return
-    for schedule in operator.schedules or [None]:
+    for schedule in declared.schedules or [None]:
         try:
             lines = format_program(trace.scheduled(schedule)).splitlines()
         except Exception as error:

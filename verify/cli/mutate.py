@@ -27,13 +27,17 @@ def mutate(
 
     The exit status is that of the operators as they are. Survivors are listed, and do not set it.
     """
+    from ...ops import Operator
     from ...reports import Mutants, Report
     from ..mutation.rounds import MutationRun
     from ..running.jobs import versions
     from ..running.workers import usable_cores
-    from ..sources.modules import select
+    from ..sources.modules import find, select
 
-    run = MutationRun(select(patterns or [], module), module, profile.value, seed)
+    chosen = select(patterns or [], module)
+    # If none has a rule to mutate, `find` says so.
+    declared = [x for x in chosen if isinstance(x, Operator)] or [find(chosen[0])]
+    run = MutationRun(declared, module, profile.value, seed)
     require_writable(out)
     with closing(run.mutants(jobs or usable_cores(), most)) as running:
         found, is_complete = gather(running, None, "Mutating")

@@ -14,11 +14,11 @@ def replay(file: Annotated[Path, typer.Argument(metavar="FILE")], module: Module
     from ...reports.summary import explain
     from ...shapes import ShapeError
     from ..results.replays import check_again, read_replay
-    from ..sources.modules import find
+    from ..sources.modules import find_any
 
     stored = read_replay(file)
     try:
-        operator = find(stored.operator, stored.module if module is None else module)
+        operator = find_any(stored.operator, stored.module if module is None else module)
     except ShapeError as error:
         hint = "" if module else "; say where the operator is with --module"
         raise ShapeError(f"{file}: {error}{hint}") from None

@@ -35,12 +35,12 @@ class TorchOp(Adapter):
         # A custom op imports this at its first call, which would be again after each crash.
         import_module("torch._dynamo")
         super().__init__()
-        self._operator, self.validates = operator, validates
+        self.function, self.validates = operator, validates
 
     def execute(self, run: Run) -> list[Data]:
         tensors = list(map(_as_input, run.inputs, run.storages))
         with run.memory.poisoned_heap():
-            result = self._operator(*tensors, **run.call.plain_attrs)
+            result = self.function(*tensors, **run.call.plain_attrs)
         return list(map(_as_array, _tensors_in(result)))
 
     def infer(self, example: Example) -> Outcome:
@@ -53,7 +53,7 @@ class TorchOp(Adapter):
             with FakeTensorMode(shape_env=ShapeEnv(), allow_fallback_kernels=False):
                 dtypes = (getattr(torch, dtype.name) for dtype in call.dtypes)
                 blanks = (torch.empty(x, dtype=y) for x, y in zip(call.shapes, dtypes, strict=True))
-                fakes = _tensors_in(self._operator(*call.arguments(blanks), **call.plain_attrs))
+                fakes = _tensors_in(self.function(*call.arguments(blanks), **call.plain_attrs))
             types = [(list(map(_extent, fake.shape)), _dtype_name(fake)) for fake in fakes]
             return Outcome(_FAKE, inferred=types)
 

@@ -10,7 +10,6 @@ from typing import Any, cast
 
 import pytest
 
-from ...ops import Operator
 from ...ops.declaration.signature import suggestion
 from ...reports import Check, Counterexample, Description, OperatorResult, as_json, from_json
 from ...reports.summary import caveat, explain, split, tried
@@ -19,8 +18,8 @@ from ...reports.text import visible
 from ..checks import FUZZ, check_names, check_operator, is_fuzzed, unfinished
 from ..results.description import describe
 from ..results.replays import FORMAT, check_again
-from ..sources.blame import location, place_of, places_of, statements_of
-from ..sources.modules import operators_of, origin, require_unique
+from ..sources.blame import location, location_of, place_of, places_of, statements_of
+from ..sources.modules import Checked, operators_of, origin, require_unique
 from ..sources.watchdog import StatementError, watching
 from . import LEFT_OUT, STDERR, TRIED
 from .options import OPTIONS
@@ -42,19 +41,19 @@ def collectors_for(module: pytest.Collector) -> list["OperatorChecks"]:
 
 
 class OperatorChecks(pytest.Collector):
-    def __init__(self, *, operator: Operator, others: list[Operator], **node: Any) -> None:
+    def __init__(self, *, operator: Checked, others: list[Checked], **node: Any) -> None:
         super().__init__(**node)
         self.operator, self._others = operator, others
-        self.description = Description(location=location(operator.rule))
+        self.description = Description(location=location_of(operator))
         self._ahead: dict[str, Check] = {}
 
     def collect(self) -> Iterator["CheckItem"]:
-        place, names = location(self.operator.rule), check_names(self.operator)
+        place, names = location_of(self.operator), check_names(self.operator)
         try:
             require_unique(self.operator, self._others)
         except ValueError as error:
             raise self.CollectError(str(error)) from None
-        marks = [*_marks_of(self.operator), *_marks_of(self.operator.rule)]
+        marks = [*_marks_of(self.operator), *_marks_of(statements_of(self.operator).get("rule"))]
         for name in (check for _, only in marks for check in only or () if check not in names):
             problem = f"a mark names the check {name!r}, which {self.operator.name} does not have"
             raise self.CollectError(f"{place}: {problem}{suggestion(name, names)}")
@@ -165,7 +164,8 @@ class CheckItem(pytest.Function):
         faults = split(check if self.result is None else self.result)
         places, stated = places_of(self.operator), statements_of(self.operator)
         suspects = [name for fault in faults for name in suspicion(fault, places).statements]
-        names = [*suspects, "rule", *["reference"] * (self.check == FUZZ)]
+        names = [*suspects, "rule" if "rule" in stated else "kernel"]
+        names += ["reference"] * (self.check == FUZZ)
         return {name: stated[name] for name in names if name in stated}
 
     def _explanation(self, result: Check, is_earlier: bool) -> str:

@@ -10,11 +10,16 @@ from ..fuzzing.calls import Generator
 from ..fuzzing.choices import Choices
 from ..implementations.subjects import guards_of
 from ..judging.outcomes import show_type
+from ..pytorch.operator import TorchOperator
 from ..scopes.domain import Domain
-from ..sources.blame import location, places_of
+from ..sources.blame import location, location_of, places_of
 
 
-def describe(operator: Operator) -> Description:
+def describe(operator: Operator | TorchOperator) -> Description:
+    if isinstance(operator, TorchOperator):
+        signature = {parameter.name: str(parameter) for parameter in operator.parameters}
+        stated = operator.summary, location_of(operator), signature
+        return Description(*stated, requirements=operator.stated, places=places_of(operator))
     declaration = operator.summary, location(operator.rule), dict(operator.signature.describe())
     if (trace := typical_trace(operator)) is None:
         return Description(*declaration, places=places_of(operator))

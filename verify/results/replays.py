@@ -28,8 +28,11 @@ from ..fuzzing.data import Example
 from ..fuzzing.schedules import first_fault
 from ..implementations.subjects import Subject
 from ..proofs.prover import prove_operator
+from ..pytorch.checks import run_checks
+from ..pytorch.operator import TorchOperator
 from ..scopes.domain import Domain
-from ..sources.modules import find
+from ..scopes.profiles import profile_named
+from ..sources.modules import Checked, find
 from ..sources.watchdog import watching
 from .counterexamples import from_trial
 from .stored import call_of, example_of, example_with
@@ -75,11 +78,13 @@ def replay(operator: str | Operator, /, *inputs: Any, **attrs: Any) -> None:
 
 
 @watching()
-def check_again(operator: Operator, name: str, stored: Counterexample) -> Check:
+def check_again(operator: Checked, name: str, stored: Counterexample) -> Check:
     """Returns one check, run at the call of an earlier counterexample."""
     if name not in check_names(operator):
         hint = suggestion(name, check_names(operator))
         raise ShapeError(f"{operator.name} has no check {name!r}{hint}")
+    if isinstance(operator, TorchOperator):
+        return run_checks(operator, [name], profile_named("default"), 0)[name]
     subject = subject_of_check(operator, name)
     call = call_of(subject, stored.shapes, stored.dtypes, stored.attrs, stored.absent)
     example = None if stored.values is None else example_of(subject, stored)

@@ -10,7 +10,7 @@ from traceback import walk_tb
 from ...reports.records import Check, OperatorResult, Status
 from ..checks import check_names, check_operator, is_fuzzed
 from ..sources.blame import blame, own_place
-from ..sources.modules import find
+from ..sources.modules import find_any
 
 _VERSIONED = "shapeproof z3-solver sympy hypothesis llvmlite numpy ml_dtypes scipy onnx onnxruntime"
 
@@ -27,7 +27,7 @@ class Job:
 
 
 def run_job(job: Job) -> OperatorResult:
-    operator = find(job.operator, job.module)
+    operator = find_any(job.operator, job.module)
     names = [name for name in check_names(operator) if not job.round or is_fuzzed(operator, name)]
     seed = job.seed + (job.round << 64)
     try:

@@ -11,6 +11,7 @@ from types import FrameType
 from typing import Any
 
 from ... import ops
+from ..pytorch.operator import TorchOperator
 
 _OPS = Path(ops.__file__).parent
 TOOLKIT = [_OPS.with_name(part) for part in ("shapes", "codegen", "ops", "verify", "reports")]
@@ -37,15 +38,23 @@ def location(function: Callable[..., Any]) -> str:
     return "" if found is None else f"{shortened(found[0])}:{found[1]}"
 
 
-def statements_of(operator: ops.Operator) -> dict[str, Any]:
+def location_of(operator: ops.Operator | TorchOperator) -> str:
+    return location(statements_of(operator).get("rule") or statements_of(operator)["kernel"])
+
+
+def statements_of(operator: ops.Operator | TorchOperator) -> dict[str, Any]:
     """Returns an operator's statements, under names such as "compute" and "law NAME"."""
+    if isinstance(operator, TorchOperator):
+        kernel = operator.body if place_of(operator.body) else operator
+        parts = {"kernel": kernel, "fake function": operator.fake, "reference": operator.reference}
+        return {name: function for name, function in parts.items() if function is not None}
     stated = {"rule": operator.rule, **vars(operator.statements)}
     stated |= {f"schedule {name}": function for name, function in operator.schedules.items()}
     stated |= {f"law {law.name}": law.statement for law in operator.laws}
     return {name: function for name, function in stated.items() if function is not None}
 
 
-def places_of(operator: ops.Operator) -> dict[str, str]:
+def places_of(operator: ops.Operator | TorchOperator) -> dict[str, str]:
     return {name: location(function) for name, function in statements_of(operator).items()}
 
 

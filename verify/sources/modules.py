@@ -15,9 +15,12 @@ from ...ops import Operator
 from ...ops.declaration.operator import declared
 from ...ops.declaration.signature import suggestion
 from ...shapes import ShapeError
-from .blame import blame, is_users, location
+from ..pytorch.operator import TorchOperator, custom_ops_of, made_in
+from ..pytorch.registry import overload_of
+from .blame import blame, is_users, location_of
 from .exits import refusing_exits
 
+Checked = Operator | TorchOperator
 _OURS = f"{ops.__name__}."
 _FILE_HINTS = {
     ".py": "; give a file of operators with --module",
@@ -26,26 +29,27 @@ _FILE_HINTS = {
 }
 
 
-def select(patterns: Sequence[str], module: str | None = None) -> list[Operator]:
+def select(patterns: Sequence[str], module: str | None = None) -> list[Checked]:
     """Returns the operators that names or globs match, in `module` or else in the catalogue."""
-    every = [] if module is None else operators_of(load(module))
+    every = _in_module(module)
     own = {operator.name: operator for operator in every}
     if module is not None and not own:
         raise ShapeError(f"{module} declares no operator")
-    names = (name for glob in patterns or ["*"] for name in matching(glob, own or _built_in(glob)))
-    chosen = [find(own.get(name, name)) for name in dict.fromkeys(names)]
+    globs = [_as_named(pattern, own) for pattern in patterns] or ["*"]
+    names = (name for glob in globs for name in matching(glob, own or _built_in(glob)))
+    chosen = [find_any(own.get(name, name)) for name in dict.fromkeys(names)]
     for operator in chosen if module else ():
         require_unique(operator, every)
     return chosen
 
 
-def require_unique(operator: Operator, others: Iterable[Operator]) -> None:
+def require_unique(operator: Checked, others: Iterable[Checked]) -> None:
     """Jobs, reports and replay files go by the name, so a namesake would pass unchecked."""
     for other in others:
         if other.name == operator.name and other is not operator:
             raise ShapeError(
-                f"{location(operator.rule)}: another operator in this module is also named "
-                f'{other.name!r} ({location(other.rule)}); use @ops.operator("another_name")'
+                f"{location_of(operator)}: another operator in this module is also named "
+                f'{other.name!r} ({location_of(other)}); use @ops.operator("another_name")'
             )
 
 
@@ -58,10 +62,19 @@ def matching(pattern: str, known: Collection[str], where: str = "") -> list[str]
     raise ShapeError(f"unknown operator {pattern!r}{where}{hint}")
 
 
-def find(operator: str | Operator, module: str | None = None) -> Operator:
+def find(operator: str | Checked, module: str | None = None) -> Operator:
+    """Returns an operator that has a rule."""
+    if isinstance(found := find_any(operator, module), TorchOperator):
+        raise ShapeError(f"{found.name} is checked as PyTorch has it, and so has no rule")
+    return found
+
+
+def find_any(operator: str | Checked, module: str | None = None) -> Checked:
     """Returns the operator ready to be checked: an ONNX rule gets its reference only here."""
-    every = [] if module is None else operators_of(load(module))
-    found = {own.name: own for own in every}.get(str(operator)) or ops.get(operator)
+    if isinstance(operator, TorchOperator):
+        return operator
+    every = {own.name: own for own in _in_module(module)}
+    found = every.get(_as_named(str(operator), every)) or ops.get(operator)
     if found.module.startswith(f"{_OURS}onnx."):
         from ..onnx.reference import add_references
 
@@ -69,16 +82,16 @@ def find(operator: str | Operator, module: str | None = None) -> Operator:
     return found
 
 
-def operators_of(module: ModuleType) -> list[Operator]:
+def operators_of(module: ModuleType) -> list[Checked]:
     """Returns the operators that a module declares or adds to, and those it has a name for."""
     every = (op for group in declared.values() for op in group)
     made = [op for op in every if module.__name__ in (op.module, *op.stated_in)]
     # `isinstance` would wake a lazy proxy.
     named = [value for value in vars(module).values() if issubclass(type(value), Operator)]
-    return list(dict.fromkeys([*made, *named]))
+    return [*dict.fromkeys([*made, *named]), *made_in(module)]
 
 
-def origin(operator: Operator) -> str | None:
+def origin(operator: Checked) -> str | None:
     """Returns what `load` takes to declare the operator again, unless it is one of ours."""
     file = getattr(sys.modules.get(operator.module), "__file__", None)
     if operator.module.startswith(_OURS) or file is None:
@@ -109,6 +122,23 @@ def users_files() -> set[Path]:
     modules = (module for module in list(sys.modules.values()) if module is not main)
     files = (getattr(module, "__dict__", {}).get("__file__") for module in modules)
     return {Path(file).resolve() for file in files if file and is_users(file)}
+
+
+def _in_module(module: str | None) -> list[Checked]:
+    """Returns a module's operators, and one for each custom op of its own that has none."""
+    if module is None:
+        return []
+    operators = operators_of(loaded := load(module))
+    kernels = [x.statements.kernel for x in operators if isinstance(x, Operator)]
+    declared = [overload_of(getattr(kernel, "function", kernel)) for kernel in kernels]
+    return [*operators, *(x for x in custom_ops_of(loaded) if x.function not in declared)]
+
+
+def _as_named(pattern: str, known: Collection[str]) -> str:
+    """A custom op is `library.name`, but may be given as `library::name` or just by its name."""
+    ending = "." + pattern.strip().replace("::", ".")
+    meant = [name for name in known if f".{name}".endswith(ending)]
+    return meant[0] if len(meant) == 1 and pattern not in known else pattern
 
 
 @cache
