@@ -58,7 +58,7 @@ class Counterexample:
     reference: str | None = None
     marked: Marked | None = None
     reproducer: str = ""
-    """One line of Python that fails for as long as the fault is there."""
+    """Python that fails for as long as the fault is there."""
     replay: str = ""
     """The path of the file that `verify-ops replay` takes, if one was written."""
     absent: list[int] = field(default_factory=list)

@@ -65,6 +65,8 @@ def _suspects(
         return named or declared or ["compute"], "schedule"
     if name in _OF_THE_RULE or kind == "inconsistent rule":
         return ["rule"], kind
+    if "fake function" in places and "the fake function" in problem:
+        return ["fake function", "kernel"], re.sub(r"with .*?, |[-\d]|\[.*?\]", "", problem)
     if kind == "wrong value":
         return [_kernel(name, problem, places), "reference"], kind
     kernel, kind = _kernel(name, problem, places), _SEEN_AS.get(kind, kind)

@@ -199,7 +199,8 @@ def _explained(operator: Operator, proof: CaseProof) -> Counterexample:
 def _conclude(name: str, campaign: Campaign, function: str | None = None) -> Check:
     domain, tally = campaign.domain, campaign.tally
     last = LastFailure(domain, name, function)
-    faults = [from_trial(domain.operator, *x, function) for x in campaign.faults(last.load())]
+    failures, kernels = campaign.faults(last.load()), campaign.trial.kernels
+    faults = [from_trial(domain.operator, *failure, function, kernels) for failure in failures]
     last.store(found := next(iter(faults), None))
     doubt = "" if found else domain.doubt() or tally.shortfall(campaign.profile.cases)
     status: Status = "refuted" if found else "unknown" if doubt else "passed"

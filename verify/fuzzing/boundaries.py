@@ -1,7 +1,7 @@
 """Calls at the edges of a rule: where a comparison turns, a clamp bites or a division is exact."""
 
-from collections.abc import Iterator
-from itertools import pairwise
+from collections.abc import Iterator, Sequence
+from itertools import islice, pairwise
 
 from ...ops.calls import Call
 from ...ops.tracing import Trace
@@ -35,6 +35,16 @@ def breaking(generator: Generator, template: str, calls: list[Call]) -> Call | N
                 if found := generator.fit(call, trace, wanted):
                     return found
     return None
+
+
+def sides_of(
+    branches: Sequence[Expr], sizes: Sequence[Expr]
+) -> Iterator[tuple[Expr, Sequence[Expr]]]:
+    """Yields each other side and edge of a run on symbols, with the branches that lead to it."""
+    for position, formula in enumerate([*branches, *sizes]):
+        other = [negate(formula)] if position < len(branches) else []
+        for wanted in (*other, *islice(_edges(formula), 9)):
+            yield wanted, branches[:position]
 
 
 def _traced(generator: Generator, calls: list[Call]) -> Iterator[tuple[Call, Trace, list[Expr]]]:

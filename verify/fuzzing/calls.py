@@ -6,7 +6,7 @@ from functools import partial
 from math import prod
 from typing import Any, Literal
 
-from ...ops import Inference, Site
+from ...ops import Inference, Operator, Site
 from ...ops.calls import Call, size_names
 from ...ops.declaration.signature import Arity, Slot
 from ...ops.inference import apply_rule
@@ -298,6 +298,11 @@ class Generator:
     ) -> Site:
         ranks = {slot.name: len(shape) for slot, shape in zip(slots, shapes, strict=True)}
         return Site(ranks, attrs, self.domain.max_rank, wide)
+
+
+def breaks_like(operator: Operator, call: Call) -> bool:
+    slots = zip(call.slots(operator.signature), call.dtypes, strict=True)
+    return any(dtype != call.dtypes[slot.leader] for slot, dtype in slots)
 
 
 def extent(shape: Iterable[int]) -> int:

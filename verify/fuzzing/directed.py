@@ -8,11 +8,11 @@ import numpy as np
 
 from ...ops.calls import Call
 from ...shapes import DType
-from ...shapes.symbolic.nodes import AtMost
+from ...shapes.symbolic.nodes import AtMost, Expr
 from ..judging.trials import Trial
 from ..scopes.profiles import Profile
 from .aliased import aliased_examples
-from .boundaries import boundaries, breaking
+from .boundaries import boundaries, breaking, sides_of
 from .calls import Aim, Generator
 from .choices import Choices
 from .data import LARGE, PAIRED, Example, Style, corrupted, fill, is_in_range, needs_gentle_floats
@@ -55,6 +55,11 @@ class DirectedCases:
             yield self._paired_values()
         if is_foreign:
             rounds = 0 if self._tally.has_wrong_result else cases // 50
+            yield self._inference_branches()
+            if any(
+                kernel.takes_mixed_dtypes and kernel.validates for kernel in self._trial.kernels
+            ):
+                yield self._mixed_dtypes()
             yield from (self._every_dtype() for _ in range(rounds))
             if any(kernel.takes_strides for kernel in self._trial.kernels):
                 yield laid_out_examples(self._generator, self._valid, self._pick, cases // 20)
@@ -115,6 +120,28 @@ class DirectedCases:
                     yield self._fill(invalid)
             if pick.one_in(3):
                 yield self._fill(call, pick(["wild", "wild", "few", "distinct"]))
+
+    def _inference_branches(self) -> Iterator[Example]:
+        """Yields calls on each side of what a fake function compares or rounds."""
+        generator = Generator(self._domain, most_elements=1 << 22)
+        known: set[Expr] = set()
+        # The list grows as these are judged, with what lies behind each branch.
+        for call, symbolic in islice(self._trial.traced, self._profile.cases):
+            for wanted, earlier in sides_of(symbolic.branches, symbolic.sizes):
+                if wanted not in known and (found := generator.meeting(call, [*earlier, wanted])):
+                    known.add(wanted)
+                    yield self._fill(found, "distinct")
+
+    def _mixed_dtypes(self) -> Iterator[Example]:
+        """Yields valid calls in which one input is then given a dtype other than its `like=`."""
+        for call in {call.dtypes: call for call in self._tally.compared_calls}.values():
+            for position, slot in enumerate(slots := call.slots(self._domain.signature)):
+                allowed = (
+                    self._domain.dtypes_of(slots[slot.leader]) if slot.leader != position else ()
+                )
+                for dtype in [x for x in allowed if x != call.dtypes[position]][:2]:
+                    dtypes = *call.dtypes[:position], dtype, *call.dtypes[position + 1 :]
+                    yield self._fill(replace(call, dtypes=dtypes), "few")
 
     def _corrupted_values(self) -> Iterator[Example]:
         """Yields a few at least, since a missing check is not among those that never failed."""

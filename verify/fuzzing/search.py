@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import hypothesis
 from hypothesis.configuration import set_hypothesis_home_dir, storage_directory
@@ -19,6 +19,7 @@ from .data import Example, fill
 if TYPE_CHECKING:
     from hypothesis.internal.conjecture.data import ConjectureData
 
+Drawn = TypeVar("Drawn")
 _ATTEMPTS = 12
 
 
@@ -58,13 +59,32 @@ class _ExampleFailedError(Exception):
     """How Hypothesis is told that an example fails."""
 
 
-def search(
-    examples: Examples, fails: Callable[[Example], bool], seed: str, count: int, shrinks: bool
-) -> Example | None:
-    """Returns the example that Hypothesis ends on, if one of at most `count` fails."""
-    failing: list[Example] = []
+def drawn(draw: Callable[[Choices], Drawn], seed: str, count: int) -> list[Drawn]:
+    """Returns what `draw` makes of that many sequences of Hypothesis's choices."""
+    found: list[Drawn] = []
 
-    def test(example: Example) -> None:
+    @hypothesis.strategies.composite
+    def strategy(draw_from: Any) -> None:
+        found.append(
+            draw(HypothesisChoices(draw_from(hypothesis.strategies.data()).conjecture_data))
+        )
+
+    if count:
+        search(strategy(), lambda _: False, seed, count, shrinks=False)
+    return found
+
+
+def search(
+    examples: SearchStrategy[Drawn],
+    fails: Callable[[Drawn], bool],
+    seed: str,
+    count: int,
+    shrinks: bool,
+) -> Drawn | None:
+    """Returns the example that Hypothesis ends on, if one of at most `count` fails."""
+    failing: list[Drawn] = []
+
+    def test(example: Drawn) -> None:
         if fails(example):
             failing.append(example)
             raise _ExampleFailedError

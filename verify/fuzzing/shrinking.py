@@ -133,8 +133,8 @@ class Shrinker:
             yield replace(call, shapes=call.shapes[:-1], dtypes=call.dtypes[:-1])
         longest = max(map(len, [*call.shapes, *lists.values()]), default=0)
         for at in (*range(longest), *range(-1, -longest - 1, -1)):
-            shapes = tuple(_without(shape, at) for shape in call.shapes)
-            shorter = {name: _without(entries, at) for name, entries in lists.items()}
+            shapes = tuple(without(shape, at) for shape in call.shapes)
+            shorter = {name: without(entries, at) for name, entries in lists.items()}
             yield _with_attrs(replace(call, shapes=shapes), shorter)
             yield replace(call, shapes=shapes)
             yield _with_attrs(call, shorter)
@@ -150,7 +150,7 @@ class Shrinker:
         changed = [
             self._generator.with_numbers(call, dict.fromkeys(names, value))
             for names in dict.fromkeys([*alike, *((name,) for name in free)])
-            for value in _below(free[names[0]])
+            for value in below(free[names[0]])
         ]
         yield from changed
         # A fault may lie in a quotient, such as a size over a stride.
@@ -199,7 +199,7 @@ class Shrinker:
         return self.best
 
 
-def _below(number: int) -> list[int]:
+def below(number: int) -> list[int]:
     size, sign = abs(number), -1 if number < 0 else 1
     steps = [size - (size >> shift) for shift in (1, 2, 4)] if size > 8 else []
     power = 1 << max(size.bit_length() - 1, 0)
@@ -215,7 +215,7 @@ def _integers(value: Any) -> list[int]:
     return [value] if type(value) is int else []
 
 
-def _without(entries: tuple[Any, ...], at: int) -> tuple[Any, ...]:
+def without(entries: tuple[Any, ...], at: int) -> tuple[Any, ...]:
     if not -len(entries) <= at < len(entries):
         return entries
     return entries[:at] + entries[at % len(entries) + 1 :]

@@ -14,11 +14,11 @@ from .data import LARGE, Example, fill
 from .scales import SCALES, Scale
 from .tally import InputAxis, Tally
 
-_PAST_POWERS = [2**power + 1 for power in range(4, 14)]
+PAST_POWERS = [2**power + 1 for power in range(4, 14)]
 _MULTIPLES = (24, 48, 96, 192, 384, 768, 1000, 1536, 3072, 5120)
 SIZES = sorted({*(2**power + step for power in range(1, 14) for step in (-1, 0, 1)), *_MULTIPLES})
-_FEW_SIZES = (33, 129, 1025, 8193)
-_TOGETHER = ((35, 67, 41), (131, 69, 75), (129, 197, 135), (195, 131, 141), (128, 256, 128))
+FEW_SIZES = (33, 129, 1025, 8193)
+TOGETHER = ((35, 67, 41), (131, 69, 75), (129, 197, 135), (195, 131, 141), (128, 256, 128))
 """Tiles of 32, 64 and 128 are ragged in the first four, and of different numbers on two axes."""
 _MOST_ELEMENTS = 1 << 20
 _MOST_VARIANTS = 24
@@ -67,8 +67,8 @@ class LargeSizes:
 
     def stages(self, is_thorough: bool) -> Iterator[Iterable[Example]]:
         """Yields the most telling first, since a slow kernel does not get all of the last three."""
-        yield self._past_each_block(_PAST_POWERS if is_thorough else _FEW_SIZES)
-        yield self._together(_TOGETHER if is_thorough else _TOGETHER[2:3])
+        yield self._past_each_block(PAST_POWERS if is_thorough else FEW_SIZES)
+        yield self._together(TOGETHER if is_thorough else TOGETHER[2:3])
         if is_thorough:
             yield self._affordable(self._long_reductions())
             yield self._affordable(self._every_variant())
@@ -93,7 +93,7 @@ class LargeSizes:
     def _every_size(self) -> Iterator[Example]:
         for size in SIZES:
             for axis in self._having:
-                if size <= self._longest.get(axis, _PAST_POWERS[0]):
+                if size <= self._longest.get(axis, PAST_POWERS[0]):
                     yield from self._with_size(axis, size)
 
     def _long_reductions(self) -> Iterator[Example]:
@@ -130,7 +130,7 @@ class LargeSizes:
                 size = self._longest[group.axes[0]]
                 yield from self._example(call, {group: size}, is_exact=False)
             if len(groups) > 1:
-                sizes = dict(zip(groups[-3:], _TOGETHER[0], strict=False))
+                sizes = dict(zip(groups[-3:], TOGETHER[0], strict=False))
                 yield from self._example(call, sizes, is_exact=False)
 
     def _together(self, levels: Sequence[Sequence[int]]) -> Iterator[Example]:
@@ -146,7 +146,7 @@ class LargeSizes:
                 call, chosen = self._pick(options)
                 wanted = dict(zip(chosen, sizes, strict=False))
                 examples = self._example(call, wanted, is_exact=False)
-                is_needed = len(chosen) > 2 and sizes in _TOGETHER[:3]
+                is_needed = len(chosen) > 2 and sizes in TOGETHER[:3]
                 yield from examples if is_needed else self._affordable(examples)
         self._spent = 0.0
 

@@ -11,7 +11,7 @@ from ..scopes.domain import Domain
 from .data import Example
 
 _SIZE_BINS = ((0, "0"), (1, "1"), (4, "2-4"), (8, "5-8"), (32, "9-32"))
-_FEWEST_COMPARED = 0.1
+FEWEST_COMPARED = 0.1
 """The share of a profile's cases that must be valid, with no empty input and some output."""
 
 
@@ -83,7 +83,7 @@ class Tally:
             return (
                 f"only {self.cases} of {self.cases + discarded} cases ran, which is too few{cause}"
             )
-        if compared < _FEWEST_COMPARED * cases:
+        if compared < FEWEST_COMPARED * cases:
             return f"only {compared} valid calls ran that are not empty, which is too few{cause}"
         missing = " or ".join(sorted(self.required_modes - self.compared_modes.keys()))
         return missing and f"no valid call with {missing} ran that is not empty{cause}"
@@ -138,7 +138,7 @@ class Tally:
             self.requirements[verdict.failed].failed += 1
         self._ranks.update(map(len, call.shapes))
         for size in chain(*call.shapes):
-            self._sizes[next((label for most, label in _SIZE_BINS if size <= most), "33+")] += 1
+            self._sizes[size_bin(size)] += 1
         self._dtypes.update({dtype.name for dtype in call.dtypes})
 
 
@@ -148,3 +148,7 @@ def is_refused(verdict: Verdict) -> bool:
         return True
     reference = verdict.reference
     return reference is not None and reference.refusal is not None and not reference.is_accident
+
+
+def size_bin(size: int) -> str:
+    return next((label for most, label in _SIZE_BINS if size <= most), "33+")

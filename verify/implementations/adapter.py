@@ -6,7 +6,7 @@ from itertools import zip_longest
 from traceback import walk_stack
 from typing import Any
 
-from ...ops import Data
+from ...ops import Data, Operator
 from ...ops.calls import Call
 from ...ops.declaration.operator import invoke
 from ..fuzzing.data import Example
@@ -100,6 +100,10 @@ class Dispatch(Adapter):
     def infer(self, example: Example) -> Outcome:
         choice = example.arguments, example.call
         return observe(self.role, lambda: self._chosen(*choice).infer(example))
+
+    def trace(self, operator: Operator, example: Example) -> Outcome:
+        choice = example.arguments, example.call
+        return observe(self.role, lambda: self._chosen(*choice).trace(operator, example))
 
     def _chosen(self, inputs: Sequence[Data | None], call: Call) -> Subject:
         chosen = consult("choosing the kernel", self._choose, inputs, call)

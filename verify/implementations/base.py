@@ -9,6 +9,7 @@ import numpy as np
 
 from ...ops import Data, Operator
 from ...ops.declaration.operator import as_outputs
+from ...ops.declaration.signature import Slot
 from ...shapes import ShapeError
 from ..fuzzing.data import Example
 from ..isolation.memory import Placement
@@ -37,6 +38,14 @@ class Implementation:
 
     def infer(self, example: Example) -> Outcome:
         return Outcome(self.role)
+
+    def trace(self, operator: Operator, example: Example) -> Outcome:
+        """Infers on symbolic sizes, with those of the example as hints."""
+        return Outcome(self.role)
+
+    @property
+    def can_trace(self) -> bool:
+        return self.can_infer and type(self).trace is not Implementation.trace
 
     @property
     def can_infer(self) -> bool:
@@ -76,9 +85,8 @@ def returned(role: str, result: Any, mutated: dict[str, Data] | None = None) -> 
     return Outcome(role, outputs, mutated={name: x.copy() for name, x in (mutated or {}).items()})
 
 
-def mutated_inputs(operator: Operator, example: Example, arrays: Sequence[Data]) -> dict[str, Data]:
-    slots = zip(example.call.slots(operator.signature), arrays, strict=True)
-    return {slot.name: array for slot, array in slots if slot.spec.mutated}
+def mutated_inputs(slots: Sequence[Slot], arrays: Sequence[Data]) -> dict[str, Data]:
+    return {slot.name: x for slot, x in zip(slots, arrays, strict=True) if slot.spec.mutated}
 
 
 def _is_deliberate(error: Exception) -> bool:

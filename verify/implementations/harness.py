@@ -4,7 +4,6 @@ import re
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 from ...ops import Operator
@@ -48,7 +47,7 @@ class Harness(Sandbox):
         placement: Placement = SIDES[0],
         expected: Expected = None,
     ) -> Outcome:
-        return self._ask(implementation, seconds, example, placement, expected)
+        return self._ask(implementation, seconds, "run", example, placement, expected)
 
     def run_twice(
         self, kernel: Implementation, example: Example, seconds: float, expected: Expected = None
@@ -60,7 +59,10 @@ class Harness(Sandbox):
         return [first, self.run(kernel, example, seconds, SIDES[1], expected)]
 
     def infer(self, implementation: Implementation, example: Example, seconds: float) -> Outcome:
-        return self._ask(implementation, seconds, example)
+        return self._ask(implementation, seconds, "infer", example)
+
+    def trace(self, implementation: Implementation, example: Example, seconds: float) -> Outcome:
+        return self._ask(implementation, seconds, "trace", example)
 
     def start_batch(self, examples: list[Example], seconds: float) -> Callable[[], Any]:
         """The result waits for `batch` of each example. It gives None if the sandbox was lost."""
@@ -121,8 +123,9 @@ class Harness(Sandbox):
         self._is_inside = True
         if key is None:
             return list(map(self._batch, request))
-        asked = self._implementations[key]
-        method = partial(asked.run, self._operator) if len(request) > 1 else asked.infer
+        name, *arguments = request
+        method = getattr(self._implementations[key], name)
+        arguments = arguments if name == "infer" else [self._operator, *arguments]
         started = time.process_time()
-        outcome = on_new_thread(method, *request) if needs_new_thread else method(*request)
+        outcome = on_new_thread(method, *arguments) if needs_new_thread else method(*arguments)
         return replace(outcome, seconds=time.process_time() - started)

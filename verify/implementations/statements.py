@@ -30,7 +30,8 @@ class Reference(Implementation):
 
         def attempt() -> Outcome:
             result = invoke(self.function, call.arguments(arrays), call.plain_attrs)
-            return returned(self.role, result, mutated_inputs(operator, example, arrays))
+            mutated = mutated_inputs(call.slots(operator.signature), arrays)
+            return returned(self.role, result, mutated)
 
         return observe(self.role, attempt, NotImplementedError)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from math import prod
 from typing import Any
@@ -12,6 +12,7 @@ from ...codegen import KernelFault, ir
 from ...codegen.schedules.sharing import ONE_THREAD, Threads
 from ...ops import Data, Operator
 from ...ops.calls import Call
+from ...ops.declaration.signature import Slot
 from ...ops.execution import Engine, plan
 from ...reports.layouts import DENSE, EXPANDED, OFFSET, differs_from_dense
 from ...reports.records import Marked
@@ -21,9 +22,10 @@ from ..isolation.aliasing import FLANK, AliasedMemory
 from ..isolation.memory import GUARD, Memory, Placement, sealed
 from ..judging.faults import Fault, FaultKind, Unsupported
 from ..judging.judge import judge_input
-from ..judging.outcomes import Outcome, output_names, type_of
+from ..judging.outcomes import Outcome, Verdict, output_names, type_of
 from ..judging.overruns import failed_bounds_test
 from ..sources.blame import blame
+from ..pytorch.registry import is_torch_op
 from .base import Expected, Implementation, mutated_inputs, observe, returned
 from .buffers import PlacedInput, tracing, writes_beside
 
@@ -40,6 +42,8 @@ class Run:
     memory: Memory
     storages: Sequence[Data | None] = ()
     """By position too, the flat memory of each input that is not dense, with its gaps."""
+    observed: dict[str, Any] = field(default_factory=dict)
+    """Fields of the `Outcome` that the returned arrays do not show, such as `views`."""
 
     @property
     def call(self) -> Call:
@@ -65,6 +69,8 @@ class Subject(Implementation):
     """In bytes, where its buffers need more than their dtype's."""
     takes_strides = False
     """Whether it is given inputs that are not dense too."""
+    takes_mixed_dtypes = False
+    """Whether its invalid calls include those that break a `like=`."""
     is_native = False
     """Whether it only fills `run.outputs()`, so that it can be given aliased tensors."""
 
@@ -83,7 +89,8 @@ class Subject(Implementation):
         if example.is_aliased:
             return self._run_aliased(operator, example, placement, expected)
         memory = Memory(placement, self.alignment)
-        names = [slot.name for slot in example.call.slots(operator.signature)]
+        slots = self.slots_of(operator, example.call)
+        names = [slot.name for slot in slots]
         layouts = self.layouts_of(operator, example)
         inputs = [
             PlacedInput.of(memory, name, array, layouts.get(name, DENSE))
@@ -93,7 +100,7 @@ class Subject(Implementation):
         given = example.call.arguments(map(sealed, arrays) if placement.is_sealed else arrays)
         storages = example.call.arguments(placed_input.storage for placed_input in inputs)
         run = Run(operator, example, given, expected, memory, storages)
-        mutated = mutated_inputs(operator, example, arrays)
+        mutated = mutated_inputs(slots, arrays)
         with tracing(memory, GUARD) if placement.is_traced else nullcontext():
             outcome = observe(self.role, lambda: returned(self.role, self.execute(run), mutated))
         for fault in writes_beside(memory):
@@ -105,11 +112,20 @@ class Subject(Implementation):
                 problem = f"the kernel writes between the elements of {name}"
                 return replace(outcome, fault=Fault(FaultKind.MEMORY_FAULT, problem))
         guards = self.guards(run) if outcome.accepts else ()
-        return replace(outcome, guards=guards, poison=placement.poison)
+        return replace(
+            outcome, guards=guards, poison=placement.poison, inputs=names, **run.observed
+        )
+
+    def reproducer(self, operator: Operator, example: Example, verdict: Verdict) -> str:
+        """Returns a script that shows its fault without shapeproof, if it can write one."""
+        return ""
+
+    def slots_of(self, operator: Operator, call: Call) -> Sequence[Slot]:
+        return call.slots(operator.signature)
 
     def layouts_of(self, operator: Operator, example: Example) -> dict[str, str]:
         """Returns, by name, the example's layouts that are not dense and that it may be given."""
-        slots = example.call.slots(operator.signature) if example.layouts else ()
+        slots = self.slots_of(operator, example.call) if example.layouts else ()
         return {
             slot.name: layout
             for slot, array, layout in zip(slots, example.arrays, example.layouts, strict=False)
@@ -211,6 +227,10 @@ def kernels_of(operator: Operator) -> list[Subject]:
 def as_subject(kernel: Any, validates: bool) -> Subject:
     if isinstance(kernel, Subject):
         return kernel
+    if is_torch_op(kernel):
+        from .torch import TorchOp
+
+        return TorchOp(kernel, validates=validates)
     if not callable(kernel):
         raise TypeError(f"a kernel must be a function or a Subject, not {kernel!r}")
     return PythonKernel(kernel, validates)

@@ -1,24 +1,23 @@
 """A PyTorch operator: its kernel, and the fake function that `torch.compile` takes shapes from."""
 
-from collections.abc import Callable
-from importlib import import_module
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
-import ml_dtypes
-import numpy as np
-
-from ...ops import Data
-from ...ops.declaration.operator import as_outputs
-from ...shapes.limits import INT64_MAX
+from ...ops import Data, Operator
+from ...ops.calls import Call
+from ...reports.layouts import DENSE
 from ..fuzzing.data import Example
 from ..judging.faults import Fault, FaultKind
-from ..judging.outcomes import Outcome
-from ..judging.types import Extent
+from ..judging.outcomes import Outcome, Verdict
+from ..pytorch.registry import is_torch_op
+from ..pytorch.schemas import call_kernel, declared_writes, reseed
+from ..pytorch.tensors import as_array, as_tensor, outputs_in, views_of
 from .adapter import Adapter
-from .base import observe
 from .subjects import Run
 
-_FAKE = "the fake function"
+Bound = tuple[list[Any], dict[str, Any]]
+"""A call's positional arguments, and its keywords."""
 
 
 class TorchOp(Adapter):
@@ -27,81 +26,77 @@ class TorchOp(Adapter):
     The kernel and the fake function must both refuse invalid calls, unless `validates` is False.
     """
 
-    takes_strides = True
+    takes_strides = takes_mixed_dtypes = True
 
     def __init__(self, operator: Callable[..., Any], *, validates: bool = True) -> None:
         if not callable(operator):
             raise TypeError(f"expected a PyTorch operator, not {type(operator).__name__}")
-        # A custom op imports this at its first call, which would be again after each crash.
-        import_module("torch._dynamo")
+        from ..pytorch import fakes
+
+        fakes.warm_up()
         super().__init__()
         self.function, self.validates = operator, validates
 
+    def bind(self, call: Call, tensors: Sequence[Any], integers: Mapping[str, Any]) -> Bound:
+        """`tensors` has one for each input that is given. `integers` replace the call's own."""
+        return call.arguments(tensors), call.plain_attrs
+
+    def call(self, positional: list[Any], keywords: dict[str, Any]) -> list[Any]:
+        """Returns the kernel's outputs."""
+        return outputs_in(call_kernel(self.function, positional, keywords))
+
     def execute(self, run: Run) -> list[Data]:
-        tensors = list(map(_as_input, run.inputs, run.storages))
+        given = [x for x in zip(run.inputs, run.storages, strict=True) if x[0] is not None]
+        tensors = [as_tensor(array, storage) for array, storage in given if array is not None]
+        bound, has_drawn = self.bind(run.call, tensors, {}), reseed()
+        undeclared = self._undeclared_writes(run, tensors, bound)
         with run.memory.poisoned_heap():
-            result = self.function(*tensors, **run.call.plain_attrs)
-        return list(map(_as_array, _tensors_in(result)))
+            outputs = self.call(*bound)
+        for name, (after, before) in undeclared.items():
+            if as_array(after).tobytes() != before.tobytes():
+                problem = f"the kernel writes {name}, which its schema does not declare"
+                raise Fault(FaultKind.BROKEN_SCHEMA, problem)
+        run.observed.update(views=views_of(tensors, outputs), is_random=has_drawn())
+        return list(map(as_array, outputs))
 
     def infer(self, example: Example) -> Outcome:
-        import torch
-        from torch._subclasses.fake_tensor import FakeTensorMode
-        from torch.fx.experimental.symbolic_shapes import ShapeEnv
+        from ..pytorch import fakes
 
-        def attempt() -> Outcome:
-            call = example.call
-            with FakeTensorMode(shape_env=ShapeEnv(), allow_fallback_kernels=False):
-                dtypes = (getattr(torch, dtype.name) for dtype in call.dtypes)
-                blanks = (torch.empty(x, dtype=y) for x, y in zip(call.shapes, dtypes, strict=True))
-                fakes = _tensors_in(self.function(*call.arguments(blanks), **call.plain_attrs))
-            types = [(list(map(_extent, fake.shape)), _dtype_name(fake)) for fake in fakes]
-            return Outcome(_FAKE, inferred=types)
+        return fakes.infer(self.invoker(example.call), example, is_torch_op(self.function))
 
-        return observe(_FAKE, attempt)
+    def trace(self, operator: Operator, example: Example) -> Outcome:
+        from ..pytorch import fakes
 
+        names = [slot.name for slot in self.slots_of(operator, example.call)]
+        return fakes.trace(
+            self.invoker(example.call), example.call, names, is_torch_op(self.function)
+        )
 
-def _tensors_in(result: Any) -> list[Any]:
-    import torch
+    def reproducer(self, operator: Operator, example: Example, verdict: Verdict) -> str:
+        from ..pytorch.reproducers import reproducer
 
-    tensors = [] if result is None else as_outputs(result)
-    if not all(isinstance(tensor, torch.Tensor) for tensor in tensors):
-        raise Fault(FaultKind.WRONG_DTYPE, f"the result is no tensor, but {type(result).__name__}")
-    return tensors
+        names = [slot.name for slot in self.slots_of(operator, example.call)]
+        layouts = tuple(verdict.strided.get(name, DENSE) for name in names)
+        laid = replace(example, layouts=layouts)
+        return reproducer(self, names, laid, verdict) if is_torch_op(self.function) else ""
 
+    def invoker(self, call: Call, function: Callable[..., Any] | None = None) -> Callable[..., Any]:
+        def invoke(tensors: Sequence[Any], integers: Mapping[str, Any]) -> Any:
+            positional, keywords = self.bind(call, tensors, integers)
+            return (function or self.function)(*positional, **keywords)
 
-def _as_input(array: Data | None, storage: Data | None) -> Any:
-    """One that is not dense is a view of all its storage, so that it has a storage offset."""
-    if array is None or storage is None:
-        return None if array is None else _as_tensor(array)
-    strides = [stride // array.itemsize for stride in array.strides]
-    offset = (array.ctypes.data - storage.ctypes.data) // array.itemsize
-    return _as_tensor(storage).as_strided(array.shape, strides, offset)
+        return invoke
 
-
-def _as_tensor(array: Data) -> Any:
-    """PyTorch does not know NumPy's bfloat16, so that crosses as its bits, in the same memory."""
-    import torch
-
-    if array.dtype == ml_dtypes.bfloat16:
-        return torch.from_numpy(array.view(np.int16)).view(torch.bfloat16)
-    return torch.from_numpy(array)
-
-
-def _as_array(tensor: Any) -> Any:
-    import torch
-
-    if tensor.dtype == torch.bfloat16:
-        return _as_array(tensor.resolve_neg().view(torch.int16)).view(ml_dtypes.bfloat16)
-    return tensor.numpy(force=True)
-
-
-def _dtype_name(tensor: Any) -> str:
-    return str(tensor.dtype).removeprefix("torch.")
-
-
-def _extent(size: Any) -> Extent:
-    """A size that depends on values is a symbol, with the range that the fake function gave it."""
-    if isinstance(size, int):
-        return size
-    bounds = size.node.shape_env.bound_sympy(size.node.expr)
-    return range(int(max(bounds.lower, 0)), int(min(bounds.upper, INT64_MAX)) + 1)
+    def _undeclared_writes(
+        self, run: Run, tensors: Sequence[Any], bound: Bound
+    ) -> dict[str, tuple[Any, Data]]:
+        """Returns the inputs that the rule lets the kernel write, but its schema does not."""
+        declared = declared_writes(self.function, *bound)
+        inputs = zip(
+            self.slots_of(run.operator, run.call), tensors, run.example.arrays, strict=True
+        )
+        return {
+            slot.name: (tensor, before)
+            for slot, tensor, before in inputs
+            if slot.spec.mutated and declared is not None and all(tensor is not x for x in declared)
+        }

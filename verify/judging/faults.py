@@ -12,6 +12,7 @@ class FaultKind(StrEnum):
     MEMORY_FAULT = "memory fault"
     MODIFIED_INPUT = "modified input"
     RACE = "race"
+    BROKEN_SCHEMA = "broken schema"
     CRASH = "crash"
     HANG = "hang"
     UNWRITTEN = "unwritten output"

@@ -14,6 +14,7 @@ from .faults import Fault, FaultKind
 from .outcomes import Outcome, output_names, type_of
 from .tolerance import EXACT, Tolerance
 from .types import mismatch, show_types
+from .views import judge_views
 
 _MOST_MARKED = 256
 
@@ -50,6 +51,11 @@ def judge_inference(inference: Outcome, kernel: Outcome) -> Iterator[Fault]:
         else:
             reason = "" if inference.refusal is None else f": {inference.refusal}"
             yield fault.retold(fault.problem + reason, FaultKind.DISAGREES)
+        return
+    if inference.views is not None and kernel.views is not None and kernel.outputs is not None:
+        shapes = [output.shape for output in kernel.outputs]
+        names = [*kernel.inputs, *output_names(len(shapes), kernel.inputs)]
+        yield from judge_views(inference.name, inference.views, kernel.views, shapes, names)
 
 
 def judge_rule(rule: Inference, run: Outcome) -> Iterator[Fault]:

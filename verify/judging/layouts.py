@@ -17,7 +17,11 @@ def described(layouts: Mapping[str, str]) -> str:
 
 
 def judge_layouts(
-    runs: Sequence[Outcome], dense: Outcome, layouts: dict[str, str], tolerance: Tolerance
+    runs: Sequence[Outcome],
+    dense: Outcome,
+    layouts: dict[str, str],
+    tolerance: Tolerance,
+    advice: str = _ADVICE,
 ) -> Iterator[Fault]:
     """`layouts` has that of each input which was not dense in the `runs`."""
     given = described(layouts)
@@ -27,7 +31,7 @@ def judge_layouts(
                 yield fault.retold(f"{given}{fault}")
             elif run.refusal is not None:
                 problem = f"{given}{run.name} refuses a call that it accepts when dense"
-                yield Fault(FaultKind.LAYOUT, f"{problem}: {run.refusal} ({_ADVICE})")
+                yield Fault(FaultKind.LAYOUT, f"{problem}: {run.refusal} ({advice})")
             else:
-                problem = f"{given}the result is not that of dense inputs: {fault} ({_ADVICE})"
+                problem = f"{given}the result is not that of dense inputs: {fault} ({advice})"
                 yield fault.retold(problem, FaultKind.LAYOUT)

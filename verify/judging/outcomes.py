@@ -3,12 +3,25 @@
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from ...ops import Data
 from ...shapes import TensorType
+from ...shapes.symbolic.nodes import Expr
 from .faults import Fault, FaultKind
 from .types import OutputType, show_types
+from .views import View
+
+
+class Symbolic(NamedTuple):
+    """What a run on symbolic sizes showed. The symbols are named like `x.shape[0]`."""
+
+    branches: tuple[Expr, ...]
+    """The conditions that it went by, in order. Each holds of the call."""
+    sizes: tuple[Expr, ...]
+    """The formulas of the outputs' sizes."""
+    fixed: tuple[Expr, ...]
+    """Those that it took as plain numbers."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +49,11 @@ class Outcome:
     excuse: str = ""
     """Why it passed over the call, if a pass should say so."""
     seconds: float = 0.0
+    views: Sequence[View] | None = None
+    inputs: Sequence[str] = ()
+    """The names of the inputs, if it has `views`, which refer to them by position."""
+    is_random: bool = False
+    symbolic: Symbolic | None = None
 
     @cached_property
     def types(self) -> Sequence[OutputType] | None:

@@ -31,11 +31,15 @@ def cause_of_refusal(
     return "shapes" if run(example, SEALED).refusal == refusal else "unclear"
 
 
-def _with_other_values(operator: Operator, example: Example) -> Iterator[Example]:
-    """Yields those that are likeliest to be valid: 0, 1, counting up, and the operator's own."""
+def with_plain_values(example: Example) -> Iterator[Example]:
+    """Yields those that are likeliest to be valid: 0, 1, and counting up from either."""
     for start, step in ((0, 0), (0, 1), (1, 0), (1, 1)):
         counted = (start + step * np.arange(x.size).reshape(x.shape) for x in example.arrays)
         pairs = zip(counted, example.arrays, strict=True)
         yield Example(example.call, tuple(np.asarray(new, old.dtype) for new, old in pairs))
+
+
+def _with_other_values(operator: Operator, example: Example) -> Iterator[Example]:
+    yield from with_plain_values(example)
     for serial in range(_REFILLS):
         yield fill(operator, example.call, Choices(f"refusal {serial}"), "distinct")

@@ -7,23 +7,29 @@ from itertools import chain, islice
 from typing import Self
 
 from ...ops import Data, Inference, Operator, Tensor
+from ...ops.calls import Call
 from ...ops.inference import apply_rule
+from ...reports.layouts import DENSE
 from ...shapes import ShapeError
 from ...shapes.rules.recording import Recording
-from ..fuzzing.calls import extent
+from ...shapes.symbolic.evaluate import evaluate
+from ...shapes.symbolic.nodes import Expr, Unequal
+from ..fuzzing.calls import Generator, breaks_like, extent
 from ..fuzzing.data import LARGE, Example
 from ..implementations.base import OUT_OF_MEMORY, Expected, Implementation
 from ..implementations.harness import Harness
 from ..implementations.statements import Reference
 from ..implementations.subjects import Compiled, Subject, kernels_of
 from ..isolation.memory import SIDES, UNGUARDED, Placement
+from ..scopes.domain import Domain
 from ..sources.blame import blame
 from .consistency import judge_trace
 from .faults import Fault, FaultKind
 from .judge import as_outcome, judge, judge_inference, judge_rule
 from .layouts import described, judge_layouts
-from .outcomes import Outcome, Verdict, output_names, show_type
+from .outcomes import Outcome, Symbolic, Verdict, output_names, show_type
 from .refusals import cause_of_refusal
+from .symbolic import TraceBudget, judge_symbolic
 from .tolerance import Tolerance
 
 _BATCH = 20
@@ -53,6 +59,9 @@ class Trial:
         self._reference = None if function is None else Reference(function)
         members = [self._reference, *self.kernels, *(helpers or ())]
         self._harness = Harness(operator, [x for x in members if x is not None], self.judge)
+        self._trace_budget = TraceBudget(4)
+        self.traced: list[tuple[Call, Symbolic]] = []
+        """What each run of an inference on symbols showed."""
 
     def __enter__(self) -> Self:
         return self
@@ -121,7 +130,9 @@ class Trial:
             verdict.discarded = "its output is too large"
             return None
         reference = Outcome()
-        is_asked = exact is not None or self.operator.statements.reference_validates
+        # A reference in NumPy is not expected to refuse dtypes that differ.
+        validates = self.operator.statements.reference_validates
+        is_asked = exact is not None or (validates and not breaks_like(self.operator, example.call))
         if self._reference is not None and is_asked:
             reference = self._harness.run(self._reference, example, max(self.seconds, 2.0))
             verdict.reference = reference
@@ -187,6 +198,8 @@ class Trial:
                 verdict.kernel = next((run for run in runs if any(faults_of(run))), last)
                 raise fault
             self._judge_inference(kernel, example, verdict, last)
+            if kernel.can_trace and self._trace_budget.allows(example.call):
+                self._judge_symbolic(kernel, example, last)
             verdict.held += last.guards
             if layouts := kernel.layouts_of(self.operator, strided):
                 others = self._harness.run_twice(kernel, strided, self.seconds, expected)
@@ -196,6 +209,12 @@ class Trial:
                     if giver is None or any(faults_of(*others)):  # both may be near enough
                         verdict.kernel, verdict.strided = others[-1], layouts
                         raise fault
+                if others[-1].accepts:
+                    verdict.strided = layouts
+                    given = (layouts.get(name, DENSE) for name in last.inputs)
+                    laid = replace(example, layouts=tuple(given))
+                    self._judge_inference(kernel, laid, verdict, others[-1])
+                    verdict.strided = {}
             if giver is None:
                 standard, giver = runs[0], kernel
         verdict.validity = "valid"
@@ -253,9 +272,25 @@ class Trial:
     ) -> None:
         if kernel.can_infer:
             inference = self._harness.infer(kernel, example, self.seconds)
-            _raise_first(judge_inference(inference, run))
+            for fault in judge_inference(inference, run):
+                raise fault.retold(f"{described(verdict.strided)}{fault}")
             if inference.shortage:
                 verdict.doubt = f"its types could not be inferred: {inference.shortage}"
+
+    def _judge_symbolic(self, kernel: Subject, example: Example, run: Outcome) -> None:
+        call, traced = example.call, self._harness.trace(kernel, example, 5 * self.seconds)
+        self.traced += [(call, traced.symbolic)] if traced.symbolic else []
+
+        def can_vary(formula: Expr, branches: Sequence[Expr]) -> bool:
+            generator = Generator(
+                Domain(self.operator), most_elements=LARGE + 4 * max(map(extent, call.shapes))
+            )
+            now = evaluate(formula, call.split(self.operator.signature)[1])
+            return generator.meeting(call, [Unequal(formula, now), *branches]) is not None
+
+        for fault in judge_symbolic(traced, run, can_vary):
+            self._trace_budget.is_unlimited = True
+            raise fault
 
     def _discard(self, verdict: Verdict, outcome: Outcome) -> None:
         verdict.discarded = outcome.excuse or f"{outcome.name} passed over it"

@@ -31,6 +31,18 @@ def overload_of(function: Any) -> Any:
     return getattr(function, "default" if "default" in names else names[0])
 
 
+def overload_called(function: Any) -> Any:
+    """Returns the overload that a call of it is sure to reach, or else None."""
+    is_packet = is_torch_op(function) and hasattr(type(function), "overloads")
+    return None if is_packet and len(function.overloads()) > 1 else overload_of(function)
+
+
+def is_composite(overload: Any) -> bool:
+    """PyTorch traces through such an operator, so it needs no fake function, and may alias."""
+    keys = sys.modules["torch"]._C.DispatchKey
+    return bool(overload.has_kernel_for_dispatch_key(keys.CompositeImplicitAutograd))
+
+
 def name_of(function: Any) -> str:
     if is_torch_op(function):
         name = str(function)

@@ -11,6 +11,7 @@ from ...reports.layouts import DENSE
 from ...reports.records import Counterexample, Marked
 from ...shapes import ANY
 from ..fuzzing.data import LONGEST_LISTED, PERIOD, SHORT_PERIOD, Example, repeated
+from ..implementations.subjects import Subject
 from ..judging.outcomes import Verdict
 from ..sources.modules import origin
 
@@ -18,11 +19,16 @@ ADAPTER = "adapter"
 
 
 def from_trial(
-    operator: Operator, example: Example, verdict: Verdict, function: str | None = None
+    operator: Operator,
+    example: Example,
+    verdict: Verdict,
+    function: str | None = None,
+    kernels: Sequence[Subject] = (),
 ) -> Counterexample:
     """With `function`, the name of an outside kernel, the reproducer calls just that.
 
-    An `ADAPTER` cannot be called without the operator, so it is replayed.
+    An `ADAPTER` cannot be called without the operator, so it is replayed. The one of the
+    `kernels` that is at fault may write a reproducer of its own.
     """
     assert verdict.fault is not None
     call, fault = example.call, verdict.fault
@@ -35,13 +41,18 @@ def from_trial(
     # NumPy knows the names of the newer dtypes only once they are imported.
     imports = "import numpy as np; " + "import ml_dtypes; " * (not set(call.dtypes) <= set(ANY))
     imports += "from shapeproof import verify; " * bool(layouts and function not in (None, ADAPTER))
-    values = [_pattern(array).tolist() for array in example.arrays]
-    details = {"values": values, "marked": fault.marked, "reproducer": imports + line}
+    blamed = (x for x in kernels if verdict.kernel and verdict.kernel.name == x.role)
+    own = next((kernel.reproducer(operator, example, verdict) for kernel in blamed), "")
+    details = {
+        "values": listed_values(example),
+        "marked": fault.marked,
+        "reproducer": own or imports + line,
+    }
     details["layouts"] = layouts
     is_scheduled = example.optimised or example.schedule
     under = f"under the {example.schedule or 'default'} schedule, " if is_scheduled else ""
     problem = under + fault.problem
-    return _record(operator, call, verdict, kind=fault.kind, problem=problem, **details)
+    return record_of(operator.name, call, verdict, kind=fault.kind, problem=problem, **details)
 
 
 def from_proof(
@@ -54,9 +65,13 @@ def from_proof(
 ) -> Counterexample:
     types = (f"{dtype}{[*shape]}" for dtype, shape in zip(call.dtypes, call.shapes, strict=True))
     line = _replaying(operator, list(map(repr, call.arguments(types))), call)
-    return _record(
-        operator, call, verdict, kind=check, problem=problem, marked=marked, reproducer=line
+    return record_of(
+        operator.name, call, verdict, kind=check, problem=problem, marked=marked, reproducer=line
     )
+
+
+def listed_values(example: Example) -> list[list[Any]]:
+    return [pattern_of(array).tolist() for array in example.arrays]
 
 
 def array_source(array: Data | None) -> str:
@@ -66,7 +81,7 @@ def array_source(array: Data | None) -> str:
     shape, dtype = list(array.shape), array.dtype.name
     if array.size == 0:
         return f"np.zeros({shape}, {dtype!r})"
-    if (pattern := _pattern(array)).size < array.size:
+    if (pattern := pattern_of(array)).size < array.size:
         return f"np.resize({array_source(pattern)}, {shape})"
     return f"np.array({source(array.tolist())}, {dtype!r})"
 
@@ -86,9 +101,9 @@ def _input_sources(example: Example, layouts: Sequence[str]) -> Iterator[str]:
         yield text if layout in (None, DENSE) else f"verify.laid_out({text}, {layout!r})"
 
 
-def _record(operator: Operator, call: Call, verdict: Verdict, **details: Any) -> Counterexample:
+def record_of(name: str, call: Call, verdict: Verdict, **details: Any) -> Counterexample:
     return Counterexample(
-        operator.name,
+        name,
         [list(shape) for shape in call.shapes],
         [dtype.name for dtype in call.dtypes],
         call.plain_attrs,
@@ -100,7 +115,7 @@ def _record(operator: Operator, call: Call, verdict: Verdict, **details: Any) ->
     )
 
 
-def _pattern(array: Data) -> Data:
+def pattern_of(array: Data) -> Data:
     """Returns the elements, or those that a large array repeats."""
     flat = array.ravel()
     for period in (SHORT_PERIOD, PERIOD) if flat.size > LONGEST_LISTED else ():

@@ -28,7 +28,7 @@ from ..fuzzing.data import Example
 from ..fuzzing.schedules import first_fault
 from ..implementations.subjects import Subject
 from ..proofs.prover import prove_operator
-from ..pytorch.checks import run_checks
+from ..pytorch.checks import check_at, run_checks
 from ..pytorch.operator import TorchOperator
 from ..scopes.domain import Domain
 from ..scopes.profiles import profile_named
@@ -84,6 +84,8 @@ def check_again(operator: Checked, name: str, stored: Counterexample) -> Check:
         hint = suggestion(name, check_names(operator))
         raise ShapeError(f"{operator.name} has no check {name!r}{hint}")
     if isinstance(operator, TorchOperator):
+        if stored.values is not None:
+            return check_at(operator, name, stored)
         return run_checks(operator, [name], profile_named("default"), 0)[name]
     subject = subject_of_check(operator, name)
     call = call_of(subject, stored.shapes, stored.dtypes, stored.attrs, stored.absent)
@@ -122,7 +124,7 @@ def _check_at(operator: Operator, name: str, call: Call, given: Example | None) 
         trial.seconds = 6.0
         example, verdict = first_fault(trial, given)
     if verdict.fault is not None:
-        found = from_trial(trial.operator, example, verdict)
+        found = from_trial(trial.operator, example, verdict, kernels=trial.kernels)
         return result("refuted", cases=1, counterexample=found)
     if verdict.doubt:
         return result("unknown", reason=verdict.doubt)

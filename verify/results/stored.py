@@ -40,7 +40,9 @@ def call_of(
         raise ShapeError("each input needs a dtype, and sizes that are >= 0")
     if not all(isinstance(x, int | float) for x in operator.signature.numbers(call.attrs).values()):
         raise ShapeError("the attributes of a call to replay must be numbers, not symbols")
-    check_dtypes(call.slots(operator.signature), call.dtypes)
+    slots = call.slots(operator.signature)
+    # A call that breaks a `like=` is one that a kernel may be asked to refuse.
+    check_dtypes([replace(x, leader=at) for at, x in enumerate(slots)], call.dtypes)
     return call
 
 

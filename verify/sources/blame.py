@@ -78,6 +78,7 @@ def is_own(filename: str) -> bool:
     return is_users(filename) or any(map(Path(filename).is_relative_to, _CATALOGUES))
 
 
+@cache
 def is_users(filename: str) -> bool:
     return not (is_installed(filename) or any(map(Path(filename).is_relative_to, TOOLKIT)))
 

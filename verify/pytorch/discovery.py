@@ -1,0 +1,169 @@
+"""Finding calls that a kernel accepts, with nothing but its schema and its refusals to go by.
+
+A refusal that has not been met before is progress, so the search stays with the rarest ones. Where
+the check behind one can be had as a formula, it is solved.
+"""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from ...ops.declaration.signature import plain
+from ...shapes.symbolic.nodes import negate
+from ..fuzzing.choices import Choices
+from .arguments import Arguments, Operand
+from .growth import Growth
+from .hints import Hints, in_code, in_message
+from .mutations import MOST_RANK, Mutator, first_guesses
+from .narrowing import Narrowing
+from .parameters import Parameter
+from .probing import MOST_ELEMENTS, Prober, Reply
+
+_BATCH, _KEPT_A_SITE, _SOLVED_A_SITE, _MOST_SOLVED, _MOST_SPREAD = 24, 12, 3, 150, 40
+_PATIENCE = 6
+"""How many times as many guesses are made while none has been valid."""
+
+
+@dataclass
+class Refusal:
+    """The calls that the kernel refuses in one way."""
+
+    reply: Reply
+    calls: list[tuple[Arguments, Hints]] = field(default_factory=list)
+    count: int = 0
+
+
+class Discovery:
+    def __init__(self, prober: Prober, seed: str, max_rank: int) -> None:
+        self.prober, self.operator, self._pick = prober, prober.operator, Choices(seed)
+        self.hints = in_code(self.operator.body, self.operator.fake)
+        self.growth = Growth(prober)
+        self.valid: list[Arguments] = []
+        """Each has something new: a rank, a dtype, an option, or a path through the kernel."""
+        self.refusals: dict[object, Refusal] = {}
+        self._mutator, self._max_rank = Mutator(self._pick, self.hints), max_rank
+        self._traits: Counter[object] = Counter()
+        self._seen: set[str] = set()
+        self._unsolved: list[Arguments] = []
+        self._solved = 0
+        self._spread: set[object] = set()
+
+    def search(self, guesses: int) -> None:
+        """Stops early once a third of the guesses in a row have shown nothing new."""
+        self._try(list(first_guesses(self.operator.parameters)))
+        made = idle = 0
+        while not self.prober.is_spent and (self.valid or self.refusals):
+            is_full = any(not arguments.is_empty for arguments in self.valid)
+            most = guesses * (1 if is_full else _PATIENCE)
+            if made >= most or idle >= most // 3:
+                break
+            # Ranks past the profile's are for an operator that has no others.
+            ranks = (len(x.shape) for call in self.valid[:1] for x in call.operands.values())
+            self._mutator.most_rank = max([self._max_rank + 1, *ranks]) if is_full else MOST_RANK
+            before = len(self.valid), len(self.refusals)
+            self._try([*self._solutions(), *(self._guess() for _ in range(_BATCH))])
+            idle = idle + _BATCH if before == (len(self.valid), len(self.refusals)) else 0
+            made = made + _BATCH if is_full or not self.valid else 0
+
+    def advice(self) -> list[str]:
+        """Returns what the kernel said to the calls that got furthest, and the types to add."""
+        refusals = self.refusals.values()
+        furthest = max(refusals, key=lambda x: (x.reply.progress, x.count), default=None)
+        said = [f"it refuses with {furthest.reply.message}"] if furthest else []
+        call = next(iter(self.valid), None) or (furthest and furthest.calls[0][0])
+        if not call or all(x.type or x.kind == "pinned" for x in self.operator.parameters):
+            return said
+        types = ", ".join(map(_type_like, call.parameters, call.values))
+        return [*said, f"give types and values that it accepts, as in from_torch(op, {types})"]
+
+    def _guess(self) -> Arguments:
+        pick, refusals = self._pick, list(self.refusals.values())
+        if self.valid and (not refusals or pick.one_in(2)):
+            arguments, said = pick(pick([self.valid, self.valid[-8:]])), Hints()
+        else:
+            furthest = max(refusals, key=lambda refusal: (refusal.reply.progress, -refusal.count))
+            rare = pick.random.choices(refusals, [refusal.count**-1.5 for refusal in refusals])[0]
+            refusal = furthest if not self.valid and pick.one_in(2) else rare
+            arguments, said = pick(refusal.calls)
+            refusal.count += 1
+        for _ in range(pick([1, 1, 1, 2, 2, 3])):
+            arguments = self._mutator.mutated(arguments, said)
+        return arguments
+
+    def _solutions(self) -> Iterator[Arguments]:
+        """Yields refused calls with their numbers moved past the check that stopped them."""
+        while self._unsolved and self._solved < _MOST_SOLVED:
+            arguments, self._solved = self._unsolved.pop(), self._solved + 1
+            narrowing = Narrowing(self.operator, arguments)
+            for branches in (x.branches for x in self.prober.traces(arguments) if x.branches):
+                if found := narrowing.fitted([*branches[:-1], negate(branches[-1])]):
+                    yield found
+
+    def _try(self, guesses: list[Arguments]) -> None:
+        fitted = filter(None, (Narrowing(self.operator, guess).fitted() for guess in guesses))
+        new = {x.key: x for x in fitted if x.key not in self._seen and x.extent <= MOST_ELEMENTS}
+        self._seen.update(new)
+        for arguments, reply in zip(
+            new.values(), self.prober.ask_all([*new.values()]), strict=True
+        ):
+            if reply:
+                self._add_valid(arguments, reply)
+            elif reply.status == "refused":
+                self._add_refused(arguments, reply)
+
+    def _add_valid(self, arguments: Arguments, reply: Reply) -> None:
+        traits = list(_traits_of(arguments, reply))
+        if all(self._traits[trait] for trait in traits):
+            return
+        self._traits.update(traits)
+        self.valid.append(arguments)
+        # Where sizes differ, it shows which of them a new argument has to match.
+        is_new = arguments.form not in self._spread and not arguments.is_empty
+        if is_new and len(self._spread) < _MOST_SPREAD:
+            self._spread.add(arguments.form)
+            if (spread := self.growth.spread(arguments)).key != arguments.key:
+                self.valid.append(spread)
+
+    def _add_refused(self, arguments: Arguments, reply: Reply) -> None:
+        refusal = self.refusals.setdefault(reply.site, Refusal(reply))
+        refusal.count += 1
+        calls, entry = refusal.calls, (arguments, in_message(reply.message))
+        if len(calls) < _KEPT_A_SITE:
+            calls.append(entry)
+        elif arguments.extent <= 4 * calls[at := self._pick(range(1, len(calls)))][0].extent:
+            calls[at] = entry
+        if len(calls) <= _SOLVED_A_SITE and arguments.numbers:
+            self._unsolved.append(arguments)
+
+
+def _traits_of(arguments: Arguments, reply: Reply) -> Iterator[object]:
+    """An empty call is often valid by accident, so it does not stand for the others."""
+    operands, is_empty = arguments.operands.values(), arguments.is_empty
+    ranks = tuple(len(operand.shape) for operand in operands)
+    yield is_empty, reply.path
+    if is_empty:
+        return
+    yield tuple((len(shape), dtype) for shape, dtype in reply.outputs)
+    yield "ranks", max(ranks, default=0), len(set(ranks))
+    yield "dtypes", len({operand.dtype for operand in operands})
+    for parameter, value in zip(arguments.parameters, arguments.values, strict=True):
+        yield parameter.name, len(value) if isinstance(value, tuple) else value is None
+    for leaf in arguments.leaves:
+        name, value = leaf.parameter.name, leaf.value
+        if isinstance(value, Operand):
+            yield from ((name, "rank", len(value.shape)), (name, value.dtype))
+            yield name, value.elements == "any", "int" in value.dtype
+            yield name, "is wide", min(value.shape, default=2) > 1
+        elif isinstance(value, str):  # a kernel may take any word, and then one is like another
+            yield name, "word", value if not reply.path or leaf.parameter.options else reply.path
+        elif value is not None:
+            yield name, type(value), max(min(value, 3), -2) // 1
+
+
+def _type_like(parameter: Parameter, value: Any) -> str:
+    if parameter.kind != "tensor":
+        return "..." if parameter.kind == "pinned" else repr(plain(value))
+    operand = next(iter(value), None) if isinstance(value, tuple) else value
+    sizes = (f"{parameter.name}{axis}" for axis in range(len(operand.shape) if operand else 0))
+    return f'"{operand.dtype}[{", ".join(sizes)}]"' if operand else "..."
