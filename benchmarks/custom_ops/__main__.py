@@ -19,17 +19,22 @@ from shapeproof import verify
 from .operators import MAKERS, make
 
 
+OPERATORS = {(name, flaw): make(name, flaw) for name, flaw in product(MAKERS, (False, True))}
+
+
 def examine(run):
     name, is_faulty, seed = run
-    operator, sample = make(name, is_faulty)
     began = sum(os.times()[:4])
-    result = verify.check_operator(verify.from_torch(operator), seed=seed)
-    seconds = sum(os.times()[:4]) - began
+    result = verify.check_operator(verify.from_torch(OPERATORS[name, is_faulty][0]), seed=seed)
     problems = [found.problem for check in result.checks for found in check.counterexamples]
     said = problems or [check.reason for check in result.checks if check.status == "unknown"]
     is_right = any(MAKERS[name][1] in x for x in problems) if is_faulty else bool(result)
-    seen = torch.library.opcheck(operator, sample, raise_exception=False)
-    return is_right, seconds, set(seen.values()) != {"SUCCESS"}, said
+    return is_right, sum(os.times()[:4]) - began, said[:1] if is_right else said
+
+
+def fails_opcheck(key):
+    seen = torch.library.opcheck(*OPERATORS[key], raise_exception=False)
+    return set(seen.values()) != {"SUCCESS"}
 
 
 def main():
@@ -37,29 +42,23 @@ def main():
     parser.add_argument("names", nargs="*", default=list(MAKERS), help=", ".join(MAKERS))
     parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
     parser.add_argument("--jobs", type=int, default=1)
+    parser.add_argument("--opcheck", action=argparse.BooleanOptionalAction, default=True)
     options = parser.parse_args()
-    runs, rows = list(product(options.names, (False, True), options.seeds)), []
+    runs, verdicts, times = list(product(options.names, (False, True), options.seeds)), [], []
     with ProcessPoolExecutor(options.jobs) as pool:
-        for run, row in zip(runs, pool.map(examine, runs), strict=True):
-            (name, is_faulty, seed), (is_right, seconds, is_flagged, said) = run, row
-            label = f"{name}{' (faulty)' * is_faulty}"
-            verdicts = (
-                f"{'right' if is_right else 'WRONG'}  opcheck {'fails' if is_flagged else 'passes'}"
-            )
-            print(
-                f"{label:26}seed {seed} {seconds:5.1f} s  {verdicts:22}{' | '.join(said[:1] if is_right else said)}",
-                flush=True,
-            )
-            rows.append((is_faulty, *row))
-    faulty, right = ([row for row in rows if row[0] == wanted] for wanted in (True, False))
-    print(
-        f"refuted {sum(row[1] for row in faulty)} of {len(faulty)} faulty "
-        f"(opcheck {sum(row[3] for row in faulty)}); passed {sum(row[1] for row in right)} of "
-        f"{len(right)} right (opcheck {sum(not row[3] for row in right)}); a right op takes a median "
-        f"of {statistics.median(row[2] for row in right):.0f} CPU s, and at most "
-        f"{max(row[2] for row in right):.0f}"
-    )
-    sys.exit(not all(row[1] for row in rows))
+        for (name, is_faulty, seed), row in zip(runs, pool.map(examine, runs), strict=True):
+            is_right, seconds, said = row
+            label, verdict = name + " (faulty)" * is_faulty, "right" if is_right else "WRONG"
+            print(f"{label:26}seed {seed} {seconds:5.1f} s  {verdict}  {' | '.join(said)}", flush=True)
+            verdicts.append(is_right)
+            times += [seconds] * (not is_faulty)
+    print(f"{sum(verdicts)} of {len(verdicts)} verdicts are right")
+    print(f"a right op takes {statistics.median(times):.0f} CPU s, and at most {max(times):.0f}")
+    for is_faulty in (True, False) if options.opcheck else ():
+        failed = [name for name in options.names if fails_opcheck((name, is_faulty))]
+        kind = "faulty" if is_faulty else "right"
+        print(f"opcheck fails {len(failed)} of {len(options.names)} {kind} ops: {', '.join(failed)}")
+    sys.exit(not all(verdicts))
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
-from itertools import zip_longest
+from itertools import chain, zip_longest
 
 from ...reports.records import Check, Counterexample, Coverage, Seen, Status
 from ..fuzzing.data import Example
@@ -72,10 +72,12 @@ class TorchCampaign:
             self._cases.last = verdict
             self._add(case.arguments, verdict)
             for fault in filter(None, (failure.fault for failure in faults)):
-                if _key(fault) in self._found:
+                known = self._found.get(key := _key(fault))
+                is_better = known and 0 in chain(*known.shapes) and not case.arguments.is_empty
+                if key in self._found and not is_better:
                     self._repeats += _REPEAT_COSTS.get(fault.kind, 1)
                 else:
-                    self._found[_key(fault)] = self._minimised(case, fault)
+                    self._found[key] = self._minimised(case, fault) or known
             if self._repeats >= _MOST_REPEATS:
                 return
 

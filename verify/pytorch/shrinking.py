@@ -42,7 +42,8 @@ def _weight(case: Case) -> tuple[int, ...]:
     stated = zip(arguments.parameters, arguments.values, strict=True)
     changed = sum(value not in (parameter.value, None) for parameter, value in stated)
     plain = (case.seed != PLAINEST) + (case.scale is not None)
-    return len(case.layouts), unusual, parts, elements, numbers, changed, plain
+    # A fault that shows with elements must not be taken for one of empty tensors alone.
+    return arguments.is_empty, len(case.layouts), unusual, parts, elements, numbers, changed, plain
 
 
 def _neighbours(case: Case, directions: list[Direction]) -> Iterator[Case]:
