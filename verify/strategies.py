@@ -15,7 +15,7 @@ from .fuzzing.calls import Generator
 from .fuzzing.choices import Choices
 from .fuzzing.data import Example
 from .fuzzing.search import Examples
-from .results.counterexamples import array_source, source
+from .results.literals import array_source, source
 from .scopes.domain import Domain
 from .sources.modules import find
 

@@ -18,7 +18,6 @@ from shapeproof import verify
 
 from .operators import MAKERS, make
 
-
 OPERATORS = {(name, flaw): make(name, flaw) for name, flaw in product(MAKERS, (False, True))}
 
 
@@ -49,7 +48,9 @@ def main():
         for (name, is_faulty, seed), row in zip(runs, pool.map(examine, runs), strict=True):
             is_right, seconds, said = row
             label, verdict = name + " (faulty)" * is_faulty, "right" if is_right else "WRONG"
-            print(f"{label:26}seed {seed} {seconds:5.1f} s  {verdict}  {' | '.join(said)}", flush=True)
+            print(
+                f"{label:26}seed {seed} {seconds:5.1f} s  {verdict}  {' | '.join(said)}", flush=True
+            )
             verdicts.append(is_right)
             times += [seconds] * (not is_faulty)
     print(f"{sum(verdicts)} of {len(verdicts)} verdicts are right")
@@ -57,7 +58,9 @@ def main():
     for is_faulty in (True, False) if options.opcheck else ():
         failed = [name for name in options.names if fails_opcheck((name, is_faulty))]
         kind = "faulty" if is_faulty else "right"
-        print(f"opcheck fails {len(failed)} of {len(options.names)} {kind} ops: {', '.join(failed)}")
+        print(
+            f"opcheck fails {len(failed)} of {len(options.names)} {kind} ops: {', '.join(failed)}"
+        )
     sys.exit(not all(verdicts))
 
 

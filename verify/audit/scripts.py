@@ -12,7 +12,7 @@ from ...ops import Operator
 from ..judging.faults import FaultKind
 from ..judging.tolerance import is_float
 from ..judging.types import has_negative_size
-from ..results.counterexamples import array_source, source
+from ..results.literals import array_source, source
 from .adapters import Route, Row, Target
 from .examining import RouteFault
 from .programs import call_name, program

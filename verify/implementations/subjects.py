@@ -24,8 +24,8 @@ from ..judging.faults import Fault, FaultKind, Unsupported
 from ..judging.judge import judge_input
 from ..judging.outcomes import Outcome, Verdict, output_names, type_of
 from ..judging.overruns import failed_bounds_test
-from ..sources.blame import blame
 from ..pytorch.registry import is_torch_op
+from ..sources.blame import blame
 from .base import Expected, Implementation, mutated_inputs, observe, returned
 from .buffers import PlacedInput, tracing, writes_beside
 

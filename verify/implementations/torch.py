@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from ...ops import Data, Operator
@@ -11,6 +12,7 @@ from ..fuzzing.data import Example
 from ..judging.faults import Fault, FaultKind
 from ..judging.outcomes import Outcome, Verdict
 from ..pytorch.registry import is_torch_op
+from ..pytorch.reproducers import reproducer
 from ..pytorch.schemas import call_kernel, declared_writes, reseed
 from ..pytorch.tensors import as_array, as_tensor, outputs_in, views_of
 from .adapter import Adapter
@@ -73,12 +75,14 @@ class TorchOp(Adapter):
         )
 
     def reproducer(self, operator: Operator, example: Example, verdict: Verdict) -> str:
-        from ..pytorch.reproducers import reproducer
-
+        """A script cannot name a lambda, so its failure is replayed instead."""
         names = [slot.name for slot in self.slots_of(operator, example.call)]
-        layouts = tuple(verdict.strided.get(name, DENSE) for name in names)
-        laid = replace(example, layouts=layouts)
-        return reproducer(self, names, laid, verdict) if is_torch_op(self.function) else ""
+        laid = replace(example, layouts=tuple(verdict.strided.get(name, DENSE) for name in names))
+        return self.script(names, laid, verdict) if is_torch_op(self.function) else ""
+
+    def script(self, names: Sequence[str], example: Example, verdict: Verdict) -> str:
+        bind = partial(self.bind, example.call, integers={})
+        return reproducer(self.function, bind, names, example, verdict)
 
     def invoker(self, call: Call, function: Callable[..., Any] | None = None) -> Callable[..., Any]:
         def invoke(tensors: Sequence[Any], integers: Mapping[str, Any]) -> Any:

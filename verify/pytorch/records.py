@@ -11,7 +11,6 @@ from ..judging.outcomes import Verdict
 from ..results.counterexamples import listed_values, record_of
 from ..results.stored import arrays_of
 from .kernel import SchemaKernel
-from .reproducers import reproducer
 
 
 def counterexample_of(kernel: SchemaKernel, example: Example, verdict: Verdict) -> Counterexample:
@@ -20,7 +19,7 @@ def counterexample_of(kernel: SchemaKernel, example: Example, verdict: Verdict) 
     layouts = [verdict.strided.get(name, DENSE) for name in names] * bool(verdict.strided)
     if any(x.type and x.type.strides for x in kernel.operator.parameters):
         layouts = list(example.layouts)
-    script = reproducer(kernel, names, replace(example, layouts=tuple(layouts)), verdict)
+    script = kernel.script(names, replace(example, layouts=tuple(layouts)), verdict)
     details = {"values": listed_values(example), "marked": fault.marked, "layouts": layouts}
     said = {"kind": fault.kind, "problem": fault.problem, "reproducer": script}
     return record_of(kernel.operator.name, example.call, verdict, **said, **details)

@@ -1,8 +1,9 @@
 """A failure as a short script in plain PyTorch, which fails for as long as the fault is there."""
 
+import keyword
 import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,10 +12,9 @@ import numpy as np
 from ...ops import Data
 from ...reports.layouts import DENSE, strides_of
 from ..fuzzing.data import Example
-from ..implementations.torch import TorchOp
 from ..judging.faults import Fault, FaultKind
 from ..judging.outcomes import Verdict
-from ..results.counterexamples import pattern_of, source
+from ..results.literals import pattern_of, source
 from .registry import BUILT_IN, body_of, fake_of, is_torch_op, name_of, overload_called
 
 _HELPERS = {
@@ -74,13 +74,19 @@ class _Name:
         return self.text
 
 
-def reproducer(kernel: TorchOp, names: Sequence[str], example: Example, verdict: Verdict) -> str:
-    """`names` are those of the example's tensors."""
+def reproducer(
+    function: Any,
+    bind: Callable[[list[Any]], tuple[list[Any], dict[str, Any]]],
+    names: Sequence[str],
+    example: Example,
+    verdict: Verdict,
+) -> str:
+    """`bind` puts the example's tensors, which have these `names`, among the other arguments."""
     assert verdict.fault is not None
-    names = [re.sub(r"\W+", "_", name).strip("_") for name in names]
-    positional, keywords = kernel.bind(example.call, list(map(_Name, names)), {})
+    names = list(map(_identifier, names))
+    positional, keywords = bind(list(map(_Name, names)))
     given = [*map(source, positional), *(f"{key}={source(x)}" for key, x in keywords.items())]
-    imported, callee = spelling(kernel.function)
+    imported, callee = spelling(function)
     tensors = map(_tensor, example.arrays, example.layouts or [DENSE] * len(names))
     body = [
         f"def call({', '.join(names)}):\n    return {callee}({', '.join(given)})",
@@ -116,6 +122,11 @@ def spelling(function: Any) -> tuple[str, str]:
     return "", "function" if name == "lambda" else name
 
 
+def _identifier(name: str) -> str:
+    plain = re.sub(r"\W+", "_", name).strip("_")
+    return plain + "_" * (keyword.iskeyword(plain) or plain == "torch")
+
+
 def _tensor(array: Data, layout: str) -> str:
     dtype = "" if array.dtype.name == "float32" else f", dtype=torch.{array.dtype.name}"
     shape, pattern = list(array.shape), pattern_of(array)
@@ -145,7 +156,7 @@ def _assertions(fault: Fault, names: Sequence[str], verdict: Verdict) -> Iterato
             + " or True" * ("None" not in fault.problem)
         )
     elif kind == FaultKind.MODIFIED_INPUT and fault.marked:
-        position = names.index(re.sub(r"\W+", "_", fault.marked.tensor).strip("_"))
+        position = names.index(_identifier(fault.marked.tensor))
         yield f"call(*(given := inputs()))\nassert given[{position}].equal(inputs()[{position}])"
     elif kind == FaultKind.UNWRITTEN or "two runs differ" in fault.problem:
         yield "runs = [poisoned(byte) or tensors(call(*inputs())) for byte in (0x5A, 0xA4) * 8]"

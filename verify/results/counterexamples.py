@@ -1,19 +1,19 @@
 """Turning a failure into a record that a person can read, and run again."""
 
-import math
 from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 from typing import Any
 
-from ...ops import Data, Operator
+from ...ops import Operator
 from ...ops.calls import Call
 from ...reports.layouts import DENSE
 from ...reports.records import Counterexample, Marked
 from ...shapes import ANY
-from ..fuzzing.data import LONGEST_LISTED, PERIOD, SHORT_PERIOD, Example, repeated
+from ..fuzzing.data import Example
 from ..implementations.subjects import Subject
 from ..judging.outcomes import Verdict
 from ..sources.modules import origin
+from .literals import array_source, pattern_of, source
 
 ADAPTER = "adapter"
 
@@ -74,26 +74,6 @@ def listed_values(example: Example) -> list[list[Any]]:
     return [pattern_of(array).tolist() for array in example.arrays]
 
 
-def array_source(array: Data | None) -> str:
-    """Returns a Python expression for an argument, given `np`."""
-    if array is None:
-        return "None"
-    shape, dtype = list(array.shape), array.dtype.name
-    if array.size == 0:
-        return f"np.zeros({shape}, {dtype!r})"
-    if (pattern := pattern_of(array)).size < array.size:
-        return f"np.resize({array_source(pattern)}, {shape})"
-    return f"np.array({source(array.tolist())}, {dtype!r})"
-
-
-def source(value: Any) -> str:
-    """Returns a Python expression for an attribute or an element."""
-    if isinstance(value, list | tuple):
-        return f"[{', '.join(map(source, value))}]"
-    is_literal = not isinstance(value, float) or math.isfinite(value)
-    return repr(value) if is_literal else f"float('{value}')"
-
-
 def _input_sources(example: Example, layouts: Sequence[str]) -> Iterator[str]:
     for array, shape, layout in zip_longest(example.arrays, example.call.shapes, layouts):
         text = array_source(array)
@@ -113,15 +93,6 @@ def record_of(name: str, call: Call, verdict: Verdict, **details: Any) -> Counte
         reference=None if verdict.reference is None else str(verdict.reference),
         **details,
     )
-
-
-def pattern_of(array: Data) -> Data:
-    """Returns the elements, or those that a large array repeats."""
-    flat = array.ravel()
-    for period in (SHORT_PERIOD, PERIOD) if flat.size > LONGEST_LISTED else ():
-        if flat.tobytes() == repeated(flat[:period], flat.shape).tobytes():
-            return flat[:period]
-    return flat
 
 
 def _replaying(operator: Operator, inputs: Sequence[str], call: Call) -> str:

@@ -11,7 +11,7 @@ from shapeproof import ops, verify
 from shapeproof.shapes import ShapeError
 from shapeproof.shapes.dtypes import INFERENCE_ONLY, RUNNABLE
 from shapeproof.verify.checks import plain_example
-from shapeproof.verify.results.counterexamples import array_source
+from shapeproof.verify.results.literals import array_source
 from shapeproof.verify.results.replays import check_again, read_replay, with_replay_files
 from shapeproof.verify.results.stored import arrays_of, call_of
 
