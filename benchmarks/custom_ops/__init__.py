@@ -1,1 +1,1 @@
-"""Custom ops as authors write them, each beside a twin that has one fault. Labels are model-labelled."""
+"""Custom ops as authors write them, each beside a twin with one fault (model-labelled)."""

@@ -1,14 +1,16 @@
 """What a fake function, or the like, does on symbolic sizes."""
 
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from ...ops.calls import Call
+from ...shapes.symbolic.evaluate import holds
 from ...shapes.symbolic.nodes import Expr
 from .faults import Fault, FaultKind
 from .judge import judge_inference
 from .outcomes import Outcome
 
+_FEWEST_TRACES, _MOST_TRACES = 2, 24
 CanVary = Callable[[Expr, Sequence[Expr]], bool]
 """Whether a formula has another value in some valid call that takes the same branches."""
 
@@ -31,17 +33,25 @@ def judge_symbolic(traced: Outcome, kernel: Outcome, can_vary: CanVary) -> Itera
 
 
 class TraceBudget:
-    """A trace costs many runs, so only the first few calls of each form get one."""
+    """A trace costs many runs, so a call gets one only if it may go another way than the others."""
 
-    def __init__(self, each: int) -> None:
-        self._each = each
-        self._spent: Counter[object] = Counter()
+    def __init__(self) -> None:
+        self._branches: defaultdict[object, list[Sequence[Expr]]] = defaultdict(list)
         self.is_unlimited = False
         """It is set once a trace has shown a fault, which must then show every time."""
 
-    def allows(self, call: Call) -> bool:
-        sizes = [size for shape in call.shapes for size in shape]
-        flags = [value for _, value in call.attributes if isinstance(value, bool | str | None)]
-        form = tuple(map(len, call.shapes)), call.absent, min([2, *sizes]), *flags
-        self._spent[form] += 1
-        return self.is_unlimited or self._spent[form] <= self._each
+    def allows(self, call: Call, numbers: Mapping[str, int]) -> bool:
+        earlier = self._branches[_form(call)]
+        is_known = any(all(holds(x, numbers) for x in branches) for branches in earlier)
+        return self.is_unlimited or len(earlier) < (_FEWEST_TRACES if is_known else _MOST_TRACES)
+
+    def add(self, call: Call, traced: Outcome) -> None:
+        self._branches[_form(call)].append(traced.symbolic.branches if traced.symbolic else ())
+
+
+def _form(call: Call) -> object:
+    """Sizes of 0 and 1 are no symbols, so a call with one does not stand for those without."""
+    least = min([2, *(size for shape in call.shapes for size in shape)])
+    flags = [value for _, value in call.attributes if isinstance(value, bool | str | None)]
+    kinds = frozenset(dtype.kind for dtype in call.dtypes if least > 1)
+    return tuple(map(len, call.shapes)), call.absent, least, kinds, *flags

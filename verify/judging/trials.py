@@ -59,7 +59,7 @@ class Trial:
         self._reference = None if function is None else Reference(function)
         members = [self._reference, *self.kernels, *(helpers or ())]
         self._harness = Harness(operator, [x for x in members if x is not None], self.judge)
-        self._trace_budget = TraceBudget(4)
+        self._trace_budget = TraceBudget()
         self.traced: list[tuple[Call, Symbolic]] = []
         """What each run of an inference on symbols showed."""
 
@@ -198,7 +198,7 @@ class Trial:
                 verdict.kernel = next((run for run in runs if any(faults_of(run))), last)
                 raise fault
             self._judge_inference(kernel, example, verdict, last)
-            if kernel.can_trace and self._trace_budget.allows(example.call):
+            if kernel.can_trace:
                 self._judge_symbolic(kernel, example, last)
             verdict.held += last.guards
             if layouts := kernel.layouts_of(self.operator, strided):
@@ -278,15 +278,18 @@ class Trial:
                 verdict.doubt = f"its types could not be inferred: {inference.shortage}"
 
     def _judge_symbolic(self, kernel: Subject, example: Example, run: Outcome) -> None:
-        call, traced = example.call, self._harness.trace(kernel, example, 5 * self.seconds)
+        call, numbers = example.call, example.call.split(self.operator.signature)[1]
+        if not self._trace_budget.allows(call, numbers):
+            return
+        self._trace_budget.add(
+            call, traced := self._harness.trace(kernel, example, 5 * self.seconds)
+        )
         self.traced += [(call, traced.symbolic)] if traced.symbolic else []
 
         def can_vary(formula: Expr, branches: Sequence[Expr]) -> bool:
-            generator = Generator(
-                Domain(self.operator), most_elements=LARGE + 4 * max(map(extent, call.shapes))
-            )
-            now = evaluate(formula, call.split(self.operator.signature)[1])
-            return generator.meeting(call, [Unequal(formula, now), *branches]) is not None
+            generator = Generator(Domain(self.operator), LARGE + 4 * max(map(extent, call.shapes)))
+            other = Unequal(formula, evaluate(formula, numbers))
+            return generator.meeting(call, [other, *branches]) is not None
 
         for fault in judge_symbolic(traced, run, can_vary):
             self._trace_budget.is_unlimited = True

@@ -7,6 +7,7 @@ from math import prod
 from typing import Any, Literal
 
 from ...ops.calls import Call, size_names
+from ...reports.layouts import DENSE
 from ...shapes import DType
 from .parameters import Parameter
 
@@ -21,6 +22,8 @@ class Operand:
     dtype: str
     shape: tuple[int, ...]
     elements: Elements = "any"
+    layout: str = DENSE
+    """Some kernels take only a transposed matrix, or only channels last."""
 
 
 @dataclass(frozen=True)
@@ -111,7 +114,7 @@ class Arguments:
                 return changed.get(leaf.name, leaf.value)
             sizes = zip(size_names(leaf.name, len(shape := leaf.value.shape)), shape, strict=True)
             shape = tuple(max(changed.get(name, size), 0) for name, size in sizes)
-            return Operand(leaf.value.dtype, shape, leaf.value.elements)
+            return Operand(leaf.value.dtype, shape, leaf.value.elements, leaf.value.layout)
 
         return self.mapped(change)
 

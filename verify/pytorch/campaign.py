@@ -15,12 +15,12 @@ from .arguments import Arguments
 from .cases import Case, Cases
 from .discovery import Discovery
 from .elements import SAFEST, fill
-from .narrowing import Narrowing
 from .records import counterexample_of
 from .shrinking import shrunk
 from .trial import TorchTrial
 
-_SHRINKING_SECONDS, _CONFIRMING_SECONDS = 0.25, 6.0
+_WHILE_SHRINKING, _WHILE_CONFIRMING = 1 / 16, 3
+"""The shares of its usual time that a kernel gets for a call that may hang."""
 _REPEAT_COSTS: dict[str, int] = {FaultKind.HANG: 20, FaultKind.CRASH: 4, FaultKind.ACCEPTED: 0}
 _MOST_REPEATS = 120
 """At this cost, of faults that only come again, the search for other kinds ends."""
@@ -82,8 +82,6 @@ class TorchCampaign:
                 return
 
     def _example(self, case: Case) -> Example | None:
-        if not Narrowing(self._operator, case.arguments).is_met:
-            return None
         return fill(self._operator, case.arguments, case.seed, case.scale, dict(case.layouts))
 
     def _judged(self, case: Case) -> tuple[Verdict, list[Verdict]]:
@@ -98,14 +96,13 @@ class TorchCampaign:
             return next(found, None)
 
         is_hang, usual = fault.kind == FaultKind.HANG, self._trial.seconds
-        self._trial.seconds = _SHRINKING_SECONDS if is_hang else usual
+        self._trial.seconds = _WHILE_SHRINKING * usual if is_hang else usual
         smallest = shrunk(case, lambda other: bool(failure(other)), self._discovery.growth.known)
-        self._trial.seconds = _CONFIRMING_SECONDS
+        self._trial.seconds = _WHILE_CONFIRMING * usual
         try:
             for other in [smallest, case][: 1 if is_hang else 2]:
                 if (verdict := failure(other)) and (example := self._example(other)):
-                    verdict = self._trial.explained(example, verdict)
-                    return counterexample_of(self._trial.kernel, example, verdict)
+                    return counterexample_of(self._trial, example, verdict)
         finally:
             self._trial.seconds = usual
         if is_hang:

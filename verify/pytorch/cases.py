@@ -46,8 +46,10 @@ class Cases:
         self._growth, self._prober, self._pick = discovery.growth, discovery.prober, Choices(seed)
         self._operator = discovery.operator
         self._variants = [call for call in discovery.valid if not call.is_empty]
-        firsts = {call.form: call for call in reversed(self._variants)}
-        ordered = sorted(reversed(firsts.values()), key=_distance_from_a_matrix)
+        firsts: dict[object, Arguments] = {}
+        for call in self._variants:
+            firsts.setdefault(call.form, call)
+        ordered = sorted(firsts.values(), key=_distance_from_a_matrix)
         self._forms = [self._growth.spread(call) for call in _varied(ordered)[:_MOST_FORMS]]
         self.last = Verdict()
         """That of the case which was yielded last."""
@@ -91,7 +93,7 @@ class Cases:
         return Case(arguments, pick(SEEDS), Scale(pick(SCALES), pick(range(6))), tuple(layouts))
 
     def _branches(self) -> Iterator[Arguments]:
-        """Yields calls on each side of what the fake, or the kernel's Python, compares or rounds."""
+        """Yields calls on each side of what the fake or the kernel's Python compares or rounds."""
         waiting = [*self._forms, *map(self._growth.spread, self._variants[:_MOST_VARIANTS])]
         known: set[tuple[object, Expr]] = set()
         for arguments in islice(waiting, self._profile.cases // 4):
@@ -240,7 +242,7 @@ class Cases:
                 yield from self._large(reaching(arguments, direction, size))
 
     def _past_float32(self) -> Iterator[Case]:
-        """Yields one axis that a float32 cannot count along, if the kernel is quick on long ones."""
+        """Yields one axis that a float32 cannot count along, if long ones are quick."""
         if self._operator.reference and self._forms and _TOO_SLOW not in self.omissions:
             arguments = self._compact(
                 min(self._forms, key=lambda call: (not call.sizes, len(call.sizes))), 1

@@ -35,7 +35,7 @@ def check_at(operator: TorchOperator, name: str, stored: Counterexample) -> Chec
     with Prober(kernel) as prober, TorchTrial(kernel, Growth(prober), name) as trial:
         trial.seconds = 6.0
         verdict, failures = trial.judge(example)
-        found = [counterexample_of(kernel, example, trial.explained(example, x)) for x in failures]
+        found = [counterexample_of(trial, example, x) for x in failures]
     if found := sorted(found, key=lambda other: other.kind != stored.kind):
         return result("refuted", cases=1, counterexample=found[0], further=found[1:])
     if verdict.doubt:

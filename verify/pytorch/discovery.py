@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ...ops.declaration.signature import plain
+from ...reports.layouts import DENSE
 from ...shapes.symbolic.nodes import negate
 from ..fuzzing.choices import Choices
 from .arguments import Arguments, Operand
@@ -117,6 +118,8 @@ class Discovery:
         if all(self._traits[trait] for trait in traits):
             return
         self._traits.update(traits)
+        dense = arguments.with_operands(arguments.operands, layout=DENSE)
+        arguments = dense if self.prober.ask(dense) else arguments
         self.valid.append(arguments)
         # Where sizes differ, it shows which of them a new argument has to match.
         is_new = arguments.form not in self._spread and not arguments.is_empty

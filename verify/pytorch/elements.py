@@ -28,8 +28,10 @@ def fill(
     scale: Scale | None = None,
     layouts: Mapping[str, str] | None = None,
 ) -> Example | None:
-    """Returns None if the stated facts allow no element, or the stated strides no layout."""
+    """Returns None if what the author stated rules out the call, or all its elements."""
     narrowing, generator = Narrowing(operator, arguments), np.random.default_rng(seed)
+    if not narrowing.is_met:
+        return None
     leaves = [leaf for leaf in arguments.leaves if isinstance(leaf.value, Operand)]
     floats = [at for at, leaf in enumerate(leaves) if "float" in leaf.value.dtype]
     arrays, laid = [], []
@@ -44,7 +46,7 @@ def fill(
         )
         if fact and (flat := _meeting(flat, leaf.parameter.name, *fact, generator)).size < count:
             return None
-        array, wanted = repeated(flat, shape), (layouts or {}).get(leaf.name, DENSE)
+        array, wanted = repeated(flat, shape), (layouts or {}).get(leaf.name, leaf.value.layout)
         if wanted == EXPANDED and array.ndim and array.size:
             axis = [None, *range(array.ndim)][seed % (array.ndim + 1)]
             array = np.broadcast_to(array.take([0], axis), shape).copy()

@@ -41,14 +41,8 @@ class Growth:
     def known(self) -> list[Direction]:
         return [direction for directions in self._known.values() for direction in directions]
 
-    def directions(self, arguments: Arguments, is_firm: bool = True) -> list[Direction]:
-        """Returns one for each number that can grow. Unless `is_firm`, a step may be all it can."""
-        if not is_firm:
-            alike = (
-                {x: 1 for x in arguments.sizes if arguments.sizes[x] == size}
-                for size in arguments.sizes.values()
-            )
-            return [*self.directions(arguments), *alike, *({name: 1} for name in arguments.sizes)]
+    def directions(self, arguments: Arguments) -> list[Direction]:
+        """Returns one for each size that can grow, and for each int that can do so."""
         if arguments.key not in self._directions:
             found: list[Direction] = []
             for leader in arguments.numbers:

@@ -23,9 +23,19 @@ DTYPES = (
 _SPELLINGS = {
     **{name: name for name in (*DTYPES, "complex64", "complex128", "float8_e4m3fn", "float8_e5m2")},
     **{name: name for name in ("uint16", "uint32", "uint64")},
-    "float": "float32", "double": "float64", "half": "float16", "long": "int64", "int": "int32",
-    "byte": "uint8", "char": "int8", "short": "int16", "boolean": "bool", "integer": "int64",
-    "complex": "complex64", "complexfloat": "complex64", "integral": "int64",
+    "float": "float32",
+    "double": "float64",
+    "half": "float16",
+    "long": "int64",
+    "int": "int32",
+    "byte": "uint8",
+    "char": "int8",
+    "short": "int16",
+    "boolean": "bool",
+    "integer": "int64",
+    "complex": "complex64",
+    "complexfloat": "complex64",
+    "integral": "int64",
 }
 _MOST_NUMBER, _DEEPEST = 1 << 17, 3
 _WORD = re.compile(r"[A-Za-z][\w-]{0,31}")
@@ -61,7 +71,7 @@ def template_of(message: str) -> str:
 
 
 def in_code(*functions: Any) -> Hints:
-    """Reads their constants and globals, and those of the functions of their modules that they use."""
+    """Reads their constants and globals, and those of the helpers in their modules."""
     return Hints.of(value for function in functions for value in _mentioned(function, _DEEPEST))
 
 

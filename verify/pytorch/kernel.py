@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import torch
 
@@ -20,6 +20,8 @@ from .operator import TorchOperator
 from .schemas import call_kernel, reseed
 from .tensors import as_array, as_tensor, outputs_in
 
+NO_RULE = cast(Operator, None)
+"""What the shared machinery hands on to these implementations, which have their own operator."""
 _INPUTS = {is_mutated: Input(mutated=is_mutated) for is_mutated in (False, True)}
 
 

@@ -5,6 +5,7 @@ from itertools import product
 from math import prod
 from typing import Any
 
+from ...reports.layouts import LAYOUTS
 from ..fuzzing.choices import Choices
 from .arguments import Arguments, Elements, Leaf, Operand
 from .hints import DTYPES, Hints
@@ -69,6 +70,7 @@ class Mutator:
             moves += [self._one_shape] * 4 + [self._many_shapes] * 2 + [self._dtypes] * 3
         if arguments.operands:
             moves.append(self._elements)
+            moves += [self._layout] * bool(said.words)
         return self._pick(moves)(arguments) if arguments.parameters else arguments
 
     def _number(self, arguments: Arguments, now: int) -> int:
@@ -131,7 +133,7 @@ class Mutator:
         return arguments.with_operands([name], shape=shape)
 
     def _many_shapes(self, arguments: Arguments) -> Arguments:
-        """Changes the tensors that have one rank alike, and perhaps the lists' lengths with them."""
+        """Changes the tensors that have one rank alike, and perhaps the lists with them."""
         pick, operands = self._pick, arguments.operands
         now = operands[self._free_operand(arguments)].shape
         names = [x for x in self._free_operands(arguments) if len(operands[x].shape) == len(now)]
@@ -177,6 +179,10 @@ class Mutator:
         operand = arguments.operands[name := self._pick(list(arguments.operands))]
         kinds = _OF_INTEGERS if "int" in operand.dtype else _OF_FLOATS
         return arguments.with_operands([name], elements=self._pick(kinds))
+
+    def _layout(self, arguments: Arguments) -> Arguments:
+        name = self._pick(list(arguments.operands))
+        return arguments.with_operands([name], layout=self._pick(LAYOUTS[:4]))
 
     def _one_argument(self, arguments: Arguments) -> Arguments:
         """Changes what is no tensor, or else whether a tensor is given, or the length of a list."""

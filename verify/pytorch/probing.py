@@ -4,11 +4,14 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from ctypes import c_int
 from dataclasses import dataclass
 from functools import partial
+from multiprocessing.sharedctypes import RawValue
 from types import FrameType
 from typing import Any, Literal, Self
 
+from ...ops import Data
 from ...reports.layouts import DENSE, laid_out
 from ...shapes.symbolic.nodes import Expr
 from ..implementations.base import observe
@@ -21,11 +24,10 @@ from .arguments import Arguments
 from .elements import fill
 from .hints import template_of
 from .kernel import SchemaKernel, bound
-from .narrowing import Narrowing
 from .tensors import as_tensor, type_of
 
 MOST_ELEMENTS = 1 << 18
-_SECONDS, _TRACE_SECONDS = 2.0, 10.0
+_SECONDS, _LONG_SECONDS = 1.0, 20.0
 _SETBACKS = {FaultKind.HANG: 20, FaultKind.CRASH: 1}
 _MOST_SETBACKS, _MOST_SECONDS = 60, 20.0
 
@@ -61,8 +63,12 @@ class Prober:
         places = map(place_of, filter(None, (self.operator.body, self.operator.fake)))
         self._files = {place[0] for place in places if place}
         self.suspects: dict[object, Arguments] = {}
-        """The first few calls on which it crashed, hung or broke its schema, and one of each kind."""
+        """The first calls on which it crashed, hung or broke its schema, and one of each kind."""
         self.trouble = ""
+        self.patience, self._has_accepted = 1.0, False
+        """Limits on time are multiplied by the seconds that the first valid call took, if more."""
+        self._position = RawValue(c_int)
+        """That of the call which is running, for when it takes the sandbox with it."""
 
     def __enter__(self) -> Self:
         return self
@@ -106,16 +112,13 @@ class Prober:
         return None
 
     def traces(self, arguments: Arguments) -> list[Symbolic]:
-        """Returns what the fake function and the kernel's own Python do with symbols for numbers."""
-        if arguments.key not in self._traces:
+        """Returns what the fake function and the kernel's Python do with symbols for numbers."""
+        if arguments.key not in self._traces and not self.is_spent:
             try:
-                found = (
-                    [] if self.is_spent else self._timed(_TRACE_SECONDS, "_trace", arguments.values)
-                )
+                self._traces[arguments.key] = self._timed(_LONG_SECONDS, "_trace", arguments.values)
             except (Fault, SandboxError):
-                found, self._setbacks = [], self._setbacks + 5
-            self._traces[arguments.key] = found
-        return self._traces[arguments.key]
+                self._traces[arguments.key], self._setbacks = [], self._setbacks + 5
+        return self._traces.get(arguments.key, [])
 
     def branches(self, arguments: Arguments) -> list[Expr]:
         return list(dict.fromkeys(x for trace in self.traces(arguments) for x in trace.branches))
@@ -123,17 +126,21 @@ class Prober:
     def _sent(self, calls: list[Arguments]) -> list[Reply]:
         if not calls or self.is_spent:
             return [Reply("untried")] * len(calls)
+        # The first call that is valid may compile something.
+        seconds = _SECONDS * self.patience if self._has_accepted else _LONG_SECONDS
+        started = self._seconds
         try:
-            replies: list[Reply] = self._timed(_SECONDS, "_answer", [x.values for x in calls])
+            replies: list[Reply] = self._timed(seconds, "_answer", [x.values for x in calls])
         except SandboxError as error:
             self.trouble, self._setbacks = str(error), self._setbacks + _SETBACKS[FaultKind.HANG]
             return [Reply("untried")] * len(calls)
         except Fault as fault:
-            if len(calls) > 1:
-                return self._sent(calls[: len(calls) // 2]) + self._sent(calls[len(calls) // 2 :])
             self._setbacks += _SETBACKS.get(FaultKind(fault.kind), 1)
-            return [Reply("faulty", fault.problem)]
-        return replies
+            replies = [*self._sent(calls[: self._position.value]), Reply("faulty", fault.problem)]
+        if not self._has_accepted and any(replies):
+            self._has_accepted, self.patience = True, max(self._seconds - started, 1.0)
+            self._seconds = started
+        return replies + self._sent(calls[len(replies) :])
 
     def _timed(self, seconds: float, *request: Any) -> Any:
         answer, spent = self._sandbox.call(seconds, "_measured", *request)
@@ -145,29 +152,24 @@ class Prober:
         return getattr(self, name)(request), time.process_time() - started
 
     def _answer(self, calls: list[tuple[Any, ...]]) -> list[Reply]:
-        return [self._reply(Arguments(self.operator.parameters, values)) for values in calls]
+        """Answers only the first of them if they are slow, lest together they pass for a hang."""
+        replies, end = list[Reply](), time.process_time() + _SECONDS / 8
+        while len(replies) < len(calls) and not (replies and time.process_time() > end):
+            self._position.value = len(replies)
+            replies.append(self._reply(Arguments(self.operator.parameters, calls[len(replies)])))
+        return replies
 
     def _reply(self, arguments: Arguments) -> Reply:
-        is_allowed = (
-            arguments.extent <= MOST_ELEMENTS and Narrowing(self.operator, arguments).is_met
-        )
-        if not (example := is_allowed and fill(self.operator, arguments)):
+        if arguments.extent > MOST_ELEMENTS or not (example := fill(self.operator, arguments)):
             return Reply("untried")
         layouts = example.layouts or [DENSE] * len(example.arrays)
-        arrays = [
-            x if y == DENSE else laid_out(x, y)
-            for x, y in zip(example.arrays, layouts, strict=True)
-        ]
-        storages = (
-            None if x.base is None or y == DENSE else x.base.view(x.dtype)
-            for x, y in zip(arrays, layouts, strict=True)
-        )
-        given = bound(arguments, list(map(as_tensor, arrays, storages)), {})
+        given = bound(arguments, list(map(_laid_out, example.arrays, layouts)), {})
         reached: set[tuple[int, int]] = set()
 
         def attempt() -> Outcome:
             with _following(self._is_authors, reached):
-                return Outcome(inferred=list(map(type_of, self._kernel.call(*given))))
+                outputs = self._kernel.call(*given)
+            return Outcome(inferred=list(map(type_of, outputs)))
 
         outcome, path = observe("the kernel", attempt), (hash(frozenset(reached)), len(reached))
         if outcome.inferred is not None:
@@ -184,15 +186,19 @@ class Prober:
         arguments = Arguments(self.operator.parameters, values)
         call, names = arguments.call, list(arguments.operands)
         found = []
-        for function in filter(
-            None, (self.operator.schema and self.operator.function, self.operator.body)
-        ):
+        as_fake = None if self.operator.schema is None else self.operator.function
+        for function in filter(None, (as_fake, self.operator.body)):
             run = partial(fakes.trace, self._kernel.invoker(call, function), call, names, True)
             outcome = run(arguments.integers)
             if arguments.integers and "SymInt" in (outcome.refusal or ""):
                 outcome = run()
             found += filter(None, [outcome.symbolic])
         return found
+
+
+def _laid_out(array: Data, layout: str) -> Any:
+    view: Any = array if layout == DENSE or not array.size else laid_out(array, layout)
+    return as_tensor(view, None if view is array else view.base.view(array.dtype))
 
 
 @contextmanager

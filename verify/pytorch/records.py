@@ -1,9 +1,7 @@
 """A failure of an operator that has no rule as a counterexample, and back."""
 
-from dataclasses import replace
-
 from ...ops.calls import Call
-from ...reports.layouts import DENSE, LAYOUTS
+from ...reports.layouts import LAYOUTS
 from ...reports.records import Counterexample
 from ...shapes import DType, ShapeError
 from ..fuzzing.data import Example
@@ -11,18 +9,19 @@ from ..judging.outcomes import Verdict
 from ..results.counterexamples import listed_values, record_of
 from ..results.stored import arrays_of
 from .kernel import SchemaKernel
+from .trial import TorchTrial
 
 
-def counterexample_of(kernel: SchemaKernel, example: Example, verdict: Verdict) -> Counterexample:
+def counterexample_of(trial: TorchTrial, example: Example, verdict: Verdict) -> Counterexample:
+    verdict, example = trial.explained(example, verdict), trial.as_judged(example, verdict)
     assert verdict.fault is not None
-    names, fault = list(kernel.arguments_of(example.call).operands), verdict.fault
-    layouts = [verdict.strided.get(name, DENSE) for name in names] * bool(verdict.strided)
-    if any(x.type and x.type.strides for x in kernel.operator.parameters):
-        layouts = list(example.layouts)
-    script = kernel.script(names, replace(example, layouts=tuple(layouts)), verdict)
-    details = {"values": listed_values(example), "marked": fault.marked, "layouts": layouts}
-    said = {"kind": fault.kind, "problem": fault.problem, "reproducer": script}
-    return record_of(kernel.operator.name, example.call, verdict, **said, **details)
+    kernel, fault = trial.kernel, verdict.fault
+    script = kernel.script(list(kernel.arguments_of(example.call).operands), example, verdict)
+    given = {"values": listed_values(example), "layouts": list(example.layouts)}
+    said = {"kind": fault.kind, "problem": fault.problem, "marked": fault.marked}
+    return record_of(
+        kernel.operator.name, example.call, verdict, reproducer=script, **given, **said
+    )
 
 
 def example_of(kernel: SchemaKernel, stored: Counterexample) -> Example:

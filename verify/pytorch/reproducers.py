@@ -39,7 +39,7 @@ def guarded(x, at_end):  # a copy beside a page that cannot be touched
         ctypes.CDLL(None).mprotect(ctypes.c_void_p(memory.data_ptr() + start), page, 0)
     part = memory[page + (room - size) * at_end :][:size]
     part.copy_(torch.empty(0, dtype=torch.uint8).set_(x.untyped_storage()))
-    return part.view(x.dtype).as_strided(x.shape, x.stride(), part.storage_offset() // x.itemsize + x.storage_offset())""",
+    return part.view(x.dtype)[x.storage_offset() :].as_strided(x.shape, x.stride())""",
     "poisoned(": """\
 def poisoned(byte):  # glibc fills what is allocated from here on
     import ctypes
@@ -168,7 +168,7 @@ def _assertions(fault: Fault, names: Sequence[str], verdict: Verdict) -> Iterato
     elif kind == FaultKind.MEMORY_FAULT:
         yield "for at_end in (True, False):\n    call(*(guarded(x, at_end) for x in inputs()))"
     elif kind == FaultKind.LAYOUT:
-        yield "given, dense = inputs(), [x.clone(memory_format=torch.contiguous_format) for x in inputs()]"
+        yield "given, dense = inputs(), [x.new_empty(x.shape).copy_(x) for x in inputs()]"
         yield "got, wanted = tensors(call(*given)) + given, tensors(call(*dense)) + dense"
         yield "torch.testing.assert_close(got, wanted, equal_nan=True)"
     elif kind in (FaultKind.WRONG_VALUE, FaultKind.WRONG_SHAPE, FaultKind.WRONG_DTYPE):
@@ -180,7 +180,8 @@ def _assertions(fault: Fault, names: Sequence[str], verdict: Verdict) -> Iterato
 def _of_fake(fault: Fault) -> Iterator[str]:
     is_symbolic = fault.symptom in ("wrong on symbols", "fixed size")
     if fault.symptom == "fixed size":
-        yield "sizes = [n for x in faked(inputs(), True)[0] for n in x.shape if not isinstance(n, int)]"
+        yield "fakes, _ = faked(inputs(), is_symbolic=True)"
+        yield "sizes = [n for x in fakes for n in x.shape if not isinstance(n, int)]"
         yield "guards = [guard.expr for guard in sizes[0].node.shape_env.guards] if sizes else []"
         yield "fixed = [x for x in guards if x.is_Equality and x.rhs.is_number]"
         yield "assert sizes and not fixed, fixed"

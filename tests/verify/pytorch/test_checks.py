@@ -252,3 +252,15 @@ def test_a_counterexample_replays_with_its_lists_and_layouts(torch, define):
 def test_what_is_stated_wrongly_is_named(types, options, message):
     with pytest.raises(ValueError, match=message):
         verify.from_torch(lambda x: x, *types, **options)
+
+
+def test_a_kernel_that_needs_a_layout_gets_it(torch, define):
+    def kernel(a, b):
+        assert a.dtype == b.dtype == torch.float32 and b.ndim == 2 and b.stride() == (1, len(b))
+        assert a.ndim == 2 and min(b.shape) > 1
+        return (a @ b).contiguous()
+
+    schema = "(Tensor a, Tensor b) -> Tensor"
+    assert fuzz(define(schema, kernel, lambda a, b: a.new_empty(a.shape[0], b.shape[1])))
+    found = fuzz(define(schema, kernel, lambda a, b: like(a))).counterexample
+    assert found.layouts == ["dense", "transposed"]
