@@ -78,6 +78,7 @@ class TorchCampaign:
                     self._repeats += _REPEAT_COSTS.get(fault.kind, 1)
                 else:
                     self._found[key] = self._minimised(case, fault) or known
+                    self._cases.has_fault = any(self._found.values())
             if self._repeats >= _MOST_REPEATS:
                 return
 

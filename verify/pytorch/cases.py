@@ -53,12 +53,13 @@ class Cases:
         self._forms = [self._growth.spread(call) for call in _varied(ordered)[:_MOST_FORMS]]
         self.last = Verdict()
         """That of the case which was yielded last."""
+        self.has_fault = False
+        """Whether one is confirmed. The search for faults of other kinds is then briefer."""
         self.omissions: list[str] = []
         self._spent = 0.0
 
     def stages(self, has_values: bool) -> Iterator[Iterable[Case]]:
         """Without `has_values` only types are judged, for which the elements hardly matter."""
-        is_thorough = has_values and self._profile.has_large_case
         refusals = islice(self._discovery.refusals.values(), self._profile.cases)
         yield map(self._case, chain(self._forms, self._discovery.valid))
         yield map(self._case, self._branches())
@@ -67,6 +68,7 @@ class Cases:
         yield drawn(self._draw, self._seed, self._profile.cases if self._variants else 0)
         yield self._layouts()
         yield self._every_scale() if has_values else ()
+        is_thorough = has_values and self._profile.has_large_case and not self.has_fault
         yield self._ladders(PAST_POWERS if is_thorough else FEW_SIZES)
         yield self._affordable(self._together(TOGETHER if is_thorough else TOGETHER[2:3]))
         yield self._affordable(self._mentioned_sizes())

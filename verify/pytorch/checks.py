@@ -8,7 +8,7 @@ from ..scopes.profiles import Profile
 from .launchers import prove_launcher
 from .operator import FAKE, FUZZ, TorchOperator
 
-_GUESSES_A_CASE = 15
+_GUESSES_A_CASE = 12
 
 
 def run_checks(

@@ -109,8 +109,8 @@ class Growth:
             if other > 0
         ][:_MOST_GROUPS]
         yield list(self._solved(arguments, leader, self.prober.branches(arguments)))
-        groups = (group for count in (2, 3, 4) for group in combinations(equal, count))
-        groups = [*islice(groups, _MOST_GROUPS), *_on_one_axis(arguments, leader, equal), equal]
+        subsets = (group for count in (2, 3, 4) for group in combinations(equal, count))
+        groups = [*islice(subsets, _MOST_GROUPS), *_on_one_axis(arguments, leader, equal), equal]
         yield [
             dict.fromkeys([leader, *group], step) for step in (1, now) for group in groups if step
         ]

@@ -31,6 +31,7 @@ class SchemaKernel(TorchOp):
     def __init__(self, operator: TorchOperator) -> None:
         super().__init__(operator.function)
         self.operator = operator
+        self.inferences: dict[str, Outcome] = {}
 
     def arguments_of(self, call: Call) -> Arguments:
         return arguments_of(self.operator.parameters, call)

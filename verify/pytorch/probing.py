@@ -185,7 +185,7 @@ class Prober:
     def _trace(self, values: tuple[Any, ...]) -> list[Symbolic]:
         arguments = Arguments(self.operator.parameters, values)
         call, names = arguments.call, list(arguments.operands)
-        found = []
+        found: list[Symbolic] = []
         as_fake = None if self.operator.schema is None else self.operator.function
         for function in filter(None, (as_fake, self.operator.body)):
             run = partial(fakes.trace, self._kernel.invoker(call, function), call, names, True)

@@ -1,5 +1,6 @@
 """Crossing between NumPy's arrays and PyTorch's tensors, and describing what a call returned."""
 
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -26,9 +27,11 @@ def as_tensor(array: Data, storage: Data | None = None) -> Any:
         strides = [stride // array.itemsize for stride in array.strides]
         offset = (array.ctypes.data - storage.ctypes.data) // array.itemsize
         return as_tensor(storage).as_strided(array.shape, strides, offset)
-    if array.dtype.isbuiltin == 2:  # PyTorch does not know those of ml_dtypes, so bits cross
-        return torch.from_numpy(array.view(f"i{array.itemsize}")).view(dtype)
-    return torch.from_numpy(array)
+    # PyTorch does not know the dtypes of ml_dtypes, so their bits cross.
+    known = array.view(f"i{array.itemsize}") if array.dtype.isbuiltin == 2 else array
+    with warnings.catch_warnings(action="ignore"):  # sealed memory is not writable
+        tensor = torch.from_numpy(known)
+    return tensor if known is array else tensor.view(dtype)
 
 
 def as_array(output: Any) -> Any:

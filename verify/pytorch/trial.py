@@ -67,7 +67,7 @@ class TorchTrial:
     def as_judged(self, example: Example, verdict: Verdict) -> Example:
         """Returns the example in the layouts that the verdict is about."""
         names, plain = self.kernel.arguments_of(example.call).operands, self._plain(example)
-        usual = self.kernel.layouts_of(NO_RULE, plain) | verdict.strided
+        usual = {**self.kernel.layouts_of(NO_RULE, plain), **verdict.strided}
         return replace(example, layouts=tuple(usual.get(x, DENSE) for x in names) * bool(usual))
 
     def _faults(self, example: Example, verdict: Verdict) -> Iterator[Fault]:

@@ -43,7 +43,7 @@ def from_trial(
     imports += "from shapeproof import verify; " * bool(layouts and function not in (None, ADAPTER))
     blamed = (x for x in kernels if verdict.kernel and verdict.kernel.name == x.role)
     own = next((kernel.reproducer(operator, example, verdict) for kernel in blamed), "")
-    details = {
+    details: dict[str, Any] = {
         "values": listed_values(example),
         "marked": fault.marked,
         "reproducer": own or imports + line,

@@ -1,3 +1,4 @@
+import faulthandler
 import multiprocessing
 from itertools import count
 
@@ -31,13 +32,14 @@ def fails():
     """Runs a reproducer in a process of its own, and returns whether it fails as one should."""
 
     def run(script, names):
-        assert "shapeproof" not in script
+        faulthandler.disable()
         try:
             exec(script, names)
         except (NameError, SyntaxError, AttributeError, ImportError):
             raise SystemExit(9) from None
 
     def failing(script, **names):
+        assert "shapeproof" not in script
         process = multiprocessing.get_context("fork").Process(target=run, args=(script, names))
         process.start()
         process.join()
