@@ -100,12 +100,14 @@ class TorchCampaign:
         self._trial.seconds = _WHILE_SHRINKING * usual if is_hang else usual
         smallest = shrunk(case, lambda other: bool(failure(other)), self._discovery.growth.known)
         self._trial.seconds = _WHILE_CONFIRMING * usual
+        verdict = None
         try:
             for other in [smallest, case][: 1 if is_hang else 2]:
                 if (verdict := failure(other)) and (example := self._example(other)):
                     return counterexample_of(self._trial, example, verdict)
         finally:
-            self._trial.seconds = usual
+            # Calls that hang once more must not each take the whole time.
+            self._trial.seconds = usual * (_WHILE_SHRINKING if is_hang and verdict else 1)
         if is_hang:
             self._remarks.append("some calls were left out, since they are too much work")
         else:

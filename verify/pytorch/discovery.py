@@ -21,7 +21,7 @@ from .narrowing import Narrowing
 from .parameters import Parameter
 from .probing import MOST_ELEMENTS, Prober, Reply
 
-_BATCH, _KEPT_A_SITE, _SOLVED_A_SITE, _MOST_SOLVED, _MOST_SPREAD = 24, 12, 3, 150, 40
+_BATCH, _KEPT_A_SITE, _SOLVED_A_SITE, _MOST_SOLVED, _MOST_SPREAD = 24, 12, 2, 100, 24
 _PATIENCE = 6
 """How many times as many guesses are made while none has been valid."""
 

@@ -35,6 +35,8 @@ class Growth:
         self.prober = prober
         self._known: dict[str, list[Direction]] = {}
         """By leader, those that have served other calls."""
+        self._stuck: set[object] = set()
+        """The sizes that could not grow. In a like call, only the cheap ways are tried again."""
         self._directions: dict[str, list[Direction]] = {}
 
     @property
@@ -63,60 +65,65 @@ class Growth:
             taken = {0, 1, *(arguments.numbers[name] for name in settled - direction.keys())}
             options = (moved(arguments, direction, steps) for steps in range(8))
             fresh = [x for x in options if x.numbers[leader] not in taken and x.extent <= _SMALL]
-            arguments = self.prober.first_valid(fresh) or arguments
+            arguments = next(filter(self.prober.ask, fresh), arguments)
             settled |= direction.keys()
         return arguments
 
     def _direction(self, arguments: Arguments, leader: str) -> Direction | None:
+        """Returns one with no follower that could stay, or free sizes would be taken for tied."""
+        place = arguments.form, leader, arguments.numbers[leader]
+        groups = islice(self._options(arguments, leader), 4 if place in self._stuck else None)
+        found = (self._first_firm(arguments, options) for options in groups)
+        if (direction := next(filter(None, found), None)) is None:
+            self._stuck.add(place)
+            return None
+        for follower in list(direction)[1:] if len(direction) > 2 else ():
+            fewer = {name: step for name, step in direction.items() if name != follower}
+            direction = self._first_firm(arguments, [fewer]) or direction
+        known = self._known.setdefault(leader, [])
+        known += [direction] * (direction not in known)
+        return direction
+
+    def _first_firm(self, arguments: Arguments, options: list[Direction]) -> Direction | None:
         """One step may be valid by chance, as when 1 grows to match another size. Four are not."""
-        for options in self._options(arguments, leader):
-            calls = [moved(arguments, direction, 1) for direction in options]
-            while found := self.prober.first_valid(calls):
-                position = calls.index(found)
-                direction, calls, options = (
-                    options[position],
-                    calls[position + 1 :],
-                    options[position + 1 :],
-                )
-                if self.prober.ask(moved(arguments, direction, 4)):
-                    known = self._known.setdefault(leader, [])
-                    known += [direction] * (direction not in known)
+        start, count = 0, 1
+        while batch := options[start : start + count]:
+            replies = self.prober.ask_all([moved(arguments, direction, 1) for direction in batch])
+            for direction, reply in zip(batch, replies, strict=True):
+                if reply and self.prober.ask(moved(arguments, direction, 4)):
                     return direction
+            start, count = start + count, min(count * 4, 32)
         return None
 
     def _options(self, arguments: Arguments, leader: str) -> Iterator[list[Direction]]:
-        """Yields the fewest numbers first, or sizes that are free would be taken for tied."""
+        """Yields the likeliest and the cheapest first."""
         numbers, now = arguments.numbers, arguments.numbers[leader]
         others = [name for name in numbers if name != leader]
+        equal = [name for name in others if numbers[name] == now]
         steps = [x for x in (1, 2, 3, 4, 8, 16, 32, 64) if x < now and now % x == 0] + [max(now, 1)]
         yield [{leader: step} for step in steps]
         if leader not in arguments.sizes:
-            yield [{leader: 1, name: 1} for name in arguments.sizes]
+            yield [{leader: 1, name: 1} for name in arguments.sizes if name in equal]
             return
-        yield [{leader: 1, name: 1} for name in others]
-        yield sorted(
-            (x for x in self._known.get(leader, ()) if x.keys() <= numbers.keys()), key=len
-        )
-        yield list(self._solved(arguments, leader, []))
-        equal = [name for name in others if numbers[name] == now]
+        known = (x for x in self._known.get(leader, ()) if x.keys() <= numbers.keys())
+        yield [{leader: 1, name: 1} for name in equal] + sorted(known, key=len)
         yield [
+            dict.fromkeys([leader, *group], 1) for group in _on_one_axis(arguments, leader, equal)
+        ]
+        yield list(self._solved(arguments, leader, []))
+        yield list(self._solved(arguments, leader, self.prober.branches(arguments)))
+        pairs = (
             {leader: step, name: other}
             for step in steps
             for name in others
-            for other in dict.fromkeys(
-                [numbers[name] * step // max(now, 1), *arguments.integers.values()]
-            )
+            for other in {step, numbers[name] * step // max(now, 1), *arguments.integers.values()}
             if other > 0
-        ][:_MOST_GROUPS]
-        yield list(self._solved(arguments, leader, self.prober.branches(arguments)))
+        )
+        yield list(islice(pairs, _MOST_GROUPS))
         subsets = (group for count in (2, 3, 4) for group in combinations(equal, count))
-        groups = [*islice(subsets, _MOST_GROUPS), *_on_one_axis(arguments, leader, equal), equal]
-        yield [
-            dict.fromkeys([leader, *group], step) for step in (1, now) for group in groups if step
-        ]
-        multiples = [
-            name for name in others if now and numbers[name] > 0 and numbers[name] % now == 0
-        ]
+        groups = [*islice(subsets, _MOST_GROUPS), equal]
+        yield [dict.fromkeys([leader, *group], step) for step in {1, now or 1} for group in groups]
+        multiples = [x for x in others if now and numbers[x] > 0 and numbers[x] % now == 0]
         groups = [*islice(combinations(multiples, 2), _MOST_GROUPS), multiples]
         yield [{leader: 1} | {x: numbers[x] // now for x in group} for group in groups]
 

@@ -64,9 +64,16 @@ def in_message(message: str) -> Hints:
     return Hints.of([*numbers, *quoted * 3, *_WORD.findall(message)])
 
 
+def stem_of(message: str) -> str:
+    """Returns a refusal without the values that pytest adds to an `assert`."""
+    return re.sub(r" \+ (where|and) .*?( \([^()]+:\d+\))?$", r"\2", message)
+
+
 def template_of(message: str) -> str:
     """Returns what is left of a refusal without the sizes and dtypes of the call."""
-    text = re.sub(r"""\[[-\d, ]*\]|\([-\d, ]*\)|-?\d[\d.e-]*|['"][^'" ]*['"]""", "#", message)
+    text = re.sub(
+        r"""\[[-\d, ]*\]|\([-\d, ]*\)|-?\d[\d.e-]*|['"][^'" ]*['"]""", "#", stem_of(message)
+    )
     return _DTYPE.sub("#", text)[:160]
 
 

@@ -102,15 +102,6 @@ class Prober:
                 self.suspects.setdefault((reply.site, min(len(self.suspects), 8)), arguments)
         return [self._replies[arguments.key] for arguments in calls]
 
-    def first_valid(self, calls: Sequence[Arguments]) -> Arguments | None:
-        start, step = 0, 1
-        while batch := calls[start : start + step]:
-            for arguments, reply in zip(batch, self.ask_all(batch), strict=True):
-                if reply:
-                    return arguments
-            start, step = start + step, min(step * 4, 32)
-        return None
-
     def traces(self, arguments: Arguments) -> list[Symbolic]:
         """Returns what the fake function and the kernel's Python do with symbols for numbers."""
         if arguments.key not in self._traces and not self.is_spent:
@@ -130,7 +121,8 @@ class Prober:
         seconds = _SECONDS * self.patience if self._has_accepted else _LONG_SECONDS
         started = self._seconds
         try:
-            replies: list[Reply] = self._timed(seconds, "_answer", [x.values for x in calls])
+            request = [x.values for x in calls], self._has_accepted
+            replies: list[Reply] = self._timed(seconds, "_answer", *request)
         except SandboxError as error:
             self.trouble, self._setbacks = str(error), self._setbacks + _SETBACKS[FaultKind.HANG]
             return [Reply("untried")] * len(calls)
@@ -147,16 +139,17 @@ class Prober:
         self._seconds += spent
         return answer
 
-    def _measured(self, name: str, request: Any) -> tuple[Any, float]:
+    def _measured(self, name: str, *request: Any) -> tuple[Any, float]:
         started = time.process_time()
-        return getattr(self, name)(request), time.process_time() - started
+        return getattr(self, name)(*request), time.process_time() - started
 
-    def _answer(self, calls: list[tuple[Any, ...]]) -> list[Reply]:
+    def _answer(self, calls: list[tuple[Any, ...]], has_accepted: bool) -> list[Reply]:
         """Answers only the first of them if they are slow, lest together they pass for a hang."""
         replies, end = list[Reply](), time.process_time() + _SECONDS / 8
         while len(replies) < len(calls) and not (replies and time.process_time() > end):
             self._position.value = len(replies)
             replies.append(self._reply(Arguments(self.operator.parameters, calls[len(replies)])))
+            end = 0 if replies[-1] and not has_accepted else end
         return replies
 
     def _reply(self, arguments: Arguments) -> Reply:

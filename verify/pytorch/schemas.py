@@ -33,7 +33,9 @@ def call_kernel(
     except (RuntimeError, TypeError) as error:
         is_from_dispatch = re.search(r"_ops\.py$|_library", _last_file(error))
         if is_from_dispatch and _COMPLAINT.search(text := " ".join(str(error).split())):
-            said = re.sub(r".*?(The output of this)|\. That is.*| \(#define.*", r"\1", text)[:300]
+            said = re.sub(
+                r".*?(The output of this)|\. The most common.*| \(#define.*", r"\1", text
+            )[:300]
             raise Fault(FaultKind.BROKEN_SCHEMA, f"PyTorch rejects the result: {said}") from None
         raise
     for (name, tensor, _), state in zip(inputs, before, strict=True):

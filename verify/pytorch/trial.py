@@ -84,7 +84,7 @@ class TorchTrial:
         elif last.refusal is not None and len(runs) == 1:
             verdict.validity, verdict.failed = "invalid", template_of(last.refusal)
             yield from self._fake.on_refused(plain, verdict, last)
-        elif not last.accepts:
+        elif last.fault or not last.accepts:
             _discard(verdict, last)
         else:
             yield from self._of_valid(example, plain, runs, verdict)
