@@ -13,7 +13,15 @@ from ...shapes import evaluate
 from ...shapes.symbolic import nodes
 from ...shapes.symbolic.evaluate import holds
 from ...shapes.symbolic.nodes import All, Any, AtMost, Equal, Expr, Less, names_in, substitute
-from ...shapes.symbolic.polynomials import add, expand, multiply, subtract
+from ...shapes.symbolic.polynomials import (
+    add,
+    as_sum,
+    exact_quotient,
+    expand,
+    multiply,
+    scale,
+    subtract,
+)
 from ...shapes.symbolic.solver import solve
 from .goals import Assumptions, Goal, Known, Model, Violation
 from .obligations import evaluate_all
@@ -119,8 +127,21 @@ def _writes(
             outer = [iteration[variable.name] for variable in variables[:depth]]
             test = Equal(nodes.symbol(f"branch {id(statement)} at {outer}"), 1)
         conditions.append(test if taken else nodes.negate(test))
-    guessed = (substitute(condition, iteration) for condition in conditions)
+    guessed = (_cancelled(substitute(condition, iteration)) for condition in conditions)
     return All(*(x for x in guessed if x not in known), *([also(iteration)] if also else []))
+
+
+@nodes.memoised
+def _cancelled(expression: Expr) -> Expr:
+    """`(q * n + r) // n == q + r // n`, which Z3 does not see where `n` is a count of tiles."""
+    operands = tuple(map(_cancelled, expression.args))
+    if isinstance(expression, nodes.Division) and isinstance(operands[1], nodes.FloorDiv):
+        dividend, divisor = operands
+        terms = as_sum(dividend).terms.items()
+        whole = add(*(scale(exact_quotient(x, divisor) or nodes.ZERO, by) for x, by in terms))
+        rest = expression.func(subtract(dividend, expand(multiply(whole, divisor))), divisor)
+        return add(whole, rest) if isinstance(expression, nodes.FloorDiv) else rest
+    return expression if operands == expression.args else expression.func(*operands)
 
 
 def _precedes(store: Access, read: Access, iteration: dict[str, Expr]) -> Expr:
@@ -137,8 +158,33 @@ def _precedes(store: Access, read: Access, iteration: dict[str, Expr]) -> Expr:
 def _invert(store: Access, at: Shape) -> dict[str, Expr]:
     """Returns a value for each loop variable, reading each coordinate as mixed-radix digits."""
     variables = [axis.variable.name for axis in store.place.axes]
-    found: dict[str, Expr] = {}
     pairs = _undivided([*zip(store.coordinates, at, strict=True)])
+    return dict.fromkeys(variables, nodes.ZERO) | _unfused(pairs, variables)
+
+
+def _unfused(pairs: list[tuple[Expr, Expr]], variables: list[str]) -> dict[str, Expr]:
+    """Fused loops over tiles give `k // n * 4 + i` and `k % n * 4 + j`: first find those of `k`."""
+    wholes: dict[Expr, dict[Expr, Expr]] = defaultdict(dict)
+    for coordinate, _ in pairs:
+        for term in (x for x in as_sum(coordinate).terms if isinstance(x, nodes.Division)):
+            whole, weight = term, nodes.ONE
+            while isinstance(whole, nodes.Division):
+                is_quotient = isinstance(whole, nodes.FloorDiv)
+                whole, weight = whole.args[0], multiply(weight, *whole.args[1:] * is_quotient)
+            wholes[whole][term] = weight
+    fused = {x: y for x, y in wholes.items() if len(y) > 1 and names_in(x) & {*variables}}
+    names = {term: nodes.symbol(f"digit {term}") for terms in fused.values() for term in terms}
+    apart = [(coordinate.xreplace(names), wanted) for coordinate, wanted in pairs]
+    found = _digits(apart, [*variables, *(digit.name for digit in names.values())])
+    joined = [
+        (whole, add(*(multiply(found.get(names[x].name, nodes.ZERO), y) for x, y in terms.items())))
+        for whole, terms in fused.items()
+    ]
+    return _digits(joined, variables) | found
+
+
+def _digits(pairs: list[tuple[Expr, Expr]], variables: list[str]) -> dict[str, Expr]:
+    found: dict[str, Expr] = {}
     for coordinate, wanted in sorted(pairs, key=lambda x: len(names_in(x[0]) & {*variables})):
         known = substitute(coordinate, found)
         digits = {name: nodes.ZERO for name in variables if name in names_in(known)}
@@ -150,7 +196,7 @@ def _invert(store: Access, at: Shape) -> dict[str, Expr]:
         for name in sorted(digits, key=lambda digit: -_weight(steps[digit])):
             found[name] = nodes.FloorDiv(rest, steps[name])
             rest = add(rest, multiply(nodes.number(-1), found[name], steps[name]))
-    return dict.fromkeys(variables, nodes.ZERO) | found
+    return found
 
 
 def _undivided(pairs: list[tuple[Expr, Expr]]) -> list[tuple[Expr, Expr]]:
