@@ -14,7 +14,15 @@ from ..ops.declaration.operator import PROOFS, declared
 from ..ops.declaration.signature import suggestion
 from ..ops.declaration.tensor import as_fuzzed_sizes
 from ..ops.declaration.tolerances import Bound
-from ..reports.records import Check, Counterexample, Description, Marked, OperatorResult, Status
+from ..reports.records import (
+    Check,
+    Counterexample,
+    Description,
+    Marked,
+    OperatorResult,
+    Status,
+    overall,
+)
 from ..shapes import ShapeError
 from .fuzzing.calls import Generator, extent
 from .fuzzing.campaign import Campaign
@@ -34,6 +42,7 @@ from .scopes.domain import Domain
 from .scopes.profiles import Profile, profile_named
 from .sources.modules import find
 from .sources.watchdog import StatementError, watching
+from .tvm.proving import is_readable, prove_kernel
 
 FUZZ = "fuzz"
 _BEYOND_ANY_PROFILE = 8
@@ -113,7 +122,25 @@ def check_kernel(
     with Trial(domain.operator, as_subject(kernel, validates=not valid_only)) as trial:
         effort, added = profile_named(profile), as_fuzzed_sizes(sizes)
         campaign = Campaign(domain, trial, effort, seed, valid_only=valid_only, sizes=added)
-        return _conclude(FUZZ, campaign, name if name.isidentifier() else "kernel")
+        fuzzed = _conclude(FUZZ, campaign, name if name.isidentifier() else "kernel")
+    return _with_proofs(fuzzed, domain, kernel) if is_readable(kernel) else fuzzed
+
+
+def _with_proofs(fuzzed: Check, domain: Domain, kernel: Any) -> Check:
+    """Returns one check for a kernel whose code can be read. Its values are only fuzzed."""
+    operator = domain.operator.variant(compute=None, kernel=kernel)
+    proofs = [proof_check(operator, proof, ADAPTER) for proof in prove_kernel(domain, kernel)]
+    faults = [found for check in (*proofs, fuzzed) for found in check.counterexamples]
+    proved = ", ".join(check.name for check in proofs if check.status == "proved")
+    reasons = (f"{check.name}: {check.reason}" for check in proofs if check.reason)
+    return replace(
+        fuzzed,
+        status=overall(check.status for check in (*proofs, fuzzed)),
+        scope=fuzzed.scope + f"; proved {proved} for {proofs[0].scope}" * bool(proved),
+        reason="; ".join(filter(None, [*reasons, fuzzed.reason])),
+        counterexample=next(iter(faults), None),
+        further=faults[1:],
+    )
 
 
 def is_fuzzed(operator: Operator, name: str) -> bool:
@@ -153,12 +180,14 @@ def campaign_for(domain: Domain, name: str, trial: Trial, profile: Profile, seed
     return Campaign(domain, trial, profile, seed)
 
 
-def proof_check(operator: Operator, proof: CaseProof) -> Check:
+def proof_check(operator: Operator, proof: CaseProof, function: str | None = None) -> Check:
     has_no_call = proof.name == "satisfiable" and proof.status == "refuted" and not proof.call
     if has_no_call and _has_valid_calls_at_high_ranks(operator):
         reason = "only calls of higher ranks are valid: state those in the signature's `Input`"
         return Check("proof", proof.name, "unknown", proof.scope, reason)
-    found = _explained(subject_of_check(operator, proof.name), proof) if proof.call else None
+    found = (
+        _explained(subject_of_check(operator, proof.name), proof, function) if proof.call else None
+    )
     details = proof.scope, proof.reason, proof.cases, found, dict(proof.counts)
     return Check("proof", proof.name, proof.status, *details)
 
@@ -174,7 +203,7 @@ def _has_valid_calls_at_high_ranks(operator: Operator) -> bool:
     return any(generator.valid(pick, "any") for _ in range(12))
 
 
-def _explained(operator: Operator, proof: CaseProof) -> Counterexample:
+def _explained(operator: Operator, proof: CaseProof, function: str | None) -> Counterexample:
     assert proof.call is not None and proof.violation is not None
     call, fault, verdict, marked = proof.call, proof.violation, Verdict(), None
     if example := plain_example(operator, call):
@@ -184,7 +213,7 @@ def _explained(operator: Operator, proof: CaseProof) -> Counterexample:
         name, shape, position = fault.element
         is_inside = all(0 <= at < size for at, size in zip(position, shape, strict=True))
         marked = Marked(name, shape, "unwritten" if is_inside else "out of range", [position])
-    return from_proof(operator, call, proof.name, fault.problem, marked, verdict)
+    return from_proof(operator, call, proof.name, fault.problem, marked, verdict, function)
 
 
 def _conclude(name: str, campaign: Campaign, function: str | None = None) -> Check:

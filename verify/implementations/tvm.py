@@ -1,6 +1,6 @@
-"""A function that TVM has compiled."""
+"""A PrimFunc, or a function that TVM has compiled."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from math import prod
 from typing import Any
 
@@ -14,22 +14,30 @@ from .subjects import Run
 
 
 class TVMFunction(BufferKernel):
-    """What `tvm.compile` makes of a PrimFunc, or a function of a loaded module.
+    """A PrimFunc, which is proved too; or what `tvm.compile` made, or a loaded module's function.
 
     It gets the inputs and then the outputs, unless `arguments(out, *inputs, **attrs)` gives others.
     """
 
     alignment = 64
 
-    def __init__(self, function: Callable[..., Any], arguments: Arguments | None = None) -> None:
+    def __init__(self, function: Any, arguments: Arguments | None = None) -> None:
         import tvm
 
+        from ..tvm.functions import Function
+
         super().__init__(arguments)
-        self.takes_strides = False
+        self.takes_strides, self.arguments = False, arguments
+        self.source: Function | None = None
+        if isinstance(function, tvm.ir.BaseFunc | tvm.IRModule):
+            self.source = Function(function)
+            function = self.source.build()
         if isinstance(function, tvm.runtime.Executable):
             function = function.jit()  # once, and not after each crash
         if not callable(function):
-            raise TypeError(f"expected the result of tvm.compile, not {type(function).__name__}")
+            raise TypeError(
+                f"expected a PrimFunc or the result of tvm.compile, not {type(function).__name__}"
+            )
         self._function, self._from_dlpack = function, tvm.runtime.from_dlpack
 
     def usual_arguments(self, run: Run, outputs: list[Data]) -> Sequence[Any]:

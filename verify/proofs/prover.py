@@ -10,6 +10,7 @@ from ...ops.tracing import trace_for
 from ...shapes.rules.axes import RankNeeded
 from ..scopes.domain import Domain
 from ..sources.blame import blame
+from ..tvm.proving import is_readable, with_kernel
 from . import programs, rules
 from .case_proofs import CaseProof, LawProof, Satisfiable
 from .cases import ProofCase, cases, dtype_variants, traces_of
@@ -53,9 +54,11 @@ def prove_operator(
         found |= (
             _prove_at(own.operator, checks, at) if at else _prove_all(own, checks, keeps_queries)
         )
+    if is_readable(kernel := domain.operator.statements.kernel):
+        found = with_kernel(found, domain, at, keeps_queries)
     for name, proof in found.items():
         is_of_compute = name in _OF_KERNELS and proof.status == "proved"
-        if is_of_compute and domain.operator.statements.kernel is not None:
+        if is_of_compute and kernel is not None and not is_readable(kernel):
             proof.scope += "; the compute alone, since the kernel is only fuzzed"
     return [found[name] for name in names]
 

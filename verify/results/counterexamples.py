@@ -51,9 +51,11 @@ def from_proof(
     problem: str,
     marked: Marked | None,
     verdict: Verdict,
+    function: str | None = None,
 ) -> Counterexample:
     types = (f"{dtype}{[*shape]}" for dtype, shape in zip(call.dtypes, call.shapes, strict=True))
-    line = _replaying(operator, list(map(repr, call.arguments(types))), call)
+    sources = [ADAPTER] * (function == ADAPTER) + list(map(repr, call.arguments(types)))
+    line = _replaying(operator, sources, call)
     return _record(
         operator, call, verdict, kind=check, problem=problem, marked=marked, reproducer=line
     )
