@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from .. import CRASH, MEMORY_FAULT, WRONG_VALUE, Case, Convention, Route, Row, Target
+from .. import ACCEPTED, CRASH, MEMORY_FAULT, WRONG_VALUE, Case, Convention, Route, Row, Target
+from . import layers
 from .shorthand import accepted, is_valid, overflows
 
 Pair = tuple[Route, Route]
@@ -168,6 +169,61 @@ def _stft(name: str, dtype: str, **attrs: Any) -> Row:
     row = _row("stft", code, None, symbolic=False, only=lambda c: c.data.ndim == 2, **more)
     return replace(row, framework_op=name)
 
+
+def _is_finite(case: Case) -> bool:
+    """TVM multiplies the zeros that it pads and dilates with, which would spread a NaN."""
+    return all(np.isfinite(x).all() for x in case.inputs)
+
+
+def _fills_each_window(case: Case) -> bool:
+    """A window that holds only padding has neither a largest element nor a mean."""
+    attrs = {name: value for name, value in case.named.items() if name != "x"}
+    is_within_reach = np.less(case.pads, case.kernel * 2).all()
+    return bool(
+        is_within_reach and layers.windows(np.ones_like(case.x), 0, 0, **attrs).any(0).all()
+    )
+
+
+def _layer(
+    op: str, topi: str, relax: str, only: Callable[[Case], bool] = _is_finite, **more: Any
+) -> Row:
+    """`only` is for valid calls. The ranges of the attributes are ours, and bind nobody else."""
+
+    def is_stated(case: Case) -> bool:
+        is_of_ranges = str(case.refusal).startswith(("each entry of", "the length of", "groups"))
+        return only(case) if is_valid(case) else not is_of_ranges
+
+    usual: dict[str, Any] = {"max_rank": 5, "effort": 0.5, "only": is_stated}
+    row = _row(f"nn.{op}", topi, relax, EMPTY_AXIS, NO_WINDOW, **usual | more)
+    return replace(row, framework_op=op)
+
+
+def _pool(kind: str, flag: str) -> Row:
+    topi = f"kernel, strides, dilations, pads, '{kind}', ceil_mode, count_include_pad={flag}"
+    relax = f"kernel, strides, pads, dilations, ceil_mode, {flag}"
+    return _layer(
+        f"{kind}_pool",
+        f"spatial(topi.nn, 'pool{{}}d', x, {topi})",
+        f"spatial(R.nn, '{kind}_pool{{}}d', x, {relax})",
+        only=_fills_each_window,
+        family="pool",
+    )
+
+
+def _product(name: str, code: str, rank: int) -> Row:
+    def only(case: Case) -> bool:
+        return bool(case.x.ndim == case.y.ndim == rank)
+
+    row = _row("paddle.matmul", code, None, only=only, max_rank=rank, effort=0.3, family="matmul")
+    return replace(row, framework_op=name)
+
+
+EMPTY_AXIS = accepted("must not be empty", "an empty axis gives an empty result, or only padding")
+NO_WINDOW = Convention(
+    ACCEPTED,
+    lambda c: any(words in str(c.refusal) for words in ("must fit in", "must leave an output")),
+    "where there is room for no window, a size of 0 is an answer too",
+)
 
 _PLAIN = """
     subtract multiply divide floor_divide mod floor_mod maximum minimum power atan2 log_add_exp
@@ -349,6 +405,37 @@ ROWS = [
     _topi("sparse_to_dense(sparse_indices, output_shape, sparse_values, default_value())"),
     _stft("stft", "float32"),
     _stft("stft of float64", "float64", win_length=None),
+    _product("matmul", "topi.matmul(x, y, trans_x, trans_y)", 2),
+    _product("nn.matmul", "topi.nn.matmul(x, y, None, None, trans_x, trans_y)", 2),
+    _product("batch_matmul", "topi.nn.batch_matmul(x, y, None, None, trans_x, trans_y)", 3),
+    # Two vectors give a scalar, where our operator gives the shape [1].
+    _row(
+        "paddle.matmul",
+        None,
+        "R.matmul(x, y)",
+        attrs={"trans_x": False, "trans_y": False},
+        only=lambda c: c.x.ndim + c.y.ndim > 2,
+        max_rank=4,
+        effort=1,
+    ),
+    _layer(
+        "conv",
+        "topi.nn.conv(x, w, strides, pads, dilations, groups, channels_first(x))",
+        "spatial(R.nn, 'conv{}d', x, w, strides, pads, dilations, groups)",
+    ),
+    _layer(
+        "conv_transpose",
+        "conv_transpose(x, w, strides, pads, extras, dilations, groups)",
+        "spatial(R.nn, 'conv{}d_transpose', x, w, strides, pads, extras, dilations, groups)",
+    ),
+    _pool("max", "False"),
+    _pool("avg", "count_include_pad"),
+    _layer(
+        "adaptive_avg_pool",
+        "adaptive_pool(x, sizes)",
+        "spatial(R.nn, 'adaptive_avg_pool{}d', x, sizes)",
+        effort=0.3,
+    ),
 ]
 
 TARGET = Target(

@@ -148,3 +148,28 @@ def stft(data: Any, window: Any, n_fft: int, hop: Any, length: Any, *flags: bool
     rows = n_fft // 2 + 1 if flags[1] else n_fft
     shape = [data.shape[0], rows, (data.shape[1] - n_fft) // hop + 1, 2]
     return topi.stft(data, n_fft, hop, length, window, *flags, shape)
+
+
+def spatial(module: Any, name: str, x: Any, *arguments: Any, **keywords: Any) -> Any:
+    """Calls the function for the number of spatial axes that `x` has."""
+    rank = x.ndim if isinstance(x, te.Tensor) else x.ty.ndim
+    if not 3 <= rank <= 5:
+        raise NotImplementedError("there is no function for this rank")
+    return getattr(module, name.format(rank - 2))(x, *arguments, **keywords)
+
+
+def channels_first(x: Any) -> str:
+    return "NC" + "DHW"[5 - x.ndim :]
+
+
+def conv_transpose(x: Any, w: Any, strides: Any, pads: Any, extras: Any, *more: Any) -> Any:
+    """topi takes no dilation, so Relax dilates the weights first, as this does."""
+    dilations, groups = more
+    w = topi.nn.dilate(w, [1, 1, *dilations]) if max(dilations) > 1 else w
+    name = "group_conv{}d_transpose_" + channels_first(x).lower()
+    return spatial(topi.nn, name, x, w, strides, pads, x.dtype, extras, groups)
+
+
+def adaptive_pool(x: Any, sizes: Any) -> Any:
+    name = "adaptive_pool" if x.ndim == 4 else "adaptive_pool{}d"
+    return spatial(topi.nn, name, x, sizes, "avg")
