@@ -70,6 +70,8 @@ class Route:
     """In bytes, where its buffers need more than their dtype's."""
     takes_shapes: bool = False
     """Whether `call` is a Python function of lists of sizes, for `check_shape_fn` to search."""
+    prim_func: str = ""
+    """The name of a driver that returns the kernel as TVM's PrimFunc, to be proved."""
 
     def takes(self, case: Case) -> bool:
         return self.only is None or bool(self.only(case))

@@ -23,6 +23,12 @@ class Driver(Subject):
         self.role = "inference" if route.infers else "the kernel"
         self.alignment, self._allocates = route.alignment, route.allocates
         self._function, self._internal_error = names[route.driver], target.internal_error
+        self._prim_func = names.get(route.prim_func)
+
+    def prim_func(self, example: Example) -> Any:
+        assert self._prim_func is not None
+        expression = with_nones(self.expression, example.call.absent)
+        return self._prim_func(expression, list(example.arrays), example.call.plain_attrs)
 
     def execute(self, run: Run) -> Any:
         inputs = [array for array in run.inputs if array is not None]

@@ -17,6 +17,7 @@ from ..sources.blame import blame
 from .adapters import Route, Row, Target
 from .baselines import BaselineEntry
 from .examining import Examiner, RouteFault
+from .prim_funcs import proved
 from .proving import searched
 from .questions import Oracle, Question, domain_of
 from .sampling import sample
@@ -79,6 +80,11 @@ class _Audit:
         name, domain = f"{self._row.framework_op}, {route.name}", self._oracle.domain
         if route.takes_shapes:
             proofs, found = searched(f"{name} proof", domain, self._examiner.drivers[route])
+            self._result.checks.extend(proofs)
+            known = [*known, *found]
+        if route.prim_func:
+            driver, valid = self._examiner.drivers[route], [*drawn, *spare]
+            proofs, found = proved(name, domain.operator, driver, valid)
             self._result.checks.extend(proofs)
             known = [*known, *found]
         cases = hangs = 0

@@ -26,7 +26,8 @@ def program(
     calls = {call_name(row, route): _expression(row, route) for route in routes}
     header = _parameters(operator)
     defined = [f"def {name}({header}):\n    return {code}" for name, code in calls.items()]
-    roots = "\n".join([*defined, *(route.driver for route in routes), uses])
+    drivers = (name for route in routes for name in (route.driver, route.prim_func * (not uses)))
+    roots = "\n".join([*defined, *drivers, uses])
     paths = [target.code, *(_HELPERS if uses else ())]
     statements = [statement for path in paths for statement in _statements(path)]
     kept = _needed(statements, _names_used(ast.parse(roots)))

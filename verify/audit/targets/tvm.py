@@ -14,7 +14,9 @@ from .shorthand import accepted, is_valid, overflows
 Pair = tuple[Route, Route]
 
 
-def _routes(name: str, share: float, like: Pair | None = None, only: Any = is_valid) -> Pair:
+def _routes(
+    name: str, share: float, like: Pair | None = None, only: Any = is_valid, prim_func: str = ""
+) -> Pair:
     """Returns a kernel, and its inference. TVM assumes that buffers are aligned to 64 bytes."""
     built, inferred = like or (None, None)
     kernel = Route(
@@ -26,6 +28,7 @@ def _routes(name: str, share: float, like: Pair | None = None, only: Any = is_va
         is_rough=True,
         allocates=True,
         alignment=64,
+        prim_func=prim_func,
     )
     return kernel, Route(f"{name} shapes", infers=True, kernel=kernel, like=inferred, only=only)
 
@@ -33,7 +36,7 @@ def _routes(name: str, share: float, like: Pair | None = None, only: Any = is_va
 # topi leaves it to its caller to check a call. Relax checks what fixed sizes show, and no values.
 TOPI = _routes("topi", 0.1)
 RELAX = _routes("relax", 0.03, TOPI, only=lambda case: not case.by_values)
-SYMBOLIC_TOPI = _routes("symbolic topi", 0.03, TOPI)
+SYMBOLIC_TOPI = _routes("symbolic topi", 0.03, TOPI, prim_func="symbolic_topi_function")
 SYMBOLIC_RELAX = _routes("symbolic relax", 0.05, RELAX)
 
 
