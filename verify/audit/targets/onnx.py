@@ -6,6 +6,7 @@ from typing import Any
 
 from ....shapes import ANY
 from .. import DISAGREES, Case, Convention, Route, Row, Target
+from .shorthand import NO_QUOTIENT, is_valid
 
 # ONNX leaves it to whoever makes a model to make a valid one, so nothing need be refused.
 RUNTIME = Route("onnxruntime", refuses="nothing")
@@ -20,10 +21,11 @@ TOOL = Route(
 )
 SYMBOLS = replace(TOOL, name="symbolic tool on symbols", like=TOOL, share=0.5)
 
-NEGATIVE_CONSTANT = Convention(
+# Split is no such case: its specification forbids no number of outputs.
+NEGATIVE_SIZE = Convention(
     DISAGREES,
-    lambda c: "negative" in c.problem and "must be >=" in (c.refusal or ""),
-    "inference is no checker of models, so it passes on a constant that is out of range",
+    lambda c: "negative" in c.problem and c.refusal and "cannot be cut" not in c.refusal,
+    "inference is no checker of models, so an invalid one may get a negative size",
 )
 POSITIVE_K = Convention(DISAGREES, lambda c: c.k == 0, "the specification asks for a positive k")
 
@@ -55,10 +57,16 @@ def is_plain_window(case: Case) -> bool:
     return is_small and case.auto_pad in modes
 
 
-def has_equal_ellipses(case: Case) -> bool:
-    """The specification asks that each stands for the same number of axes."""
-    terms = zip(case.equation.partition("->")[0].split(","), case.tensors, strict=False)
-    return len({tensor.ndim - len(term) for term, tensor in terms if "..." in term}) <= 1
+def is_plain_einsum(case: Case) -> bool:
+    """By the specification only ellipses broadcast, and each stands for as many axes."""
+    terms = list(zip(case.equation.partition("->")[0].split(","), case.tensors, strict=False))
+    sizes = set[tuple[str, int]]()
+    for term, tensor in terms:
+        before, _, after = term.partition("...")
+        sizes.update(zip(before, tensor.shape, strict=False))
+        sizes.update(zip(after[::-1], tensor.shape[::-1], strict=False))
+    widths = {tensor.ndim - len(term) for term, tensor in terms if "..." in term}
+    return len(widths) <= 1 and len(sizes) == len(dict(sizes))
 
 
 def is_plain_resize(case: Case) -> bool:
@@ -82,7 +90,9 @@ ROWS = [
     *rule("Cast", "x", more="to=code(to)", only=lambda c: c.to in ANY, effort=0.3),
     *rule("Reshape", "data, shape", "allowzero", effort=1.5),
     *rule("Flatten", "x", "axis"),
-    *rule("Squeeze Unsqueeze", "data, axes"),
+    # Our rule follows the runtime, which takes no axes for all. The row of `squeeze` judges that.
+    *rule("Squeeze", "data, axes", only=lambda c: c.axes != []),
+    *rule("Unsqueeze", "data, axes"),
     *rule("Transpose", "data", "perm"),
     *rule("Expand", "x, shape"),
     *rule("Tile", "x, repeats"),
@@ -126,7 +136,7 @@ ROWS = [
     *rule("MatMul", "a, b", effort=1),
     *rule("Gemm", "a, b, c", "transA transB", only=lambda c: c.a.ndim != 1),
     *rule("Det", "x"),
-    *rule("Einsum", "*tensors", "equation", effort=1, only=has_equal_ellipses),
+    *rule("Einsum", "*tensors", "equation", effort=1, only=is_plain_einsum),
     *rule("Conv", "x, w, bias", f"{WINDOW} kernel_shape group", **WINDOWED),
     *rule("ConvTranspose", "x, w, bias", f"{WINDOW} output_padding output_shape group", **WINDOWED),
     *rule("AveragePool LpPool", "x", f"{WINDOW} kernel_shape ceil_mode", family="Pool", **WINDOWED),
@@ -147,9 +157,15 @@ ROWS = [
     *rule("InstanceNormalization", "x, scale, bias"),
     *rule("LayerNormalization", "x, scale, bias", "axis", "outputs=3"),
     *rule("BatchNormalization", "x, scale, bias, mean, variance", attrs={"training_mode": False}),
-    values("divide", "Div"),
-    values("mod", "Mod", "a, b, fmod=1"),
-    values("floor_mod", "Mod", dtypes=["int8", "uint8", "int32", "int64", "uint64"]),
+    values("squeeze", "Squeeze", "data, axis", only=is_valid, dtypes=FLOAT32),
+    values("divide", "Div", conventions=[NO_QUOTIENT]),
+    values("mod", "Mod", "a, b, fmod=1", conventions=[NO_QUOTIENT]),
+    values(
+        "floor_mod",
+        "Mod",
+        dtypes=["int8", "uint8", "int32", "int64", "uint64"],
+        conventions=[NO_QUOTIENT],
+    ),
     values("maximum", "Max"),
     values("minimum", "Min"),
     values("power", "Pow"),
@@ -170,5 +186,5 @@ TARGET = Target(
     [RUNTIME, INFERENCE, TOOL, SYMBOLS],
     ROWS,
     index_dtypes=["int64"],
-    conventions=[NEGATIVE_CONSTANT],
+    conventions=[NEGATIVE_SIZE],
 )

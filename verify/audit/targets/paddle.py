@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .. import ACCEPTED, DISAGREES, WRONG_VALUE, Case, Convention, Route, Row, Target
-from .shorthand import accepted, is_valid, is_well_conditioned, row
+from .shorthand import NO_QUOTIENT, accepted, is_valid, is_well_conditioned, row
 
 EAGER = Route("eager")
 STATIC = Route("static", infers=True, kernel=EAGER)
@@ -125,10 +125,10 @@ ROWS = [
     # Paddle 3's `divide` converts integers to floats.
     *(_binary("paddle.elementwise", op, dtypes=FLOATS) for op in ("divide", "pow")),
     replace(
-        _binary("paddle.elementwise", "floor_divide", NOTHING_TO_DO),
+        _binary("paddle.elementwise", "floor_divide", NOTHING_TO_DO, NO_QUOTIENT),
         only=lambda c: c.x.dtype.kind == "i",
     ),
-    _binary("paddle.elementwise", "remainder", NOTHING_TO_DO, EXACT_REMAINDER),
+    _binary("paddle.elementwise", "remainder", NOTHING_TO_DO, EXACT_REMAINDER, NO_QUOTIENT),
     row(
         "paddle.compare_all",
         "kept(paddle.equal_all(x, y))",

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .. import ACCEPTED, Case, Convention, Row
+from .. import ACCEPTED, CRASH, Case, Convention, Row
 
 
 def row(op: str, code: str, *conventions: Convention, name: str = "", **details: Any) -> Row:
@@ -21,6 +21,21 @@ def is_valid(case: Case) -> bool:
 def accepted(words: str, reason: str, when: Callable[[Case], Any] = lambda _: True) -> Convention:
     """Returns a convention for calls that the framework takes, and we refuse in these words."""
     return Convention(ACCEPTED, lambda case: words in str(case.refusal) and when(case), reason)
+
+
+def _has_no_quotient(case: Case) -> bool:
+    dividend, divisor = case.inputs
+    if "SIGFPE" not in case.problem or divisor.dtype.kind not in "iu":
+        return False
+    is_too_large = (dividend == np.iinfo(divisor.dtype).min).any() and (divisor == -1).any()
+    return bool(is_too_large or not divisor.all())
+
+
+NO_QUOTIENT = Convention(
+    CRASH,
+    _has_no_quotient,
+    "dividing an integer by 0, or the least integer by -1, is undefined, as in C",
+)
 
 
 def is_well_conditioned(most_rows: int) -> Callable[[Case], Any]:

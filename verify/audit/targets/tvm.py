@@ -9,7 +9,7 @@ import numpy as np
 
 from .. import ACCEPTED, CRASH, MEMORY_FAULT, WRONG_VALUE, Case, Convention, Route, Row, Target
 from . import layers
-from .shorthand import accepted, is_valid, overflows
+from .shorthand import NO_QUOTIENT, accepted, is_valid, overflows
 
 Pair = tuple[Route, Route]
 
@@ -229,7 +229,7 @@ NO_WINDOW = Convention(
 )
 
 _PLAIN = """
-    subtract multiply divide floor_divide mod floor_mod maximum minimum power atan2 log_add_exp
+    subtract multiply maximum minimum power atan2 log_add_exp
     bitwise_and bitwise_or bitwise_xor logical_and logical_or logical_xor
     equal not_equal less less_equal greater greater_equal
 """
@@ -237,6 +237,7 @@ _PLAIN = """
 ROWS = [
     _binary("add", effort=1, max_rank=4),
     *map(_binary, _PLAIN.split()),
+    *(_binary(op, NO_QUOTIENT) for op in ("divide", "floor_divide", "mod", "floor_mod")),
     *(_binary(op, LONG_SHIFT) for op in ("left_shift", "right_shift")),
     _topi(
         "reshape(data, newshape)",
