@@ -25,10 +25,11 @@ class Driver(Subject):
         self._function, self._internal_error = names[route.driver], target.internal_error
         self._prim_func = names.get(route.prim_func)
 
-    def prim_func(self, example: Example) -> Any:
+    def prim_func(self, example: Example, dtype: str) -> Any:
+        """`dtype` is that of its sizes."""
         assert self._prim_func is not None
         expression = with_nones(self.expression, example.call.absent)
-        return self._prim_func(expression, list(example.arrays), example.call.plain_attrs)
+        return self._prim_func(expression, list(example.arrays), example.call.plain_attrs, dtype)
 
     def execute(self, run: Run) -> Any:
         inputs = [array for array in run.inputs if array is not None]

@@ -68,9 +68,9 @@ def confirmed(
     values = defaultdict(int, model)
     values |= {name: evaluate(x, values) for name, x in candidate.assumptions.formulas.items()}
     call, is_certain = candidate.case.call(values), _is_certain(candidate, values)
-    seen = run(call)
+    seen = "a race need not show in a run" if candidate.name == "disjoint-writes" else run(call)
     if isinstance(seen, Fault) and (is_certain or seen.kind in _STRAYING):
-        how = f"running it confirms that: {seen}"
+        how = f"running it shows that {seen}"
     elif is_certain and (cause := seen or _hidden(candidate, violation)):
         how = f"confirmed on plain integers of the true widths, since {cause}"
     else:
@@ -105,8 +105,6 @@ def _final(goals: Iterable[Goal]) -> Iterator[Goal]:
 
 def _hidden(candidate: Candidate, violation: Violation) -> str:
     """Says why a run can be clean in spite of this fault, if it can."""
-    if candidate.name == "disjoint-writes":
-        return "a race need not show in a run"
     if candidate.name != "in-bounds" or violation.element is None:
         return ""
     name, shape, at = violation.element
@@ -120,10 +118,7 @@ def _hidden(candidate: Candidate, violation: Violation) -> str:
 
 
 def _safe_size(candidate: Candidate, values: Model) -> int | None:
-    """Returns a number of elements up to which nothing overflows.
-
-    It is one less than the counterexample has, or else the highest such power of two.
-    """
+    """Returns the most elements that each tensor may have, for Z3 to show that nothing wraps."""
     known = candidate.assumptions
 
     def is_safe(most: int) -> bool:
@@ -136,10 +131,8 @@ def _safe_size(candidate: Candidate, values: Model) -> int | None:
         return proof.status == "proved"
 
     counts = (prod(max(evaluate(x, values), 1) for x in shape) for shape, _ in known.extents)
-    if (below := max(counts, default=1) - 1) and is_safe(below):
-        return below
-    low, high = -1, below.bit_length()
+    low, high = 0, max(counts, default=1)
     while high - low > 1:
         middle = (low + high) // 2
-        low, high = (middle, high) if is_safe(1 << middle) else (low, middle)
-    return 1 << low if low >= 0 else None
+        low, high = (middle, high) if is_safe(middle) else (low, middle)
+    return low or None

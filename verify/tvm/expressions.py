@@ -42,6 +42,8 @@ class Expressions:
         self.values: ChainMap[object, Expr | None] = ChainMap()
         """Those of variables, and of the elements that cannot have changed since they were seen."""
         self.stores = Counter(store.buffer for store in find(body, tirx.BufferStore))
+        self.varying: set[str] = set()
+        """The symbols that have more than one value in a call."""
         self._names: Counter[str] = Counter()
         self._statement = self.block
         """The block of the statement. A name from one arm of a choice is used outside that arm."""
@@ -52,6 +54,10 @@ class Expressions:
     def fresh(self, name: str) -> str:
         self._names[name] += 1
         return name if self._names[name] == 1 else f"{name}#{self._names[name]}"
+
+    def variable(self, name: str) -> Expr:
+        self.varying.add(name := self.fresh(name))
+        return nodes.symbol(name)
 
     @contextmanager
     def nested(self, is_arm: bool = False) -> Iterator[list[ir.Statement]]:
@@ -87,10 +93,11 @@ class Expressions:
         """An integer that is not known is any of its type. A symbol cannot stand for a uint64."""
         if found is not None or "float" in dtype or dtype == "uint64":
             return found
-        self._statement.append(ir.Bind(unknown := nodes.symbol(self.fresh("a value")), UNUSED))
+        self._statement.append(ir.Bind(unknown := self.variable("a value"), UNUSED))
         if dtype == "bool":
             return nodes.Unequal(unknown, 0)
-        self._statement.append(ir.Guard(ir.Test(integers.fits(unknown, dtype)), "", ()))
+        if dtype != "int64":  # which any symbol fits
+            self._statement.append(ir.Guard(ir.Test(integers.fits(unknown, dtype)), "", ()))
         return unknown
 
     def _exact(self, node: Any) -> Expr | None:

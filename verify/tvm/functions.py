@@ -1,6 +1,6 @@
 """A PrimFunc: its parameters matched with the arguments of a call, and its build for the CPU."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -58,14 +58,19 @@ class Function:
             return False
         return all(map(_has_type, arguments, self.parameters))
 
-    def translate(self, arguments: Sequence[Any], has_copies: bool = False) -> Translation:
-        """An argument is a buffer, an integer as an expression, or any other value."""
+    def translate(
+        self, arguments: Sequence[Any], taken: Iterable[str] = (), has_copies: bool = False
+    ) -> Translation:
+        """An argument is a buffer, an integer as an expression, or any other value.
+
+        No loop gets a name that is `taken`, as those of the operator's attributes are.
+        """
         body = Statements(self._function.body, has_copies)
         pairs = list(zip(self.parameters, arguments, strict=True))
         names = [x.name for x in arguments if isinstance(x, ir.Buffer)]
         if len(set(names)) < len(names):
             raise NotModelledError("a tensor that is passed twice")
-        for name in names:
+        for name in (*names, *taken):
             body.fresh(name)
         numbers, ranges = _numbers(pairs), []
         for declared, given, _ in numbers:

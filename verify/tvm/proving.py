@@ -111,7 +111,10 @@ def prove_function(
                 for has_copies in (False, True):
                     own = [x for x in proofs if (x.name in _OF_SHARING) == has_copies]
                     if own := [proof for proof in own if not proof.is_settled]:
-                        _consider(case, function.translate(given, has_copies), own, run)
+                        translation = function.translate(
+                            given, case.trace.recording.taken, has_copies
+                        )
+                        _consider(case, translation, own, run)
         unfinished = [proof for proof in proofs if not proof.cases]
     except Exception as error:
         is_stated, unfinished = isinstance(error, NotModelledError), list(proofs)

@@ -8,7 +8,8 @@ from tvm import s_tir, tirx
 
 from ...codegen import ir
 from ...shapes import DType
-from ...shapes.symbolic.nodes import ONE, All, Equal, Expr, FloorDiv, names_in, symbol
+from ...shapes.limits import INT64_MAX
+from ...shapes.symbolic.nodes import ONE, All, Equal, Expr, FloorDiv, names_in, number
 from ...shapes.symbolic.polynomials import add, multiply
 from .errors import NotModelledError
 from .expressions import UNUSED, Expressions, dtype_of, find
@@ -54,6 +55,8 @@ class Statements(Expressions):
             raise NotModelledError(f"an access of another rank to {variable.name}", variable)
         axes = [x.axis for x in self._loops if self._has_copies and x.node.loop_var in owners]
         shape = (*(axis.extent for axis in axes), *buffer.shape)
+        if axes:  # copies of unequal sizes must not overlap
+            shape = tuple(number(INT64_MAX) if names_in(x) & self.varying else x for x in shape)
         return merged(replace(buffer, shape=shape), (*(axis.variable for axis in axes), *at))
 
     def translate(self, node: Any) -> None:
@@ -103,7 +106,7 @@ class Statements(Expressions):
         if start != 0 or step != 1:  # the counter ends up to a step past the end
             self.use(held_in(ir.widened(add(start, span, step - 1)), dtype_of(loop.loop_var)))
         iteration, extent = (
-            symbol(self.fresh(loop.loop_var.name)),
+            self.variable(loop.loop_var.name),
             FloorDiv(add(span, step - 1), step),
         )
         self.values[loop.loop_var] = add(start, multiply(iteration, step))

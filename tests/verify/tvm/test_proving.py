@@ -21,7 +21,7 @@ n, m, k = (te.var(name, "int64") for name in "nmk")
 
 
 @ops.operator
-def same(x: Annotated[ops.Tensor, ops.Input("float32")]):
+def same(x: ops.Tensor):
     return x
 
 
@@ -264,6 +264,13 @@ def test_an_index_from_a_tensor_is_proved_only_if_the_function_confines_it():
     assert open_checks(proofs(gathered, gather(lambda x, i: x[i]))).keys() == {"in-bounds"}
 
 
+@pytest.mark.parametrize("dtype", ["bool", "int8", "uint32", "int64", "uint64", "float16"])
+def test_arithmetic_on_elements_is_no_obligation(dtype):
+    x = te.placeholder((n,), dtype, "x")
+    out = te.compute((n,), lambda i: x[i] if dtype == "bool" else x[i] * x[i] + x[0])
+    assert open_checks(proofs(same, te.create_prim_func([x, out]))) == {}
+
+
 def test_arguments_pass_attributes():
     x, step = te.placeholder((n,), name="x"), te.var("step", "int64")
 
@@ -313,6 +320,24 @@ def test_a_buffer_of_one_iteration_does_not_last_into_the_next():
             out[i] = first[0]
 
     assert open_checks(proofs(copied, stale)).keys() == {"covered"}
+
+
+def test_each_iteration_has_its_own_variables():
+    @T.prim_func(s_tir=True)
+    def ragged(x: T.Buffer((n,), "float32"), out: T.Buffer((n,), "float32")):
+        for block in T.parallel(T.ceildiv(n, 8)):
+            start = block * 8
+            for i in range(T.min(8, n - start)):
+                element = x[start + i]
+                out[start + i] = element
+
+    assert open_checks(proofs(copied, ragged)) == {}
+
+
+def test_a_loop_is_not_taken_for_the_attribute_of_its_name():
+    x = te.placeholder((n,), name="x")
+    function = te.create_prim_func([x, te.compute((m,), lambda step: x[step - 1])])
+    assert proofs(thinned, function)["in-bounds"].status == "refuted"
 
 
 def test_a_reduction_across_threads_is_no_race():

@@ -84,9 +84,8 @@ def symbolic_topi_kernel(call: Any, inputs: Any, attrs: Any, allocate: Any) -> A
     return run_topi(call, inputs, attrs, allocate, symbols_for(inputs, "int32", but=1))
 
 
-def symbolic_topi_function(call: Any, inputs: Any, attrs: Any) -> Any:
-    # Relax gives topi sizes of 64 bits. With 32, any offset overflows at 2^31 elements.
-    return te.create_prim_func(trace(call, inputs, attrs, symbols_for(inputs, "int64", but=1))[0])
+def symbolic_topi_function(call: Any, inputs: Any, attrs: Any, dtype: str) -> Any:
+    return te.create_prim_func(trace(call, inputs, attrs, symbols_for(inputs, dtype, but=1))[0])
 
 
 def symbolic_topi_shapes(call: Any, inputs: Any, attrs: Any) -> Any:
