@@ -1,9 +1,11 @@
 import ast
 from importlib.util import find_spec
 
+import numpy as np
 import pytest
 
 from shapeproof.reports import read_report
+from shapeproof.verify.audit import Case
 from shapeproof.verify.audit.programs import program
 from shapeproof.verify.audit.questions import domain_of
 from shapeproof.verify.audit.targets import target_named
@@ -34,3 +36,25 @@ def test_a_real_fault_is_found(audit, tmp_path):
     assert done.returncode == 1, done.stdout + done.stderr
     found = [(finding.framework_op, finding.kind) for finding in read_report(tmp_path).findings]
     assert ("torch.jit._shape_functions.matmul", "invalid call accepted") in found
+
+
+@needs("onnxruntime")
+def test_the_runtime_is_blamed_for_squeezing_with_no_axes_and_not_for_dividing(audit, tmp_path):
+    audit(tmp_path, "onnx", "squeeze", "onnx.Squeeze", "divide")
+    found = [finding.id for finding in read_report(tmp_path).findings]
+    assert found == ["Squeeze:onnxruntime:wrong-rank"]
+
+
+@needs("onnx")
+@pytest.mark.parametrize(
+    ("equation", "shapes", "is_asked"),
+    [
+        ("i,i->i", [[1], [2]], False),
+        ("...i,...i", [[1, 2], [3, 2]], True),
+        ("i,j", [[1], [2]], True),
+    ],
+)
+def test_only_an_ellipsis_broadcasts_in_einsum(equation, shapes, is_asked):
+    (row,) = (row for row in target_named("onnx").rows if row.op == "onnx.Einsum")
+    tensors = list(map(np.ones, shapes))
+    assert row.only(Case(tensors, {"tensors": tensors, "equation": equation})) == is_asked

@@ -45,6 +45,17 @@ def test_tvm(audit, tmp_path):
     } == differing
 
 
+@needs("tvm", "apache-tvm")
+def test_topi_is_proved_up_to_the_size_at_which_it_breaks(audit, tmp_path):
+    done = audit(tmp_path, "tvm", "transpose")
+    assert done.returncode == 0, done.stdout + done.stderr
+    (operator,) = read_report(tmp_path).operators
+    *wide, narrow = (check for check in operator.checks if check.kind == "proof")
+    assert wide and all((check.status, check.reason) == ("proved", "") for check in wide)
+    assert narrow.scope.endswith("tensors of <= 2147483648 elements")
+    assert "does not fit int32" in narrow.reason
+
+
 @needs("paddle", "paddlepaddle")
 def test_paddle(audit, tmp_path):
     done = audit(tmp_path, "paddle", "paddle.triangular_solve", "paddle.compare_all", "paddle.mv")
