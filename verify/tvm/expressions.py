@@ -3,6 +3,7 @@
 from collections import ChainMap, Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import chain, takewhile
 from typing import Any
 
 import tvm
@@ -51,6 +52,10 @@ class Expressions:
     def locate(self, variable: Any, at: tuple[Expr, ...]) -> Element:
         raise NotImplementedError
 
+    @property
+    def is_vectorised(self) -> bool:
+        raise NotImplementedError
+
     def fresh(self, name: str) -> str:
         self._names[name] += 1
         return name if self._names[name] == 1 else f"{name}#{self._names[name]}"
@@ -81,12 +86,17 @@ class Expressions:
         return found
 
     def element(self, variable: Any, indices: Any) -> Element:
-        """TVM works out an offset in the widest type among the indices and the sizes."""
+        """TVM works out an offset by Horner's rule, in int32 until it meets an int64."""
         self.use(*(at := tuple(map(self.index, indices))))
         buffer, exact = self.locate(variable, tuple(map(ir.widened, at)))
-        dtypes = map(dtype_of, [*indices, *variable.ty.shape[1:]])
-        if len(at) > 1 and "int64" not in dtypes:
+        operands = [*chain(*zip(variable.ty.shape, indices, strict=True))][1:]
+        narrow = list(takewhile(lambda operand: dtype_of(operand) != "int64", operands))
+        if len(narrow) == len(operands) > 1:
             self.use(ir.Narrow(flatten(exact, buffer.shape), 32))
+        elif len(narrow) > 1:
+            sizes = [ir.widened(self.index(size)) for size in narrow[1::2]]
+            first = [*map(ir.widened, at[: (len(narrow) + 1) // 2]), nodes.ZERO][: len(sizes) + 1]
+            self.use(ir.Narrow(flatten(tuple(first), (nodes.ONE, *sizes)), 32))
         return buffer, exact
 
     def _known(self, found: Expr | None, dtype: str) -> Expr | None:
@@ -139,7 +149,10 @@ class Expressions:
         return self.values.get(element)
 
     def _choice(self, test: Any, first: Any, second: Any, is_lazy: bool) -> Expr | None:
-        """TVM works out both arms of a `Select`, unless one has a load outside any inner choice."""
+        """TVM works out both arms of a `Select`, unless one has a load outside any inner choice.
+
+        In a vectorised loop it works out both even then.
+        """
         condition, values, arms = self.index(test), [], []
         for node in (first, second):
             with self.nested(is_arm=True) as arm:
@@ -147,7 +160,8 @@ class Expressions:
             arms.append(tuple(arm))
         both = [*arms[0], *arms[1]]
         loads = any(isinstance(x, ir.If) and isinstance(x.condition, ir.Load) for x in both)
-        self.block += [ir.If(ir.Test(condition), *arms)] if both and (is_lazy or loads) else both
+        is_lazy = is_lazy or (loads and not self.is_vectorised)
+        self.block += [ir.If(ir.Test(condition), *arms)] if both and is_lazy else both
         return integers.chosen(condition, *values)
 
     def _call(self, node: Any) -> Expr | None:

@@ -47,6 +47,10 @@ class Statements(Expressions):
         self._owners: dict[Any, set[Any]] = {}
         """For each allocated buffer, the variables of the loops whose iterations each have one."""
 
+    @property
+    def is_vectorised(self) -> bool:
+        return any(loop.node.kind == tirx.ForKind.VECTORIZED for loop in self._loops)
+
     def locate(self, variable: Any, at: tuple[Expr, ...]) -> Element:
         if variable not in self.buffers:
             raise NotModelledError(f"the view {variable.name}", variable)
@@ -150,6 +154,8 @@ class Statements(Expressions):
         require_dense(variable)
         self.use(*(shape := [*map(self.index, variable.ty.shape)]))
         dtype, sizes = DType(str(variable.ty.dtype.dtype)), tuple(map(ir.widened, shape))
+        if all(dtype_of(size) == "int32" for size in variable.ty.shape):
+            self.use(held_in(multiply(*sizes), "int32"))
         self.buffers[variable] = ir.Buffer(self.fresh(variable.name), dtype, sizes, "scratch")
         self.scratch += [] if self._loops else [self.buffers[variable]]
         loops = find(self._body, tirx.For) if is_moved and self._has_copies else []

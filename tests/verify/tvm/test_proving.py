@@ -246,6 +246,17 @@ def test_an_overflow_comes_with_the_size_that_is_safe(rank, steps, safe):
     assert "with n in int32" in result["in-bounds"].scope
 
 
+def test_an_offset_wraps_before_it_meets_a_wider_size():
+    result = proofs(same, mapped(copy, (te.var("rows"), te.var("columns"), k)))
+    assert open_checks(result) == {"no-overflow": "refuted"}
+
+
+def test_a_vectorised_select_loads_both_arms():
+    selected = mapped(lambda x, i: tirx.Select(i > 0, x[i - 1], 0.0), (8,))
+    result = proofs(same, scheduled(selected, lambda schedule, i: schedule.vectorize(i)))
+    assert result["in-bounds"].status != "proved"
+
+
 def test_a_counterexample_that_runs_clean_is_unknown():
     result = proofs(same, mapped(lambda x, i, j: x[i * 0, i * m + j], (n, m)))
     assert open_checks(result) == {"in-bounds": "unknown"}
