@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from ... import ops
-from ...ops import Operator
 from ...reports.files import read_record, write_json
 from ...reports.records import Finding
 from ...shapes import ShapeError
 from ..fuzzing.data import Example
-from ..results.stored import arrays_of, call_of
+from ..results.stored import arrays_of, call_of, unruled_example
+from .aten.names import PREFIX
 
 FORMAT = 1
 
@@ -27,16 +27,20 @@ class BaselineEntry:
     attrs: dict[str, Any]
     values: list[list[Any]]
     absent: list[int] = field(default_factory=list)
+    layouts: list[str] = field(default_factory=list)
 
     @classmethod
     def of(cls, finding: Finding) -> "BaselineEntry":
         call = finding.counterexample
         assert call is not None and call.values is not None
-        stored = call.shapes, call.dtypes, call.attrs, call.values, call.absent
+        stored = call.shapes, call.dtypes, call.attrs, call.values, call.absent, call.layouts
         return cls(finding.id, finding.op, *stored)
 
-    def example(self, operator: Operator) -> Example:
-        call = call_of(operator, self.shapes, self.dtypes, self.attrs, self.absent)
+    def example(self) -> Example:
+        stored = self.shapes, self.dtypes, self.attrs, self.absent
+        if self.op.startswith(PREFIX):
+            return unruled_example(*stored, self.values, self.layouts)
+        call = call_of(ops.get(self.op), *stored)
         return Example(call, arrays_of(call, self.values))
 
 
@@ -52,7 +56,7 @@ def read_baseline(path: Path, target: str) -> list[BaselineEntry]:
         raise ValueError(f"{path} is a baseline for {baseline.target!r}, not for {target!r}")
     for entry in baseline.findings:
         try:
-            entry.example(ops.get(entry.op))
+            entry.example()
         except ShapeError as error:
             raise ValueError(f"{path}: the entry {entry.id} is damaged: {error}") from None
     return baseline.findings

@@ -38,6 +38,17 @@ class AuditJob:
     seed: int
     known: tuple[BaselineEntry, ...] = ()
 
+    @property
+    def op(self) -> str:
+        return target_named(self.target).rows[self.row].op
+
+    @property
+    def framework_op(self) -> str:
+        return target_named(self.target).rows[self.row].framework_op
+
+    def run(self) -> "RowResult":
+        return run_job(self)
+
 
 @dataclass
 class RowResult:
@@ -59,7 +70,7 @@ def run_job(job: AuditJob) -> RowResult:
         raise ValueError(f"cannot load {row.framework_op}: {blame(error)}") from None
     with examiner.harness, Oracle(domain_of(target, row, operator, profile), row) as oracle:
         audit = _Audit(target, row, oracle, examiner)
-        drawn, known = oracle.questions(profile, job.seed), [x.example(operator) for x in job.known]
+        drawn, known = oracle.questions(profile, job.seed), [x.example() for x in job.known]
         for route in target.routes_of(row):
             audit.search(route, known, *sample(drawn, route, job.seed))
         return replace(audit.conclude(), seconds=time.perf_counter() - started)

@@ -1,28 +1,26 @@
 """Putting the rows' results together."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from ...reports.records import Check, Finding, NotedConvention, OperatorResult, Report
 from ..judging.faults import gravity
-from .adapters import Target
+from .aten.jobs import OverloadJob, rank_of
 from .baselines import BaselineEntry
-from .jobs import RowResult
+from .jobs import AuditJob, RowResult
+
+Job = AuditJob | OverloadJob
 
 
 def merged(
-    empty: Report,
-    target: Target,
-    rows: Mapping[int, RowResult | None],
-    known: Sequence[BaselineEntry],
+    empty: Report, done: Iterable[tuple[Job, RowResult | None]], known: Sequence[BaselineEntry]
 ) -> tuple[Report, dict[str, str]]:
     """Returns the report, and the scripts by their paths. A row with no result lost its worker."""
     results: defaultdict[str, list[RowResult]] = defaultdict(list)
-    for index in sorted(rows):
-        row = target.rows[index]
-        lost = Check("fuzz", row.framework_op, "unknown", "none", "its worker died")
-        results[row.op].append(rows[index] or RowResult([lost]))
+    for job, result in done:
+        lost = Check("fuzz", job.framework_op, "unknown", "none", "its worker died")
+        results[job.op].append(result or RowResult([lost]))
     every = [(x, row) for group in results.values() for row in group for x in row.findings]
     accepted, scripts = {entry.id for entry in known}, {}
     findings: dict[str, Finding] = {}
@@ -38,7 +36,7 @@ def merged(
     report = replace(
         empty,
         operators=operators,
-        findings=sorted(findings.values(), key=lambda finding: (finding.op, finding.id)),
+        findings=sorted(findings.values(), key=lambda x: (rank_of(x), x.op, x.id)),
         fixed=fixed,
         conventions=[NotedConvention(*pair) for pair in dict.fromkeys(reasons)],
     )

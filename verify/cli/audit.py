@@ -2,6 +2,7 @@
 
 from contextlib import closing
 from dataclasses import replace
+from operator import methodcaller
 from pathlib import Path
 from typing import Annotated
 
@@ -39,17 +40,22 @@ def audit(
     from ...reports import Report
     from ...reports.files import require_replaceable, write_together
     from ..audit import baselines
-    from ..audit.jobs import AuditJob, run_job
-    from ..audit.reporting import merged
+    from ..audit.aten.jobs import OverloadJob
+    from ..audit.aten.names import PREFIX, overloads_matching
+    from ..audit.jobs import AuditJob
+    from ..audit.reporting import Job, merged
     from ..audit.targets import installed_versions, target_named
     from ..running.jobs import versions
     from ..running.workers import run_jobs
     from ..sources.modules import matching
 
     target = target_named(name := name.strip())
-    matches = (matching(glob, target.operators, f" in {name}") for glob in patterns or ["*"])
+    by_schema = [x for x in patterns or () if name == "torch" and x.strip().startswith(PREFIX)]
+    globs = (glob for glob in patterns or ["*"] if glob not in by_schema)
+    matches = (matching(glob, target.operators, f" in {name}") for glob in globs)
     chosen = {operator for names in matches for operator in names}
     packages = installed_versions(target) | versions()
+    overloads = sorted({overload for glob in by_schema for overload in overloads_matching(glob)})
     if write_baseline:
         require_replaceable(write_baseline)
     # A baseline that is written again keeps the findings of the operators that are left out.
@@ -57,15 +63,17 @@ def audit(
     known = baselines.read_baseline(previous, target.name) if previous else []
     for folder in filter(None, (out, write_baseline and write_baseline.parent)):
         require_writable(folder)
-    todo = [
+    todo: list[Job] = [
         AuditJob(name, index, profile.value, seed, tuple(old for old in known if old.op == row.op))
         for index, row in enumerate(target.rows)
         if row.op in chosen
     ]
-    with closing(run_jobs(run_job, todo, jobs)) as running:
+    for op in overloads:
+        todo.append(OverloadJob(op, profile.value, seed, tuple(x for x in known if x.op == op)))
+    with closing(run_jobs(methodcaller("run"), todo, jobs)) as running:
         done, is_complete = gather(running, len(todo), f"Auditing {name}")
     empty = Report([], seed, profile.value, packages, is_complete, target=target.name)
-    report, scripts = merged(empty, target, {job.row: result for job, result in done}, known)
+    report, scripts = merged(empty, sorted(done, key=lambda pair: todo.index(pair[0])), known)
     with saving(report, out):
         write_together({out / path: text for path, text in scripts.items()})
         if write_baseline:

@@ -27,6 +27,26 @@ _SPELLINGS = {
     "byte": "uint8", "char": "int8", "short": "int16", "boolean": "bool", "integer": "int64",
     "complex": "complex64", "complexfloat": "complex64", "integral": "int64",
 }
+_OPTIONS = {
+    "reduce": "sum mean prod amax amin add multiply max min",
+    "reduction": "mean sum none",
+    "approximate": "none tanh",
+    "rounding_mode": "trunc floor",
+    "padding": "valid same",
+    "padding_side": "right left",
+    "mode": "constant reflect replicate circular reduced complete r",
+    "pad_mode": "constant reflect",
+    "side": "left right",
+    "UPLO": "L U",
+    "norm": "forward backward ortho",
+    "ord": "fro nuc",
+    "p": "fro nuc",
+    "interpolation": "linear lower higher midpoint nearest",
+    "indexing": "ij xy",
+    "driver": "gels gelsy gelsd gelss",
+    "equation": "ij,jk->ik ii ...i,...i ij->ji",
+}
+"""By the name of a parameter, the words that PyTorch's own operators take for it."""
 _MOST_NUMBER, _DEEPEST = 1 << 17, 3
 _WORD = re.compile(r"[A-Za-z][\w-]{0,31}")
 _DTYPE = re.compile(rf"\b(CPU\w+|b?float\w*|u?int#|{'|'.join(_SPELLINGS)})", re.IGNORECASE)
@@ -46,6 +66,10 @@ class Hints:
         words = (text for text in texts if len(text) <= 32 and not re.search(r"\s|^\.", text))
         dtypes = filter(None, (_SPELLINGS.get(text.lower().lstrip(".")) for text in texts))
         return cls(*(tuple(dict.fromkeys(kind)) for kind in (numbers, words, dtypes)))  # type: ignore[arg-type]
+
+
+def words_for(parameter: str) -> list[str]:
+    return _OPTIONS.get(parameter, "").split()
 
 
 def in_message(message: str) -> Hints:

@@ -7,7 +7,7 @@ from typing import Any
 
 from ..fuzzing.choices import Choices
 from .arguments import Arguments, Elements, Leaf, Operand
-from .hints import DTYPES, Hints
+from .hints import DTYPES, Hints, words_for
 from .parameters import REQUIRED, Parameter
 
 MOST_RANK = 6
@@ -39,9 +39,11 @@ def _first(
         return None
     if default not in (REQUIRED, None) and kind not in ("tensor", "constant"):
         return tuple(default) if isinstance(default, list) else default
-    item: Any = {"int": number, "float": 0.5, "bool": False, "scalar": 2, "string": ""}.get(kind)
+    item: Any = {"int": number, "float": 0.5, "bool": False, "scalar": 2}.get(kind)
     if kind == "constant":
         item = parameter.options[0]
+    elif kind == "string":
+        item = next(iter(words_for(parameter.name)), "")
     elif kind == "tensor" and (stated := parameter.type):
         item = Operand(stated.dtype.name, (max(shape, default=2),) * stated.rank)
     elif kind == "tensor":
@@ -229,6 +231,7 @@ class Mutator:
         if kind == "string":
             default = [parameter.value] * isinstance(parameter.value, str)
             pools = [default, self._said.words, self._in_code.words, self._in_code.words]
+            pools += [words_for(parameter.name)] * 2
             return pick(pick([pool for pool in pools if pool] or [[""]]))
         if kind == "constant":
             return self._dtype() if "float32" in parameter.options else pick(parameter.options)

@@ -1,7 +1,7 @@
 """A call that was written down, in a replay file or a baseline. Nothing in it is guessed at."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from math import isfinite, prod
 from typing import Any
@@ -56,6 +56,26 @@ def example_of(operator: Operator, stored: Counterexample) -> Example:
         scalars = replace(call, shapes=((),) * len(call.shapes))
         return Example(call, arrays_of(scalars, values), is_aliased=True)
     return Example(call, arrays_of(call, values), layouts=tuple(stored.layouts))
+
+
+def unruled_example(
+    shapes: Sequence[Sequence[int]],
+    dtypes: Sequence[str],
+    attrs: Mapping[str, Any],
+    absent: Sequence[int],
+    values: Sequence[Sequence[Any]],
+    layouts: Sequence[str],
+) -> Example:
+    """Returns the example of an operator that has no signature of ours to check it against."""
+    if len(shapes) != len(dtypes) or any(size < 0 for shape in shapes for size in shape):
+        raise ShapeError("each input needs a dtype, and sizes that are >= 0")
+    if unknown := set(layouts).difference(LAYOUTS):
+        raise ShapeError(f"unknown layout {min(unknown)!r}; there are {', '.join(LAYOUTS)}")
+    if len(layouts) not in (0, len(shapes)):
+        raise ShapeError("each input needs a layout, unless none has one")
+    named = tuple((name, tuple(x) if isinstance(x, list) else x) for name, x in attrs.items())
+    call = Call(tuple(map(tuple, shapes)), tuple(map(DType, dtypes)), named, tuple(absent))
+    return Example(call, arrays_of(call, values), layouts=tuple(layouts))
 
 
 def example_with(operator: Operator, call: Call, arrays: Sequence[Data]) -> Example:

@@ -1,0 +1,1 @@
+"""Auditing PyTorch's overloads by their schemas alone: meta and fake tensors against the CPU."""

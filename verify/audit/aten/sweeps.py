@@ -1,0 +1,123 @@
+"""The cases of an audit: each small change to a few valid calls, and then a walk at random."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from ...fuzzing.choices import Choices
+from ...pytorch.arguments import Arguments, Leaf, Operand
+from ...pytorch.cases import Case
+from ...pytorch.hints import Hints, words_for
+from ...pytorch.mutations import Mutator, operand_of
+from .calls import GRADIENT, LAYOUTS
+
+_DTYPES = ("float64", "float16", "int64", "bool", "complex64", "uint8", "int32", "bfloat16")
+_VALUES: dict[str, tuple[Any, ...]] = {
+    "int": (0, -1, 1, 2, 3, 7),
+    "float": (0.0, -1.5, 0.7, 2.5),
+    "scalar": (0, -1, 2, 0.5, True),
+    "bool": (False, True),
+}
+
+
+def plainest_forms(calls: Sequence[Arguments]) -> list[Arguments]:
+    """Returns a call of each highest rank, and then of each form. Its sizes differ if they may."""
+    forms: dict[object, Arguments] = {}
+    ordered = sorted((x for x in calls if not x.is_empty), key=_oddness)
+    for call in ordered:
+        forms.setdefault(max((len(x.shape) for x in call.operands.values()), default=0), call)
+    ranks = sorted(forms, key=lambda rank: abs(rank - 3.9))  # type: ignore[operator]
+    fullest = sorted(ordered, key=lambda call: -len({x.partition("[")[0] for x in call.operands}))
+    firsts = [forms[rank] for rank in ranks]
+    return list(dict.fromkeys([*firsts[:1], *fullest[:1], *firsts[1:]]))
+
+
+def _oddness(call: Arguments) -> tuple[int, ...]:
+    operands = call.operands.values()
+    unusual = sum(x.dtype not in ("float32", "int64") for x in operands)
+    negative = sum(number < 0 for number in call.integers.values())
+    narrow = sum(size == 1 for size in call.sizes.values()) + sum(not x.shape for x in operands)
+    return unusual, len({x.dtype for x in operands}), negative, narrow, -len({*call.sizes.values()})
+
+
+def swept(call: Arguments) -> Iterator[Case]:
+    yield Case(call)
+    yield Case(call, seed=1)  # an `out=` is then left to be resized
+    for layout in LAYOUTS:
+        names = [*call.operands, GRADIENT]
+        for chosen in [names, *([name] for name in names if layout in LAYOUTS[:2])]:
+            yield Case(call, layouts=tuple((name, layout) for name in chosen))
+    for change in (_other_sizes, _other_ranks, _other_options, _other_dtypes):
+        yield from map(Case, change(call))
+
+
+def wandered(pick: Choices, call: Arguments) -> Case:
+    """Faults of rounding need several numbers to be just so, so all may be drawn anew."""
+    if call.numbers and pick.one_in(2):
+        sizes = {size: pick([size, size, 1, 2, 3, 4, 5, 7]) for size in call.sizes.values()}
+        numbers = {name: sizes[size] for name, size in call.sizes.items()}
+        for name, now in call.integers.items():
+            numbers[name] = pick([now, now, sizes.get(now, now), now + 1, 1, 2, 3])
+        flags = (x for x in call.leaves if x.parameter.kind == "bool" and pick.one_in(3))
+        call = call.with_numbers(numbers).with_leaves({x.name: not x.value for x in flags})
+    else:
+        for _ in range(pick([1, 1, 2])):
+            call = Mutator(pick, Hints(), 5).mutated(call, Hints())
+    names = [*call.operands, GRADIENT] if pick.one_in(3) else []
+    layout = pick(LAYOUTS)
+    return Case(call, pick([0, 0, 1]), None, tuple((x, layout) for x in names if not pick.one_in(3)))
+
+
+def _other_sizes(call: Arguments) -> Iterator[Arguments]:
+    sizes = call.sizes
+    for size in dict.fromkeys(sizes.values()):
+        for other in (0, 1):
+            yield call.with_numbers({name: other for name in sizes if sizes[name] == size})
+    for axis in ("[0]", "[1]"):
+        yield call.with_numbers({name: 0 for name in sizes if name.endswith(axis)})
+    for name, size in sizes.items():
+        yield from (call.with_numbers({name: other}) for other in (0, 1, size + 1))
+
+
+def _other_ranks(call: Arguments) -> Iterator[Arguments]:
+    operands = call.operands
+    rank = max((len(x.shape) for x in operands.values()), default=0)
+    highest = [name for name in operands if len(operands[name].shape) == rank]
+    for names in [highest, *([name] for name in operands)]:
+        for kept, added in ((slice(1, None), ()), (slice(None), (2,)), (slice(0), ())):
+            shapes = {name: added + operands[name].shape[kept] for name in names}
+            yield call.with_leaves({x: replace(operands[x], shape=shapes[x]) for x in names})
+
+
+def _other_dtypes(call: Arguments) -> Iterator[Arguments]:
+    operands = call.operands
+    first = next((operand.dtype for operand in operands.values()), None)
+    alike = [name for name in operands if operands[name].dtype == first]
+    for names in [alike, *([name] for name in operands)]:
+        for dtype in ("float32", *_DTYPES)[: None if names is alike else 7]:
+            yield call.with_leaves({x: operand_of(dtype, operands[x].shape) for x in names})
+
+
+def _other_options(call: Arguments) -> Iterator[Arguments]:
+    for position, (parameter, now) in enumerate(zip(call.parameters, call.values, strict=True)):
+        values = _values_for(Leaf(parameter.name, parameter, now), call)
+        options = [None] * parameter.is_optional
+        if parameter.is_list and parameter.kind != "pinned":
+            items = now or ()
+            options += [(), items[:1], items[:-1], items + items[-1:]]
+            options += [(x,) * (len(items) or parameter.length or 1) for x in values]
+            options += [(*items[:-1], x) for x in values[:5]]
+            options += [(None, *items)] * parameter.has_optional_items
+        else:
+            options += values
+        yield from (call.with_value(position, option) for option in options)
+
+
+def _values_for(leaf: Leaf, call: Arguments) -> list[Any]:
+    parameter = leaf.parameter
+    if parameter.kind == "tensor" and not leaf.value:
+        shapes = (x.shape for x in call.operands.values())
+        vectors = dict.fromkeys((size,) for size in call.sizes.values())
+        return [Operand("float32", shape) for shape in (*vectors, *shapes)]
+    words = words_for(parameter.name) if parameter.kind == "string" else ()
+    return [*_VALUES.get(parameter.kind, ()), *parameter.options, *words]
