@@ -23,9 +23,19 @@ DTYPES = (
 _SPELLINGS = {
     **{name: name for name in (*DTYPES, "complex64", "complex128", "float8_e4m3fn", "float8_e5m2")},
     **{name: name for name in ("uint16", "uint32", "uint64")},
-    "float": "float32", "double": "float64", "half": "float16", "long": "int64", "int": "int32",
-    "byte": "uint8", "char": "int8", "short": "int16", "boolean": "bool", "integer": "int64",
-    "complex": "complex64", "complexfloat": "complex64", "integral": "int64",
+    "float": "float32",
+    "double": "float64",
+    "half": "float16",
+    "long": "int64",
+    "int": "int32",
+    "byte": "uint8",
+    "char": "int8",
+    "short": "int16",
+    "boolean": "bool",
+    "integer": "int64",
+    "complex": "complex64",
+    "complexfloat": "complex64",
+    "integral": "int64",
 }
 _OPTIONS = {
     "reduce": "sum mean prod amax amin add multiply max min",

@@ -101,7 +101,9 @@ def _recorded(
         is_constant = name.startswith(("running", "random", "target")) or (
             name == "weight" and "loss" in caller._opname
         )
-        tensor.requires_grad_(not is_constant and (tensor.is_floating_point() or tensor.is_complex()))
+        tensor.requires_grad_(
+            not is_constant and (tensor.is_floating_point() or tensor.is_complex())
+        )
     with _Recorder(wanted) as recorder:
         result = tree_leaves(call.run(caller, *tensors))[0]
         if is_backward:
@@ -110,7 +112,9 @@ def _recorded(
     return recorder.calls[0]
 
 
-def _by_name(overload: Any, positional: Sequence[Any], keywords: Mapping[str, Any]) -> dict[str, Any]:
+def _by_name(
+    overload: Any, positional: Sequence[Any], keywords: Mapping[str, Any]
+) -> dict[str, Any]:
     names = (argument.name for argument in overload._schema.arguments)
     return {**dict(zip(names, positional, strict=False)), **keywords}
 

@@ -54,6 +54,8 @@ class Disagreement:
 class Answer:
     validity: Literal["valid", "invalid", "none"] = "none"
     call: FilledCall | None = None
+    shapes: list[list[int]] = field(default_factory=list)
+    """Those of the CPU's outputs."""
     disagreements: list[Disagreement] = field(default_factory=list)
     conventions: list[str] = field(default_factory=list)
     compared: list[str] = field(default_factory=list)
@@ -80,6 +82,7 @@ class Examiner:
         # With no tensor, nothing says that the call is one for the meta device.
         ways = [route for route in trial.routes if route != META or call.arguments.operands]
         if not isinstance(actual, str):
+            answer.shapes = [facts["shape"] for facts in actual if "shape" in facts]
             found = list(self._of_valid(call, actual, ways, answer, trial.is_insistent))
             if found and not self._is_surely_valid(trial):
                 found = [replace(x, kind=UNCHECKED) for x in found]
@@ -132,9 +135,11 @@ class Examiner:
     def _is_worth_a_fake(self, call: FilledCall, actual: Any, answer: Answer) -> bool:
         """It costs five times what meta does, and mostly runs the same code."""
         kind = repr([(x.get("rank"), x.get("dtype")) for x in actual])
-        is_new = (key := (kind, call.arguments.is_empty, call.arguments.form)) not in self._kinds
-        self._kinds.add(key)
-        return is_new or any(call.strides) or conventions.ANY_DEVICE in answer.conventions
+        given = call.arguments
+        key = (given.key, repr(call.strides)) if any(call.strides) else (given.is_empty, given.form)
+        is_new = (kind, key) not in self._kinds
+        self._kinds.add((kind, key))
+        return is_new or conventions.ANY_DEVICE in answer.conventions
 
     def _excuse(self, call: FilledCall, route: str, fact: str, at: int) -> str:
         if route == META and conventions.depends_on_device(self._overload._opname, fact):
@@ -186,5 +191,7 @@ def _gist(refusal: str, arguments: Arguments) -> str:
     text = re.sub(r"^\w+: |INTERNAL ASSERT FAILED.*PyTorch\.", " ", refusal)
     text = re.split(r"(?<=.{32})\b([Bb]ut|[Gg]ot|[Ff]ound)\b", text)[0]
     given = {leaf.value for leaf in arguments.leaves if isinstance(leaf.value, str)}
-    words = (x for x in re.findall(r"\w+", text) if x not in given and not _OF_THE_CALL.fullmatch(x))
+    words = (
+        x for x in re.findall(r"\w+", text) if x not in given and not _OF_THE_CALL.fullmatch(x)
+    )
     return " ".join([*words][:9]) or refusal.partition(":")[0]

@@ -24,7 +24,9 @@ _LEFT_OUT = {
 _KERNELS = ("CPU", "CompositeImplicitAutograd", "CompositeExplicitAutograd")
 _KERNELS += ("CompositeExplicitAutogradNonFunctional",)  # type: ignore[assignment]
 _INTERNAL = re.compile(r"^_(?!_|foreach)|^(native|slow|thnn)_|_(backward|forward|jvp)")
-_MARKS = re.compile(r"^_?(native_|safe_)?|_(dense_)?backward.*|_forward.*|_kernel|_interface|_legit")
+_MARKS = re.compile(
+    r"^_?(native_|safe_)?|_(dense_)?backward.*|_forward.*|_kernel|_interface|_legit"
+)
 _CALLERS = {
     "_fft_r2c": "fft_rfftn",
     "_fft_c2r": "fft_irfftn",
@@ -61,7 +63,9 @@ def reason_to_leave_out(overload: Any) -> str:
     for reason, pattern in _LEFT_OUT.items():
         if re.search(pattern, overload._opname):
             return reason
-    if not any(torch._C._dispatch_has_kernel_for_dispatch_key(overload.name(), x) for x in _KERNELS):
+    if not any(
+        torch._C._dispatch_has_kernel_for_dispatch_key(overload.name(), x) for x in _KERNELS
+    ):
         return "it has no kernel for the CPU"
     if torch.Tag.generated in overload.tags and outs_of(overload):
         return "it is generated, and only copies the result of another overload"

@@ -36,7 +36,9 @@ def script(overload: Any, call: FilledCall, found: Disagreement) -> str:
     )
     for name in ("difference", "symbolic", "fake", "meta", "cpu", "described", "filled", "blank"):
         if re.search(rf"(?<![\w.]){name}\(", main):
-            text = re.sub(r": Any| -> Any|  # (noqa|type).*", "", inspect.getsource(vars(routes)[name]))
+            text = re.sub(
+                r": Any| -> Any|  # (noqa|type).*", "", inspect.getsource(vars(routes)[name])
+            )
             main = f"{text}\n\n{main}"
     used = (re.findall(rf"from torch.* import {x}\n", _ROUTES)[0] for x in _IMPORTS if x in main)
     summary = textwrap.wrap(f"{overload}: {found.problem}", 98)

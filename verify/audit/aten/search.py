@@ -36,15 +36,17 @@ from .overloads import (
     functional_of,
     is_internal,
     operator_of,
+    outs_of,
     overload_named,
     reason_to_leave_out,
 )
 from .scripts import new_runner, script, shows_fault
-from .sweeps import plainest_forms, swept, wandered
+from .sweeps import laid_out, plainest_forms, swept, wandered, widened
 from .triage import Failure, distinct
 
 CHECK = "meta and fake"
-_BATCH, _SECONDS, _MOST_CRASHES, _MOST_ELEMENTS = 32, 4.0, 6, 1 << 13
+_BATCH, _MOST_CRASHES, _MOST_ELEMENTS = 32, 6, 1 << 13
+_SECONDS, _USUAL_SECONDS = 4.0, 1.0
 
 
 def audit_overload(job: OverloadJob) -> RowResult:
@@ -82,11 +84,14 @@ class _Prober(Prober):
 class _Search:
     def __init__(self, job: OverloadJob, overload: Any, source: Any) -> None:
         self._job, self._overload, self._source = job, overload, source
-        self._profile, self._pick = profile_named(job.profile), Choices(f"{job.op} {job.seed}")
+        self._is_derived, self._pick = source is not overload, Choices(f"{job.op} {job.seed}")
+        is_simple = torch.Tag.pointwise in overload.tags or outs_of(overload) or "foreach" in job.op
+        self._effort = profile_named(job.profile).cases // (60 if is_simple else 30)
         self._examiner = Examiner(overload, source)
-        self.sandbox = Sandbox(lambda trials: list(map(self._examiner.examine, trials)))
+        self.sandbox = Sandbox(self._timed)
+        self._seconds = 0.0
         self._seen: set[object] = set()
-        self._valid: list[tuple[Trial, FilledCall]] = []
+        self._valid: list[tuple[Trial, Answer]] = []
         self._failures: list[Failure] = []
         self._conventions: list[str] = []
         self._counts: Counter[str] = Counter()
@@ -94,36 +99,43 @@ class _Search:
 
     def run(self) -> bool:
         """Returns whether a valid call was reached."""
-        cases, is_derived = self._profile.cases, self._source is not self._overload
         valid, refused, self._advice = _discovered(self._source, self._job.profile, self._job.seed)
-        self._try(Trial(Case(call), is_derived) for call in valid[: cases // 2])
-        if not self._full():
-            self._try(map(self._stored, self._job.known))
-            return False
-        forms = plainest_forms([trial.case.arguments for trial, _ in self._full()])
-        for form in forms[: cases // 30]:
-            self._try(Trial(case, is_derived) for case in swept(form))
-        for _ in range(cases // 20):
-            calls = [*forms, *(trial.case.arguments for trial, _ in self._full())]
-            starts = (self._pick(self._pick([forms, calls])) for _ in range(_BATCH))
-            self._try(Trial(wandered(self._pick, call), is_derived) for call in starts)
-        chosen = [x for x, _ in self._valid if max(x.case.arguments.sizes.values(), default=0) > 1]
-        plain = [Trial(Case(form), is_derived) for form in forms[:1]]
-        chosen = [*plain, *self._pick.random.sample(chosen, min(len(chosen), cases // 60))]
-        self._try(replace(trial, routes=(META, FAKE, SYMBOLIC), is_insistent=True) for trial in chosen)
-        own = plainest_forms([call.arguments for _, call in self._valid])[: cases // 60 * is_derived]
-        self._try(Trial(case) for form in own for case in swept(form))
-        self._try(Trial(Case(call)) for call in refused if not is_derived)
+        self._follow(map(Case, valid[: self._effort * 15]))
+        if self._full():
+            self._explore()
+            self._try(Trial(Case(call)) for call in refused if not self._is_derived)
         self._try(map(self._stored, self._job.known))
-        return True
+        return bool(self._full())
 
-    def _full(self) -> list[tuple[Trial, FilledCall]]:
-        return [pair for pair in self._valid if not pair[0].case.arguments.is_empty]
+    def _explore(self) -> None:
+        effort, pick = self._effort, self._pick
+        self._follow(case for form in plainest_forms(self._full())[:3] for case in widened(form))
+        forms = plainest_forms(self._full())
+        self._follow(case for form in forms[: effort + 1] for case in laid_out(form))
+        self._follow(case for form in forms[:effort] for case in swept(form))
+        for _ in range(2 * effort - 1):
+            pools = [forms, list(self._full())]
+            self._follow(wandered(pick, pick(pick(pools))) for _ in range(_BATCH))
+        others = (pick(self._valid)[0].case for _ in range(effort // 2 * 2 - 1))
+        for case in [Case(forms[0]), *others]:
+            self._try([Trial(case, self._is_derived, (META, FAKE, SYMBOLIC), is_insistent=True)])
+        own = {x.call.arguments: x.shapes for _, x in self._valid if x.call and self._is_derived}
+        self._try(
+            Trial(case) for form in plainest_forms(own)[: effort // 2 or 1] for case in swept(form)
+        )
+
+    def _full(self) -> dict[Arguments, list[list[int]]]:
+        """Returns the source's valid calls that are not empty, with the shapes of the outputs."""
+        calls = ((trial.case.arguments, x.shapes) for trial, x in self._valid if not trial.stored)
+        return {call: shapes for call, shapes in calls if not call.is_empty}
+
+    def _follow(self, cases: Iterable[Case]) -> None:
+        self._try(Trial(case, self._is_derived) for case in cases)
 
     def _stored(self, entry: BaselineEntry) -> Trial:
         example = entry.example()
         arguments = arguments_of(operator_of(self._overload).parameters, example.call)
-        is_derived = self._source is not self._overload and not entry.id.endswith(":unchecked")
+        is_derived = self._is_derived and not entry.id.endswith(":unchecked")
         call, ways = FilledCall(arguments, example), (entry.id.split(":")[1],)
         return Trial(Case(arguments), is_derived, ways * (ways != ("cpu",)), call, True)
 
@@ -134,24 +146,35 @@ class _Search:
                 self._counts.update([answer.validity, *["compared"] * bool(answer.compared)])
                 self._conventions += answer.conventions
                 if answer.call:
-                    self._valid += [(trial, answer.call)] * (answer.validity == "valid")
+                    self._valid += [(trial, answer)] * (answer.validity == "valid")
                     self._failures += (Failure(trial, answer.call, x) for x in answer.disagreements)
 
     def _is_new(self, trial: Trial) -> bool:
         case, count = trial.case, len(self._seen)
-        self._seen.add((case.arguments.key, case.seed, case.layouts, trial.is_derived, trial.routes))
+        self._seen.add(
+            (case.arguments.key, case.seed, case.layouts, trial.is_derived, trial.routes)
+        )
         is_new = len(self._seen) > count and case.arguments.extent <= _MOST_ELEMENTS
-        return bool(trial.stored) or (is_new and self._counts["crashes"] < _MOST_CRASHES)
+        # The meta kernel of a few is a long decomposition. They get a sample of the calls.
+        is_affordable = self._seconds < _USUAL_SECONDS * self._effort or len(self._seen) % 8 == 0
+        is_open = is_affordable and self._counts["crashes"] < _MOST_CRASHES
+        return bool(trial.stored) or (is_new and is_open)
 
     def _answers(self, trials: Sequence[Trial]) -> list[Answer]:
         try:
-            return list(self.sandbox.call(_SECONDS, trials))
+            answers, seconds = self.sandbox.call(_SECONDS, trials)
         except (Fault, SandboxError) as error:
             if len(trials) > 1:
                 return [answer for trial in trials for answer in self._answers([trial])]
             is_crash = isinstance(error, Fault) and error.kind == FaultKind.CRASH
             self._counts["crashes"] += 1 if is_crash else _MOST_CRASHES // 2
             return [self._crashed(trials[0], str(error)) if is_crash else Answer()]
+        self._seconds += seconds
+        return list(answers)
+
+    def _timed(self, trials: Sequence[Trial]) -> tuple[list[Answer], float]:
+        started = time.process_time()
+        return list(map(self._examiner.examine, trials)), time.process_time() - started
 
     def _crashed(self, trial: Trial, problem: str) -> Answer:
         if conventions.is_unchecked(self._overload._opname):
@@ -180,9 +203,13 @@ class _Search:
                     doubts.append(f"its script did not show this: {finding.problem}")
         counts = {key: self._counts[key] for key in ("valid", "invalid", "compared")}
         scope = "small calls that the CPU runs, and their neighbours"
-        check = Check("fuzz", CHECK, "passed", scope, "", counts["valid"] + counts["invalid"], counts=counts)
+        check = Check(
+            "fuzz", CHECK, "passed", scope, "", counts["valid"] + counts["invalid"], counts=counts
+        )
         if not self._full():
-            check = replace(check, status="unknown", reason=f"no valid call was reached{self._advice}")
+            check = replace(
+                check, status="unknown", reason=f"no valid call was reached{self._advice}"
+            )
         elif doubts:
             check = replace(check, status="unknown", reason=doubts[0])
         elif result.findings:
@@ -202,11 +229,15 @@ class _Search:
 
 
 @cache
-def _discovered(overload: Any, profile: str, seed: int) -> tuple[list[Arguments], list[Arguments], str]:
+def _discovered(
+    overload: Any, profile: str, seed: int
+) -> tuple[list[Arguments], list[Arguments], str]:
     """Returns valid calls, one for each refusal, and what the kernel said if none was valid."""
     with _Prober(SchemaKernel(operator_of(overload))) as prober:
         discovery = Discovery(prober, f"{overload} {seed}", 4)
-        discovery.search(2 * profile_named(profile).cases)
+        for guesses in (2, 8):
+            if all(call.is_empty for call in discovery.valid):
+                discovery.search(guesses * profile_named(profile).cases)
     refused = [refusal.calls[0][0] for refusal in islice(discovery.refusals.values(), 40)]
     said = "".join(f"; {x}" for x in discovery.advice()[:1] if x.startswith("it refuses"))
     return discovery.valid, refused, said[:200]

@@ -1,6 +1,6 @@
 """The cases of an audit: each small change to a few valid calls, and then a walk at random."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -20,33 +20,52 @@ _VALUES: dict[str, tuple[Any, ...]] = {
 }
 
 
-def plainest_forms(calls: Sequence[Arguments]) -> list[Arguments]:
-    """Returns a call of each highest rank, and then of each form. Its sizes differ if they may."""
-    forms: dict[object, Arguments] = {}
-    ordered = sorted((x for x in calls if not x.is_empty), key=_oddness)
-    for call in ordered:
-        forms.setdefault(max((len(x.shape) for x in call.operands.values()), default=0), call)
-    ranks = sorted(forms, key=lambda rank: abs(rank - 3.9))  # type: ignore[operator]
+def plainest_forms(calls: Mapping[Arguments, Sequence[Sequence[int]]]) -> list[Arguments]:
+    """Returns a call of each highest rank, and one with the most tensors.
+
+    `calls` has the shapes of each one's outputs. Where a size is 1, a wrong stride does not show.
+    """
+
+    def oddness(call: Arguments) -> tuple[int, ...]:
+        operands = call.operands.values()
+        unusual = sum(x.dtype not in ("float32", "int64") for x in operands)
+        negative = sum(number < 0 for number in call.integers.values())
+        shapes = [*(operand.shape for operand in operands), *calls[call]]
+        narrow = sum(size < 2 for shape in shapes for size in shape or [1])
+        distinct = len({*call.sizes.values()})
+        return unusual, len({x.dtype for x in operands}), negative, narrow, -distinct
+
+    ordered, forms = sorted((x for x in calls if not x.is_empty), key=oddness), {}
+    for call in reversed(ordered):
+        forms[max((len(x.shape) for x in call.operands.values()), default=0)] = call
+    # Of two ranks, the higher is the one with a batch.
+    ranks = sorted(forms, key=lambda rank: -rank if len(forms) <= 2 else abs(rank - 3.9))
     fullest = sorted(ordered, key=lambda call: -len({x.partition("[")[0] for x in call.operands}))
+    is_fuller = ranks and len(fullest[0].operands) > len(forms[ranks[0]].operands)
     firsts = [forms[rank] for rank in ranks]
-    return list(dict.fromkeys([*firsts[:1], *fullest[:1], *firsts[1:]]))
+    return list(dict.fromkeys([*firsts[:1], *fullest[: bool(is_fuller)], *firsts[1:]]))
 
 
-def _oddness(call: Arguments) -> tuple[int, ...]:
-    operands = call.operands.values()
-    unusual = sum(x.dtype not in ("float32", "int64") for x in operands)
-    negative = sum(number < 0 for number in call.integers.values())
-    narrow = sum(size == 1 for size in call.sizes.values()) + sum(not x.shape for x in operands)
-    return unusual, len({x.dtype for x in operands}), negative, narrow, -len({*call.sizes.values()})
+def widened(call: Arguments) -> Iterator[Case]:
+    """Yields the call with larger numbers, for one whose outputs have sizes above 1."""
+    for extra in (0, 3):
+        grown = call.with_numbers({x: size + extra for x, size in call.sizes.items()})
+        yield Case(grown)
+        for parameter in (x.name for x in call.parameters if x.kind == "int" and x.is_list):
+            items = [name for name in call.integers if name.partition("[")[0] == parameter]
+            yield Case(grown.with_numbers({name: 2 + at % 2 for at, name in enumerate(items)}))
+
+
+def laid_out(call: Arguments) -> Iterator[Case]:
+    for layout in LAYOUTS:
+        names = [*call.operands, GRADIENT]
+        for chosen in [names, *([name] for name in names if layout in LAYOUTS[:2])]:
+            yield Case(call, layouts=tuple((name, layout) for name in chosen))
 
 
 def swept(call: Arguments) -> Iterator[Case]:
     yield Case(call)
     yield Case(call, seed=1)  # an `out=` is then left to be resized
-    for layout in LAYOUTS:
-        names = [*call.operands, GRADIENT]
-        for chosen in [names, *([name] for name in names if layout in LAYOUTS[:2])]:
-            yield Case(call, layouts=tuple((name, layout) for name in chosen))
     for change in (_other_sizes, _other_ranks, _other_options, _other_dtypes):
         yield from map(Case, change(call))
 
@@ -65,7 +84,9 @@ def wandered(pick: Choices, call: Arguments) -> Case:
             call = Mutator(pick, Hints(), 5).mutated(call, Hints())
     names = [*call.operands, GRADIENT] if pick.one_in(3) else []
     layout = pick(LAYOUTS)
-    return Case(call, pick([0, 0, 1]), None, tuple((x, layout) for x in names if not pick.one_in(3)))
+    return Case(
+        call, pick([0, 0, 1]), None, tuple((x, layout) for x in names if not pick.one_in(3))
+    )
 
 
 def _other_sizes(call: Arguments) -> Iterator[Arguments]:

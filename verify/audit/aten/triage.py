@@ -30,7 +30,12 @@ class Failure:
     @property
     def name(self) -> tuple[str, ...]:
         found = self.found
-        return found.route, found.symptom, *sorted(self.traits), *["unchecked"] * (found.kind == UNCHECKED)
+        return (
+            found.route,
+            found.symptom,
+            *sorted(self.traits),
+            *["unchecked"] * (found.kind == UNCHECKED),
+        )
 
 
 def distinct(failures: Sequence[Failure], examine: Callable[[Trial], Answer]) -> Iterator[Failure]:
@@ -56,13 +61,17 @@ def _order(failure: Failure) -> tuple[int, ...]:
 def _covers(one: Failure, other: Failure) -> bool:
     is_as_grave = one.found.kind != UNCHECKED or other.found.kind == UNCHECKED
     is_alike = one.found.symptom == other.found.symptom
-    return is_alike and is_as_grave and (one.traits <= other.traits or other.found.kind == UNCHECKED)
+    return (
+        is_alike and is_as_grave and (one.traits <= other.traits or other.found.kind == UNCHECKED)
+    )
 
 
 def _traits(call: FilledCall) -> frozenset[str]:
     leaves = [leaf for leaf in call.arguments.leaves if leaf.name in call.arguments.operands]
     # Indices and masks have dtypes of their own, and an `out=` may be empty.
-    data = [x.value for x in leaves if not any(y in x.name for y in ("ind", "mask", "cond", "target"))]
+    data = [
+        x.value for x in leaves if not any(y in x.name for y in ("ind", "mask", "cond", "target"))
+    ]
     given = [x.value for x in leaves if not (x.parameter.is_keyword and x.parameter.is_mutated)]
     has = {
         "empty": any(0 in operand.shape for operand in given),
@@ -83,7 +92,9 @@ def _minimised(failure: Failure, examine: Callable[[Trial], Answer]) -> Failure:
         if steps <= 0 or case.arguments.is_empty > best.trial.case.arguments.is_empty:
             return False
         steps -= 5 if route == "symbolic" else 1
-        answer = examine(trial := replace(failure.trial, case=case, routes=routes, is_insistent=True))
+        answer = examine(
+            trial := replace(failure.trial, case=case, routes=routes, is_insistent=True)
+        )
         for found in answer.disagreements:
             is_same = replace(found, problem="") == replace(failure.found, problem="")
             if is_same and answer.call and _traits(answer.call) <= _traits(best.call):
@@ -94,7 +105,11 @@ def _minimised(failure: Failure, examine: Callable[[Trial], Answer]) -> Failure:
     for size in (1, 2):
         arguments = best.trial.case.arguments
         if empty := [name for name, now in arguments.sizes.items() if now == 0]:
-            fails(replace(best.trial.case, arguments=arguments.with_numbers(dict.fromkeys(empty, size))))
+            fails(
+                replace(
+                    best.trial.case, arguments=arguments.with_numbers(dict.fromkeys(empty, size))
+                )
+            )
     arguments = best.trial.case.arguments
     if scalars := [name for name, operand in arguments.operands.items() if not operand.shape]:
         fails(replace(best.trial.case, arguments=arguments.with_operands(scalars, shape=(1,))))
