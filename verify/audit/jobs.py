@@ -17,6 +17,7 @@ from ..sources.blame import blame
 from .adapters import Route, Row, Target
 from .baselines import BaselineEntry
 from .examining import Examiner, RouteFault
+from .prim_funcs import proved
 from .proving import searched
 from .questions import Oracle, Question, domain_of
 from .sampling import sample
@@ -36,6 +37,17 @@ class AuditJob:
     profile: str
     seed: int
     known: tuple[BaselineEntry, ...] = ()
+
+    @property
+    def op(self) -> str:
+        return target_named(self.target).rows[self.row].op
+
+    @property
+    def framework_op(self) -> str:
+        return target_named(self.target).rows[self.row].framework_op
+
+    def run(self) -> "RowResult":
+        return run_job(self)
 
 
 @dataclass
@@ -58,7 +70,7 @@ def run_job(job: AuditJob) -> RowResult:
         raise ValueError(f"cannot load {row.framework_op}: {blame(error)}") from None
     with examiner.harness, Oracle(domain_of(target, row, operator, profile), row) as oracle:
         audit = _Audit(target, row, oracle, examiner)
-        drawn, known = oracle.questions(profile, job.seed), [x.example(operator) for x in job.known]
+        drawn, known = oracle.questions(profile, job.seed), [x.example() for x in job.known]
         for route in target.routes_of(row):
             audit.search(route, known, *sample(drawn, route, job.seed))
         return replace(audit.conclude(), seconds=time.perf_counter() - started)
@@ -79,6 +91,11 @@ class _Audit:
         name, domain = f"{self._row.framework_op}, {route.name}", self._oracle.domain
         if route.takes_shapes:
             proofs, found = searched(f"{name} proof", domain, self._examiner.drivers[route])
+            self._result.checks.extend(proofs)
+            known = [*known, *found]
+        if route.prim_func:
+            driver, valid = self._examiner.drivers[route], [*drawn, *spare]
+            proofs, found = proved(name, domain.operator, driver, valid)
             self._result.checks.extend(proofs)
             known = [*known, *found]
         cases = hangs = 0
