@@ -16,9 +16,28 @@ class Marked:
 
     tensor: str
     shape: list[int]
-    reason: Literal["wrong", "unwritten", "out of range", "modified"]
+    reason: Literal["wrong", "unwritten", "out of range", "modified", "shared"]
     positions: list[list[int]]
     """At most a few hundred. One that is out of range lies outside `shape`."""
+
+
+@dataclass(frozen=True)
+class Launch:
+    """What it takes, besides sizes and strides, to meet the fault of a Triton launcher again."""
+
+    arguments: list[str]
+    """The names of all arguments, in order. Those that are not in `attrs` are the tensors."""
+    elements: list[list[list[int]]]
+    """For each tensor, the offset and the value of each element that the fault depends on."""
+    fills: list[int | None]
+    """For each tensor, the value of its other elements, or None if any will do."""
+    configs: list[int] = field(default_factory=list)
+    """For each call of an autotuner, the position of its config."""
+    device: dict[str, int] = field(default_factory=dict)
+    position: int | None = None
+    """Which of the call's launches is at fault."""
+    kernel: str = ""
+    programs: list[list[int]] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -46,6 +65,11 @@ class Counterexample:
     """The positions of the arguments that are None. They have no shape, dtype or values."""
     layouts: list[str] = field(default_factory=list)
     """How each input lies in memory, such as "transposed", unless all are dense."""
+    strides: list[list[int]] = field(default_factory=list)
+    """Each input's strides, in elements, where a proof chose them."""
+    place: str = ""
+    """The file and line of the kernel's statement that is at fault, where that is known."""
+    launch: Launch | None = None
 
     @property
     def inputs(self) -> list[Any] | None:
@@ -70,6 +94,9 @@ class Counterexample:
         types = [f"{dtype}{shape}" for dtype, shape in zip(self.dtypes, self.shapes, strict=True)]
         for position, layout in enumerate(self.layouts[: len(types)]):
             types[position] += f" {layout}" * (layout != "dense")
+        for position, (strides, shape) in enumerate(zip(self.strides, self.shapes, strict=False)):
+            dense = [prod(max(x, 1) for x in shape[axis + 1 :]) for axis in range(len(shape))]
+            types[position] += f" with strides {strides}" * (strides != dense)
         attrs = [f"{name}={value!r}" for name, value in self.attrs.items()]
         return f"{self.operator}({', '.join([*map(str, self._with_absent(types)), *attrs])})"
 

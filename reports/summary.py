@@ -15,7 +15,7 @@ OBLIGATIONS = {
     "well-formed": "no output size is negative, and no divisor is 0",
     "in-bounds": "every read and write is inside its tensor",
     "covered": "every output element is written",
-    "no-overflow": "no index or size arithmetic leaves int64",
+    "no-overflow": "no index or size arithmetic leaves its integer type",
     "disjoint-writes": "no thread touches an element that another writes",
     "schedule": "the scheduled loops stay in bounds, and visit each point once",
 }
