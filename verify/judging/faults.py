@@ -11,6 +11,7 @@ class FaultKind(StrEnum):
 
     MEMORY_FAULT = "memory fault"
     MODIFIED_INPUT = "modified input"
+    RACE = "race"
     CRASH = "crash"
     HANG = "hang"
     UNWRITTEN = "unwritten output"
