@@ -1,0 +1,221 @@
+"""Calling a launcher, with each of its launches sent to the interpreter."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import partial
+from itertools import product, repeat
+from math import prod
+from traceback import walk_tb
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+import torch
+import triton.language as tl
+from torch._library.triton import set_wrap_triton_enabled
+from torch.utils._pytree import tree_leaves
+from triton.runtime.autotuner import Autotuner
+from triton.runtime.interpreter import InterpretedFunction, TensorHandle, interpreter_semantic
+from triton.runtime.jit import JITFunction, TensorWrapper, mangle_type
+from triton.tools.tensor_descriptor import TensorDescriptor
+
+from ...judging.faults import Fault, FaultKind, TooLargeError
+from ..devices import pretending
+from ..patching import patched
+from .accesses import Launch, Line
+from .arithmetic import IN_AUTHORS_KERNEL, numpy_dtype
+from .builder import WatchedBuilder
+from .language import interpreted_by
+from .regions import Region
+from .rewriting import executable, jitted
+from .watch import Excerpt, Watch, place_of
+
+Configs = int | Sequence[int]
+"""For each call of an autotuner in order, a position in its `configs`; or one number, which
+counts round and round the configs that each leaves unpruned."""
+FUZZ_STEPS = 3000
+_LARGEST_GRID = (2**31 - 1, 65535, 65535)
+_KINDS = {
+    "in-bounds": FaultKind.MEMORY_FAULT,
+    "disjoint-writes": FaultKind.RACE,
+    "covered": FaultKind.UNWRITTEN,
+}
+
+
+class ExcerptEnded(BaseException):
+    """The launch of an excerpt is done. What follows would need its results."""
+
+
+@contextmanager
+def interpreting(
+    configs: Configs = 0,
+    device: Mapping[str, int] | None = None,
+    most_steps: int = FUZZ_STEPS,
+    excerpt: Excerpt | None = None,
+) -> Iterator[Watch]:
+    """Inside, a launch that the interpreter cannot run raises TooLargeError, with the cause."""
+    watch, tune = Watch(most_steps, excerpt), Autotuner.run
+    choices = repeat(None) if isinstance(configs, int) else iter(configs)
+
+    def tuned(tuner: Any, /, *args: Any, **kwargs: Any) -> Any:
+        tuner.nargs = dict(zip(tuner.arg_names, args, strict=False))
+        allowed = tuner.prune_configs(kwargs) if len(tuner.configs) > 1 else tuner.configs
+        if (position := next(choices, None)) is None:
+            config = allowed[configs % len(allowed) if isinstance(configs, int) else 0]
+        elif position >= len(tuner.configs) or (config := tuner.configs[position]) not in allowed:
+            watch.give_up(f"the autotuner does not try config {position} for this call")
+        with patched((tuner, "configs", [config])):
+            return tune(tuner, *args, **kwargs)
+
+    def launched(kernel: Any, /, *args: Any, **kwargs: Any) -> Any:
+        return _launch(watch, kernel, *args, **kwargs)
+
+    with (
+        pretending(device or {}, "cpu" if excerpt is None else "meta"),
+        set_wrap_triton_enabled(False),
+        patched(
+            (JITFunction, "run", launched),
+            (InterpretedFunction, "run", launched),
+            (Autotuner, "run", tuned),
+        ),
+        watch.allocations,
+    ):
+        yield watch
+
+
+def call_watched(watch: Watch, launcher: Callable[..., Any], arguments: Sequence[Any]) -> Any:
+    """Calls a launcher inside `interpreting`. A violation outlives an obstacle that follows it."""
+    result = None
+    try:
+        result = launcher(*arguments)
+    except ExcerptEnded:
+        pass
+    except Exception:
+        if not watch.obstacle:
+            raise
+    for tensor in tree_leaves(list(arguments)):
+        is_mutated = isinstance(tensor, torch.Tensor) and watch.has_stored_to(tensor)
+        if is_mutated and Region("", tensor).overlaps_itself:
+            watch.violations.clear()
+            watch.obstacle = "a kernel stores to an argument whose elements overlap"
+    if not watch.obstacle:
+        watch.check_returned(result)
+    return result
+
+
+def run_watched(
+    launcher: Callable[..., Any],
+    arguments: Sequence[Any],
+    *,
+    configs: Configs = 0,
+    device: Mapping[str, int] | None = None,
+) -> Any:
+    """Returns the launcher's result. Raises its own error, a Fault, or else TooLargeError.
+
+    A wrap is no fault here until it leads to one, since hashes wrap on purpose.
+    """
+    with interpreting(configs, device) as watch:
+        result = call_watched(watch, launcher, arguments)
+    for obligation, kind in _KINDS.items():
+        if found := watch.violation_of(obligation):
+            raise Fault(kind, found.problem, found.marked)
+    if watch.obstacle:
+        raise TooLargeError(watch.obstacle)
+    return result
+
+
+def _launch(
+    watch: Watch, kernel: Any, /, *args: Any, grid: Any, warmup: bool, **kwargs: Any
+) -> Any:
+    function = jitted(kernel)
+    named = {name: value for name, value in kwargs.items() if name in function.arg_names}
+    (bound := function.signature.bind(*args, **named)).apply_defaults()
+    if warmup:
+        return _Compiled(kernel, bound.arguments)
+    for hook in kernel.pre_run_hooks:
+        hook(*args, **kwargs)
+    x, y, z = map(int, (*(grid(dict(bound.arguments)) if callable(grid) else grid), 1, 1)[:3])
+    if min(x, y, z) > 0 and any(map(int.__gt__, (x, y, z), _LARGEST_GRID)):
+        raise RuntimeError(f"the grid {x, y, z} is larger than CUDA allows")
+    watch.launches.append(Launch(function.__name__, (x, y, z)))
+    if watch.excerpt is None or watch.excerpt.launch == len(watch.launches) - 1:
+        with torch._C.DisableTorchFunction():
+            _run_programs(watch, function, bound.arguments)
+        if watch.excerpt is not None:
+            raise ExcerptEnded
+    return _Compiled(kernel, bound.arguments)
+
+
+def _run_programs(watch: Watch, kernel: Any, arguments: Mapping[str, Any]) -> None:
+    builder, grid = WatchedBuilder(watch), watch.launches[-1].grid
+    builder.set_grid_dim(*grid)
+    chosen = watch.excerpt and [x for x in watch.excerpt.programs if all(map(int.__lt__, x, grid))]
+    watch.spend(prod(max(size, 0) for size in grid) if chosen is None else len(chosen))
+    if min(grid) <= 0:
+        return
+    try:
+        with interpreted_by(builder):
+            values = [_parameter(builder, x, arguments[x.name]) for x in kernel.params]
+            body = executable(kernel)
+            for program in product(*map(range, grid)) if chosen is None else chosen:
+                builder.set_grid_idx(*program)
+                body(*values)
+    except Exception as error:
+        frames = walk_tb(error.__traceback__)
+        lines = [
+            Line(x.f_code.co_filename, at) for x, at in frames if IN_AUTHORS_KERNEL in x.f_globals
+        ]
+        place = f" ({place_of(lines[-1])})" if lines else ""
+        cause = " ".join(str(error).split())[:200] or type(error).__name__
+        watch.give_up(
+            watch.obstacle or f"Triton's interpreter cannot run {kernel.__name__}: {cause}{place}"
+        )
+    finally:
+        watch.check_collisions()
+
+
+def _parameter(builder: WatchedBuilder, parameter: Any, value: Any) -> Any:
+    value = tl.core._unwrap_if_constexpr(value) if isinstance(value, tl.constexpr) else value
+    if parameter.is_constexpr:
+        return value
+    return _converted(builder, parameter.name, value, parameter.annotation_type)
+
+
+def _converted(builder: WatchedBuilder, name: str, value: Any, annotation: str = "") -> Any:
+    """Returns an argument as the kernel sees it, with the type that the compiler gives it."""
+    if isinstance(value, tuple):
+        items = [_converted(builder, f"{name}[{at}]", item) for at, item in enumerate(value)]
+        return type(value)(*items) if hasattr(value, "_fields") else tuple(items)
+    if isinstance(value, TensorDescriptor):
+        convert = partial(_converted, builder, name)
+        return interpreter_semantic.make_tensor_descriptor(
+            convert(value.base),
+            list(map(convert, value.shape)),
+            [*map(convert, value.strides[:-1]), tl.constexpr(1)],
+            list(map(tl.constexpr, value.block_shape)),
+            value.padding,
+        )
+    if not isinstance(value, int | float | torch.Tensor | TensorWrapper):
+        return value
+    dtype = tl.str_to_ty(annotation or mangle_type(value), None)
+    if isinstance(value, int | float):
+        return tl.tensor(TensorHandle(np.array([value]).astype(numpy_dtype(dtype)), dtype), dtype)
+    tensor = value.base if isinstance(value, TensorWrapper) else value
+    if tensor.is_meta != (builder.watch.excerpt is not None):
+        raise NotImplementedError(f"{name} is on the device {tensor.device}")
+    return tl.tensor(builder.pointer_to(name, tensor, dtype), dtype)
+
+
+class _Compiled:
+    """What a launch returns. Some launchers size a grid by its registers, and then launch it."""
+
+    n_regs, n_spills, metadata = 32, 0, SimpleNamespace(shared=1024, num_warps=4)
+
+    def __init__(self, kernel: Any, arguments: Mapping[str, Any]) -> None:
+        self._kernel, self._arguments = kernel, arguments
+
+    def _init_handles(self) -> None:
+        pass
+
+    def __getitem__(self, grid: Any) -> Callable[..., Any]:
+        return lambda *args: self._kernel[grid](*args, *[*self._arguments.values()][len(args) :])
