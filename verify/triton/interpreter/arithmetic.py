@@ -104,7 +104,9 @@ class Arithmetic(InterpreterBuilder):  # type: ignore[misc]
             largest = float(ml_dtypes.finfo(dtype).max)
             data = data.astype(np.float32).clip(-largest, largest)
         result = inherit(TensorHandle(data.astype(dtype), dst_type.scalar), src)
-        if data.dtype.kind in "iu" and dtype.kind in "iu" and not np.can_cast(data.dtype, dtype):
+        # A negative number is made unsigned on purpose, to test both ends of a range at once.
+        loses_bits = dtype.itemsize < data.itemsize + (data.dtype.kind + dtype.kind == "ui")
+        if data.dtype.kind in "iu" and dtype.kind in "iu" and loses_bits:
             return self._note_wraps(result, data, lambda _: "")
         return result
 

@@ -1,5 +1,6 @@
 """Calling a launcher, with each of its launches sent to the interpreter."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -35,6 +36,9 @@ Configs = int | Sequence[int]
 counts round and round the configs that each leaves unpruned."""
 FUZZ_STEPS = 3000
 _LARGEST_GRID = (2**31 - 1, 65535, 65535)
+_GPU_ONLY = re.compile(r"Could not run '(\S+)' with arguments from the 'CPU' backend")
+_COMPILERS_CHECKS = ("_new_static_assert", "arange", "validate_block_shape")
+"""Where one of these raises, the launch raises on a GPU too, so the call is not valid."""
 _KINDS = {
     "in-bounds": FaultKind.MEMORY_FAULT,
     "disjoint-writes": FaultKind.RACE,
@@ -90,7 +94,9 @@ def call_watched(watch: Watch, launcher: Callable[..., Any], arguments: Sequence
         result = launcher(*arguments)
     except ExcerptEnded:
         pass
-    except Exception:
+    except Exception as error:
+        if isinstance(error, NotImplementedError) and (lacking := _GPU_ONLY.match(str(error))):
+            watch.obstacle = f"PyTorch has no {lacking[1]} for the CPU"
         if not watch.obstacle:
             raise
     for tensor in tree_leaves(list(arguments)):
@@ -161,7 +167,10 @@ def _run_programs(watch: Watch, kernel: Any, arguments: Mapping[str, Any]) -> No
                 builder.set_grid_idx(*program)
                 body(*values)
     except Exception as error:
-        frames = walk_tb(error.__traceback__)
+        frames = list(walk_tb(error.__traceback__))
+        is_checked = frames[-1][0].f_code.co_name in _COMPILERS_CHECKS
+        if is_checked and isinstance(error, AssertionError | ValueError):
+            raise
         lines = [
             Line(x.f_code.co_filename, at) for x, at in frames if IN_AUTHORS_KERNEL in x.f_globals
         ]

@@ -56,7 +56,7 @@ class Loop:
                 yield tl.tensor(TensorHandle(data, self._dtype), self._dtype)
 
     def skip(self, variables: Mapping[str, Any], assigned: Sequence[str]) -> dict[str, Any]:
-        """Follows an iteration. Returns the variables as the iterations left out would leave them."""
+        """Follows each iteration. Returns the variables as those left out would leave them."""
         self._history.append({name: variables[name] for name in assigned if name in variables})
         if len(self._history) != _FIRST:
             return {}

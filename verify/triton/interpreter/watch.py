@@ -57,7 +57,7 @@ class Watch:
         self.steps_left = most_steps
 
     def spend(self, steps: int = 1) -> None:
-        """A program, an iteration and an access are a step each. A count repeats; a time would not."""
+        """A program, an iteration and an access are a step each. Unlike a time, they repeat."""
         self.steps_left -= steps
         if self.steps_left < 0:
             self.give_up("the call is too long for Triton's interpreter")
@@ -132,7 +132,7 @@ class Watch:
             self.violations.append(violation)
 
     def _writer(self, tensor: Any) -> tuple[str, tuple[()], str, int]:
-        """Returns the kernel and the line of the last store to a tensor, as a violation's fields."""
+        """Returns the kernel and line of the last store to a tensor, as a violation's fields."""
         key = tensor.untyped_storage()._cdata
         for launch in reversed(self.launches):
             for access in reversed(launch.accesses):

@@ -1,0 +1,1 @@
+"""Launchers as authors write them. Their labels are model-labelled, and checked by running."""
