@@ -12,8 +12,9 @@ from ..isolation.sandbox import Sandbox, SandboxError, on_new_thread
 from ..judging.faults import Fault
 from ..sources.blame import blame
 from .candidates import Candidate, TensorArgument
+from .interpreter.excerpts import LARGEST_IN_MEMORY, Excerpt
 from .interpreter.launching import call_watched, interpreting
-from .interpreter.watch import Excerpt, Violation
+from .interpreter.watch import Violation
 from .records import candidate_of, counterexample_of, span_of
 
 _MOST_ELEMENTS, _MOST_STEPS, _SECONDS = 1 << 25, 60_000, 120.0
@@ -78,7 +79,7 @@ def _run(
         with interpreting(candidate.configs, candidate.device, steps, excerpt) as watch:
             call_watched(watch, launcher, arguments)
     except Exception as error:
-        # On meta tensors, the launcher may only have missed their values.
+        # In an excerpt, the launcher may only have missed the values of a large tensor.
         is_refusal = is_whole and not isinstance(error, MemoryError)
         return Confirmation(None, f"the launcher raises {blame(error)}", is_refusal)
     if (found := watch.violation_of(candidate.obligation)) is None:
@@ -86,9 +87,9 @@ def _run(
     return found if is_whole else replace(found, problem=f"{found.problem}; {_IN_EXCERPT}")
 
 
-def _tensor(argument: TensorArgument, has_memory: bool) -> Any:
+def _tensor(argument: TensorArgument, is_whole: bool) -> Any:
     dtype = getattr(torch, argument.dtype)
-    if not has_memory:
+    if not is_whole and span_of(argument) > LARGEST_IN_MEMORY:
         return torch.empty_strided(argument.shape, argument.strides, dtype=dtype, device="meta")
     fill = int(dtype.is_floating_point) if argument.fill is None else argument.fill
     memory = torch.full([span_of(argument)], fill, dtype=dtype)

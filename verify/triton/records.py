@@ -100,7 +100,7 @@ def _reproducer(launcher: Callable[..., Any], name: str, candidate: Candidate) -
     """Yields statements in plain PyTorch. They use the GPU, if there is one."""
     imported, callee = _spelling(launcher, name)
     yield from filter(None, ("import torch", imported))
-    yield "torch.set_default_device(torch.accelerator.current_accelerator(True))"
+    yield 'torch.set_default_device("cuda" if torch.cuda.is_available() else "cpu")'
     arguments = []
     for key, value in candidate.arguments.items():
         if not isinstance(value, TensorArgument):

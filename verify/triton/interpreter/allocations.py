@@ -9,6 +9,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from ....ops import Data
+from .excerpts import run_sparingly
 from .regions import Region
 
 _UNINITIALISED = {
@@ -28,9 +29,9 @@ _FRESH, _UPDATED, _WRITTEN = range(3)
 class Allocations(TorchDispatchMode):  # type: ignore[misc]
     """Poisons what `torch.empty` returns, and notes what PyTorch's own operators write."""
 
-    def __init__(self, has_memory: bool) -> None:
+    def __init__(self, is_excerpt: bool) -> None:
         super().__init__()
-        self._has_memory = has_memory
+        self._is_excerpt = is_excerpt
         self._fresh: dict[int, tuple[Any, int, Data]] = {}
         """For each storage's key: the storage, its poison and the state of each byte."""
 
@@ -45,8 +46,10 @@ class Allocations(TorchDispatchMode):  # type: ignore[misc]
         if op.namespace not in ("aten", "prims") and (keys := _keys_of_body(op)):
             with self:  # a mode is off inside the operator that it handles
                 return op.redispatch(keys, *args, **options)
+        if self._is_excerpt:
+            return run_sparingly(op, args, options)
         result = op(*args, **options)
-        if self._has_memory and op._schema.name in _UNINITIALISED:
+        if op._schema.name in _UNINITIALISED:
             self._poison(result)
         elif op._schema.name in _COPIES and (garbage := self.unwritten(args[0])) is not None:
             self._inherit(result, garbage)

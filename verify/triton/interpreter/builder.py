@@ -42,25 +42,20 @@ class WatchedBuilder(Arithmetic):
         safe, element = self._admit("load", ptrs, mask), ptrs.get_element_ty()
         if other is None:
             other = TensorHandle(np.zeros(ptrs.data.shape, numpy_dtype(element)), element)
-        if self.watch.excerpt is None:
-            result = super().create_masked_load(ptrs, safe, other, None, None, False)
-        else:
-            result = TensorHandle(self._stated(ptrs, safe.data, other.data), element)
+        active = np.broadcast_to(mask.data, ptrs.data.shape).astype(bool)
+        rest = TensorHandle(self._stated(ptrs, active, other.data), element)
+        result = super().create_masked_load(ptrs, safe, rest, None, None, False)
         if WRAP in other.attr:
-            result.attr[WRAP] = np.where(safe.data, 0, lanes(other, WRAP))
+            result.attr[WRAP] = np.where(active, 0, lanes(other, WRAP))
         return result
 
     def create_masked_store(self, ptrs: Any, value: Any, mask: Any, *_: Any) -> None:
-        safe = self._admit("store", ptrs, mask)
-        if self.watch.excerpt is None:
-            super().create_masked_store(ptrs, value, safe, None, None)
+        super().create_masked_store(ptrs, value, self._admit("store", ptrs, mask), None, None)
 
     def create_atomic_rmw(
         self, op: Any, ptr: Any, val: Any, mask: Any, sem: Any, scope: Any
     ) -> Any:
         safe = self._admit("atomic", ptr, mask, is_update=op != ir.ATOMIC_OP.XCHG)
-        if self.watch.excerpt is not None:
-            return TensorHandle(np.zeros_like(val.data), val.dtype)
         if op != ir.ATOMIC_OP.FADD or val.dtype.primitive_bitwidth > 16:
             return super().create_atomic_rmw(op, ptr, val, safe, sem, scope)
         # The interpreter lacks these. Lanes that share an address take their turns.
@@ -76,7 +71,7 @@ class WatchedBuilder(Arithmetic):
 
     def create_atomic_cas(self, ptr: Any, cmp: Any, val: Any, sem: Any, scope: Any) -> Any:
         every = TensorHandle(np.ones(ptr.data.shape, bool), tl.int1)
-        if not self._admit("atomic", ptr, every, True).data.all() or self.watch.excerpt is not None:
+        if not self._admit("atomic", ptr, every, True).data.all():
             return cmp
         return super().create_atomic_cas(ptr, cmp, val, sem, scope)
 
@@ -114,6 +109,8 @@ class WatchedBuilder(Arithmetic):
                 cause = f"it computes {wrap[1]}" if wrap else ""
                 self.watch.note_outside(access, int(offsets[~is_element][0]), cause)
                 active &= ~outside
+            if not region.has_memory:
+                active &= ~chosen
         return TensorHandle(active, tl.int1)
 
     def _by_origin(self, ptrs: Any, active: Data) -> list[tuple[Region, Data]]:
@@ -126,16 +123,17 @@ class WatchedBuilder(Arithmetic):
         return [(self._regions[number - 1], active & (origins == number)) for number in numbers]
 
     def _stated(self, ptrs: Any, active: Data, other: Data) -> Data:
-        """Returns what an excerpt loads: the integers that it states, and 1 for any float."""
-        assert self.watch.excerpt is not None
+        """Returns the lanes that memory does not give. An excerpt states integers; floats are 1."""
+        if (excerpt := self.watch.excerpt) is None:
+            return other
         loaded = np.array(np.broadcast_to(other, active.shape))
         for region, chosen in self._by_origin(ptrs, active):
             if loaded.dtype.kind not in "iub" or not chosen.any():
                 loaded[chosen] = 1
-            elif region.key in self.watch.excerpt.contents and loaded.itemsize == region.width:
-                values, fill = self.watch.excerpt.contents[region.key]
+            elif region.key in excerpt.contents and loaded.itemsize == region.width:
+                values, fill = excerpt.contents[region.key]
                 offsets = region.touched(ptrs.data[chosen], region.width)[:, 0] + region.start
                 loaded[chosen] = np.array([values.get(at, fill) for at in offsets.tolist()])
-            else:
+            elif excerpt.launch or not region.has_memory:  # a skipped launch may have written it
                 raise NotImplementedError(f"{region.name} is too large to compute")
         return loaded

@@ -26,10 +26,11 @@ from ..patching import patched
 from .accesses import Launch, Line
 from .arithmetic import IN_AUTHORS_KERNEL, numpy_dtype
 from .builder import WatchedBuilder
+from .excerpts import Excerpt, ExcerptEnded
 from .language import interpreted_by
 from .regions import Region
 from .rewriting import executable, jitted
-from .watch import Excerpt, Watch, place_of
+from .watch import Watch, place_of
 
 Configs = int | Sequence[int]
 """For each call of an autotuner in order, a position in its `configs`; or one number, which
@@ -44,10 +45,6 @@ _KINDS = {
     "disjoint-writes": FaultKind.RACE,
     "covered": FaultKind.UNWRITTEN,
 }
-
-
-class ExcerptEnded(BaseException):
-    """The launch of an excerpt is done. What follows would need its results."""
 
 
 @contextmanager
@@ -75,7 +72,7 @@ def interpreting(
         return _launch(watch, kernel, *args, **kwargs)
 
     with (
-        pretending(device or {}, "cpu" if excerpt is None else "meta"),
+        pretending(device or {}),
         set_wrap_triton_enabled(False),
         patched(
             (JITFunction, "run", launched),
@@ -210,7 +207,7 @@ def _converted(builder: WatchedBuilder, name: str, value: Any, annotation: str =
     if isinstance(value, int | float):
         return tl.tensor(TensorHandle(np.array([value]).astype(numpy_dtype(dtype)), dtype), dtype)
     tensor = value.base if isinstance(value, TensorWrapper) else value
-    if tensor.is_meta != (builder.watch.excerpt is not None):
+    if not tensor.is_cpu and builder.watch.excerpt is None:
         raise NotImplementedError(f"{name} is on the device {tensor.device}")
     return tl.tensor(builder.pointer_to(name, tensor, dtype), dtype)
 

@@ -18,7 +18,8 @@ class Region:
         self.name, self.shape, self.strides = name, list(tensor.shape), list(tensor.stride())
         self.width: int = tensor.element_size()
         self.start: int = tensor.storage_offset()
-        self.address: int = 0 if tensor.is_meta else tensor.data_ptr()
+        self.has_memory = not tensor.is_meta
+        self.address: int = tensor.data_ptr() if self.has_memory else 0
         self.storage = tensor.untyped_storage()  # kept, so that no other takes its key
         self.key: int = self.storage._cdata
         self.is_empty = 0 in self.shape

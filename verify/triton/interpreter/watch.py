@@ -1,7 +1,6 @@
 """What one call of a launcher did, and which obligations it broke."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Literal, NoReturn
 
 import numpy as np
@@ -13,6 +12,7 @@ from ...judging.faults import TooLargeError
 from ...sources.blame import shortened
 from .accesses import Access, Launch, Line, ProgramId
 from .allocations import Allocations
+from .excerpts import Excerpt
 from .regions import Region
 
 _VERBS = {"load": "loads", "store": "stores to", "atomic": "atomically updates"}
@@ -36,19 +36,9 @@ class Violation:
         return self.filename and place_of(Line(self.filename, self.line))
 
 
-@dataclass(frozen=True)
-class Excerpt:
-    """A few programs of one launch. They run on meta tensors, which may be of any size."""
-
-    launch: int
-    programs: tuple[ProgramId, ...]
-    contents: Mapping[int, tuple[Mapping[int, int], int]] = field(default_factory=dict)
-    """For the key of each argument's storage: some elements by offset, and the others' value."""
-
-
 class Watch:
     def __init__(self, most_steps: int, excerpt: Excerpt | None = None) -> None:
-        self.excerpt, self.allocations = excerpt, Allocations(has_memory=excerpt is None)
+        self.excerpt, self.allocations = excerpt, Allocations(is_excerpt=excerpt is not None)
         self.launches: list[Launch] = []
         self.violations: list[Violation] = []
         """The first of each obligation."""
