@@ -59,7 +59,7 @@ def candidate_of(stored: Counterexample) -> Candidate:
         raise ShapeError("the counterexample is not of a Triton launcher")
     names = [name for name in launch.arguments if name not in stored.attrs]
     columns = names, stored.dtypes, stored.shapes, stored.strides, launch.elements, launch.fills
-    if len(set(map(len, columns))) > 1:
+    if len({len(column) for column in columns}) > 1:
         raise ShapeError("each tensor needs a name, a dtype, sizes, strides, elements and a fill")
     found = {name: _restored(value) for name, value in stored.attrs.items()}
     for name, dtype, shape, strides, elements, fill in zip(*columns, strict=True):

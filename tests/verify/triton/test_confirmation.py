@@ -39,7 +39,7 @@ FAULTS = {
 def test_a_counterexample_says_where_and_how():
     found = confirmed(basic.silu, "in-bounds", tensor([2, 1], [2, 1])).counterexample
     assert found.call == "silu(float32[2, 1] with strides [2, 1])"
-    assert found.problem.startswith("program (0, 0, 0) of _silu loads x[0, 1], outside its shape")
+    assert found.problem.startswith("program (0, 0, 0) of _silu loads x[0, 1], in a gap")
     assert found.marked == Marked("x", [2, 1], "out of range", [[0, 1]])
     assert found.launch.programs == [[0, 0, 0]] and found.place in found.problem
 

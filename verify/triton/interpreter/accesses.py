@@ -93,4 +93,4 @@ class Launch:
 def _units(access: Access, unit: int) -> Data:
     """Views of one storage may differ in dtype, so places count the narrowest's elements."""
     ratio = access.region.width // unit
-    return np.add.outer((access.inside + access.region.start) * ratio, np.arange(ratio)).ravel()
+    return np.ravel(np.add.outer((access.inside + access.region.start) * ratio, range(ratio)))

@@ -23,7 +23,7 @@ _COPIES = ("aten::clone", "aten::_to_copy")
 _FLOAT_POISON, _INTEGER_POISON = 0xFF, 0xA5
 _MOST_BYTES = 1 << 28
 _FRESH, _UPDATED, _WRITTEN = range(3)
-"""An atomic update changes an element, but what it leaves still depends on the garbage."""
+"""An atomic or a `+=` changes an element, but what it leaves still depends on the garbage."""
 
 
 class Allocations(TorchDispatchMode):  # type: ignore[misc]
@@ -48,15 +48,19 @@ class Allocations(TorchDispatchMode):  # type: ignore[misc]
                 return op.redispatch(keys, *args, **options)
         if self._is_excerpt:
             return run_sparingly(op, args, options)
-        result = op(*args, **options)
-        if op._schema.name in _UNINITIALISED:
+        result, name = op(*args, **options), op._schema.name
+        if name in _UNINITIALISED:
             self._poison(result)
-        elif op._schema.name in _COPIES and (garbage := self.unwritten(args[0])) is not None:
+        elif name in _COPIES and (garbage := self.unwritten(args[0])) is not None:
             self._inherit(result, garbage)
+        elif name == "aten::resize_" and (region := Region("", result)).key in self._fresh:
+            _, poison, states = self._fresh[region.key]
+            _as_bytes(region.storage)[len(states) :] = poison
         elif op._schema.is_mutable and torch.Tag.inplace_view not in op.tags:
+            is_update = torch.Tag.pointwise in op.tags and name[-1] == "_" and "fill" not in name
             for tensor in _mutated(op, args, options):
                 if (region := Region("", tensor)).key in self._fresh:
-                    self.note(region, region.offsets())
+                    self.note(region, region.offsets(), is_update)
         return result
 
     def note(self, region: Region, offsets: Data, is_update: bool = False) -> None:

@@ -101,7 +101,7 @@ class Arithmetic(InterpreterBuilder):  # type: ignore[misc]
     def cast_impl(self, src: Any, dst_type: Any) -> Any:
         data, dtype = src.data, numpy_dtype(dst_type)
         if dst_type.scalar.is_fp8():  # a GPU saturates
-            largest = float(ml_dtypes.finfo(dtype).max)
+            largest = float(ml_dtypes.finfo(dtype).max)  # type: ignore[no-untyped-call]
             data = data.astype(np.float32).clip(-largest, largest)
         result = inherit(TensorHandle(data.astype(dtype), dst_type.scalar), src)
         # A negative number is made unsigned on purpose, to test both ends of a range at once.

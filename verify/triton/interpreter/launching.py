@@ -152,15 +152,18 @@ def _launch(
 def _run_programs(watch: Watch, kernel: Any, arguments: Mapping[str, Any]) -> None:
     builder, grid = WatchedBuilder(watch), watch.launches[-1].grid
     builder.set_grid_dim(*grid)
-    chosen = watch.excerpt and [x for x in watch.excerpt.programs if all(map(int.__lt__, x, grid))]
-    watch.spend(prod(max(size, 0) for size in grid) if chosen is None else len(chosen))
     if min(grid) <= 0:
         return
+    if watch.excerpt is None:
+        watch.spend(prod(grid))
+        programs = list(product(*map(range, grid)))
+    else:
+        programs = [x for x in watch.excerpt.programs if all(map(int.__lt__, x, grid))]
     try:
         with interpreted_by(builder):
             values = [_parameter(builder, x, arguments[x.name]) for x in kernel.params]
             body = executable(kernel)
-            for program in product(*map(range, grid)) if chosen is None else chosen:
+            for program in programs:
                 builder.set_grid_idx(*program)
                 body(*values)
     except Exception as error:

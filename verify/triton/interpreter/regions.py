@@ -31,8 +31,8 @@ class Region:
         """Returns a row for each address: the offsets that an access of `width` bytes meets."""
         first = (addresses - np.uint64(self.address)).view(np.int64)[:, None]
         if width == self.width and not (first % width).any():
-            return first // width
-        return (first + np.array([*range(0, width, self.width), width - 1])) // self.width
+            return np.asarray(first // width)
+        return np.add(first, [*range(0, width, self.width), width - 1]) // self.width
 
     def contains(self, offsets: Data) -> Data:
         return np.zeros(offsets.shape, bool) if self.is_empty else _contains(self._axes, offsets)
@@ -44,7 +44,7 @@ class Region:
 
     def bytes_of(self, offsets: Data) -> Data:
         """Returns where the elements' bytes are in the storage, along a new last axis."""
-        return np.add.outer((offsets + self.start) * self.width, np.arange(self.width))
+        return np.asarray(np.add.outer((offsets + self.start) * self.width, range(self.width)))
 
     @property
     def overlaps_itself(self) -> bool:
@@ -61,15 +61,16 @@ class Region:
 
     def position(self, offset: int) -> list[int] | None:
         """Returns indices that lead to an offset. Only the innermost may leave its axis."""
-        moving = [axis for axis, stride in enumerate(self.strides) if stride]
-        *outer, inner = sorted(moving, key=lambda axis: -self.strides[axis]) or [None]
-        position = [0] * len(self.shape)
-        for axis in outer:
-            assert axis is not None
-            position[axis] = max(min(offset // self.strides[axis], self.shape[axis] - 1), 0)
-            offset -= position[axis] * self.strides[axis]
-        if inner is not None:
-            position[inner], offset = divmod(offset, self.strides[inner])
+        shape, strides, position = self.shape, self.strides, [0] * len(self.shape)
+        # The stride of an outer axis of size 1 is arbitrary, and would only mislead.
+        moving = [
+            at for at, x in enumerate(strides) if x and (shape[at] > 1 or at + 1 == len(shape))
+        ]
+        moving.sort(key=lambda axis: -strides[axis])
+        for axis in moving:
+            index = offset // strides[axis]
+            position[axis] = index if axis == moving[-1] else max(min(index, shape[axis] - 1), 0)
+            offset -= position[axis] * strides[axis]
         return None if offset else position
 
 

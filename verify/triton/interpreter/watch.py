@@ -1,6 +1,7 @@
 """What one call of a launcher did, and which obligations it broke."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, fields, is_dataclass
 from typing import Any, Literal, NoReturn
 
 import numpy as np
@@ -69,8 +70,7 @@ class Watch:
         )
 
     def check_returned(self, result: Any) -> None:
-        tensors = (leaf for leaf in tree_leaves(result) if isinstance(leaf, torch.Tensor))
-        for number, tensor in enumerate(tensors):
+        for number, tensor in enumerate(_tensors_in(result)):
             unwritten = self.allocations.unwritten(tensor)
             if unwritten is not None and (count := int(unwritten.sum())):
                 name, shape = f"output {number}", list(tensor.shape)
@@ -96,7 +96,8 @@ class Watch:
         is_dense = region.is_empty or region.span == np.prod(region.shape, dtype=object)
         is_plain = is_dense and region.position(offset) is not None
         strides = "" if is_plain else f" with strides {region.strides}"
-        action = f"{_VERBS[access.kind]} {element}, outside its shape {region.shape}{strides}"
+        side = "in a gap of" if 0 <= offset < region.span else "outside"
+        action = f"{_VERBS[access.kind]} {element}, {side} its shape {region.shape}{strides}"
         because = cause and f", since {cause}"
         self._blame("in-bounds", action + because, access.line, (access.program,), marked)
 
@@ -133,6 +134,14 @@ class Watch:
 
 def place_of(line: Line) -> str:
     return f"{shortened(line.filename)}:{line.number}"
+
+
+def _tensors_in(result: Any) -> Iterator[Any]:
+    for leaf in tree_leaves(result):
+        if isinstance(leaf, torch.Tensor):
+            yield leaf
+        elif is_dataclass(leaf):
+            yield from _tensors_in([getattr(leaf, field.name, None) for field in fields(leaf)])
 
 
 def _element(

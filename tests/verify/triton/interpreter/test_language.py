@@ -39,7 +39,7 @@ def imported(v, scale):
 
 @triton.jit
 def logical(v, _):
-    return tl.where(v > 1 and not v > THREE or v > 6, min(v, 2.5), max(v, 4))
+    return tl.where((v > 1 and not v > THREE) or v > 6, min(v, 2.5), max(v, 4))
 
 
 @triton.jit

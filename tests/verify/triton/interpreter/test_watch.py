@@ -1,5 +1,7 @@
 """Each kind of fault is seen and placed, and what only looks like one is let through."""
 
+from dataclasses import make_dataclass
+
 import pytest
 
 torch, triton = pytest.importorskip("torch"), pytest.importorskip("triton")
@@ -32,7 +34,7 @@ def test_a_load_past_the_end_is_placed():
 
 
 def test_a_gap_between_rows_is_outside():
-    assert "loads x[0, 3], outside" in fault_of(basic.silu, torch.ones(2, 4)[:, :3]).problem
+    assert "loads x[0, 3], in a gap" in fault_of(basic.silu, torch.ones(2, 4)[:, :3]).problem
 
 
 def test_a_store_outside_is_left_out():
@@ -72,6 +74,9 @@ def half_filled(kernel=_fill):
         (half_filled, [[4], [5], [6], [7]]),
         (lambda: half_filled().float()[3:5], [[1]]),
         (lambda: half_filled().view(2, 4).T.contiguous()[:1], [[0, 1]]),
+        (lambda: half_filled()[3:5].add_(1), [[1]]),
+        (lambda: half_filled().resize_(9)[8:], [[0]]),
+        (lambda: make_dataclass("Result", ["values"])(half_filled()[3:5]), [[1]]),
         (lambda: (None, half_filled(_accumulate)[:1]), [[0]]),
     ],
 )
@@ -82,7 +87,8 @@ def test_an_unwritten_element_is_followed_through_views_and_copies(launcher, unw
 
 def test_what_pytorch_writes_or_cuts_off_is_not_unwritten():
     def launcher():
-        (out := half_filled())[4:6] = 7
+        (out := half_filled())[4] = 7
+        out.masked_fill_(torch.arange(8) == 5, 7)
         return out[:6]
 
     assert run_watched(launcher, []).tolist() == [1, 1, 1, 1, 7, 7]

@@ -29,7 +29,7 @@ def _block_pointers(x, out, M, N, sxm, sxn, BM: tl.constexpr, BN: tl.constexpr):
     first = tl.program_id(0) * BM
     tile = tl.make_block_ptr(x, (M, N), (sxm, sxn), (first, 0), (BM, BN), (1, 0))
     total = tl.zeros([BM], tl.float32)
-    for _ in range(0, tl.cdiv(N, BN)):
+    for _ in range(tl.cdiv(N, BN)):
         total += tl.sum(tl.load(tile, boundary_check=(0, 1), padding_option="zero"), axis=1)
         tile = tl.advance(tile, (0, BN))
     tl.store(tl.make_block_ptr(out, (M,), (1,), (first,), (BM,), (0,)), total, boundary_check=(0,))
@@ -144,7 +144,7 @@ def _grouped(a, b, c, M, N, K, B: tl.constexpr, GROUP: tl.constexpr):
     pa = a + (rows % M)[:, None] * K + ks[None, :]
     pb = b + ks[:, None] * N + (cols % N)[None, :]
     total = tl.zeros((B, B), tl.float32)
-    for k in range(0, tl.cdiv(K, B)):
+    for k in range(tl.cdiv(K, B)):
         left = tl.load(pa, mask=ks[None, :] < K - k * B, other=0.0)
         right = tl.load(pb, mask=ks[:, None] < K - k * B, other=0.0)
         total = tl.dot(left, right, total)
