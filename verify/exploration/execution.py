@@ -69,6 +69,10 @@ class Execution(Branching):
         if texts.operands and not texts.observe(self.activations, activation.running, event, value):
             self.note_doubt(READS_TEXT)
 
+    def stand_in(self, function: object) -> Callable[..., Any] | None:
+        """Returns our version of a function that a global name stands for."""
+        return stand_in(function)
+
     def _inspect(self, running: Operand) -> None:
         name = running.instruction.name
         if name == "LOAD_GLOBAL":
@@ -92,10 +96,10 @@ class Execution(Branching):
         value, later, found = load.value, load.instruction.next, None
         if later and later.name in ATTRIBUTE_LOADS:
             member = vars(value).get(later.argument) if type(value) is ModuleType else None
-            if ours := stand_in(member):
+            if ours := self.stand_in(member):
                 found = SimpleNamespace(**{later.argument: ours})
         elif load.instruction.loads_callee:
-            found = stand_in(value)  # type: ignore[assignment]
+            found = self.stand_in(value)  # type: ignore[assignment]
         if found is not None:
             names, name = load.frame.f_globals, load.instruction.argument
             self._replaced, names[name] = (names, name, names.get(name, UNKNOWN)), found
@@ -119,7 +123,7 @@ class Execution(Branching):
 
 
 def _possible_type(operand: Operand) -> type:
-    if operand.calls(type) or operand.instruction.argument == "__class__":
+    if operand.calls(type) or operand.instruction.argument in ("__class__", "dtype"):
         return type
     return SymbolicInt if operand.value is UNKNOWN else type(operand.value)
 

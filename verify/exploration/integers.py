@@ -20,6 +20,7 @@ from ...shapes.limits import INT64_MAX, INT64_MIN, MAX_EXPONENT
 from ...shapes.symbolic.nodes import Expr
 from .monitor import Abandoned
 from .path import Branching
+from .powers import bit_length
 
 active: ContextVar[Branching | None] = ContextVar("active", default=None)
 Method = Callable[..., Any]
@@ -124,6 +125,8 @@ def _bitwise(apply: Callable[[Size, Size], Size]) -> Callable[[Size, Size], Size
 def _on_plain_values(native: Method, left: Any, right: Any) -> Any:
     if not all(isinstance(side, Number | np.generic | np.ndarray) for side in (left, right)):
         return NotImplemented
+    if (result := current().approximate(native, left, right)) is not None:
+        return result
     use = "floating-point arithmetic" if native is operator.truediv else f"`{native.__name__}`"
     return native(plain(left, use), plain(right, use))
 
@@ -159,6 +162,8 @@ def _comparison(native: Method) -> Method:
             numerator, denominator = other.as_integer_ratio()
             return decide(native(self._size * denominator, numerator))
         if (size := size_of(other)) is None:
+            if type(other) is not other.__class__:
+                return NotImplemented  # another stand-in knows better
             return _on_plain_values(native, self, other)
         answer = decide(native(self._size, size))
         return np.bool_(answer) if np.int64 in (self.__class__, other.__class__) else answer
@@ -266,6 +271,8 @@ class SymbolicInt:
             return self
         if name == "item" and self._is_int64:
             return lambda: SymbolicInt(self._size)
+        if name == "bit_length" and self._path.is_approximate:
+            return untraced(lambda: integer(bit_length(self._path, self._size)))
         getattr(self.__class__, name)  # an AttributeError is the real one
         return getattr(plain(self, f"`.{name}`"), name)
 

@@ -16,7 +16,7 @@ from .bytecode import Activation, Instruction
 MOST_STEPS = 200_000
 _STANDARD = (sysconfig.get_path("stdlib"), "<frozen ")
 # pytest rewrites `assert` into calls of its hooks, which take another way on their first use.
-_LIBRARIES = ("numpy", "_pytest", "pluggy", "shapeproof")
+_LIBRARIES = ("numpy", "_pytest", "pluggy", "shapeproof", "torch", "triton")
 _PROTOCOLS = ("__next__", "__getitem__", "__getattr__", "__getattribute__")
 """Python itself catches what these raise."""
 Arguments = tuple[Sequence[Any], Mapping[str, Any]]
@@ -54,14 +54,19 @@ class Monitor:
         self.has_recovered = False
         """Whether it went on all the same, since a library swallowed the exception."""
         self._by_frame: dict[FrameType, Activation] = {}
-        self._last = self._raised = ("", 0)
+        self._last = self.refused_at = ("", 0)
         self._error: BaseException | None = None
 
     @property
     def place(self) -> str:
         """The line that refused, or else the last that ran."""
-        filename, line = self._last if self.refusal is None else self._raised
+        filename, line = self._last if self.refusal is None else self.refused_at
         return f"{shortened(filename)}:{line}" if filename else "outside Python code"
+
+    @property
+    def may_catch(self) -> bool:
+        """Whether the function could go on after an exception here."""
+        return any(map(_catches, self.activations))
 
     def note_doubt(self, reason: str) -> None:
         self.doubt = self.doubt or f"{reason} ({self.place})"
@@ -132,14 +137,14 @@ class Monitor:
             self._last = frame.f_code.co_filename, instruction.line or self._last[1]
             if not self.refusing_depth:
                 self.footprint.append(instruction)
-                if not instruction.may_return and not any(map(_catches, self.activations)):
+                if not instruction.may_return and not self.may_catch:
                     self.refusing_depth = len(self.activations)
             elif instruction.may_return and len(self.activations) <= self.refusing_depth:
                 self.has_recovered = True
         elif event == "exception":
             self.footprint += [] if self.refusing_depth else [value[0]]
             if value[1] is not self._error and not self.doubt:
-                self._error, self._raised = value[1], self._last
+                self._error, self.refused_at = value[1], self._last
         elif event == "return":
             self.activations.pop()
             self.refusing_depth = min(self.refusing_depth, len(self.activations) or 1)

@@ -6,15 +6,15 @@ A path is run from a model, which gives each symbol a value and so answers each 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar, NamedTuple
 
 from ...shapes.symbolic.evaluate import evaluate, holds
-from ...shapes.symbolic.nodes import All, AtMost, Equal, Expr, names_in, negate
+from ...shapes.symbolic.nodes import TRUE, All, AtMost, Equal, Expr, names_in, negate, symbol
 from ...shapes.symbolic.solver import connected, follows, solve
 from .bytecode import Operand
 from .divisions import in_lowest_terms
 from .messages import DIGITS, Messages, shows
-from .monitor import Arguments, Monitor
+from .monitor import Abandoned, Arguments, Monitor
 from .solving import Solver
 
 _MOST_ITERATIONS = 48
@@ -64,13 +64,36 @@ class Start:
     prefix: tuple[Expr, ...] = ()
 
 
+class Definition(NamedTuple):
+    """What is known of a symbol that a path introduces. Some value always meets both parts."""
+
+    outline: Expr
+    detail: Expr
+    """The rest, which few proofs need."""
+
+
 class Branching(Monitor):
     """Answers the questions of symbolic integers. Once it can only refuse, any answer will do."""
+
+    is_approximate: ClassVar = False
+    """Whether floats and powers of two are followed, by symbols that the path introduces."""
 
     def __init__(self, inputs: Inputs, start: Start) -> None:
         super().__init__()
         self.inputs, self.model, self._prefix = inputs, start.model, start.prefix
         self.conditions: list[Expr] = []
+        self.definitions: dict[str, Definition] = {}
+        self.powers: set[str] = set()
+        """The symbols that are powers of two."""
+        self.lengths: dict[Expr, Expr] = {}
+        """For each symbol that is a `bit_length`, the number that was measured."""
+        self.assumptions: list[str] = []
+        """What was taken for granted, in words, so that a scope must say it."""
+        self.is_out_of_scope = False
+        self.own_errors: list[Exception] = []
+        """Those that `require` raised, as the real code would have."""
+        self._settled: set[Expr] = set()
+        """The conditions whose other branch need not be followed."""
         self._known: set[Expr] = set()
         self._questions: Counter[object] = Counter()
         self._messages = Messages()
@@ -79,7 +102,8 @@ class Branching(Monitor):
 
     @property
     def given(self) -> tuple[Expr, ...]:
-        return (*self.inputs.premises, *self.conditions)
+        outlines = (definition.outline for definition in self.definitions.values())
+        return (*self.inputs.premises, *outlines, *self.conditions)
 
     @property
     def running(self) -> Operand:
@@ -102,6 +126,54 @@ class Branching(Monitor):
             self._known.add(taken)
             self.conditions.append(taken)
         return answer
+
+    def require(self, condition: Expr, error: Exception) -> None:
+        """Raises unless a condition holds. No path is spent on an error that nothing catches."""
+        if not self._settle(condition, self.may_catch):
+            self.own_errors.append(error)
+            raise error
+
+    def assume(self, condition: Expr, words: str) -> None:
+        """Leaves out the calls at which a condition fails."""
+        if not self.implies(condition):
+            self.assumptions.append(words)
+            self.suppose(condition)
+
+    def suppose(self, condition: Expr) -> None:
+        """Ends the path unless a condition holds."""
+        if not self._settle(condition, False):
+            self.is_out_of_scope = True
+            raise Abandoned
+
+    def _settle(self, condition: Expr, is_forking: bool) -> bool:
+        count = len(self.conditions)
+        if (answer := self.decide(condition, may_loop=False)) and not is_forking:
+            self._settled.update(self.conditions[count:])
+        return answer
+
+    def introduce(self, name: str, value: int, outline: Expr = TRUE, detail: Expr = TRUE) -> Expr:
+        """Returns a new symbol. It has `value`, unless the model has another that will do."""
+        self.definitions[name] = Definition(outline, detail)
+        if name not in self.model or not holds(All(outline, detail), self.model):
+            self.model = {**self.model, name: value}
+        return symbol(name)
+
+    def unused(self, name: str) -> str:
+        """Returns a name that no symbol of this path has."""
+        while name in self.definitions or name in self.inputs.names:
+            name += "'"
+        return name
+
+    def choose(self, name: str, count: int) -> int:
+        """Returns each number below `count` on a path of its own."""
+        choice = symbol(self.unused(name))
+        self.introduce(choice.name, 0, All(AtMost(0, choice), AtMost(choice, count - 1)))
+        chosen = (x for x in range(count - 1) if self.decide(Equal(choice, x), may_loop=False))
+        return next(chosen, count - 1)
+
+    def approximate(self, native: Callable[..., Any], left: Any, right: Any) -> Any:
+        """Returns the result of an operator that has no integer formula, or None."""
+        return None
 
     def implies(self, claim: Expr) -> bool:
         return self.inputs.entails(in_lowest_terms(claim), self.given)
@@ -147,13 +219,23 @@ class Branching(Monitor):
     def alternatives(self, solver: Solver) -> Iterator[Start]:
         """Yields a start for each branch that was not taken, and can be."""
         for position in range(len(self._prefix), len(self.conditions)):
+            if self.conditions[position] in self._settled:
+                continue
             prefix = (*self.conditions[:position], negate(self.conditions[position]))
-            known = (*self.inputs.premises, *self.inputs.ranges, *prefix)
+            known = (*self.inputs.premises, *self.inputs.ranges, *self._needed(prefix), *prefix)
             answer = solver.meet(connected(known, names_in(prefix[-1])))
             if answer.verdict == "sat":
                 yield Start({**self.model, **answer.model}, prefix)
             elif answer.verdict == "unknown":
                 self.note_doubt("Z3 could not tell whether a branch can be taken")
+
+    def _needed(self, conditions: Sequence[Expr]) -> Iterator[Expr]:
+        """Yields the definitions on which conditions rest. The others restrict nothing."""
+        names = set().union(*map(names_in, conditions))
+        for name, definition in reversed(self.definitions.items()):
+            if name in names:
+                names.update(*map(names_in, definition))
+                yield from definition
 
     def _one_of_few(self, number: Expr) -> int | None:
         """Returns the value of a number that can have only a few. Each gets a path of its own."""

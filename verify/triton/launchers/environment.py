@@ -1,0 +1,170 @@
+"""PyTorch and Triton as a launcher finds them while it is traced."""
+
+import inspect
+import math
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+import torch
+import triton
+from torch._library.custom_ops import OPDEFS
+from torch._library.triton import set_wrap_triton_enabled
+from triton.runtime.autotuner import Autotuner
+from triton.runtime.interpreter import InterpretedFunction
+from triton.runtime.jit import JITFunction
+
+from ...exploration.approximations import IN_MATH
+from ...exploration.integers import SymbolicInt, active, integer, untraced
+from ...exploration.powers import next_power_of_two
+from ...exploration.stand_ins import stand_in
+from ...pytorch.registry import BUILT_IN, body_of
+from ..devices import DEFAULTS, pretending
+from ..patching import Patch, patched
+from . import autograd, launching
+from .operations import MODELS
+from .operations.metadata import Shape
+from .paths import STAND_INS, abandon, path, require, size, unknown_integer
+from .tensors import StandIn, call
+
+CAPABILITIES = {7: (0, 5), 8: (0, 6, 9), 9: (0,), 10: (0, 3), 12: (0, 1)}
+_LEN, _TYPE = stand_in(len) or len, stand_in(type) or type
+_FIXED = ("warp_size", "max_threads_per_block")
+_WITH_SIZES = ("clamp", "clip", "where", "tril", "triu", "roll", "add", "sub", "mul", "div")
+"""Besides those with a model of their own, these may be given a size."""
+
+
+class _Device(dict[str, Any]):
+    """Makes up a property on each path that asks for it."""
+
+    def __missing__(self, name: str) -> Any:
+        known = path().device
+        if name not in known and name not in _FIXED:
+            if name in ("major", "minor"):
+                options = list(CAPABILITIES[self["major"]] if name == "minor" else CAPABILITIES)
+                known[name] = options[path().choose(name, len(options))]
+            else:
+                bounds = lambda number: (number > 0) & (number < 2**31 * _scale(name))  # noqa: E731
+                known[name] = integer(unknown_integer(name, DEFAULTS[name], bounds))
+        return known.get(name, DEFAULTS[name])
+
+
+def _scale(name: str) -> int:
+    return 2**31 if name == "total_memory" else 1
+
+
+@untraced
+def _next_power_of_2(n: Any) -> Any:
+    return integer(next_power_of_two(path(), size(n)))
+
+
+def _size(sizes: Any = ()) -> Any:
+    return Shape(sizes)
+
+
+def _len(value: Any) -> Any:
+    if type(value) is StandIn:
+        require(value.ndim > 0, "a scalar has no length", TypeError)
+        return value.size(0)
+    return _LEN(value)
+
+
+def _type(*args: Any) -> Any:
+    return (
+        args[0].__class__ if len(args) == 1 and type(args[0]) in (StandIn, Shape) else _TYPE(*args)
+    )
+
+
+def _check(condition: Any, message: Any = None) -> None:
+    require(bool(condition), "a check failed")
+
+
+def call_operator(overload: Any, *args: Any, **options: Any) -> Any:
+    """Stands for calling anything in `torch.ops`."""
+    packet = getattr(overload, "overloadpacket", overload)
+    if packet._qualified_op_name.partition("::")[0] in BUILT_IN:
+        return call(packet.__name__, packet._op, *args, **options)
+    overload = overload if overload is not packet else getattr(packet, packet.overloads()[0])
+    if (body := body_of(overload)) is None:
+        abandon(f"cannot follow `{overload}`, whose kernel is not a Python function")
+    definition = OPDEFS[overload.name()]
+    body = _on_cuda(definition) or body
+
+    def forward(context: autograd.Context) -> Any:
+        result = body(*args, **options)
+        if definition._setup_context_fn and any(context.needs_input_grad):
+            definition._setup_context_fn(ctx=context, inputs=args, output=result)
+        return result
+
+    return autograd.differentiable(forward, definition._backward_fn, args)
+
+
+def _on_cuda(definition: Any) -> Any:
+    """Returns the function that was registered for CUDA, without PyTorch's wrapper."""
+    if (wrapper := definition._backend_fns.get("cuda")) is None:
+        return None
+    function = inspect.getclosurevars(wrapper.__wrapped__).nonlocals["fn"]
+    return None if function is definition._init_fn else function
+
+
+def _for_authors(real: Callable[..., Any], ours: Callable[..., Any]) -> Callable[..., Any]:
+    """Libraries get the real function, and so does an import, which outlasts the path."""
+
+    def function(*args: Any, **options: Any) -> Any:
+        frame, here = sys._getframe(1), active.get()
+        is_traced = here is not None and any(x.frame is frame for x in here.activations[-1:])
+        return (ours if is_traced else real)(*args, **options)
+
+    STAND_INS[id(real)] = ours
+    return function
+
+
+def _when_given_stand_ins(real: Callable[..., Any], ours: Callable[..., Any]) -> Callable[..., Any]:
+    def function(*args: Any, **options: Any) -> Any:
+        leaves = torch.utils._pytree.tree_leaves([args, options])
+        is_ours = any(type(leaf) in (StandIn, SymbolicInt) for leaf in leaves)
+        return (ours if is_ours else real)(*args, **options)
+
+    return function
+
+
+def _interpreted(kernel: InterpretedFunction, *args: Any, **options: Any) -> Any:
+    """With TRITON_INTERPRET set, `triton.jit` has made another kind of kernel."""
+    if "compiled" not in vars(kernel):
+        kernel.compiled = JITFunction(kernel.fn)
+    return launching.run(kernel.compiled, *args, **options)
+
+
+def _patches() -> Iterator[Patch]:
+    functions = {x: getattr(torch, x, None) for x in (*MODELS, *_WITH_SIZES)}
+    replacements: list[Patch] = [
+        *((torch, x, partial(call, x, f)) for x, f in functions.items() if _is_function(f)),
+        *((math, name, ours) for name, ours in IN_MATH.items()),
+        *((torch, name, _check) for name in ("_check", "_check_value", "_check_index", "_assert")),
+        (triton, "next_power_of_2", _next_power_of_2),
+    ]
+    for owner, name, ours in replacements:
+        yield owner, name, _for_authors(getattr(owner, name), ours)
+    for kind in (torch._ops.OpOverload, torch._ops.OpOverloadPacket):
+        yield kind, "__call__", _when_given_stand_ins(kind.__call__, call_operator)
+    yield torch.autograd.function._SingleLevelFunction, "apply", classmethod(autograd.apply)
+    yield from (
+        (torch.autograd, "grad", autograd.grad),
+        (torch.autograd, "backward", autograd.backward),
+    )
+    yield from ((JITFunction, "run", launching.run), (InterpretedFunction, "run", _interpreted))
+    yield Autotuner, "run", launching.autotune
+    yield Autotuner, "best_config", property(launching.best_config)
+
+
+def _is_function(value: Any) -> bool:
+    return callable(value) and not isinstance(value, type)
+
+
+@contextmanager
+def tracing() -> Iterator[None]:
+    STAND_INS.update({id(len): _len, id(type): _type, id(torch.Size): _size})
+    with patched(*_patches()), pretending(_Device(), None), set_wrap_triton_enabled(False):
+        yield

@@ -1,0 +1,171 @@
+"""One path through a launcher, as it is being followed."""
+
+import dis
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import _lru_cache_wrapper
+from traceback import walk_tb
+from typing import Any, ClassVar, NoReturn, cast
+
+from ....shapes import Condition, Size
+from ....shapes.rules.size import ConditionLike
+from ....shapes.symbolic.evaluate import evaluate
+from ....shapes.symbolic.nodes import FALSE, Expr, symbol
+from ....shapes.symbolic.solver import QUICK_BUDGET, follows
+from ...exploration import Execution, Inputs
+from ...exploration.approximations import APPROXIMATIONS, approximate
+from ...exploration.bytecode import Activation
+from ...exploration.integers import current, size_of
+from ...exploration.monitor import is_library
+from ...exploration.path import Start
+from ..traces import Launch, Memory, Output
+
+STAND_INS: dict[int, Callable[..., Any]] = dict(APPROXIMATIONS)
+"""Our version of each function, by its identity, for a launcher that imported it by name."""
+_ORDINARY = (ImportError, StopIteration, GeneratorExit, OSError)
+"""No stand-in causes these."""
+_OF_PLAIN_PYTHON = (KeyError, IndexError, ZeroDivisionError)
+_OWN_CHECKS = ("triton.tools.tensor_descriptor",)
+"""The modules of libraries whose assertions are true refusals."""
+
+
+@dataclass
+class Site:
+    """A call of a kernel. Under `autotune` it has a launch for each config."""
+
+    launches: list[Launch]
+    configs: list[int] | None = None
+    facts: list[Expr] = field(default_factory=list)
+    """For each config, what its launch enforces."""
+
+
+class LauncherPath(Execution):
+    is_approximate: ClassVar = True
+
+    def __init__(self, function: Callable[..., Any], inputs: Inputs, start: Start) -> None:
+        self.sites: list[Site] = []
+        self.usual: dict[str, Expr] = {}
+        self.shown_strides: dict[tuple[Expr, Expr], Size] = {}
+        self.device: dict[str, Any] = {}
+        """The properties that were asked for."""
+        self.tuned: dict[object, Site] = {}
+        """The last call of each `Autotuner`."""
+        self.arguments: dict[str, Any] = {}
+        """The launcher's, as a launch would record them, but with their true strides."""
+        self.contents: dict[str, Any] = {}
+        """The storage of each tensor among them."""
+        self.outputs: list[Output] = []
+        self.limits: list[Expr] = []
+        self.fake_claims: list[tuple[Expr, str]] = []
+        """What must hold for the fake function to agree, each with what is wrong otherwise."""
+        self.constants: dict[int, Any] = {}
+        """Each real tensor that was met, with its storage, by the identity of its memory."""
+        self.is_tuning = False
+        self._names: Counter[str] = Counter()
+        self._last_error: BaseException | None = None
+        super().__init__(function, inputs, start)
+        if self.is_out_of_scope:
+            self.doubt = ""
+        elif self.refusal is not None:
+            self._examine(self.refusal)
+
+    def replays(self) -> bool:
+        """Stand-in tensors have no plain form. Each exception is examined instead."""
+        return True
+
+    def stand_in(self, function: object) -> Callable[..., Any] | None:
+        if type(function) is _lru_cache_wrapper and _is_authors(function.__wrapped__):
+            return function.__wrapped__  # a cache would hand one path's sizes to the next
+        return STAND_INS.get(id(function)) or super().stand_in(function)
+
+    def approximate(self, native: Callable[..., Any], left: Any, right: Any) -> Any:
+        return approximate(native, left, right)
+
+    def observe(self, activation: Activation, event: str, value: Any) -> None:
+        if event == "exception":
+            self._examine(value[1].with_traceback(value[2]))
+        super().observe(activation, event, value)
+
+    def new_memory(self, origin: str, **traits: Any) -> Memory:
+        self._names[origin] += 1
+        return Memory(f"{origin}#{self._names[origin]}", **traits)
+
+    def _examine(self, error: BaseException) -> None:
+        """Notes a doubt unless real tensors would have raised the same error."""
+        is_new, self._last_error = error is not self._last_error, error
+        if not is_new or self.doubt or not isinstance(error, Exception):
+            return
+        if isinstance(error, _ORDINARY) or any(error is own for own in self.own_errors):
+            return
+        *_, (frame, _) = walk_tb(error.__traceback__)
+        last = error.__traceback__
+        while last is not None and last.tb_next is not None:
+            last = last.tb_next
+        code, module = frame.f_code, frame.f_globals.get("__name__")
+        step = dis.opname[code.co_code[last.tb_lasti]] if last else ""
+        if is_library(module, code.co_filename) and module not in _OWN_CHECKS:
+            is_true = type(error) is ZeroDivisionError and ".exploration." in str(module)
+        else:
+            is_deliberate = step.startswith(("RAISE_", "RERAISE", "UNPACK_"))
+            is_true = is_deliberate or isinstance(error, _OF_PLAIN_PYTHON)
+        if not is_true:
+            text = str(error).partition("\n")[0][:200] if _is_plain(error) else ""
+            self.note_doubt(f"cannot follow what raises {type(error).__name__}: {text}")
+
+
+def _is_plain(error: Exception) -> bool:
+    return all(type(argument) is str for argument in error.args)
+
+
+def _is_authors(function: Any) -> bool:
+    code = getattr(function, "__code__", None)
+    return code is not None and not is_library(function.__module__, code.co_filename)
+
+
+def readily_follows(claim: Expr, given: tuple[Expr, ...]) -> bool:
+    return claim in given or (claim is not FALSE and follows(claim, given, QUICK_BUDGET))
+
+
+def path() -> LauncherPath:
+    return cast(LauncherPath, current())
+
+
+def size(value: Any) -> Size:
+    """Returns an int of the launcher's, or a tensor with one element, as a size."""
+    if isinstance(value, Size):
+        return value
+    if (found := size_of(value.item() if hasattr(type(value), "item") else value)) is None:
+        abandon(f"cannot follow a {value.__class__.__name__} where a size is expected")
+    return found
+
+
+def abandon(reason: str) -> NoReturn:
+    current().abandon(reason)
+
+
+def decide(condition: ConditionLike) -> bool:
+    """Forks, unless the path has the answer already."""
+    if implies(condition):
+        return True
+    return current().decide(Condition(condition).expression, may_loop=False)
+
+
+def implies(condition: ConditionLike) -> bool:
+    claim, here = Condition(condition).expression, current()
+    return bool(evaluate(claim, here.model)) and (not claim.args or here.implies(claim))
+
+
+def require(condition: ConditionLike, message: str, kind: type[Exception] = RuntimeError) -> None:
+    """Refuses the call as PyTorch or Triton would, unless a condition holds."""
+    if not implies(condition):
+        current().require(Condition(condition).expression, kind(message))
+
+
+def unknown_integer(name: str, usual: Size | int, bounds: Callable[[Size], ConditionLike]) -> Size:
+    """Returns a new symbol, of which only `bounds` is known. The `usual` value meets them."""
+    here = current()
+    number = Size(symbol(here.unused(name)))
+    value = evaluate(Size(usual).expression, here.model)
+    here.introduce(str(number), value, Condition(bounds(number)).expression)
+    return number
