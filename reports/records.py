@@ -69,6 +69,8 @@ class Counterexample:
     """Each input's strides, in elements, where a proof chose them."""
     place: str = ""
     """The file and line of the kernel's statement that is at fault, where that is known."""
+    statement: str = ""
+    """The source text of that line."""
     launch: Launch | None = None
 
     @property

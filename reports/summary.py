@@ -54,7 +54,7 @@ def explain(failed: Check | Finding) -> str:
         return "\n\nalso: ".join(map(explain, split(failed)))
     labelled: dict[str, str | None] = {}
     if found := failed.counterexample:
-        labelled = {"call": found.call, **answers(failed)}
+        labelled = {"line": found.statement, "call": found.call, **answers(failed)}
         labelled |= {"reproduce": found.reproducer, "replay": found.replay}
     if isinstance(failed, Finding):
         labelled |= {"script": failed.reproducer, "id": failed.id}

@@ -10,6 +10,7 @@ _RAISED_AT = re.compile(r" \(([^()]+:\d+)\)$")
 _TYPE = re.compile(r"\w+\[[-\d, ]*\]")
 _SCHEDULE = re.compile(r"under the (.+?) schedule")
 _OF_THE_RULE = ("satisfiable", "well-formed")
+_OF_A_SHAPE = ("well-formed", "in-bounds", "covered", "fuzz")
 _OF_SCHEDULES = ("schedule", "disjoint-writes")
 _SEEN_AS = {"in-bounds": "memory fault", "covered": "unwritten output", "disjoint-writes": "race"}
 """The kind of fault that the fuzzer finds where a proof is refuted."""
@@ -30,7 +31,7 @@ def suspicion(check: Check, places: Mapping[str, str]) -> Suspicion:
     statements, fault = _suspects(check.name, found, places)
     statements = [name for name in dict.fromkeys(statements) if name in places]
     if found and found.place:
-        return Suspicion(statements, _SEEN_AS.get(kind, kind), found.place)
+        return Suspicion(statements, f"{_SEEN_AS.get(kind, kind)} {found.place}", found.place)
     raised = _RAISED_AT.search(problem)
     if raised and kind in (check.name, "error"):
         return Suspicion(statements, raised[1], raised[1])
@@ -43,12 +44,7 @@ def _suspects(
     if f"law {name}" in places:
         return [f"law {name}", "rule"], name
     problem, kind = (found.problem, found.kind) if found else ("", name)
-    if (
-        name in ("well-formed", "in-bounds", "covered", "fuzz")
-        and found
-        and found.rule
-        and found.reference
-    ):
+    if name in _OF_A_SHAPE and found and found.rule and found.reference:
         stated, given = _types(found.rule), _types(found.reference)
         # Loops over an output of the wrong shape go wrong too, through no fault of their own.
         if stated and given and stated != given:

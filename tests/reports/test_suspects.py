@@ -1,5 +1,6 @@
 """A fault that several checks find is shown once, at the statement that is wrong."""
 
+import html
 import inspect
 import io
 import re
@@ -149,3 +150,24 @@ def test_every_form_says_what_a_pass_tried(tmp_path):
     check = reports.Check("fuzz", "fuzz", "passed", "", cases=9, coverage=coverage)
     for text in forms(reports.OperatorResult("copy", [check]), tmp_path):
         assert all(words in text for words in ("x[8193, 129]", "transposed", "int8"))
+
+
+def test_a_launchers_fault_is_shown_once_at_the_kernels_line(tmp_path):
+    found = reports.Counterexample(
+        *("rows", [[2, 3]], ["float32"], {}, "disjoint-writes", "two programs meet"),
+        marked=reports.Marked("out", [2], "shared", [[1]]),
+        strides=[[4, 1]],
+        place="rows.py:7",
+        statement="tl.store(out, v, mask=i < n)",
+        launch=reports.Launch(["x"], [[]], [None], programs=[[0, 0, 0], [1, 0, 0]]),
+    )
+    checks = [
+        reports.Check("proof", "disjoint-writes", "refuted", "", counterexample=found),
+        reports.Check("fuzz", "fuzz", "refuted", "", counterexample=replace(found, kind="race")),
+    ]
+    description = reports.Description(places={"kernel": "rows.py:12"})
+    result = reports.OperatorResult("rows", checks, description)
+    (failure,) = summary.of_checks(result, checks)
+    assert failure.place == "rows.py:7"
+    for text in map(html.unescape, forms(result, tmp_path)):
+        assert found.statement in text and "rows(float32[2, 3] with strides [4, 1])" in text

@@ -1,5 +1,6 @@
 """A call of a launcher as a counterexample's record, and back."""
 
+import linecache
 import sys
 from collections.abc import Callable, Iterator
 from math import prod
@@ -50,6 +51,7 @@ def counterexample_of(
         reproducer="; ".join(_reproducer(launcher, name, candidate)),
         strides=[list(tensor.strides) for tensor in tensors],
         place=candidate.filename and f"{shortened(candidate.filename)}:{candidate.line}",
+        statement=linecache.getline(candidate.filename, candidate.line).strip(),
         launch=launch,
     )
 

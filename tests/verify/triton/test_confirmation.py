@@ -42,6 +42,7 @@ def test_a_counterexample_says_where_and_how():
     assert found.problem.startswith("program (0, 0, 0) of _silu loads x[0, 1], in a gap")
     assert found.marked == Marked("x", [2, 1], "out of range", [[0, 1]])
     assert found.launch.programs == [[0, 0, 0]] and found.place in found.problem
+    assert found.statement == "v = tl.load(x + i, mask=i < n)"
 
 
 @pytest.mark.parametrize("obligation", FAULTS)
@@ -133,6 +134,7 @@ def test_the_config_and_the_device_are_the_candidates(config, processors, fails)
     details = {"configs": (config,), "device": {"multi_processor_count": processors}}
     found = confirmed(zero, "in-bounds", tensor([8], [1]), **details)
     assert (found.counterexample is not None) == fails
+    assert not fails or f"autotuned to BLOCK={4 << config}, program" in found.counterexample.problem
 
 
 def test_a_custom_op_for_cuda_alone_is_entered():

@@ -65,6 +65,8 @@ def interpreting(
             config = allowed[configs % len(allowed) if isinstance(configs, int) else 0]
         elif position >= len(tuner.configs) or (config := tuner.configs[position]) not in allowed:
             watch.give_up(f"the autotuner does not try config {position} for this call")
+        if len(tuner.configs) > 1 and config.kwargs:
+            watch.choices.append(", ".join(f"{name}={x}" for name, x in config.kwargs.items()))
         with patched((tuner, "configs", [config])):
             return tune(tuner, *args, **kwargs)
 

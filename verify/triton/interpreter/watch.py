@@ -1,7 +1,7 @@
 """What one call of a launcher did, and which obligations it broke."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass, fields, is_dataclass, replace
 from typing import Any, Literal, NoReturn
 
 import numpy as np
@@ -46,6 +46,8 @@ class Watch:
         self.obstacle = ""
         """Why the call could not be run to its end. It is no fault of the kernel's."""
         self.steps_left = most_steps
+        self.choices: list[str] = []
+        """What each autotuner that had a choice was made to choose."""
 
     def spend(self, steps: int = 1) -> None:
         """A program, an iteration and an access are a step each. Unlike a time, they repeat."""
@@ -56,6 +58,12 @@ class Watch:
     def give_up(self, cause: str) -> NoReturn:
         self.obstacle = self.obstacle or cause
         raise TooLargeError(cause)
+
+    @property
+    def setting(self) -> str:
+        """The start of a sentence about a fault."""
+        choices = " and ".join(dict.fromkeys(self.choices))
+        return choices and f"when autotuned to {choices}, "
 
     def violation_of(self, obligation: str) -> Violation | None:
         return next((x for x in self.violations if x.obligation == obligation), None)
@@ -120,7 +128,7 @@ class Watch:
 
     def _add(self, violation: Violation) -> None:
         if self.violation_of(violation.obligation) is None:
-            self.violations.append(violation)
+            self.violations.append(replace(violation, problem=self.setting + violation.problem))
 
     def _writer(self, tensor: Any) -> tuple[str, tuple[()], str, int]:
         """Returns the kernel and line of the last store to a tensor, as a violation's fields."""
