@@ -1,17 +1,18 @@
 """The loop IR. Coordinates and extents are SymPy sizes; element values are typed terms.
 
-Every loop is counted, so a program always ends. Tensors are addressed by coordinates: offsets
-appear only when it is lowered.
+Every loop is counted, so a program always ends. Tensors are addressed by coordinates, unless a
+front end has only the offsets that a kernel works out for itself.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any as Anything
 from typing import Literal, NamedTuple
 
 from ..shapes.dtypes import BOOL, DType
 from ..shapes.symbolic.nodes import (
     TRUE,
+    ZERO,
     All,
     AtMost,
     Equal,
@@ -51,6 +52,31 @@ class Narrow(Node):
         return f"narrow({printer.stringify(self.args, ', ')})"
 
 
+class Lookup(Node):
+    """`Lookup(table, *keys)` is an integer that the sizes do not fix. Equal keys give equal ones.
+
+    The table is a symbol. It stands for a tensor's values, or for a result that is not modelled.
+    """
+
+    __slots__ = ()
+
+    @classmethod
+    def fold(cls, *operands: Expr) -> Expr:
+        return cls.inert(*operands)
+
+    def _sympystr(self, printer: Anything) -> str:
+        return f"{self.args[0]}[{printer.stringify(self.args[1:], ', ')}]"
+
+
+class Placement(NamedTuple):
+    """Where a buffer lies in memory that other buffers may view too."""
+
+    memory: str
+    start: Expr = ZERO
+    may_overlap: bool = False
+    """Whether two coordinates may be one element."""
+
+
 @dataclass(frozen=True)
 class Buffer:
     """A tensor in memory. The caller supplies all but a local, which has a fixed size."""
@@ -63,6 +89,8 @@ class Buffer:
     """For a view, the shape that the memory was allocated with."""
     strides: tuple[Expr, ...] | None = None
     """In elements. Without them it is row-major, and only then can it be a view."""
+    placement: Placement | None = None
+    """If it has one, an access gives one offset from its start, in place of coordinates."""
 
     def __hash__(self) -> int:
         return hash((self.name, self.dtype))  # SymPy's hashes are slow
@@ -194,6 +222,8 @@ class If:
     condition: Term
     body: "Block"
     otherwise: "Block" = ()
+    source: Anything = field(default=None, repr=False)
+    """What a front end needs to say where a fault in the body is."""
 
 
 @dataclass(frozen=True)
@@ -202,6 +232,8 @@ class Store:
     coordinates: tuple[Expr, ...]
     value: Term
     origin: Origin | None = None
+    is_atomic: bool = False
+    """If so, it updates the element: it races with nothing, and does not initialise it."""
 
 
 @dataclass(frozen=True)

@@ -156,11 +156,11 @@ class _Reused:
     def __init__(self) -> None:
         self._idle: list[Any] = []
 
-    def check(self, text: str, symbols: int) -> _Found:
+    def check(self, text: str, symbols: int, budget: int = QUICK_BUDGET) -> _Found:
         # It is put back only after a clean answer, so nothing of one query reaches the next.
         solver = self._idle.pop() if self._idle else _solver(QUICK_BUDGET)
         # On long products, one step of the Groebner basis outlasts both the budget and the timeout.
-        solver.set("arith.nl.grobner", False)
+        solver.set("arith.nl.grobner", False, rlimit=budget)
         solver.push()
         if (found := _attempt(solver, text, symbols))[0] != "unknown":
             solver.pop()
@@ -169,6 +169,12 @@ class _Reused:
 
 
 _SHARED = _Reused()
+
+
+@lru_cache(maxsize=1 << 11)
+def check_once(text: str, symbols: int, budget: int) -> _Found:
+    """Makes one attempt at a script, for a caller that has other ways to try."""
+    return _SHARED.check(text, symbols, budget)
 
 
 class Sampler:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 from ...shapes import DType
 from ...shapes.limits import INT64_MAX, INT64_MIN
@@ -22,6 +23,10 @@ class Violation:
     problem: str
     element: tuple[str, list[int], list[int]] | None = None
     """A tensor's name and shape, and the position that is out of range or unwritten."""
+    points: tuple[Any, ...] = ()
+    """The points of the program that are at fault, for its front end to name."""
+    values: Mapping[str, Mapping[tuple[int, ...], int]] = field(default_factory=dict)
+    """The entries of each table on which the fault depends."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +43,12 @@ class Goal:
     """Goals that ask for less, or are given more. They decide if this one is not readily shown."""
     has_outputs: bool = True
     """Whether the outputs exist yet, so that the limit may be assumed of them."""
+    points: tuple[Any, ...] = ()
+    """The points of the program that it is about."""
+    guesses: Known = ()
+    """Conditions of which each implies the claim, the likeliest first. Z3 gets one at a time."""
+    failures: Known = ()
+    """Where to look for a counterexample, if the claim asks for more than the obligation does."""
 
 
 @dataclass(eq=False)
@@ -88,6 +99,31 @@ class Assumptions:
     def limits(self) -> Known:
         """The limit itself, which `ops.run` enforces, and all else that makes numbers a call."""
         return (*self.single_limits, *map(_whole_limit, self.extents), *self.exclusions)
+
+
+@dataclass(eq=False)
+class Strided(Assumptions):
+    """The assumptions of a program that works out offsets, so that its goals have products."""
+
+    bounds: Known = ()
+    """How large the arguments can be. Few goals but those of `no-overflow` need them."""
+    sizes: tuple[str, ...] = ()
+    strides: tuple[str, ...] = ()
+    """The symbols that make a call. A counterexample has the sizes, then the strides, small."""
+    typical: Known = ()
+    """What a counterexample must meet, though a proof may not assume it."""
+    preferences: Known = ()
+    """What a counterexample meets if it can, such as that tensors are contiguous."""
+    usual: Mapping[str, Expr] = field(default_factory=dict)
+    """What a stride's symbol is wherever it matters. It is a hint: Z3 checks each use."""
+    tables: Mapping[str, Expr] = field(default_factory=dict)
+    """What is known of each `Lookup` in a table, as a condition on the table's symbol."""
+
+    @cached_property
+    def names(self) -> frozenset[str]:
+        """The symbols that have one value throughout a call."""
+        stated = map(names_in, (*self.facts, *self.bounds, *self.exclusions))
+        return frozenset([*self.sizes, *self.strides]).union(*stated)
 
 
 def extent_of(shape: tuple[Expr, ...], dtype: DType) -> Extent:

@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterable, Sequence
 
 from ...codegen import ir
 from .coverage import covered
-from .goals import Assumptions, Goal
+from .goals import Assumptions, Goal, Strided
 from .obligations import in_bounds, no_overflow, well_formed
+from .offsets.obligations import offset_goals
 from .proof import Proof
 from .races import disjoint_writes
 from .walk import Access, Point, walk
@@ -26,12 +27,16 @@ def prove(
     """Proves each obligation for all the arguments that meet the assumptions.
 
     With `proofs`, it adds this program's goals to those, as when one call runs several programs.
-    All but `no-overflow` take integers to be exact.
+    All but `no-overflow` take integers to be exact. Under `Strided` assumptions, each buffer has a
+    placement and is addressed by offsets.
     """
     proofs = list(map(Proof, OBLIGATIONS)) if proofs is None else proofs
     points = list(walk(program, assumptions.resolved))
     for proof in proofs:
-        proof.decide(OBLIGATIONS[proof.name](program, points, assumptions), assumptions)
+        if isinstance(assumptions, Strided):
+            proof.decide(offset_goals(proof.name, program, points, assumptions), assumptions)
+        else:
+            proof.decide(OBLIGATIONS[proof.name](program, points, assumptions), assumptions)
         if proof.name == "in-bounds":
             accesses = [point for point in points if isinstance(point, Access)]
             proof.counts["accesses"] += sum(access.buffer.role != "local" for access in accesses)

@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 from ...reports.records import Status
-from .goals import Assumptions, Goal, Model, Violation
+from .goals import Assumptions, Goal, Model, Strided, Violation
+from .offsets import deciding
 from .solving import Query, decide
 
 _MOST_UNDECIDED = 3
@@ -24,7 +25,11 @@ class Proof:
     """Whether no later goal can change the status."""
     seeks_counterexamples: bool = True
     """If not, the first goal that is not shown settles it."""
+    is_patient: bool = True
+    """If not, only what is cheap is tried."""
     undecided: int = 0
+    open_goal: Goal | None = None
+    """The goal that first made it unknown."""
     queries: dict[str, list[Query]] | None = None
     """What the status rests on, under the subject of each, if that is kept."""
     subject: object = "the program"
@@ -38,17 +43,22 @@ class Proof:
         for goal in goals if not self.is_settled else ():
             self.counts["goals"] += 1
             # A few hard goals settle that this is no proof. The rest would only cost time.
-            is_patient = (
+            is_patient = self.is_patient and (
                 self.status == "proved" if goal.excuse else self.undecided < _MOST_UNDECIDED
             )
             if not self.seeks_counterexamples:
                 goal = replace(goal, explain=None)
-            status, model = decide(goal, assumptions, is_patient, self.log)
+            if isinstance(assumptions, Strided):
+                status, model = deciding.decide(goal, assumptions, is_patient)
+                goal = goal if model is None else replace(goal, fallback=None)
+            else:
+                status, model = decide(goal, assumptions, is_patient, self.log)
             if status == "proved":
                 continue
             if goal.fallback is not None:
                 self.decide(goal.fallback(), assumptions)
             elif not self.seeks_counterexamples:
+                self.open_goal = goal
                 self.settle("unknown", "")
             elif model is not None and goal.explain and (violation := goal.explain(model)):
                 self.refute(violation, model)
@@ -70,5 +80,5 @@ class Proof:
         elif not goal.excuse:
             self.undecided += 1
             if self.status != "unknown":
-                self.status = "unknown"
+                self.status, self.open_goal = "unknown", goal
                 self.reason = f"Z3 could not decide `{str(goal.claim)[:300]}` for {self.subject}"

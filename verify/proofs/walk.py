@@ -13,7 +13,7 @@ from ...shapes.symbolic.polynomials import add, multiply
 from .goals import Known, fits_int64
 
 Resolve = Callable[[Expr], Expr]
-Verb = Literal["reads", "writes"]
+Verb = Literal["reads", "writes", "updates"]
 
 
 class Branch(NamedTuple):
@@ -59,6 +59,8 @@ class Access:
 
     @property
     def offset(self) -> Expr:
+        if self.buffer.placement is not None:
+            return add(self.buffer.placement.start, *self.coordinates)
         if self.buffer.strides is None:
             return flatten(self.coordinates, self.buffer.shape)
         return add(*map(multiply, self.coordinates, self.buffer.strides))
@@ -136,7 +138,8 @@ class _Walk:
                         yield from self.block(inner, branch)
                 case ir.Store(buffer, coordinates, value):
                     yield from self.term(value, place)
-                    yield from self.access(place, "writes", buffer, coordinates)
+                    verb: Verb = "updates" if statement.is_atomic else "writes"
+                    yield from self.access(place, verb, buffer, coordinates)
                 case ir.Let(temporary, value):
                     points = list(self.term(value, place))
                     self.held[temporary] = [x for x in points if isinstance(x, Dependence)]

@@ -1,0 +1,182 @@
+"""Guessing the coordinates of an offset. Z3 checks each guess, so a poor one proves nothing."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+from ....codegen import ir
+from ....shapes import evaluate
+from ....shapes.symbolic.nodes import (
+    ONE,
+    ZERO,
+    All,
+    AtMost,
+    Equal,
+    Expr,
+    Less,
+    memoised,
+    names_in,
+    substitute,
+)
+from ....shapes.symbolic.polynomials import add, as_product, as_sum, multiply, product, subtract
+from ..goals import Strided
+from .tables import plain
+
+_LARGE = 2**20 + 7
+
+
+class Layout(NamedTuple):
+    """The axes of a buffer, outermost first. Neighbours may have been merged."""
+
+    shape: tuple[Expr, ...]
+    strides: tuple[Expr, ...]
+
+    def inside(self, coordinates: Iterable[Expr]) -> Expr:
+        pairs = zip(coordinates, self.shape, strict=True)
+        return All(*(All(AtMost(0, index), Less(index, size)) for index, size in pairs))
+
+    def offset(self, coordinates: Iterable[Expr]) -> Expr:
+        return add(*map(multiply, coordinates, self.strides))
+
+    def merged(self, axes: Iterable[int]) -> "Layout":
+        """Merges each of these axes with the next, where the two are laid out as one."""
+        shape, strides = list(self.shape), list(self.strides)
+        for axis in sorted(axes, reverse=True):
+            if axis + 1 < len(shape):
+                whole = multiply(shape[axis + 1], strides[axis + 1])
+                if expanded(subtract(strides[axis], whole)) is ZERO:
+                    shape[axis : axis + 2] = [multiply(*shape[axis : axis + 2])]
+                    del strides[axis]
+        return Layout(tuple(shape), tuple(strides))
+
+    def flattened(self) -> "Layout":
+        return self.merged(range(len(self.shape)))
+
+    def is_nested(self) -> Expr:
+        """Returns the condition that each axis steps over the whole of the next."""
+        axes = [*zip(self.shape, self.strides, strict=True), (ONE, ONE)]
+        return All(*(AtMost(multiply(*inner), outer[1]) for outer, inner in pairwise(axes)))
+
+
+class Guess(NamedTuple):
+    layout: Layout
+    coordinates: tuple[Expr, ...]
+
+    def claim(self, offset: Expr) -> Expr:
+        """Returns the condition that the offset is that of an element, with these coordinates."""
+        gap = expanded(subtract(offset, self.layout.offset(self.coordinates)))
+        return All(self.layout.inside(self.coordinates), Equal(gap, 0))
+
+
+def layout_of(buffer: ir.Buffer) -> Layout:
+    """Axes of size 1 are left out, and the others are sorted as far as their strides tell."""
+    rank = range(len(buffer.shape))
+    strides = buffer.strides or tuple(multiply(*buffer.shape[axis + 1 :]) for axis in rank)
+    axes = [axis for axis in rank if buffer.shape[axis] is not ONE]
+    inner = {x: sum(quotient(strides[x], strides[y]) is not None for y in axes) for x in axes}
+    axes.sort(key=lambda axis: -inner[axis])
+    return Layout(tuple(buffer.shape[x] for x in axes), tuple(strides[x] for x in axes))
+
+
+def guesses(offset: Expr, layout: Layout, assumptions: Strided) -> Iterator[Guess]:
+    """An axis that the offset does not seem to move along is taken as part of the next."""
+    first = coordinates(offset, layout, assumptions)
+    likely = layout.merged(axis for axis, index in enumerate(first) if index is ZERO)
+    pairs = (likely.merged([axis]) for axis in reversed(range(len(likely.shape))))
+    for view in dict.fromkeys((likely, *pairs, layout.flattened())):
+        yield from guesses_in(offset, view, assumptions)
+
+
+def guesses_in(offset: Expr, layout: Layout, assumptions: Strided) -> list[Guess]:
+    found = (coordinates(offset, layout, assumptions, carries) for carries in (True, False))
+    return [Guess(layout, at) for at in dict.fromkeys(found)]
+
+
+def coordinates(
+    offset: Expr, layout: Layout, assumptions: Strided, carries: bool = True
+) -> tuple[Expr, ...]:
+    """Gives each term to the largest stride that divides it.
+
+    Without `carries`, the terms that no variable changes stay on the last axis if they can, as
+    they should in `row * N + (N - 1 - column)`.
+    """
+    found: list[list[Expr]] = [[] for _ in layout.shape]
+    axes = sorted(range(len(found)), key=lambda axis: -weight(layout.strides[axis]))
+    usual = substitute(offset, assumptions.usual)
+    for varying, coefficient in by_variables(usual, assumptions.names).items():
+        order = axes if carries or varying is not ONE else axes[::-1]
+        for axis in order:
+            whole, coefficient = divide(coefficient, layout.strides[axis])
+            found[axis].append(multiply(whole, varying))
+    return tuple(expanded(add(*terms)) for terms in found)
+
+
+def by_variables(expression: Expr, constants: frozenset[str]) -> dict[Expr, Expr]:
+    """Returns the coefficient of each product of factors that are not made of `constants`."""
+    found: dict[Expr, Expr] = {}
+    for content, factors in _terms(expression):
+        varying = Counter({x: n for x, n in factors.items() if not names_in(plain(x)) <= constants})
+        key = product(1, varying)
+        found[key] = add(found.get(key, ZERO), product(content, factors - varying))
+    return found
+
+
+@memoised
+def divide(dividend: Expr, divisor: Expr) -> tuple[Expr, Expr]:
+    """Returns `whole` and `rest`, where `whole * divisor` is the terms that the divisor divides."""
+    parts, whole, rest = _terms(divisor), ZERO, expanded(dividend)
+    if not parts:
+        return whole, rest
+    content, factors = max(parts, key=lambda part: part[1].total())
+    for own, others in _terms(rest):
+        if own % content == 0 and factors <= others:
+            step = product(own // content, others - factors)
+            left = expanded(subtract(rest, multiply(step, divisor)))
+            if len(_terms(left)) < len(_terms(rest)):
+                whole, rest = add(whole, step), left
+    return whole, rest
+
+
+def quotient(dividend: Expr, divisor: Expr) -> Expr | None:
+    whole, rest = divide(dividend, divisor)
+    return whole if rest is ZERO and divisor is not ZERO else None
+
+
+@memoised
+def expanded(expression: Expr) -> Expr:
+    """Returns the polynomial multiplied out. Other nodes are left as they are."""
+    if expression.is_Add:
+        return add(*map(expanded, expression.args))
+    if not (expression.is_Mul or expression.is_Pow):
+        return expression
+    factors = expression.args if expression.is_Mul else [expression.base] * expression.exp.p
+    found = ONE
+    for factor in map(expanded, factors):
+        pairs = ((a, b) for a in _addends(found) for b in _addends(factor))
+        found = add(*(multiply(*pair) for pair in pairs))
+    return found
+
+
+def _addends(expression: Expr) -> tuple[Expr, ...]:
+    return tuple(expression.args) if expression.is_Add else (expression,)
+
+
+@memoised
+def _terms(expression: Expr) -> list[tuple[int, Counter[Expr]]]:
+    terms, constant = as_sum(expanded(expression))
+    found = [(times, as_product(term)[1]) for term, times in terms.items()]
+    return found + [(constant, Counter[Expr]())] * bool(constant)
+
+
+@memoised
+def weight(expression: Expr) -> int:
+    """Returns the magnitude of an expression where all its symbols are large."""
+    return abs(typical(expression))
+
+
+def typical(expression: Expr) -> int:
+    try:
+        return evaluate(plain(expression), dict.fromkeys(names_in(plain(expression)), _LARGE))
+    except ZeroDivisionError:
+        return 1

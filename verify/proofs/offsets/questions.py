@@ -1,0 +1,87 @@
+"""Asking Z3 whether a claim with products follows, with few hypotheses first."""
+
+from collections.abc import Iterator
+from functools import cached_property, lru_cache
+
+from ....shapes.symbolic.nodes import TRUE, Expr, conjuncts, names_in, negate
+from ....shapes.symbolic.products import contradictory
+from ....shapes.symbolic.solver import Script, check_once, connected
+from ..goals import Known, Strided, about
+from .tables import congruences, lookups_in, plain, stated
+
+LINEAR_BUDGET = 300_000
+NONLINEAR_BUDGET = 300_000
+
+
+class Question:
+    """Whether one condition follows from what is given."""
+
+    def __init__(self, claim: Expr, given: Known, assumptions: Strided) -> None:
+        found = lookups_in((claim, *given))
+        self.claim, self.assumptions = plain(claim), assumptions
+        parts = (part for fact in given for part in conjuncts(plain(fact)))
+        self.given = tuple(dict.fromkeys((*parts, *stated(found, assumptions.tables))))
+        self.congruences = congruences(found)
+
+    @cached_property
+    def everything(self) -> Known:
+        call = self.assumptions
+        return (*self.given, *self.congruences, *call.bounds, *call.exclusions)
+
+    def is_readily_shown(self) -> bool:
+        if self.claim is TRUE or self.claim in self.given:
+            return True
+        return any(self._by_lemmas(tier, 1, LINEAR_BUDGET) for tier in self._tiers())
+
+    def is_shown_with_effort(self) -> bool:
+        tiers = list(dict.fromkeys(self._tiers()))
+        widest = tuple(connected(self.everything, names_in(self.claim))) or self.everything
+        return (
+            any(self._by_lemmas(tier, 2, 3 * LINEAR_BUDGET) for tier in tiers)
+            or any(self._natively(tier) for tier in (*tiers, widest))
+            or self._by_lemmas(widest, 1, 3 * LINEAR_BUDGET)
+        )
+
+    def _by_lemmas(self, hypotheses: Known, rounds: int, budget: int) -> bool:
+        return contradictory((negate(self.claim), *hypotheses), rounds, budget)
+
+    def _natively(self, hypotheses: Known) -> bool:
+        script = Script((negate(self.claim), *hypotheses))
+        return check_once(script.text, 0, NONLINEAR_BUDGET)[0] == "unsat"
+
+    def _tiers(self) -> Iterator[Known]:
+        """Yields what bears on the claim's own variables, and then what bears on its sizes too."""
+        shared, names = self.assumptions.names, names_in(self.claim)
+        while near := [
+            x for x in self.given if (names_in(x) & names) - shared and not names_in(x) <= names
+        ]:
+            names = names.union(*map(names_in, near))
+        yield about(names, self.given)
+        local = [fact for fact in self.given if not names_in(fact) <= shared]
+        facts = [x for x in self.given if not names_in(x) - shared and names_in(x) & names]
+        wider = names.union(*map(names_in, (*local, *facts)))
+        bounds = [bound for bound in self.assumptions.bounds if names_in(bound) & names]
+        if self._is_about_limits:
+            wider = wider.union(*map(names_in, bounds))
+            yield about(wider, (*self.given, *self.assumptions.bounds))
+        else:
+            yield (*about(wider, self.given), *self.congruences)
+
+    @property
+    def _is_about_limits(self) -> bool:
+        return any(abs(x.p) >= 2**31 - 1 for x in self.claim.atoms() if x.is_Integer)
+
+
+@lru_cache(maxsize=1 << 12)
+def first_open(claim: Expr, given: Known, assumptions: Strided, tries_hard: bool) -> Expr | None:
+    """Returns the first part of a claim that is not shown. Each part may use those before it."""
+    for part in conjuncts(claim):
+        question = Question(part, given, assumptions)
+        if not (question.is_readily_shown() or (tries_hard and question.is_shown_with_effort())):
+            return part
+        given = (*given, part)
+    return None
+
+
+def shows(claim: Expr, given: Known, assumptions: Strided, tries_hard: bool = False) -> bool:
+    return first_open(claim, given, assumptions, tries_hard) is None

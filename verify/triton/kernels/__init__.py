@@ -1,0 +1,6 @@
+"""The front end for Triton: from the launches of a path to programs, and then to verdicts."""
+
+from .predictions import predicted_accesses
+from .verdicts import Fault, Verdict, decide, safe_size
+
+__all__ = ["Fault", "Verdict", "decide", "predicted_accesses", "safe_size"]

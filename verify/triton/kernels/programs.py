@@ -1,0 +1,131 @@
+"""From the launches of a path to a `Program` for each, and what may be assumed of them."""
+
+from dataclasses import dataclass, replace
+from itertools import permutations
+from typing import NamedTuple
+
+from triton.runtime.jit import get_jit_fn_file_line
+
+from ....codegen import ir
+from ....shapes.symbolic.nodes import All, Any, AtMost, Equal, Expr, is_expression, names_in, symbol
+from ....shapes.symbolic.polynomials import multiply
+from ...proofs.goals import Strided
+from ...proofs.offsets.layouts import Layout
+from ...proofs.offsets.questions import shows
+from ..traces import Launch, Output, Tensor, Trace, tensors_in
+from .arguments import argument
+from .memory import buffer_of
+from .recorder import Findings, Recorder
+from .values import Line, UnmodelledError, flattened
+from .walker import walk
+
+_MOST_AXES_PERMUTED = 3
+
+
+class Walked(NamedTuple):
+    program: ir.Program
+    recorder: Recorder
+    stop: str
+    """What is not modelled, if the program has only the accesses that come before it."""
+
+
+@dataclass
+class Translation:
+    launches: list[Walked]
+    call: Strided
+    findings: Findings
+
+    def writing(self, output: Output) -> ir.Program:
+        """Returns the program that has to write an output: the launches before it, and PyTorch."""
+        body = [x for walked in self.launches[: output.launches] for x in walked.program.body]
+        buffer = buffer_of(output.name, output.tensor, "output")
+        return ir.Program(output.name, (buffer,), (*map(_filling, output.written), *body))
+
+
+def translate(trace: Trace) -> Translation:
+    tables: dict[str, Expr] = {}
+    findings = Findings(_assumptions(trace, tables), tables)
+    walked = [_walked(launch, findings) for launch in trace.launches]
+    inputs = (x for value in trace.inputs.values() for x in tensors_in(value))
+    apart = (_without_overlap(x) for x in inputs if x.memory.name in findings.written)
+    call = replace(
+        findings.call,
+        facts=(*trace.facts, *findings.requirements),
+        exclusions=(*trace.details, *findings.powers),
+        typical=tuple(apart),
+    )
+    for position, (program, recorder, stop) in enumerate(walked):
+        for claim, known, construct in recorder.needs if not stop else ():
+            if not shows(claim, (*call.facts, *known), call, tries_hard=True):
+                walked[position] = Walked(replace(program, body=()), recorder, construct)
+    return Translation(walked, call, findings)
+
+
+def _walked(launch: Launch, findings: Findings) -> Walked:
+    recorder, stop = Recorder(findings, launch.grid), ""
+    recorder.line, before = Line(*get_jit_fn_file_line(launch.kernel)), set(findings.written)
+    try:
+        pairs = zip(launch.kernel.params, launch.arguments, strict=True)
+        walk(recorder, launch.kernel, {x: argument(recorder, own, y) for own, (x, y) in pairs})
+    except UnmodelledError as error:
+        stop = str(error)
+    except (TypeError, ValueError, AttributeError, LookupError, ArithmeticError) as error:
+        stop = f"{recorder.describe('this use of the language')} ({error!r})"
+    if stop:
+        passed = (x for _, value in launch.arguments for x in tensors_in(value))
+        findings.written |= {tensor.memory.name for tensor in passed}
+    if recorder.loaded & (findings.written - before):  # so its loads may see what it stored
+        return _walked(launch, findings)
+    return Walked(ir.Program(launch.kernel.__name__, (), recorder.body()), recorder, stop)
+
+
+def _assumptions(trace: Trace, tables: dict[str, Expr]) -> Strided:
+    leaves = flattened(tuple(trace.inputs.values()))
+    tensors = [leaf for leaf in leaves if isinstance(leaf, Tensor)]
+    sizes = _names(*(x for y in tensors for x in y.shape), *filter(is_expression, leaves))
+    strides = _names(*(x for tensor in tensors for x in (*tensor.strides, tensor.offset)))
+    stated = _names(*trace.facts, *trace.details, *trace.limits)
+    others = [x for x in stated if x not in {*sizes, *strides, *trace.powers, *trace.usual}]
+    contiguous = (
+        All(*(Equal(x, multiply(*y.shape[axis + 1 :])) for axis, x in enumerate(y.strides)))
+        for y in tensors
+    )
+    return Strided(
+        trace.facts,
+        exclusions=trace.details,
+        bounds=trace.limits,
+        sizes=(*sizes, *others),
+        strides=tuple(name for name in strides if name not in sizes),
+        preferences=(*(AtMost(1, size) for x in tensors for size in x.shape), *contiguous),
+        usual=trace.usual,
+        tables=tables,
+    )
+
+
+def _names(*expressions: Expr) -> list[str]:
+    return list(dict.fromkeys(x for own in expressions for x in sorted(names_in(own))))
+
+
+def _without_overlap(tensor: Tensor) -> Expr:
+    """Returns a condition under which no two of a tensor's coordinates are one element."""
+    axes = list(zip(tensor.shape, tensor.strides, strict=True))
+    orders = permutations(axes) if len(axes) <= _MOST_AXES_PERMUTED else (axes, axes[::-1])
+    nested = (
+        Layout(*map(tuple, zip(*order, strict=True))).is_nested() for order in orders if order
+    )
+    return Any(
+        *nested,
+        *(AtMost(size, 0) for size in tensor.shape),
+        All(*(AtMost(size, 1) for size in tensor.shape)),
+    )
+
+
+def _filling(tensor: Tensor) -> ir.Statement:
+    at = [symbol(f"filled {axis}") for axis in range(len(tensor.shape))]
+    offset = Layout(tensor.shape, tensor.strides).offset(at)
+    statement: ir.Statement = ir.Store(
+        buffer_of("filled", tensor), (offset,), ir.Constant(0, ir.INDEX)
+    )
+    for variable, extent in zip(reversed(at), reversed(tensor.shape), strict=True):
+        statement = ir.Loop(variable, extent, (statement,))
+    return statement

@@ -1,0 +1,209 @@
+"""Deciding an obligation on one path of a launcher."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from ....reports.records import Status
+from ....shapes.symbolic.nodes import ONE, AtMost, Expr, is_expression, names_in
+from ....shapes.symbolic.polynomials import add, multiply, subtract
+from ....shapes.symbolic.solver import QUICK_BUDGET, solve
+from ...proofs.offsets.layouts import Layout
+from ...proofs.offsets.tables import read_by, value_at
+from ...proofs.programs import prove
+from ...proofs.proof import Proof
+from ...proofs.walk import Access, Narrowing
+from ..traces import Output, Trace, tensors_in
+from . import widths
+from .memory import VALUES
+from .programs import Translation, Walked, translate
+from .recorder import Source
+from .values import flattened
+
+_SAFE_SIZES = (
+    2**31,
+    2**31 - 1,
+    *(2**31 - 2**x for x in (10, 12, 16, 20)),
+    2**30,
+    2**24,
+    2**20,
+    2**15,
+)
+_VERBS = {"reads": "loads", "writes": "stores to", "updates": "updates"}
+
+
+@dataclass(frozen=True)
+class Fault:
+    """A call at which Z3 says that an obligation fails. It has not been run."""
+
+    problem: str
+    model: Mapping[str, int]
+    launch: int | None = None
+    programs: tuple[tuple[int, int, int], ...] = ()
+    filename: str = ""
+    line: int = 0
+    tensor: str = ""
+    element: tuple[int, ...] = ()
+    offset: int | None = None
+    """From the start of the memory."""
+    values: Mapping[str, Mapping[int, int]] = field(default_factory=dict)
+    """For each memory, the integers on which the fault depends, by their offsets."""
+    doubt: str = ""
+    """What is not modelled, if the fault depends on it. If empty, it holds on plain integers."""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    status: Status
+    reason: str = ""
+    counts: Counter[str] = field(default_factory=Counter)
+    launches: tuple[Status, ...] = ()
+    fault: Fault | None = None
+
+
+_LATEST: list[tuple[Trace, Translation]] = []
+_MOST_KEPT = 256
+
+
+def translation_of(trace: Trace) -> Translation:
+    for known, translation in _LATEST:
+        if known is trace:
+            return translation
+    _LATEST[:] = [(trace, translate(trace)), *_LATEST[:_MOST_KEPT]]
+    return _LATEST[0][1]
+
+
+def decide(trace: Trace, obligation: str, refutes: bool = True) -> Verdict:
+    """Proves an obligation for all the calls on a path for which Triton compiles the kernels."""
+    translation = translation_of(trace)
+    call, findings = translation.call, translation.findings
+    is_required = findings.requirements or findings.powers
+    if is_required and solve([*call.facts, *call.exclusions], QUICK_BUDGET).verdict == "unsat":
+        return Verdict("skipped", "Triton compiles no call that takes this path")
+    verdicts: list[Verdict] = []
+    for subject in trace.outputs if obligation == "covered" else range(len(trace.launches)):
+        seeks = refutes and not any(x.fault and not x.fault.doubt for x in verdicts)
+        proof = Proof(obligation, seeks_counterexamples=seeks)
+        if isinstance(subject, Output):
+            verdicts.append(_of_output(translation, subject, proof))
+        else:
+            verdicts.append(_of_launch(translation, subject, proof))
+    order = ("refuted", "unknown", "proved", "skipped")
+    worst = min(
+        verdicts,
+        key=lambda x: (order.index(x.status), bool(x.fault and x.fault.doubt)),
+        default=Verdict("skipped"),
+    )
+    statuses = () if obligation == "covered" else tuple(verdict.status for verdict in verdicts)
+    return replace(worst, counts=sum((x.counts for x in verdicts), Counter()), launches=statuses)
+
+
+def _of_launch(translation: Translation, position: int, proof: Proof) -> Verdict:
+    walked = translation.launches[position]
+    prove(walked.program, translation.call, [proof])
+    if proof.violation is None:
+        if walked.stop:
+            return Verdict("unknown", walked.stop, proof.counts)
+        return Verdict(proof.status, _open(translation, proof), proof.counts)
+    fault = _fault(translation, walked, proof)
+    if proof.name == "disjoint-writes" and walked.recorder.lock is not None:
+        reason = (
+            f"programs may wait for each other at {walked.recorder.lock}, which is not modelled"
+        )
+        return Verdict("unknown", reason, proof.counts)
+    if proof.name == "no-overflow" and fault.doubt:
+        return Verdict("unknown", fault.doubt, proof.counts)
+    return Verdict("refuted", "", proof.counts, fault=replace(fault, launch=position))
+
+
+def _of_output(translation: Translation, output: Output, proof: Proof) -> Verdict:
+    stop = next(filter(None, (x.stop for x in translation.launches[: output.launches])), "")
+    if stop:
+        return Verdict("unknown", stop)
+    prove(translation.writing(output), translation.call, [proof])
+    if proof.violation is None or proof.violation.element is None:
+        return Verdict(proof.status, _open(translation, proof, output.name), proof.counts)
+    tensor, element = output.tensor, proof.violation.element[2]
+    at = add(tensor.offset, *(x * y for x, y in zip(element, tensor.strides, strict=True)))
+    fault = replace(_found(translation, proof), tensor=output.name, element=tuple(element))
+    return Verdict(
+        "refuted", "", proof.counts, fault=replace(fault, offset=value_at(at, proof.model))
+    )
+
+
+def _open(translation: Translation, proof: Proof, output: str = "") -> str:
+    """Says what keeps a proof open, if anything does."""
+    if proof.status == "proved":
+        return ""
+    points = proof.open_goal.points if proof.open_goal else ()
+    if doubt := _doubt(translation, (lookup.args[0].name for lookup in read_by(points))):
+        return doubt
+    lines = " and ".join(dict.fromkeys(str(x.line) for x in map(_source, points) if x))
+    subject = f"that all of {output} is written" if output else f"`{proof.name}`"
+    return f"Z3 could not decide {subject}" + f", at {lines}" * bool(lines)
+
+
+def _doubt(translation: Translation, tables: Iterable[str]) -> str:
+    return next(filter(None, map(translation.findings.causes.get, tables)), "")
+
+
+def _source(point: Access | Narrowing) -> Source | None:
+    return point.place.branches[-1].statement.source if point.place.branches else None
+
+
+def _found(translation: Translation, proof: Proof) -> Fault:
+    assert proof.violation is not None
+    tables = proof.violation.values
+    values = {
+        name.removesuffix(VALUES): {offset: value for (offset,), value in own.items()}
+        for name, own in tables.items()
+        if name.endswith(VALUES)
+    }
+    model = {name: proof.model[name] for name in translation.call.names}
+    return Fault(proof.violation.problem, model, values=values, doubt=_doubt(translation, tables))
+
+
+def _fault(translation: Translation, walked: Walked, proof: Proof) -> Fault:
+    assert proof.violation is not None
+    points, model = proof.violation.points, proof.model
+    first: Any = points[0]
+    source = _source(first)
+    assert source is not None
+    names = [getattr(walked.recorder.program_id(axis), "name", "") for axis in range(3)]
+    programs: Any = tuple(
+        tuple(model.get(name + mark, 0) for name in names) for mark in ("", "'")[: len(points)]
+    )
+    fault = replace(_found(translation, proof), programs=programs, tensor=source.parameter)
+    fault = replace(fault, filename=source.line.filename, line=source.line.number)
+    if source.wrap is None:
+        return replace(fault, offset=value_at(first.offset, model))
+    value, name = value_at(source.wrap.value, model), widths.name_of(source.wrap.width)
+    return replace(fault, problem=f"an integer is {value}, which does not fit {name}")
+
+
+def safe_size(traces: Sequence[Trace]) -> int | None:
+    """Returns a size up to which `no-overflow` is proved on all the paths, if it finds one.
+
+    No tensor that a kernel is given has or spans more elements, and no int input is larger.
+    """
+    sizes = list(_SAFE_SIZES)
+    for trace in traces:
+        while sizes and not _is_safe(trace, sizes[0]):
+            del sizes[0]
+    return sizes[0] if sizes else None
+
+
+def _is_safe(trace: Trace, most: int) -> bool:
+    translation, measures = translation_of(trace), list[Expr]()
+    for tensor in (x for y in trace.launches for _, z in y.arguments for x in tensors_in(z)):
+        last = Layout(tensor.shape, tensor.strides).offset(subtract(x, ONE) for x in tensor.shape)
+        measures += [multiply(*tensor.shape), add(last, ONE), *tensor.shape, *tensor.strides]
+    for value in filter(is_expression, flattened(tuple(trace.inputs.values()))):
+        measures += [value, -value] if names_in(value) and value.is_Symbol else []
+    within = tuple(dict.fromkeys(AtMost(measure, most) for measure in measures))
+    call, proof = replace(translation.call, bounds=within), Proof("no-overflow")
+    proof.seeks_counterexamples, proof.is_patient = False, False
+    for walked in translation.launches:
+        prove(walked.program, call, [proof])
+    return proof.status == "proved" and not any(walked.stop for walked in translation.launches)
