@@ -74,15 +74,19 @@ def translation_of(trace: Trace) -> Translation:
     return _LATEST[0][1]
 
 
-def decide(trace: Trace, obligation: str, refutes: bool = True) -> Verdict:
-    """Proves an obligation for all the calls on a path for which Triton compiles the kernels."""
+def decide(trace: Trace, obligation: str, refutes: bool = True, only: int | None = None) -> Verdict:
+    """Proves an obligation for all the calls on a path for which Triton compiles the kernels.
+
+    With `only`, it is about the launch at that position alone.
+    """
     translation = translation_of(trace)
     call, findings = translation.call, translation.findings
     is_required = findings.requirements or findings.powers
     if is_required and solve([*call.facts, *call.exclusions], QUICK_BUDGET).verdict == "unsat":
         return Verdict("skipped", "Triton compiles no call that takes this path")
     verdicts: list[Verdict] = []
-    for subject in trace.outputs if obligation == "covered" else range(len(trace.launches)):
+    positions = range(len(trace.launches)) if only is None else [only]
+    for subject in trace.outputs if obligation == "covered" else positions:
         seeks = refutes and not any(x.fault and not x.fault.doubt for x in verdicts)
         proof = Proof(obligation, seeks_counterexamples=seeks)
         if isinstance(subject, Output):
