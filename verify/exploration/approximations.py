@@ -12,9 +12,11 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, NoReturn
 
-from ...shapes import Size, select
+from sympy import factor_list
+
+from ...shapes import Size, product, select
 from ...shapes.symbolic.evaluate import evaluate
-from ...shapes.symbolic.nodes import symbol
+from ...shapes.symbolic.nodes import Node, symbol
 from .integers import Method, SymbolicInt, current, decide, integer, size_of, untraced
 from .powers import bit_length, power_of_two
 
@@ -88,7 +90,7 @@ class SymbolicFloat:
     __eq__, __ne__ = _comparison(operator.eq), _comparison(operator.ne)
     __lt__, __le__ = _comparison(operator.lt), _comparison(operator.le)
     __gt__, __ge__ = _comparison(operator.gt), _comparison(operator.ge)
-    __float__ = __int__ = __hash__ = __round__ = _lost
+    __float__ = __int__ = __hash__ = _lost
     __floordiv__ = __rfloordiv__ = __mod__ = __rmod__ = _lost
 
     def __neg__(self) -> Any:
@@ -105,6 +107,9 @@ class SymbolicFloat:
 
     def __floor__(self) -> Any:
         return _rounded(self, False)
+
+    def __round__(self, digits: int | None = None) -> Any:
+        return _rounded(self, False) if digits is None and _whole(self) is not None else _lost()
 
     def __trunc__(self) -> Any:
         return _rounded(self, self.ratio is not None and self < 0)
@@ -219,6 +224,10 @@ def _integer_root(native: Method, value: Any) -> Any:
         return native(value)
     path, root = current(), Size(symbol(f"isqrt({size})"))
     path.require((size >= 0).expression, ValueError("isqrt() argument must be nonnegative"))
+    content, factors = (0, []) if size.expression.has(Node) else factor_list(size.expression)
+    if content > 0 and native(content) ** 2 == content and all(x % 2 == 0 for _, x in factors):
+        whole = product(Size(base) ** (power // 2) for base, power in factors) * native(content)
+        return integer(whole if decide(whole >= 0) else -whole)
     is_root = (root >= 0) & (root * root <= size) & (size < (root + 1) * (root + 1))
     exact = native(evaluate(size.expression, path.model))
     return integer(Size(path.introduce(str(root), exact, is_root.expression)))

@@ -152,8 +152,9 @@ class Monitor:
 
 
 def _catches(activation: Activation) -> bool:
-    handler = activation.instruction.handler
-    return bool(handler and handler.may_return) or activation.frame.f_code.co_name in _PROTOCOLS
+    handler, name = activation.instruction.handler, activation.frame.f_code.co_name
+    is_leaving = activation.instruction.name == "WITH_EXCEPT_START"
+    return bool(handler and handler.may_return) or is_leaving or name in _PROTOCOLS
 
 
 @cache

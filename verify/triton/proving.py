@@ -36,7 +36,7 @@ _NOTHING_TO_SHOW = {
 def prove(
     operator: TorchOperator, names: Sequence[str], profile: Profile, is_likely: bool
 ) -> dict[str, Check]:
-    """Returns no check if the function launches nothing. It `is_likely` to, if it names a kernel."""
+    """Returns no check if the function launches nothing. One that names a kernel `is_likely` to."""
     most_axes = min(profile.max_rank, 4)
     if not is_likely and not trace_launcher(operator, most_axes, _PATHS_IF_UNLIKELY).launches:
         return {}
@@ -46,10 +46,11 @@ def prove(
         checks = {name: check_obligation(operator, traced, name) for name in wanted}
         fake = _check_fake(operator, traced, most_axes) if FAKE in names else None
         return checks | ({FAKE: fake} if fake else {})
-    if traced.paths and not (traced.doubts or traced.preconditions):
+    if traced.paths and not (traced.doubts or traced.refusals):
         return {}
     outcome = "no call that it accepts launches a kernel" if traced.paths else "it accepts no call"
     demands = f", since it needs {_listed(traced.preconditions)}" * bool(traced.preconditions)
+    demands = demands or "".join(f": {x.refusal} ({x.place})" for x in traced.refusals[:1])
     reason = traced.doubts[0] if traced.doubts else outcome + demands
     return {name: Check("proof", name, "unknown", "none", reason) for name in wanted}
 
@@ -177,7 +178,9 @@ def _scope(operator: TorchOperator, traced: Traced, name: str) -> str:
     demands = traced.preconditions
     parts += [f"where the launcher needs {_listed(demands, len(demands))}"] * bool(demands)
     parts += dict.fromkeys(words for path in traced.paths for words in path.assumptions)
-    parts.append("PyTorch accepts its calls, and CUDA its grids")
+    parts.append(
+        "for which PyTorch raises nothing, Triton compiles the kernels and CUDA takes the grids"
+    )
     if any(site.configs for path in traced.paths for site in path.sites):
         parts.append("each autotuned config")
     if any("major" in path.device for path in traced.paths):

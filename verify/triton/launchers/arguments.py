@@ -117,7 +117,7 @@ class Calls:
         storage.values = substitute(self.value_facts.get(name, TRUE), {name: ELEMENT})
         if parameter.type.strides is None:
             storage.free_strides = frozenset(map(str, strides))
-        view = View(storage, dtype, shape, lambda: Layout(strides, strides))
+        view = View(storage, dtype, shape, lambda: Layout(strides, strides, may_overlap=False))
         here.arguments[name], here.contents[name] = view.record(), storage
         here.limits += fits_memory(shape, strides, dtype.itemsize, parameter.is_contiguous)
         if parameter.is_contiguous:

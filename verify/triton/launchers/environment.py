@@ -138,7 +138,7 @@ def _interpreted(kernel: InterpretedFunction, *args: Any, **options: Any) -> Any
 
 
 def _patches() -> Iterator[Patch]:
-    functions = {x: getattr(torch, x, None) for x in (*MODELS, *_WITH_SIZES)}
+    functions: dict[str, Any] = {x: getattr(torch, x, None) for x in (*MODELS, *_WITH_SIZES)}
     replacements: list[Patch] = [
         *((torch, x, partial(call, x, f)) for x, f in functions.items() if _is_function(f)),
         *((math, name, ours) for name, ours in IN_MATH.items()),

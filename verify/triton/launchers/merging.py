@@ -209,7 +209,7 @@ def _solutions(trace: Trace) -> Iterator[dict[str, Expr]]:
 def _cancelled(expression: Expr) -> Expr:
     """Returns an expression without the divisions that plainly leave no remainder."""
     operands = tuple(map(_cancelled, expression.args))
-    if isinstance(expression, nodes.Division):
-        if (quotient := exact_quotient(*operands)) is not None:
-            return quotient if isinstance(expression, nodes.FloorDiv) else ZERO
+    quotient = exact_quotient(*operands) if isinstance(expression, nodes.Division) else None
+    if quotient is not None:
+        return quotient if isinstance(expression, nodes.FloorDiv) else ZERO
     return expression if operands == expression.args else expression.func(*operands)

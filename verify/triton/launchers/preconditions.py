@@ -8,12 +8,11 @@ from .paths import LauncherPath
 
 
 def precondition(path: LauncherPath) -> str:
-    """Returns the condition that a refused path breaks."""
+    """Returns the condition that a refused path breaks, unless PyTorch or CUDA refused it."""
     filename, line = path.refused_at
-    if not any(path.refusal is own for own in path.own_errors):
-        if stated := _stated(filename).get(line):
-            return stated
-    return f"no {type(path.refusal).__name__} at {path.place}"
+    if any(path.refusal is own for own in path.own_errors):
+        return ""
+    return _stated(filename).get(line) or f"no {type(path.refusal).__name__} at {path.place}"
 
 
 @cache
@@ -23,7 +22,7 @@ def _stated(filename: str) -> dict[int, str]:
         tree = ast.parse("".join(linecache.getlines(filename)))
     except SyntaxError:
         return {}
-    found = {}
+    found: dict[int, str] = {}
     for node in ast.walk(tree):
         if isinstance(node, ast.Assert):
             statement, text = node, ast.unparse(node.test)

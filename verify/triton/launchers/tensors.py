@@ -32,8 +32,10 @@ _OPERATORS = {
     "lshift": "bitwise_left_shift",
     "rshift": "bitwise_right_shift",
 }
-_RESHAPING_IN_PLACE = ("resize", "resize_as", "set", "as_strided", "t", "transpose", "swapaxes")
-_RESHAPING_IN_PLACE += ("swapdims", "squeeze", "unsqueeze")
+_RESHAPING_IN_PLACE = (
+    *("resize", "resize_as", "set", "as_strided", "t", "transpose", "swapaxes"),
+    *("swapdims", "squeeze", "unsqueeze"),
+)
 _NO_TENSOR = ("tolist", "numpy", "untyped_storage", "storage", "register_hook", "dim_order")
 """These are not modelled, and an opaque tensor could not stand for what they give."""
 _BLANK = torch.empty(0, device="meta")
@@ -155,7 +157,7 @@ def _constant(tensor: Any) -> View:
     """Returns the view of a real tensor, such as a module's weight."""
     known, key = path().constants, tensor.untyped_storage()._cdata
     shape, steps = tuple(map(Size, tensor.shape)), tuple(map(Size, tensor.stride()))
-    layout = Layout(steps, steps, Size(tensor.storage_offset()))
+    layout = Layout(steps, steps, Size(tensor.storage_offset()), may_overlap=False)
     if key not in known:
         known[key] = tensor, new("constant", shape, tensor.dtype).storage
     view = View(known[key][1], tensor.dtype, shape, lambda: layout, is_whole=False)
@@ -207,17 +209,19 @@ def _apply(name: str, real: Callable[..., Any], /, *args: Any, **options: Any) -
         return operands[0]
     model = model_of(name, real)
     is_known = all(view.known_shape is not None for view in operands)
-    if model is not None and (is_known or name in _FOR_ANY) and _takes(model, args, options):
-        if (result := model(*args, **options)) is not NotImplemented:
-            return result
+    fits = model and (is_known or name in _FOR_ANY) and _takes(model, args, options)
+    if model and fits and (result := model(*args, **options)) is not NotImplemented:
+        return result
     result = opaque(name if is_known else next(x.origin for x in operands if x.origin), operands)
     if model is None and not hasattr(torch.ops.aten, name):  # such as a collective
         result.modify(())
     return result
 
 
-_FOR_ANY = ("__setitem__", "__bool__", "copy_", "item", "size", "stride", "dim", "numel")
-_FOR_ANY += ("is_contiguous", "element_size", "data_ptr", "equal", "allclose", "requires_grad_")
+_FOR_ANY = (
+    *("__setitem__", "__bool__", "copy_", "item", "size", "stride", "dim", "numel"),
+    *("is_contiguous", "element_size", "data_ptr", "equal", "allclose", "requires_grad_"),
+)
 """These give no tensor, so that they must answer or give up, even for an opaque one."""
 
 

@@ -30,6 +30,7 @@ class Traced:
 
     paths: list[LauncherPath] = field(default_factory=list)
     """Those that return."""
+    refusals: list[LauncherPath] = field(default_factory=list)
     merged: list[Merged] = field(default_factory=list)
     """What they launch, and what is launched before a doubt."""
     doubts: list[str] = field(default_factory=list)
@@ -50,7 +51,7 @@ def trace_launcher(
     is_faked: bool = False,
 ) -> Traced:
     """With `is_faked`, each path goes on through the fake function."""
-    found, launching = Traced(), []
+    found, launching = Traced(), list[LauncherPath]()
     with tracing():
         for parameters in typings(operator.parameters, most_axes):
             calls = Calls(parameters, operator.size_facts, operator.value_facts)
@@ -62,6 +63,7 @@ def trace_launcher(
             found.doubts += (x.doubt for x in taken if x.doubt)
             refused = [x for x in taken if x.refusal is not None and not x.doubt]
             followed = [x for x in taken if x not in refused and not x.is_out_of_scope]
+            found.refusals += refused
             found.paths += (x for x in followed if not x.doubt)
             launching += (x for x in followed if x.sites or x.outputs)
             if followed or len(parameters) == sum(x in operator.parameters for x in parameters):
@@ -72,7 +74,7 @@ def trace_launcher(
                 ranks = (str(x.type.rank) for x in parameters if x.type is not None)
                 found.types.append(f"({', '.join(ranks)})")
     found.merged = merge(launching)
-    found.preconditions = list(dict.fromkeys(found.preconditions))
+    found.preconditions = list(dict.fromkeys(filter(None, found.preconditions)))
     return found
 
 

@@ -167,7 +167,7 @@ def _holds(wide: Any, narrow: Any) -> bool:
 
 
 @models("clone")
-def _clone(input: View, *, memory_format: Any = None) -> View:
+def _clone(input: View, *, memory_format: Any = None) -> Any:
     return _to(input, copy=True, memory_format=memory_format)
 
 

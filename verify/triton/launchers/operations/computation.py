@@ -20,12 +20,18 @@ from ..views import View, new, views_in
 from .registry import MODELS, models, sizes
 from .values import follow_pointwise, follow_reduction
 
-_POINTWISE = ("floor_divide", "divide", "multiply", "subtract", "absolute", "negative")
-_POINTWISE += ("hardswish", "logsigmoid", "log_sigmoid", "dropout", "prelu", "isclose")
-_OF_ONE_SHAPE = ("softmax", "log_softmax", "cumsum", "cumprod", "sort", "argsort", "flip", "roll")
-_OF_ONE_SHAPE += ("tril", "triu", "normalize")
-_LIKE_THE_FIRST = ("scatter", "scatter_add", "index_add", "index_put", "index_fill", "index_copy")
-_LIKE_THE_FIRST += ("layer_norm", "rms_norm", "group_norm")
+_POINTWISE = (
+    *("floor_divide", "divide", "multiply", "subtract", "absolute", "negative"),
+    *("hardswish", "logsigmoid", "log_sigmoid", "dropout", "prelu", "isclose"),
+)
+_OF_ONE_SHAPE = (
+    *("softmax", "log_softmax", "cumsum", "cumprod", "sort", "argsort", "flip", "roll"),
+    *("tril", "triu", "normalize"),
+)
+_LIKE_THE_FIRST = (
+    *("scatter", "scatter_add", "index_add", "index_put", "index_fill", "index_copy"),
+    *("layer_norm", "rms_norm", "group_norm"),
+)
 _NEED_ELEMENTS = ("max", "min", "amax", "amin", "argmax", "argmin", "aminmax")
 _SAMPLES = {SymbolicInt: 1, SymbolicFloat: 0.5}
 _EMPTY = torch.empty

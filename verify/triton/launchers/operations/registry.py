@@ -24,7 +24,7 @@ def listed(arguments: Sequence[Any], *keywords: Any) -> Sequence[Any]:
     """PyTorch takes sizes one by one, as one sequence, or by a keyword."""
     arguments = [*arguments, *(given for given in keywords if given is not None)]
     is_nested = len(arguments) == 1 and isinstance(arguments[0], list | tuple)
-    return arguments[0] if is_nested else arguments  # type: ignore[no-any-return]
+    return arguments[0] if is_nested else arguments
 
 
 def sizes(arguments: Sequence[Any], *keywords: Any) -> Sizes:

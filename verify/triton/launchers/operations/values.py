@@ -102,7 +102,7 @@ def _fit(args: Sequence[Any], dtype: Any) -> bool:
     """PyTorch refuses a bound or a filling that the dtype cannot hold."""
     limits = torch.iinfo(dtype)
     for number in (size_of(x) for x in args if size_of(x) is not None):
-        require((number >= limits.min) & (number <= limits.max), "the value overflows")  # type: ignore[operator]
+        require((number >= limits.min) & (number <= limits.max), "the value overflows")
     return True
 
 
