@@ -19,7 +19,8 @@ _UNINITIALISED = {
         *("new_empty", "new_empty_strided"),
     )
 }
-_COPIES = ("aten::clone", "aten::_to_copy")
+_SOURCES = {"aten::clone": 0, "aten::_to_copy": 0, "aten::copy_": 1}
+"""The position of what each of these copies."""
 _FLOAT_POISON, _INTEGER_POISON = 0xFF, 0xA5
 _MOST_BYTES = 1 << 28
 _FRESH, _UPDATED, _WRITTEN = range(3)
@@ -48,11 +49,11 @@ class Allocations(TorchDispatchMode):  # type: ignore[misc]
                 return op.redispatch(keys, *args, **options)
         if self._is_excerpt:
             return run_sparingly(op, args, options)
-        result, name = op(*args, **options), op._schema.name
+        name = op._schema.name
+        garbage = self.unwritten(args[_SOURCES[name]]) if name in _SOURCES else None
+        result = op(*args, **options)
         if name in _UNINITIALISED:
             self._poison(result)
-        elif name in _COPIES and (garbage := self.unwritten(args[0])) is not None:
-            self._inherit(result, garbage)
         elif name == "aten::resize_" and (region := Region("", result)).key in self._fresh:
             _, poison, states = self._fresh[region.key]
             _as_bytes(region.storage)[len(states) :] = poison
@@ -61,6 +62,8 @@ class Allocations(TorchDispatchMode):  # type: ignore[misc]
             for tensor in _mutated(op, args, options):
                 if (region := Region("", tensor)).key in self._fresh:
                     self.note(region, region.offsets(), is_update)
+        if garbage is not None and garbage.any():
+            self._inherit(result, garbage)
         return result
 
     def note(self, region: Region, offsets: Data, is_update: bool = False) -> None:
@@ -70,7 +73,8 @@ class Allocations(TorchDispatchMode):  # type: ignore[misc]
 
     def unwritten(self, tensor: Any) -> Data | None:
         """Returns a mask of the elements that nothing wrote, unless it was born initialised."""
-        if tensor.layout != torch.strided or (region := Region("", tensor)).key not in self._fresh:
+        is_strided = getattr(tensor, "layout", None) == torch.strided
+        if not is_strided or (region := Region("", tensor)).key not in self._fresh:
             return None
         storage, poison, _ = self._fresh[region.key]
         places = region.bytes_of(region.offsets())
@@ -89,11 +93,13 @@ class Allocations(TorchDispatchMode):  # type: ignore[misc]
         self._fresh[storage._cdata] = storage, poison, np.zeros(storage.nbytes(), np.uint8)
 
     def _inherit(self, copy: Any, garbage: Data) -> None:
-        if garbage.any() and copy.layout == torch.strided and not copy.is_meta:
-            region = Region("", copy)
+        if copy.layout != torch.strided or copy.is_meta:
+            return
+        if (region := Region("", copy)).key not in self._fresh:
             states = np.full(region.storage.nbytes(), _WRITTEN, np.uint8)
-            states[region.bytes_of(region.offsets()[garbage])] = _UPDATED
             self._fresh[region.key] = region.storage, 0, states
+        offsets = region.offsets()[np.broadcast_to(garbage, region.shape)]
+        self._states(region)[region.bytes_of(offsets)] = _UPDATED
 
     def _states(self, region: Region) -> Data:
         storage, poison, states = self._fresh[region.key]

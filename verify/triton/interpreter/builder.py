@@ -34,9 +34,10 @@ class WatchedBuilder(Arithmetic):
 
     def require_exact(self, handle: Any, use: str, active: Any = True) -> None:
         if wrap := self.wrap_in(handle, active):
-            line, here = wrap[0], current_line()
+            here = current_line()
+            line = wrap[0] if wrap[0].filename else here  # an argument wraps before any line
             where = f" at {place_of(here)}" * (here != line)
-            self.watch.note_wrap(self.grid_idx, *wrap, use + where)
+            self.watch.note_wrap(self.grid_idx, line, wrap[1], use + where)
 
     def create_masked_load(self, ptrs: Any, mask: Any, other: Any, *_: Any, **__: Any) -> Any:
         safe, element = self._admit("load", ptrs, mask), ptrs.get_element_ty()

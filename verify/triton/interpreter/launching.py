@@ -24,7 +24,7 @@ from ...judging.faults import Fault, FaultKind, TooLargeError
 from ..devices import pretending
 from ..patching import patched
 from .accesses import Launch, Line
-from .arithmetic import IN_AUTHORS_KERNEL, numpy_dtype
+from .arithmetic import IN_AUTHORS_KERNEL
 from .builder import WatchedBuilder
 from .excerpts import Excerpt, ExcerptEnded
 from .language import interpreted_by
@@ -210,7 +210,9 @@ def _converted(builder: WatchedBuilder, name: str, value: Any, annotation: str =
         return value
     dtype = tl.str_to_ty(annotation or mangle_type(value), None)
     if isinstance(value, int | float):
-        return tl.tensor(TensorHandle(np.array([value]).astype(numpy_dtype(dtype)), dtype), dtype)
+        whole = tl.uint64 if value >= 2**63 else tl.int64
+        given = TensorHandle(np.array([value]), tl.float64 if isinstance(value, float) else whole)
+        return tl.tensor(builder.cast_impl(given, dtype), dtype)
     tensor = value.base if isinstance(value, TensorWrapper) else value
     if not tensor.is_cpu and builder.watch.excerpt is None:
         raise NotImplementedError(f"{name} is on the device {tensor.device}")

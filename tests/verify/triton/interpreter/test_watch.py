@@ -77,6 +77,7 @@ def half_filled(kernel=_fill):
         (lambda: half_filled()[3:5].add_(1), [[1]]),
         (lambda: half_filled().resize_(9)[8:], [[0]]),
         (lambda: make_dataclass("Result", ["values"])(half_filled()[3:5]), [[1]]),
+        (lambda: torch.zeros(2, 2).copy_(half_filled()[3:5]), [[0, 1], [1, 1]]),
         (lambda: (None, half_filled(_accumulate)[:1]), [[0]]),
     ],
 )
