@@ -5,7 +5,7 @@ a comparison, multiplied by something that is not negative. Each lemma is true o
 if the linear script has no solution, the conditions have none. A solution of it says nothing.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import combinations, permutations
@@ -52,6 +52,7 @@ class Linearised:
         for condition in conditions:
             self._assertions.append(self._formula(condition))
         self._compare_divisions()
+        self._compare_factors()
         self._multiply_out(rounds)
         declared = (f"(declare-const {name} Int)" for name in self._monomials.values())
         self.text = "\n".join([*declared, *(f"(assert {line})" for line in self._assertions)])
@@ -164,6 +165,16 @@ class Linearised:
                 f"(=> (and {alike} (<= {q} {r})) (<= {whole} {other}))",
                 f"(=> (and {alike} (< {q} {r})) (<= (+ {whole} {d}) {other}))",
             ]
+
+    def _compare_factors(self) -> None:
+        """Where an equation has `a * m - b * m`, the order of `a` and `b` is worth a lemma."""
+        for value in [value for sign, value in self._comparisons if sign == "="]:
+            for (one, times), (other, opposite) in combinations(value, 2):
+                shared = Counter(one) & Counter(other)
+                if times == -opposite and shared:
+                    a, b = (tuple((Counter(x) - shared).elements()) for x in (one, other))
+                    gap = _collect([(a, 1), (b, -1)])
+                    self._compare("=", gap), self._positive(gap), self._positive(_minus((), gap))
 
     def _multiply_out(self, rounds: int) -> None:
         mentions = defaultdict(list)

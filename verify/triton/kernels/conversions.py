@@ -13,13 +13,16 @@ from ....shapes.symbolic.nodes import (
     Any,
     Equal,
     Expr,
+    Less,
     Max,
     Select,
     is_condition,
     is_expression,
+    negate,
     number,
     truth,
 )
+from ....shapes.symbolic.polynomials import add
 from . import widths
 from .recorder import Recorder
 from .values import (
@@ -117,6 +120,13 @@ def converted(recorder: Recorder, value: Integer, width: Expr, fits: bool = Fals
     value = value.checked()
     if width is widths.BOOLEAN:
         return replace(value, term=value.condition, width=width)
+    if width.is_Integer and width.p % 2 and max(widths.possible(value.width)) < width.p:
+        # That a negative number becomes a large one is what such a cast is for.
+        is_negative = Less(value.number, 0)
+        if recorder.shows(negate(is_negative), value.shape):
+            is_negative = FALSE
+        term = add(value.number, Select(is_negative, widths.limits(width.p)[1], ZERO))
+        return replace(value, term=term, width=width)
     unchecked = None if fits or widths.holds_all_of(width, value.width) else recorder.line
     return replace(value, term=value.number, width=width, unchecked=unchecked)
 
