@@ -24,7 +24,7 @@ def random_call(operator, seed, is_far=False):
     names = sorted({name for x in types for size in x.shape for name in names_in(size)})
     long = chance.choice(names)
     sizes = {name: chance.choice(SIZES if name == long else SIZES[:11]) for name in names}
-    plain = {"int": chance.randint(-3, 3), "bool": chance.random() < 0.5}
+    plain = {"int": chance.randint(-3, 3), "bool": chance.random() < 0.5, "float": 0.5}
     arguments = [
         _tensor(x, sizes, operator.value_facts.get(x.name, TRUE), chance, is_far)
         if x.type

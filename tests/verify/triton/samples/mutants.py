@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 from shapeproof import verify
 
-from . import basic, features
+from . import basic, classics, features
 
 CORRECT = {
     **{name: (case[0], case[1], {}) for name, case in basic.CASES.items() if not case[2]},
     **{name: case for name, case in features.CASES.items() if inspect.isfunction(case[0])},
+    **classics.CASES,
 }
 _SWAPS = {
     ast.Lt: ast.LtE,
@@ -38,7 +39,7 @@ class Mutant(NamedTuple):
         specification = importlib.util.spec_from_file_location(path.stem, path)
         specification.loader.exec_module(module := importlib.util.module_from_spec(specification))
         _, types, options = CORRECT[self.name]
-        return verify.from_torch(getattr(module, self.name), *types, where=options.get("where", ()))
+        return verify.from_torch(getattr(module, self.name), *types, **options)
 
 
 def mutants_of(name):
@@ -58,6 +59,8 @@ def _needed_by(launcher):
     module, needed, kept = ast.parse(inspect.getsource(inspect.getmodule(launcher))), set(), []
     needed.add(launcher.__name__)
     for statement in reversed(module.body):
+        if getattr(statement, "name", None) == launcher.__name__:
+            statement.decorator_list = []
         is_import = isinstance(statement, ast.Import | ast.ImportFrom)
         if is_import or getattr(statement, "name", None) in needed:
             needed |= {x.id for x in ast.walk(statement) if isinstance(x, ast.Name)}
