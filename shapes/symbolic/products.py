@@ -6,39 +6,56 @@ if the linear script has no solution, the conditions have none. A solution of it
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from functools import lru_cache
+from collections.abc import Iterator, Sequence
 from itertools import combinations, permutations
+from math import inf
+from typing import NamedTuple
 
 from . import nodes
-from .nodes import Expr, memoised, negate
+from .monomials import (
+    UNIT,
+    Monomial,
+    Polynomial,
+    TooLargeError,
+    collect,
+    likely_ranges,
+    minus,
+    range_of,
+    splits,
+    times,
+)
+from .nodes import Expr, conjuncts, memoised, negate
 from .solver import check_once
 
-Monomial = tuple[int, ...]
-Polynomial = tuple[tuple[Monomial, int], ...]
-
 MAX_LEMMAS = 2500
-MAX_TERMS = 400
 _MAX_MULTIPLIER_TERMS = 6
 _MAX_COMPARED_DIVISIONS = 12
+_MAX_ORDERED = 150
 
 
-class _TooLargeError(Exception):
-    pass
+class Effort(NamedTuple):
+    """Which lemmas to add."""
+
+    rounds: int
+    """Each round multiplies comparisons up to the products that the last one brought in."""
+    orders: bool = False
+    """Whether to compare each two products that differ in one factor."""
+    ranges: bool = False
+    """Whether to bound each product by numbers."""
 
 
 @memoised
-def contradictory(conditions: tuple[Expr, ...], rounds: int, budget: int) -> bool:
-    """Says whether Z3 shows that no integers meet them. Each round multiplies the last's terms."""
+def contradictory(conditions: tuple[Expr, ...], effort: Effort, budget: int) -> bool:
+    """Says whether Z3 shows that no integers meet them. The first is the goal's negation."""
     try:
-        text = Linearised(conditions, rounds).text
-    except _TooLargeError:
+        text = Linearised(conditions, effort).text
+    except TooLargeError:
         return False
     return check_once(text, 0, budget)[0] == "unsat"
 
 
 class Linearised:
-    def __init__(self, conditions: Sequence[Expr], rounds: int) -> None:
+    def __init__(self, conditions: Sequence[Expr], effort: Effort) -> None:
         self._variables = 0
         self._assertions: list[str] = []
         self._polynomials: dict[Expr, Polynomial] = {}
@@ -49,11 +66,20 @@ class Linearised:
         self._factors: dict[tuple[Polynomial, Polynomial], None] = {}
         """Each sum that is a factor, with what it is multiplied by."""
         self._lemmas: set[tuple[str, Polynomial, Polynomial]] = set()
+        self._likely: list[Polynomial] = []
+        """What is at least 0, or is so unless a divisor is 0. It only suggests lemmas."""
+        self._cases: dict[int, list[Polynomial]] = {}
         for condition in conditions:
             self._assertions.append(self._formula(condition))
-        self._compare_divisions()
-        self._compare_factors()
-        self._multiply_out(rounds)
+        if effort.ranges:
+            self._bound_products(conditions)
+        if effort.rounds:
+            self._compare_divisions()
+            self._compare_factors()
+            stated = list(self._monomials)
+            self._multiply_out(effort.rounds)
+            self._order_products(stated if effort.orders else [])
+            self._sign_products()
         declared = (f"(declare-const {name} Int)" for name in self._monomials.values())
         self.text = "\n".join([*declared, *(f"(assert {line})" for line in self._assertions)])
 
@@ -63,15 +89,15 @@ class Linearised:
         if isinstance(condition, nodes.Connective):
             return f"({condition.word} {' '.join(map(self._formula, condition.args))})"
         left, right = map(self._polynomial, condition.args)
-        gap = _minus(right, left)
+        gap = minus(right, left)
         if isinstance(condition, nodes.Unequal):
-            return f"(or {self._positive(gap)} {self._positive(_minus((), gap))})"
+            return f"(or {self._positive(gap)} {self._positive(minus((), gap))})"
         if isinstance(condition, nodes.Less):
             return self._positive(gap)
         return self._compare("=" if isinstance(condition, nodes.Equal) else ">=", gap)
 
     def _positive(self, value: Polynomial) -> str:
-        return self._compare(">=", _minus(value, _ONE))
+        return self._compare(">=", minus(value, UNIT))
 
     def _compare(self, sign: str, value: Polynomial) -> str:
         if (sign, value) not in self._comparisons:
@@ -80,8 +106,8 @@ class Linearised:
 
     def _text(self, value: Polynomial) -> str:
         terms = ["0"]
-        for monomial, times in value:
-            number = str(times) if times >= 0 else f"(- {-times})"
+        for monomial, coefficient in value:
+            number = _numeral(coefficient)
             terms.append(f"(* {number} {self._name(monomial)})" if monomial else number)
         return f"(+ {' '.join(terms)})"
 
@@ -94,6 +120,11 @@ class Linearised:
         self._variables += 1
         return (((self._variables,), 1),)
 
+    def _one_of(self, cases: list[Polynomial]) -> Polynomial:
+        value = self._fresh()
+        self._cases[self._variables] = cases
+        return value
+
     def _polynomial(self, expression: Expr) -> Polynomial:
         if expression not in self._polynomials:
             self._polynomials[expression] = self._translate(expression)
@@ -101,14 +132,14 @@ class Linearised:
 
     def _translate(self, expression: Expr) -> Polynomial:
         if expression.is_Integer:
-            return _collect([((), expression.p)])
+            return collect([((), expression.p)])
         if expression.is_Symbol:
             return self._fresh()
         if isinstance(expression, nodes.Select):
             condition, *arms = expression.args
-            value = self._fresh()
+            value = self._one_of([self._polynomial(arm) for arm in arms])
             for taken, arm in zip((condition, negate(condition)), arms, strict=True):
-                gap = _minus(value, self._polynomial(arm))
+                gap = minus(value, self._polynomial(arm))
                 self._formula(taken)
                 self._assertions.append(
                     f"(or {self._formula(negate(taken))} {self._compare('=', gap)})"
@@ -116,7 +147,7 @@ class Linearised:
             return value
         operands = [self._polynomial(operand) for operand in expression.args]
         if expression.is_Add:
-            return _collect(term for operand in operands for term in operand)
+            return collect(term for operand in operands for term in operand)
         if expression.is_Pow and expression.exp.is_Integer and expression.exp.p > 1:
             return self._product(operands[:1] * expression.exp.p)
         if expression.is_Mul:
@@ -125,29 +156,33 @@ class Linearised:
             return self._divide(*operands)[isinstance(expression, nodes.Mod)]
         if not isinstance(expression, nodes.Extremum):
             raise TypeError(f"`{expression}` is not an integer expression")
-        value, is_least = self._fresh(), isinstance(expression, nodes.Min)
-        gaps = [_minus(x, value) if is_least else _minus(value, x) for x in operands]
+        value, is_least = self._one_of(operands), isinstance(expression, nodes.Min)
+        gaps = [minus(x, value) if is_least else minus(value, x) for x in operands]
         self._assertions += [self._compare(">=", gap) for gap in gaps]
-        reached = (self._compare(">=", _minus((), gap)) for gap in gaps)
+        self._likely += gaps
+        reached = (self._compare(">=", minus((), gap)) for gap in gaps)
         self._assertions.append(f"(or {' '.join(reached)})")
         return value
 
     def _product(self, factors: list[Polynomial]) -> Polynomial:
         for position, factor in enumerate(factors):
             if 1 < len(factor) <= _MAX_MULTIPLIER_TERMS:
-                self._factors[factor, _times(*factors[:position], *factors[position + 1 :])] = None
-        return _times(*factors)
+                self._factors[factor, times(*factors[:position], *factors[position + 1 :])] = None
+        return times(*factors)
 
     def _divide(self, dividend: Polynomial, divisor: Polynomial) -> tuple[Polynomial, Polynomial]:
         """Nothing is said of a division by a number that is not positive."""
         if (dividend, divisor) not in self._divisions:
             quotient, rest = self._divisions[dividend, divisor] = self._fresh(), self._fresh()
-            whole = _minus(_minus(dividend, self._product([quotient, divisor])), rest)
+            whole = minus(minus(dividend, self._product([quotient, divisor])), rest)
+            self._likely += [whole, minus((), whole), rest, minus(minus(divisor, rest), UNIT)]
+            self._likely += [quotient, minus(dividend, quotient), minus(dividend, rest)]
             parts = (
                 self._compare("=", whole),
                 self._compare(">=", rest),
-                self._positive(_minus(divisor, rest)),
+                self._positive(minus(divisor, rest)),
                 f"(= (>= {self._text(dividend)} 0) (>= {self._text(quotient)} 0))",
+                f"(or (< {self._text(dividend)} 0) (<= {self._text(quotient)} {self._text(minus(dividend, rest))}))",
             )
             self._assertions.append(f"(=> (> {self._text(divisor)} 0) (and {' '.join(parts)}))")
         return self._divisions[dividend, divisor]
@@ -155,7 +190,7 @@ class Linearised:
     def _compare_divisions(self) -> None:
         """With equal divisors, the multiples are in the order of the quotients."""
         multiples = [
-            (self._text(divisor), self._text(quotient), self._text(_times(quotient, divisor)))
+            (self._text(divisor), self._text(quotient), self._text(times(quotient, divisor)))
             for (_, divisor), (quotient, _) in self._divisions.items()
             if any(monomial for monomial, _ in divisor)
         ]
@@ -169,12 +204,12 @@ class Linearised:
     def _compare_factors(self) -> None:
         """Where an equation has `a * m - b * m`, the order of `a` and `b` is worth a lemma."""
         for value in [value for sign, value in self._comparisons if sign == "="]:
-            for (one, times), (other, opposite) in combinations(value, 2):
+            for (one, coefficient), (other, opposite) in combinations(value, 2):
                 shared = Counter(one) & Counter(other)
-                if times == -opposite and shared:
+                if coefficient == -opposite and shared:
                     a, b = (tuple((Counter(x) - shared).elements()) for x in (one, other))
-                    gap = _collect([(a, 1), (b, -1)])
-                    self._compare("=", gap), self._positive(gap), self._positive(_minus((), gap))
+                    gap = collect([(a, 1), (b, -1)])
+                    self._compare("=", gap), self._positive(gap), self._positive(minus((), gap))
 
     def _multiply_out(self, rounds: int) -> None:
         mentions = defaultdict(list)
@@ -189,9 +224,54 @@ class Linearised:
         for _ in range(rounds):
             for monomial in [x for x in self._monomials if x not in done and len(x) <= degree]:
                 done.add(monomial)
-                for part, rest in _splits(monomial):
+                for part, rest in splits(monomial):
                     for comparison in mentions[part]:
                         self._lemma(*comparison, ((rest, 1),))
+
+    def _order_products(self, stated: list[Monomial]) -> None:
+        """Compares each product that a condition has with the others that share a factor."""
+        multiples = defaultdict(list)
+        for monomial in self._monomials:
+            for part, rest in splits(monomial):
+                multiples[rest].append((part, monomial))
+        pairs = (
+            (rest, *sorted([(part, monomial), other]))
+            for monomial in stated
+            for part, rest in splits(monomial)
+            for other in multiples[rest]
+            if other[1] != monomial and min(len(part), len(other[0])) == 1
+        )
+        for rest, *both in list(dict.fromkeys(pairs))[:_MAX_ORDERED]:
+            for (part, whole), (other, larger) in (both, both[::-1]):
+                m, a, am, b, bm = map(self._name, (rest, part, whole, other, larger))
+                self._assertions += [
+                    f"(or (< {m} 0) (> {a} {b}) (<= {am} {bm}))",
+                    f"(or (< {m} 0) (>= {a} {b}) (<= (+ {am} {m}) {bm}))",
+                ]
+
+    def _bound_products(self, conditions: Sequence[Expr]) -> None:
+        """Z3 has to show the range of each factor before it may use that of the product."""
+        for part in (part for condition in conditions[1:] for part in conjuncts(condition)):
+            if isinstance(part, nodes.Less | nodes.AtMost | nodes.Equal):
+                gap = minus(*map(self._polynomial, part.args[::-1]))
+                self._likely.append(minus(gap, UNIT) if isinstance(part, nodes.Less) else gap)
+                self._likely += [minus((), gap)] * isinstance(part, nodes.Equal)
+        ranges = likely_ranges(self._likely, self._cases)
+
+        def within(monomial: Monomial) -> str:
+            low, high = map(_numeral, range_of(monomial, ranges))
+            return f"(<= {low} {self._name(monomial)} {high})"
+
+        for monomial in [monomial for monomial in self._monomials if len(monomial) > 1]:
+            ends = [ranges[variable] for variable in monomial]
+            if all(-inf < low <= high < inf for low, high in ends):
+                factors = " ".join(within((variable,)) for variable in monomial)
+                self._assertions.append(f"(=> (and {factors}) {within(monomial)})")
+            for variable, (_, high) in zip(monomial, ends, strict=True):
+                if abs(high) < inf:
+                    self._compare(">=", collect([((), int(high)), ((variable,), -1)]))
+
+    def _sign_products(self) -> None:
         waiting, signed = list(self._monomials), set[Monomial]()
         while waiting:
             if (monomial := waiting.pop()) not in signed:
@@ -205,11 +285,11 @@ class Linearised:
         given = self._comparisons[sign, value]
         if sign == ">=":
             given = f"(and {given} (>= {self._text(factor)} 0))"
-        self._assertions.append(f"(=> {given} ({sign} {self._text(_times(value, factor))} 0))")
+        self._assertions.append(f"(=> {given} ({sign} {self._text(times(value, factor))} 0))")
 
     def _signs(self, monomial: Monomial) -> Iterator[Monomial]:
         """Compares a product with 0, and with itself less one factor. Yields each of those."""
-        for part, rest in _splits(monomial):
+        for part, rest in splits(monomial):
             if len(part) == 1:
                 whole, one, other = map(self._name, (monomial, part, rest))
                 self._assertions += [
@@ -220,40 +300,5 @@ class Linearised:
                 yield rest
 
 
-_ONE: Polynomial = (((), 1),)
-
-
-def _collect(terms: Iterable[tuple[Monomial, int]]) -> Polynomial:
-    found: dict[Monomial, int] = {}
-    for monomial, times in terms:
-        found[monomial] = found.get(monomial, 0) + times
-    if len(found) > MAX_TERMS:
-        raise _TooLargeError
-    return tuple(sorted(term for term in found.items() if term[1]))
-
-
-def _minus(left: Polynomial, right: Polynomial) -> Polynomial:
-    return _collect([*left, *((monomial, -times) for monomial, times in right)])
-
-
-def _times(*factors: Polynomial) -> Polynomial:
-    found = _ONE
-    for factor in factors:
-        found = _collect((tuple(sorted(a + b)), x * y) for a, x in found for b, y in factor)
-    return found
-
-
-@lru_cache(maxsize=1 << 12)
-def _splits(monomial: Monomial) -> tuple[tuple[Monomial, Monomial], ...]:
-    """Returns each way to write a monomial as a product of two."""
-    places = range(len(monomial))
-    chosen = (some for count in places[1:] for some in combinations(places, count))
-    return tuple(
-        dict.fromkeys(
-            (
-                tuple(monomial[place] for place in some),
-                tuple(monomial[place] for place in places if place not in some),
-            )
-            for some in chosen
-        )
-    )
+def _numeral(value: float) -> str:
+    return str(int(value)) if value >= 0 else f"(- {int(-value)})"

@@ -47,6 +47,8 @@ class Goal:
     """The points of the program that it is about."""
     guesses: Known = ()
     """Conditions of which each implies the claim, the likeliest first. Z3 gets one at a time."""
+    lemmas: Callable[[], Known] = tuple
+    """Steps towards the claim. Those that Z3 shows in their turn are given too."""
     failures: Known = ()
     """Where to look for a counterexample, if the claim asks for more than the obligation does."""
 

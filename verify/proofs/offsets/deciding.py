@@ -7,7 +7,7 @@ from ....shapes.symbolic.nodes import Expr, negate
 from ..goals import Goal, Strided
 from ..solving import Decision
 from .models import LARGE_BOXES, SMALL_BOXES, Model, Search
-from .questions import first_open, shows
+from .questions import first_open, shows, with_lemmas
 from .tables import plain
 
 _MOST_TRIED = 6
@@ -29,7 +29,8 @@ def decide(goal: Goal, assumptions: Strided, patient: bool) -> Decision:
         waiting = [other for other in waiting if model is None or not _breaks(model, other)]
     if (model := _counterexample(goal, assumptions, SMALL_BOXES)) is None and patient:
         hard = (*undecided, *waiting)[:_MOST_TRIED_HARD]
-        if any(shows(guess, goal.given, assumptions, tries_hard=True) for guess in hard):
+        given = with_lemmas(goal.lemmas(), goal.given, assumptions)
+        if any(shows(guess, given, assumptions, tries_hard=True) for guess in hard):
             return Decision("proved")
         model = _counterexample(goal, assumptions, LARGE_BOXES)
     return Decision("unknown") if model is None else Decision("refuted", model)

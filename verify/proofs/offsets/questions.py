@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import cached_property, lru_cache
 
 from ....shapes.symbolic.nodes import TRUE, Expr, conjuncts, names_in, negate
-from ....shapes.symbolic.products import contradictory
+from ....shapes.symbolic.products import Effort, contradictory
 from ....shapes.symbolic.solver import Script, check_once, connected
 from ..goals import Known, Strided, about
 from .tables import congruences, lookups_in, plain, stated
@@ -21,6 +21,7 @@ class Question:
         self.claim, self.assumptions = plain(claim), assumptions
         parts = (part for fact in given for part in conjuncts(plain(fact)))
         self.given = tuple(dict.fromkeys((*parts, *stated(found, assumptions.tables))))
+        self.last = plain(given[-1]) if given else TRUE
         self.congruences = congruences(found)
 
     @cached_property
@@ -31,19 +32,29 @@ class Question:
     def is_readily_shown(self) -> bool:
         if self.claim is TRUE or self.claim in self.given:
             return True
-        return any(self._by_lemmas(tier, 1, LINEAR_BUDGET) for tier in self._tiers())
+        near, wide = self._tiers()
+        attempts = [(near, 1, False), (wide, 1, False), (near, 1, True)]
+        if self._is_about_limits:
+            attempts = [(near, 0, False), (wide, 0, False), *attempts[:2]]
+        return any(self._by_lemmas(*attempt, LINEAR_BUDGET) for attempt in attempts)
+
+    def follows_from_the_last(self) -> bool:
+        """Says whether the last thing given shows the claim, with what bears on its variables."""
+        names = names_in(self.claim) | names_in(self.last) | self.assumptions.names
+        bounds = self.assumptions.bounds * self._is_about_limits
+        return self._by_lemmas(about(names, (*self.given, *bounds)), 1, False, LINEAR_BUDGET)
 
     def is_shown_with_effort(self) -> bool:
-        tiers = list(dict.fromkeys(self._tiers()))
+        near, wide = self._tiers()
         widest = tuple(connected(self.everything, names_in(self.claim))) or self.everything
-        return (
-            any(self._by_lemmas(tier, 2, 3 * LINEAR_BUDGET) for tier in tiers)
-            or any(self._natively(tier) for tier in (*tiers, widest))
-            or self._by_lemmas(widest, 1, 3 * LINEAR_BUDGET)
+        attempts = [(near, 2, False), (wide, 1, True), (wide, 2, False), (widest, 1, False)]
+        return any(self._by_lemmas(*x, 2 * LINEAR_BUDGET) for x in attempts) or any(
+            map(self._natively, (near, wide, widest))
         )
 
-    def _by_lemmas(self, hypotheses: Known, rounds: int, budget: int) -> bool:
-        return contradictory((negate(self.claim), *hypotheses), rounds, budget)
+    def _by_lemmas(self, hypotheses: Known, rounds: int, orders: bool, budget: int) -> bool:
+        effort = Effort(rounds, orders, self._is_about_limits)
+        return contradictory((negate(self.claim), *hypotheses), effort, budget)
 
     def _natively(self, hypotheses: Known) -> bool:
         script = Script((negate(self.claim), *hypotheses))
@@ -67,7 +78,7 @@ class Question:
         else:
             yield (*about(wider, self.given), *self.congruences)
 
-    @property
+    @cached_property
     def _is_about_limits(self) -> bool:
         return any(abs(x.p) >= 2**31 - 1 for x in self.claim.atoms() if x.is_Integer)
 
@@ -85,3 +96,12 @@ def first_open(claim: Expr, given: Known, assumptions: Strided, tries_hard: bool
 
 def shows(claim: Expr, given: Known, assumptions: Strided, tries_hard: bool = False) -> bool:
     return first_open(claim, given, assumptions, tries_hard) is None
+
+
+def with_lemmas(lemmas: Known, given: Known, assumptions: Strided) -> Known:
+    """Returns what is given, and after it each lemma that is readily shown in its turn."""
+    for lemma in lemmas:
+        question = Question(lemma, given, assumptions)
+        if question.follows_from_the_last() or question.is_readily_shown():
+            given = (*given, lemma)
+    return given

@@ -5,7 +5,8 @@ from dataclasses import replace
 from functools import partial
 
 from ....codegen import ir
-from ....shapes.symbolic.nodes import All, Equal, Expr, negate
+from ....codegen.rewriting import parts
+from ....shapes.symbolic.nodes import All, Division, Equal, Expr, conjuncts, negate
 from ..goals import Goal, Known, Model, Strided, Violation
 from ..walk import Access, Resolve, primed
 from .layouts import Guess, Layout, guesses, guesses_in, layout_of
@@ -48,7 +49,18 @@ def _pair(first: Access, second: Access, assumptions: Strided) -> Iterator[Goal]
     same = _same_coordinates(first, second, other, assumptions)
     given += (collide,) if same is None else same
     failures = (All(negate(claim), collide),)
-    yield Goal(claim, given, explain, points=(first, second), failures=failures)
+    lemmas = partial(_equal_parts, first, other, claim)
+    yield Goal(claim, given, explain, points=(first, second), lemmas=lemmas, failures=failures)
+
+
+def _equal_parts(access: Access, other: Resolve, claim: Expr) -> Known:
+    """Equal digits make equal dividends, which may be digits themselves."""
+    divisions = [part for part in parts(access.offset) if isinstance(part, Division)]
+    dividends = sorted({part.args[0] for part in divisions}, key=lambda x: (-len(parts(x)), str(x)))
+    steps = dict.fromkeys((*divisions, *dividends))
+    equal = [Equal(step, other(step)) for step in steps if other(step) != step]
+    last = Equal(dividends[-1], other(dividends[-1])) if dividends else claim
+    return (*(step for step in equal if step is not last), last, *conjuncts(claim))
 
 
 def _same_coordinates(
@@ -72,7 +84,8 @@ def _same_coordinates(
 def _shown_in(access: Access, layout: Layout, assumptions: Strided) -> Guess | None:
     (offset,), given = access.coordinates, (*assumptions.facts, *access.place.known)
     found = guesses_in(offset, layout, assumptions)
-    return next((x for x in found if shows(x.claim(offset), given, assumptions)), None)
+    attempts = (*((guess, False) for guess in found), (found[0], True))
+    return next((x for x, y in attempts if shows(x.claim(offset), given, assumptions, y)), None)
 
 
 def _race(first: Access, second: Access, model: Model) -> Violation:

@@ -98,14 +98,15 @@ class _Inverse:
         """Returns the sum of what its quotients and remainders ask for, coarsest first."""
         own = [x for x in self.wanted if isinstance(x, nodes.Division) and x.args[0] == dividend]
         divisors = sorted({x.args[1] for x in own}, key=lambda x: (-weight(self._known(x)), str(x)))
-        total = ZERO
+        is_whole = any(isinstance(division, FloorDiv) for division in own)
+        total = ZERO if is_whole else self._digits(dividend).get(ONE, ZERO)
         for written in divisors:
             divisor, whole = self._known(written), self.wanted.get(FloorDiv(dividend, written))
             if whole is not None and written == divisors[0]:
                 self.quotients[dividend, written] = whole
             total = add(total, multiply(whole or ZERO, divisor))
             if (rest := self.wanted.get(nodes.Mod(dividend, written))) is not None:
-                # What the coarser ones ask for need not be a multiple of this divisor.
+                # What is there already need not be a multiple of this divisor.
                 if (spare := divide(total, divisor)[1]) is not ZERO:
                     rest = subtract(rest, spare)
                     rest = subtract(rest, multiply(FloorDiv(rest, divisor), divisor))

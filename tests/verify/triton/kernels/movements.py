@@ -20,7 +20,8 @@ def _max_pool(x, out, n, C, H, W, OH, OW, sn, sc, sh, sw, K: tl.constexpr, B: tl
 def max_pool(x):
     L, C, H, W = x.shape
     out = x.new_empty((L, C, H // 2, W // 2))
-    assert (n := out.numel()) < 2**31
+    n = out.numel()
+    assert n < 2**31
     _max_pool[(triton.cdiv(n, 64),)](x, out, n, C, H, W, H // 2, W // 2, *x.stride(), K=2, B=64)
     return out
 
@@ -77,7 +78,8 @@ def _to_channels_last(x, out, n, C, H, W, B: tl.constexpr):
 
 def to_channels_last(x):
     L, C, H, W = x.shape
-    assert (n := x.numel()) < 2**30
+    n = x.numel()
+    assert n < 2**30
     out = x.new_empty((L, H, W, C))
     _to_channels_last[(triton.cdiv(n, 64),)](x.contiguous(), out, n, C, H, W, B=64)
     return out
@@ -97,7 +99,8 @@ def upsample(x, scale):
     C, H, W = x.shape
     assert scale > 0
     out = x.new_empty((C, H * scale, W * scale))
-    assert 0 < (n := out.numel()) < 2**30
+    n = out.numel()
+    assert 0 < n < 2**30
     _upsample[(triton.cdiv(n, 64),)](x.contiguous(), out, n, H, W, scale, B=64)
     return out
 
@@ -163,7 +166,8 @@ def _interleave(a, b, out, n, B: tl.constexpr):
 
 
 def interleave(a, b):
-    assert (n := len(a)) < 2**29
+    n = len(a)
+    assert n < 2**29
     out = a.new_empty(2 * n)
     _interleave[(triton.cdiv(n, 32),)](a.contiguous(), b.contiguous(), out, n, B=32)
     return out
@@ -177,7 +181,8 @@ def _unrolled(x, out, n, B: tl.constexpr, TIMES: tl.constexpr):
 
 
 def unrolled(x):
-    assert (n := x.numel()) < 2**30
+    n = x.numel()
+    assert n < 2**30
     out = torch.empty_like(x := x.contiguous())
     _unrolled[(triton.cdiv(n, 32 * 4),)](x, out, n, B=32, TIMES=4)
     return out
@@ -194,7 +199,8 @@ def _grid_stride(x, out, n, B: tl.constexpr):
 
 
 def grid_stride(x):
-    assert (n := x.numel()) < 2**30
+    n = x.numel()
+    assert n < 2**30
     out = torch.empty_like(x := x.contiguous())
     _grid_stride[(min(triton.cdiv(n, 32), 100),)](x, out, n, B=32)
     return out
@@ -277,7 +283,8 @@ def _stack(a, b, out, n, B: tl.constexpr):
 
 
 def stack(a, b):
-    assert (n := a.numel()) < 2**29
+    n = a.numel()
+    assert n < 2**29
     out = a.new_empty((2, *a.shape))
     _stack[(triton.cdiv(n, 32), 2)](a.contiguous(), b.contiguous(), out, n, B=32)
     return out

@@ -128,7 +128,8 @@ def _subtract_sum(x, parts, out, n, share, PARTS: tl.constexpr, B: tl.constexpr)
 
 
 def two_passes(x):
-    assert (n := x.numel()) < 2**30
+    n = x.numel()
+    assert n < 2**30
     x, parts, out = x.contiguous(), x.new_empty(16), x.new_empty(x.shape)
     _partial_sums[(16,)](x, parts, n, triton.cdiv(n, 16), B=32)
     _subtract_sum[(16,)](x, parts, out, n, triton.cdiv(n, 16), PARTS=16, B=32)
