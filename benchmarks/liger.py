@@ -16,10 +16,9 @@ from pathlib import Path
 import liger_kernel.ops
 from liger_launchers import LAUNCHERS
 
-from shapeproof.verify.triton.confirmation import confirm
 from shapeproof.verify.triton.kernels import decide
 from shapeproof.verify.triton.launchers.tracer import trace_launcher
-from shapeproof.verify.triton.proving import candidate_of
+from shapeproof.verify.triton.proving import confirmed
 
 OPS = Path(liger_kernel.ops.__file__).parent
 ORDER = ("faulty", "unknown", "proved", "skipped")
@@ -50,10 +49,8 @@ def outcomes(operator, obligation):
                 verdict = decide(merged.trace, obligation, only=position)
                 status, cause = verdict.status, verdict.reason
                 if verdict.fault is not None:
-                    candidate = candidate_of(merged, obligation, verdict.fault)
-                    found, cause, _ = confirm(operator.function, operator.name, candidate)
+                    found, cause = confirmed(operator, merged, obligation, verdict.fault)
                     status = "faulty" if found and found.launch.position == position else "unknown"
-                    cause = verdict.fault.doubt or f"{verdict.fault.problem}, but {cause}"
                     if found:
                         cause = f"{found.call}, strides {found.strides}: {found.problem}"
                 runs[name] += {"faulty": 2, "unknown": 1}.get(status, 0)

@@ -189,15 +189,16 @@ launcher(
     "[T, H, C]; [T, C]; [T, H]; [T, H, H]; [T, H, C]",
     lambda x, f, post, res, g: train("mhc.LigerMHCPostResFunction", x, f, post, res, gradients=[g]),
 )
+LAYERS = "[B, S, 4 * D]; [4 * H, 4 * D]; [4 * H, 4 * D]; [4 * D, 4 * H]"
 launcher(
     "mlp",
-    "[B, S, D]; [H, D]; [H, D]; [D, H]; [B, S, D]",
+    f"{LAYERS}; [B, S, 4 * D]",
     lambda x, gate, up, down, g: train("mlp.LigerMLPFunction", x, gate, up, down, gradients=[g]),
     contiguous=True,
 )
 launcher(
     "mlp-inference",
-    "[B, S, D]; [H, D]; [H, D]; [D, H]",
+    LAYERS,
     lambda x, gate, up, down: ops("mlp.LigerMLPFunction")(x, gate, up, down),
     contiguous=True,
 )

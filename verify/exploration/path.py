@@ -17,8 +17,6 @@ from .messages import DIGITS, Messages, shows
 from .monitor import Abandoned, Arguments, Monitor
 from .solving import Solver
 
-_MOST_ITERATIONS = 48
-"""How many open questions one instruction may ask on a path. More is a loop over a size."""
 _FEW = 16
 READS_TEXT = "cannot follow a text that holds a size, other than into a message"
 UNSTEADY = "the function does not act alike each time that it is called"
@@ -75,6 +73,8 @@ class Definition(NamedTuple):
 class Branching(Monitor):
     """Answers the questions of symbolic integers. Once it can only refuse, any answer will do."""
 
+    most_iterations: ClassVar = 48
+    """How many open questions one instruction may ask on a path. More is a loop over a size."""
     is_approximate: ClassVar = False
     """Whether floats and powers of two are followed, by symbols that the path introduces."""
 
@@ -121,7 +121,7 @@ class Branching(Monitor):
                 self.abandon(UNSTEADY)
             site = self.footprint[-1] if self.footprint else None
             self._questions[site] += may_loop
-            if self._questions[site] > _MOST_ITERATIONS:
+            if self._questions[site] > self.most_iterations:
                 self.abandon("cannot follow a loop over a size")
             self._known.add(taken)
             self.conditions.append(taken)

@@ -33,7 +33,7 @@ def bit_length(path: Branching, size: Size) -> Size:
 
 
 def power_of_two(path: Branching, exponent: Size) -> Size | None:
-    """Returns `2**exponent`, if the exponent is a bit length, or plainly lies from 0 to 63."""
+    """Returns `2**exponent`, if the exponent is a bit length, or lies from 0 to 63."""
     for length, measured in path.lengths.items():
         if (shift := (exponent - Size(length)).value) in (0, -1):
             size = Size(measured)
@@ -41,7 +41,7 @@ def power_of_two(path: Branching, exponent: Size) -> Size | None:
                 return None
             natural = size if path.decide((size >= 0).expression) else -size
             return next_power_of_two(path, natural + 1) // (2 if shift else 1)
-    if not path.implies(((exponent >= 0) & (exponent < len(_BITS))).expression):
+    if not path.decide(((exponent >= 0) & (exponent < len(_BITS))).expression):
         return None
     power = Size(symbol(f"2**({exponent})"))
     table = all_of(implies(exponent == bit, power == 2**bit) for bit in _BITS)

@@ -3,28 +3,30 @@
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from ...reports.records import Check, Counterexample, Status
-from ...shapes.symbolic.evaluate import evaluate
-from ...shapes.symbolic.nodes import is_expression
-from ..exploration.approximations import at_ordinal
-from ..exploration.integers import SymbolicInt
 from ..pytorch.operator import FAKE, OBLIGATIONS, TorchOperator
 from ..scopes.profiles import Profile
-from .candidates import Candidate, TensorArgument
+from ..sources.blame import shortened
 from .confirmation import confirm
+from .fakes import agrees, disagreement
 from .kernels import Fault, decide, safe_size
-from .launchers.arguments import ONE_AS_FLOAT
-from .launchers.environment import CAPABILITIES
-from .launchers.merging import Merged, fill_of
-from .launchers.paths import LauncherPath
+from .launchers.calls import call_at
+from .launchers.hardware import CAPABILITIES
+from .launchers.merging import Merged
 from .launchers.tracer import MOST_PATHS, Traced, trace_launcher
-from .traces import Real, Tensor, tensors_in
+from .records import counterexample_of
+from .traces import tensors_in
 
-_MOST_RUNS = 4
-"""How many models may run clean, before no more are sought."""
+_MOST_SETBACKS = 6
+"""How many traces may be left open, before no fault is sought in the others."""
 _PATHS_IF_UNLIKELY = 8
+_PLACE = ("problem", "launch", "programs", "filename", "line", "tensor", "element", "offset")
+_ON_PLAIN_INTEGERS = (
+    "the call is too large to run, so each store was evaluated on its sizes, as plain integers"
+)
 _NOTHING_TO_SHOW = {
     "in-bounds": "no kernel accesses memory",
     "covered": "no result comes from uninitialised memory",
@@ -36,16 +38,16 @@ _NOTHING_TO_SHOW = {
 def prove(
     operator: TorchOperator, names: Sequence[str], profile: Profile, is_likely: bool
 ) -> dict[str, Check]:
-    """Returns no check if the function launches nothing. One that names a kernel `is_likely` to."""
+    """Returns no check if nothing is launched. A function that names a kernel `is_likely` to."""
     most_axes = min(profile.max_rank, 4)
     if not is_likely and not trace_launcher(operator, most_axes, _PATHS_IF_UNLIKELY).launches:
         return {}
     traced = trace_launcher(operator, most_axes, MOST_PATHS)
     wanted = [name for name in names if name in OBLIGATIONS]
     if traced.launches:
-        checks = {name: check_obligation(operator, traced, name) for name in wanted}
-        fake = _check_fake(operator, traced, most_axes) if FAKE in names else None
-        return checks | ({FAKE: fake} if fake else {})
+        checks = {name: _check_obligation(operator, traced, name) for name in wanted}
+        fake = _check_fake(operator, most_axes) if FAKE in names and operator.fake else None
+        return checks | ({} if fake is None else {FAKE: fake})
     if traced.paths and not (traced.doubts or traced.refusals):
         return {}
     outcome = "no call that it accepts launches a kernel" if traced.paths else "it accepts no call"
@@ -55,34 +57,26 @@ def prove(
     return {name: Check("proof", name, "unknown", "none", reason) for name in wanted}
 
 
-def check_obligation(
-    operator: TorchOperator,
-    traced: Traced,
-    name: str,
-    observe: Callable[[Merged, Any], None] = lambda *_: None,
-) -> Check:
-    """`observe` is shown the verdict on each trace."""
+def _check_obligation(operator: TorchOperator, traced: Traced, name: str) -> Check:
     counts = Counter(paths=len(traced.paths), traces=len(traced.merged))
-    reasons, statuses, runs = list(traced.doubts), set[Status](), 0
+    reasons, statuses, setbacks = list(traced.doubts), set[Status](), 0
 
     def result(status: Status, reason: str = "", found: Counterexample | None = None) -> Check:
         scope = "none" if status == "skipped" else _scope(operator, traced, name)
         return Check("proof", name, status, scope, reason, len(traced.merged), found, dict(counts))
 
     for merged in traced.merged:
-        verdict = decide(merged.trace, name, refutes=runs < _MOST_RUNS)
-        observe(merged, verdict)
+        if setbacks == _MOST_SETBACKS:
+            break
+        verdict = decide(merged.trace, name)
+        setbacks += verdict.status in ("refuted", "unknown")
         counts.update(verdict.counts)
         statuses.add(verdict.status)
         if (fault := verdict.fault) is not None:
-            runs += 1
-            seen = confirm(_launcher(operator), operator.name, candidate_of(merged, name, fault))
-            if (found := seen.counterexample) is not None:
+            found, reason = confirmed(operator, merged, name, fault)
+            if found is not None:
                 return result("refuted", found=_with_safe_size(found, traced))
-            place = f" ({fault.filename}:{fault.line})" * bool(fault.line)
-            reasons.append(
-                fault.doubt or f"Z3 finds that {fault.problem}{place}, but {seen.reason}"
-            )
+            reasons.append(reason)
         elif verdict.status == "unknown":
             reasons.append(verdict.reason)
         elif name == "covered" and not merged.has_all_configs:
@@ -90,6 +84,28 @@ def check_obligation(
     if reasons:
         return result("unknown", reasons[0])
     return result("proved") if "proved" in statuses else result("skipped", _NOTHING_TO_SHOW[name])
+
+
+def confirmed(
+    operator: TorchOperator, merged: Merged, obligation: str, fault: Fault
+) -> tuple[Counterexample | None, str]:
+    """Returns the record of a fault that was seen again, or else why it was not."""
+    member, model = merged.member_at(fault.model)
+    launches, launcher = merged.trace.launches, _launcher(operator)
+    candidate = replace(
+        call_at(member.path, model, obligation, _loaded(merged, fault.values)),
+        configs=member.configs,
+        kernel="" if fault.launch is None else launches[fault.launch].kernel.__name__,
+        **{name: getattr(fault, name) for name in _PLACE},
+    )
+    seen = confirm(launcher, operator.name, candidate)
+    is_too_large = any(words in seen.reason for words in ("too large", "too long"))
+    if is_too_large and obligation == "covered" and member.path.is_exact and not fault.doubt:
+        problem = f"{fault.problem}; {_ON_PLAIN_INTEGERS}"
+        return counterexample_of(launcher, operator.name, candidate, problem), ""
+    place = f" ({shortened(fault.filename)}:{fault.line})" * bool(fault.line)
+    reason = fault.doubt or f"Z3 finds that {fault.problem}{place}, but {seen.reason}"
+    return seen.counterexample, reason
 
 
 def _launcher(operator: TorchOperator) -> Callable[..., Any]:
@@ -109,30 +125,6 @@ def _with_safe_size(found: Counterexample, traced: Traced) -> Counterexample:
     return replace(found, problem=f"{found.problem}; {advice}")
 
 
-def candidate_of(merged: Merged, obligation: str, fault: Fault) -> Candidate:
-    member, model = merged.member_at(fault.model)
-    path, launches = member.path, merged.trace.launches
-    device = {
-        name: evaluate(value._held.expression, model) if type(value) is SymbolicInt else value
-        for name, value in path.device.items()
-    }
-    return Candidate(
-        obligation,
-        fault.problem,
-        _arguments(path, model, _loaded(merged, fault.values)),
-        member.configs,
-        device,
-        fault.launch,
-        "" if fault.launch is None else launches[fault.launch].kernel.__name__,
-        fault.programs,
-        fault.filename,
-        fault.line,
-        fault.tensor,
-        fault.element,
-        fault.offset,
-    )
-
-
 def _loaded(
     merged: Merged, values: Mapping[str, Mapping[int, int]]
 ) -> dict[str, Mapping[int, int]]:
@@ -142,25 +134,16 @@ def _loaded(
     return {sources.get(name, name): elements for name, elements in values.items()}
 
 
-def _arguments(
-    path: LauncherPath, model: Mapping[str, int], values: Mapping[str, Mapping[int, int]]
-) -> dict[str, Any]:
-    def concrete(name: str, value: Any) -> Any:
-        if isinstance(value, Tensor):
-            shape, strides = (
-                tuple(evaluate(x, model) for x in y) for y in (value.shape, value.strides)
-            )
-            fill = model.get(fill_of(name).name)
-            return TensorArgument(value.dtype.name, shape, strides, values.get(name, {}), fill)
-        if isinstance(value, Real):
-            return at_ordinal(model[name] + ONE_AS_FLOAT)
-        return evaluate(value, model) if is_expression(value) else value
-
-    return {name: concrete(name, value) for name, value in path.arguments.items()}
-
-
-def _check_fake(operator: TorchOperator, traced: Traced, most_axes: int) -> Check | None:
-    return None
+def _check_fake(operator: TorchOperator, most_axes: int) -> Check | None:
+    """Returns None if it is neither proved nor refuted, so that it can still be fuzzed."""
+    traced = trace_launcher(operator, most_axes, is_faked=True)
+    open_paths = [path for path in traced.paths if not agrees(path)]
+    result = partial(Check, "proof", FAKE, scope=_scope(operator, traced, FAKE))
+    if traced.paths and not (traced.doubts or open_paths):
+        return result("proved", cases=len(traced.paths))
+    tried = (disagreement(operator, path) for path in open_paths[:_MOST_SETBACKS])
+    found = next(filter(None, tried), None)
+    return found and result("refuted", cases=len(traced.paths), counterexample=found)
 
 
 def _listed(conditions: Sequence[str], most: int = 12) -> str:
@@ -178,9 +161,7 @@ def _scope(operator: TorchOperator, traced: Traced, name: str) -> str:
     demands = traced.preconditions
     parts += [f"where the launcher needs {_listed(demands, len(demands))}"] * bool(demands)
     parts += dict.fromkeys(words for path in traced.paths for words in path.assumptions)
-    parts.append(
-        "for which PyTorch raises nothing, Triton compiles the kernels and CUDA takes the grids"
-    )
+    parts.append("where PyTorch, Triton's compiler and CUDA's grid limits allow the call")
     if any(site.configs for path in traced.paths for site in path.sites):
         parts.append("each autotuned config")
     if any("major" in path.device for path in traced.paths):

@@ -21,7 +21,7 @@ class Context:
     """Stands for `ctx`."""
 
     def __init__(self, inputs: Sequence[Any]) -> None:
-        self.needs_input_grad = tuple(type(x) is View and x.requires_grad for x in inputs)
+        self.needs_input_grad = tuple(type(x) is View and x.needs_gradient() for x in inputs)
         self.saved_tensors: tuple[Any, ...] = ()
         self.materialize_grads = True
         self.non_differentiable: list[View] = []

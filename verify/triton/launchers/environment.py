@@ -21,47 +21,23 @@ from ...exploration.integers import SymbolicInt, active, integer, untraced
 from ...exploration.powers import next_power_of_two
 from ...exploration.stand_ins import stand_in
 from ...pytorch.registry import BUILT_IN, body_of
-from ..devices import DEFAULTS, pretending
+from ..devices import pretending
 from ..patching import Patch, patched
 from . import autograd, launching
+from .hardware import Device
 from .operations import MODELS
 from .operations.metadata import Shape
-from .paths import STAND_INS, abandon, path, require, size, unknown_integer
+from .paths import STAND_INS, abandon, path, require, size
 from .tensors import StandIn, call
 
-CAPABILITIES = {7: (0, 5), 8: (0, 6, 9), 9: (0,), 10: (0, 3), 12: (0, 1)}
 _LEN, _TYPE = stand_in(len) or len, stand_in(type) or type
-_FIXED = ("warp_size", "max_threads_per_block")
 _WITH_SIZES = ("clamp", "clip", "where", "tril", "triu", "roll", "add", "sub", "mul", "div")
 """Besides those with a model of their own, these may be given a size."""
-
-
-class _Device(dict[str, Any]):
-    """Makes up a property on each path that asks for it."""
-
-    def __missing__(self, name: str) -> Any:
-        known = path().device
-        if name not in known and name not in _FIXED:
-            if name in ("major", "minor"):
-                options = list(CAPABILITIES[self["major"]] if name == "minor" else CAPABILITIES)
-                known[name] = options[path().choose(name, len(options))]
-            else:
-                bounds = lambda number: (number > 0) & (number < 2**31 * _scale(name))  # noqa: E731
-                known[name] = integer(unknown_integer(name, DEFAULTS[name], bounds))
-        return known.get(name, DEFAULTS[name])
-
-
-def _scale(name: str) -> int:
-    return 2**31 if name == "total_memory" else 1
 
 
 @untraced
 def _next_power_of_2(n: Any) -> Any:
     return integer(next_power_of_two(path(), size(n)))
-
-
-def _size(sizes: Any = ()) -> Any:
-    return Shape(sizes)
 
 
 def _len(value: Any) -> Any:
@@ -143,10 +119,11 @@ def _patches() -> Iterator[Patch]:
         *((torch, x, partial(call, x, f)) for x, f in functions.items() if _is_function(f)),
         *((math, name, ours) for name, ours in IN_MATH.items()),
         *((torch, name, _check) for name in ("_check", "_check_value", "_check_index", "_assert")),
-        (triton, "next_power_of_2", _next_power_of_2),
     ]
     for owner, name, ours in replacements:
         yield owner, name, _for_authors(getattr(owner, name), ours)
+    power = triton.next_power_of_2
+    yield power, "fn", _when_given_stand_ins(power.fn, _next_power_of_2)
     for kind in (torch._ops.OpOverload, torch._ops.OpOverloadPacket):
         yield kind, "__call__", _when_given_stand_ins(kind.__call__, call_operator)
     yield torch.autograd.function._SingleLevelFunction, "apply", classmethod(autograd.apply)
@@ -165,6 +142,6 @@ def _is_function(value: Any) -> bool:
 
 @contextmanager
 def tracing() -> Iterator[None]:
-    STAND_INS.update({id(len): _len, id(type): _type, id(torch.Size): _size})
-    with patched(*_patches()), pretending(_Device(), None), set_wrap_triton_enabled(False):
+    STAND_INS.update({id(len): _len, id(type): _type, id(torch.Size): Shape})
+    with patched(*_patches()), pretending(Device(), None), set_wrap_triton_enabled(False):
         yield

@@ -1,6 +1,5 @@
 """What stands for the launch of a kernel."""
 
-from types import SimpleNamespace
 from typing import Any
 
 from triton.runtime.autotuner import Autotuner, Heuristics
@@ -10,9 +9,10 @@ from ....shapes import Size
 from ....shapes.rules.size import all_of, any_of
 from ....shapes.symbolic.nodes import TRUE
 from ...exploration.approximations import SymbolicFloat
-from ...exploration.integers import SymbolicInt, integer, untraced
+from ...exploration.integers import SymbolicInt, untraced
 from ..traces import Descriptor, Launch, Real
-from .paths import Site, abandon, path, require, size, unknown_integer
+from .hardware import Compiled
+from .paths import Site, abandon, path, require, size
 from .tensors import unwrapped
 from .views import View, views_in
 
@@ -21,28 +21,19 @@ _GRID_LIMITS = (2**31 - 1, 65535, 65535)
 
 def run(kernel: Any, *args: Any, grid: Any, warmup: bool, **options: Any) -> Any:
     """Stands for `JITFunction.run`. Options such as `num_warps` do not change what is accessed."""
+    own = {name: x for name, x in options.items() if name in kernel.arg_names}
+    bound = kernel.signature.bind(*args, **own)
+    bound.apply_defaults()
+    for hook in kernel.pre_run_hooks:
+        hook(*args, **options)
     if not warmup:
-        own = {name: x for name, x in options.items() if name in kernel.arg_names}
-        bound = kernel.signature.bind(*args, **own)
-        bound.apply_defaults()
-        for hook in kernel.pre_run_hooks:
-            hook(*args, **options)
         _launch(kernel, grid(dict(bound.arguments)) if callable(grid) else grid, bound.arguments)
-    return _Compiled()
+    fixed = {x.name: bound.arguments[x.name] for x in kernel.params if x.is_constexpr}
 
+    def relaunch(grid: Any, given: tuple[Any, ...]) -> None:
+        _launch(kernel, grid, dict(zip(kernel.arg_names, given, strict=True)) | fixed)
 
-class _Compiled:
-    """What the compiler would report of a kernel. It can be any positive number."""
-
-    def _init_handles(self) -> None:
-        pass
-
-    def __getattr__(self, name: str) -> Any:
-        if name == "metadata":
-            return SimpleNamespace(shared=self.shared)
-        if name not in ("n_regs", "shared"):
-            abandon(f"`.{name}` of a compiled kernel is not modelled")
-        return integer(unknown_integer(name, 1, lambda number: number > 0))
+    return Compiled(relaunch)
 
 
 @untraced
@@ -132,7 +123,7 @@ def autotune(tuner: Autotuner, *args: Any, **options: Any) -> Any:
     if site.launches:
         here.sites.append(site)
         here.tuned[tuner] = site
-    return _Compiled()
+    return Compiled()
 
 
 def best_config(tuner: Autotuner) -> Any:

@@ -14,6 +14,7 @@ from ....shapes.symbolic.polynomials import exact_quotient, multiply
 from ....shapes.symbolic.solver import connected
 from ..traces import ELEMENT, Descriptor, Launch, Output, Tensor, Trace, tensors_in
 from .arguments import fits_memory
+from .calls import fill_of
 from .layouts import is_empty
 from .paths import LauncherPath, readily_follows
 
@@ -48,11 +49,6 @@ class Merged:
             if all(holds(fact, values) for fact in member.facts):
                 break
         return member, values
-
-
-def fill_of(name: str) -> Expr:
-    """Returns the symbol for the elements of an input on which a fault does not depend."""
-    return symbol(f"{name}[...]")
 
 
 def changed(value: Any, change: Callable[[Expr], Expr]) -> Any:

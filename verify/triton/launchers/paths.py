@@ -11,7 +11,7 @@ from typing import Any, ClassVar, NoReturn, cast
 from ....shapes import Condition, Size
 from ....shapes.rules.size import ConditionLike
 from ....shapes.symbolic.evaluate import evaluate
-from ....shapes.symbolic.nodes import FALSE, Expr, symbol
+from ....shapes.symbolic.nodes import FALSE, TRUE, Equal, Expr, symbol
 from ....shapes.symbolic.solver import QUICK_BUDGET, follows
 from ...exploration import Execution, Inputs
 from ...exploration.approximations import APPROXIMATIONS, approximate
@@ -26,6 +26,7 @@ STAND_INS: dict[int, Callable[..., Any]] = dict(APPROXIMATIONS)
 _ORDINARY = (ImportError, StopIteration, GeneratorExit, OSError)
 """No stand-in causes these."""
 _OF_PLAIN_PYTHON = (KeyError, IndexError, ZeroDivisionError)
+_TRIED = 3
 _OWN_CHECKS = ("triton.tools.tensor_descriptor",)
 """The modules of libraries whose assertions are true refusals."""
 
@@ -42,6 +43,8 @@ class Site:
 
 class LauncherPath(Execution):
     is_approximate: ClassVar = True
+    most_iterations: ClassVar = 66
+    """It is enough to double a block until it holds any size."""
 
     def __init__(self, function: Callable[..., Any], inputs: Inputs, start: Start) -> None:
         self.sites: list[Site] = []
@@ -57,11 +60,15 @@ class LauncherPath(Execution):
         """The storage of each tensor among them."""
         self.outputs: list[Output] = []
         self.limits: list[Expr] = []
-        self.fake_claims: list[tuple[Expr, str]] = []
-        """What must hold for the fake function to agree, each with what is wrong otherwise."""
+        self.fake_claims: list[Expr] = []
+        """What must hold for the fake function to agree."""
         self.constants: dict[int, Any] = {}
         """Each real tensor that was met, with its storage, by the identity of its memory."""
         self.is_tuning = False
+        self.maybe_identical: list[set[int]] = []
+        """The identities of two stand-ins that may stand for one tensor."""
+        self.has_plain_outputs = True
+        """Whether PyTorch has neither read nor written uninitialised memory."""
         self._names: Counter[str] = Counter()
         self._last_error: BaseException | None = None
         super().__init__(function, inputs, start)
@@ -82,10 +89,28 @@ class LauncherPath(Execution):
     def approximate(self, native: Callable[..., Any], left: Any, right: Any) -> Any:
         return approximate(native, left, right)
 
+    def plain(self, number: Expr, use: str) -> int:
+        """The least values get paths even if there are too many, since a fault may show there."""
+        if self._one_of_few(number) is None:
+            for value in range(_TRIED):
+                if self.decide(Equal(number, value), may_loop=False):
+                    return value
+        return super().plain(number, use)
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether the arguments and the device decide all that the path knows of the outputs."""
+        loose = [name for name, (_, detail) in self.definitions.items() if detail is TRUE]
+        return self.has_plain_outputs and all(name in self.device for name in loose)
+
     def observe(self, activation: Activation, event: str, value: Any) -> None:
         if event == "exception":
             self._examine(value[1].with_traceback(value[2]))
         super().observe(activation, event, value)
+        if event == "opcode" and activation.running.instruction.name == "IS_OP":
+            compared = {id(operand.value) for operand in activation.running.inputs}
+            if not self.refusing_depth and compared in self.maybe_identical:
+                self.note_doubt("cannot follow `is` between a tensor and its `contiguous()`")
 
     def new_memory(self, origin: str, **traits: Any) -> Memory:
         self._names[origin] += 1

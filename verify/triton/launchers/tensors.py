@@ -11,6 +11,7 @@ import torch
 from ....shapes import Size
 from ....shapes.rules.size import same_sizes, within
 from ...exploration.integers import current, untraced
+from ...exploration.monitor import is_library
 from ..traces import ELEMENT
 from .layouts import Layout
 from .operations import MODELS, PROPERTIES
@@ -136,6 +137,8 @@ def _wrap(value: Any) -> Any:
     if value.tensor is None:
         value.tensor = torch.Tensor._make_subclass(StandIn, _BLANK)
         object.__getattribute__(value.tensor, "__dict__")["view"] = value, current()
+        if (original := value.storage.original) is not None:
+            path().maybe_identical.append({id(value.tensor), id(original.tensor)})
     return value.tensor
 
 
@@ -212,6 +215,9 @@ def _apply(name: str, real: Callable[..., Any], /, *args: Any, **options: Any) -
     fits = model and (is_known or name in _FOR_ANY) and _takes(model, args, options)
     if model and fits and (result := model(*args, **options)) is not NotImplemented:
         return result
+    is_authors = inspect.isfunction(real) and not is_library(real.__module__, inspect.getfile(real))
+    if is_authors or any(map(inspect.isroutine, (*args, *options.values()))):
+        abandon(f"cannot follow `{name}`, which may run any code")
     result = opaque(name if is_known else next(x.origin for x in operands if x.origin), operands)
     if model is None and not hasattr(torch.ops.aten, name):  # such as a collective
         result.modify(())

@@ -1,27 +1,32 @@
 """Following every path through a launcher."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice
+from types import FunctionType
 from typing import Any
 
 import torch
 
-from ....shapes.rules.size import same_sizes
-from ....shapes.symbolic.nodes import FALSE, Expr
+from ....shapes.rules.size import all_of, same_sizes
+from ....shapes.symbolic.nodes import FALSE, Expr, truth
 from ...exploration import explore
 from ...exploration.integers import untraced
 from ...pytorch.operator import TorchOperator
+from ..traces import Output
 from .arguments import Calls, typings
 from .environment import call_operator, tracing
+from .layouts import is_empty
 from .merging import Merged, merge
-from .paths import LauncherPath, path
+from .paths import LauncherPath, abandon, path
 from .preconditions import precondition
 from .tensors import unwrapped
 from .views import View
 
 MOST_PATHS = 600
+_MOST_NESTED = 16
+_PLAIN = (int, float, complex, str, bytes, type, torch.dtype, torch.device)
 
 
 @dataclass
@@ -92,36 +97,51 @@ def _call(
         _compare(result, operator.fake, args, options)
 
 
-def _leaves(result: Any) -> Iterator[Any]:
-    return map(unwrapped, torch.utils._pytree.tree_leaves(result))
+def _leaves(result: Any, depth: int = _MOST_NESTED) -> list[Any]:
+    """Returns the tensors and plain values in a result, wherever an object may hold them."""
+    if isinstance(result, (torch.Tensor, *_PLAIN)) or result is None:
+        return [unwrapped(result)]
+    if isinstance(result, Mapping | Collection):
+        parts = result.values() if isinstance(result, Mapping) else result
+    else:
+        slots = (getattr(result, name, None) for name in getattr(result, "__slots__", ()))
+        parts = [*slots, *getattr(result, "__dict__", {}).values()]
+        depth *= not isinstance(result, FunctionType | Iterator)
+    if not depth:
+        abandon(f"cannot tell which tensors a {type(result).__name__} in the result holds")
+    return [leaf for part in parts for leaf in _leaves(part, depth - 1)]
 
 
 @untraced
 def _note_outputs(result: Any) -> None:
-    views = [leaf for leaf in _leaves(result) if type(leaf) is View]
-    named = {
-        read: f"output {at}"
-        for at, view in reversed(list(enumerate(views)))
-        for read in view.reads()
-    }
-    path().outputs = [replace(read, name=name) for read, name in reversed(named.items())]
+    here, named = path(), dict[Output, str]()
+    was_plain = here.has_plain_outputs
+    for position, view in enumerate(x for x in _leaves(result) if type(x) is View):
+        for read in view.reads():
+            named.setdefault(read, f"output {position}")
+    here.outputs = [replace(read, name=name) for read, name in named.items()]
+    here.has_plain_outputs = was_plain
 
 
 def _compare(result: Any, fake: Callable[..., Any], args: Any, options: Any) -> None:
-    claims = path().fake_claims
     try:
         faked = fake(*args, **options)
     except Exception:
-        claims.append((FALSE, "the fake function refuses a call that the launcher accepts"))
-    else:
-        claims += untraced(lambda: list(_agreement(list(_leaves(result)), list(_leaves(faked)))))()
+        faked = NotImplemented
+    untraced(lambda: path().fake_claims.extend(_agreement(*map(_leaves, (result, faked)))))()
 
 
-def _agreement(real: list[Any], faked: list[Any]) -> Iterator[tuple[Expr, str]]:
+def _agreement(real: list[Any], faked: list[Any]) -> Iterator[Expr]:
+    """A stride matters only between two elements."""
     if list(map(type, real)) != list(map(type, faked)):
-        yield FALSE, "the fake function gives other kinds of outputs"
+        yield FALSE
         return
-    for position, (one, other) in enumerate(zip(real, faked, strict=True)):
-        if type(one) is View:
-            is_same = same_sizes(one.shape, other.shape) & (one.dtype is other.dtype)
-            yield is_same.expression, f"output {position} has another shape or dtype"
+    for one, other in zip(real, faked, strict=True):
+        if type(one) is not View:
+            yield truth(one is None)
+        elif one.rank != other.rank or one.dtype is not other.dtype:
+            yield FALSE
+        else:
+            axes = zip(one.shape, one.steps, other.steps, strict=True)
+            are_alike = all_of((size == 1) | (x == y) for size, x, y in axes) | is_empty(one.shape)
+            yield from (same_sizes(one.shape, other.shape).expression, are_alike.expression)

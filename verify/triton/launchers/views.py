@@ -109,6 +109,11 @@ class View:
     def name(self) -> str:
         return self.storage.memory.name
 
+    def needs_gradient(self) -> bool:
+        """Returns `requires_grad`, and takes note for the scope that it has been asked."""
+        path().assumptions.append("no argument requires a gradient unless the function sets that")
+        return self.requires_grad
+
     def axis(self, dim: Any, extra: int = 0) -> int:
         """Returns the axis that a `dim` means. A scalar counts as a vector."""
         rank = max(self.rank + extra, 1)
@@ -166,6 +171,7 @@ class View:
         """Yields the elements that must have been written, for this tensor to have values."""
         yield from self.storage.reads
         if self.storage.is_uninitialised:
+            path().has_plain_outputs = False
             yield Output("", self.record(), len(path().sites), tuple(self.storage.written))
 
     def overwrite(self, sources: Iterable["View"], values: Expr = TRUE) -> None:
@@ -183,6 +189,7 @@ class View:
         """Takes note that PyTorch may write any element."""
         self.storage.reads += [read for source in sources for read in source.reads()]
         self.storage.change()
+        path().has_plain_outputs &= not self.storage.is_uninitialised
         for base in (*self.bases, *filter(None, [self.storage.original])):
             base.modify(())
 

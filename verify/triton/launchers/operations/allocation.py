@@ -7,8 +7,8 @@ from typing import Any
 
 import torch
 
-from .....shapes import Size, select
-from .....shapes.rules.size import Sizes, all_of
+from .....shapes import Size, maximum, select
+from .....shapes.rules.size import Sizes, all_of, within
 from .....shapes.symbolic.nodes import TRUE, Equal, Expr
 from ....exploration.integers import size_of
 from ...traces import ELEMENT
@@ -127,6 +127,21 @@ def _arange(*bounds: Any, dtype: Any = None, **options: Any) -> Any:
         is_within = (Size(ELEMENT) >= start) & (Size(ELEMENT) < ends.stop)
         view.storage.values = (is_within if implies(fits) else is_within | ~fits).expression
     return view
+
+
+@models("randint")
+def _randint(*given: Any, size: Any = None, dtype: Any = None, **options: Any) -> Any:
+    *bounds, shape = given if size is None else (*given, size)
+    low, high = sizes([0, *bounds][-2:])
+    require(low < high, "the range is empty")
+    view = _allocate("randint", sizes([shape]), 0.5, None, dtype=dtype or torch.int64, **options)
+    view.storage.values = within(Size(ELEMENT) - low, high - low).expression
+    return view
+
+
+MODELS["randperm"] = lambda n, **options: _randint(maximum(size(n), 1), [n], **options)
+MODELS["linspace"] = lambda start, end, steps, **options: _of_shape("rand", steps, **options)
+MODELS["eye"] = lambda n, m=None, **options: _of_shape("rand", n, n if m is None else m, **options)
 
 
 @models("tensor", "as_tensor")

@@ -47,7 +47,7 @@ PROPERTIES.update(
     is_cuda=lambda _: True,
     layout=lambda _: torch.strided,
     data=lambda view: view.alias(),
-    requires_grad=lambda view: view.requires_grad,
+    requires_grad=lambda view: view.needs_gradient(),
     is_leaf=lambda view: not view.history,
     grad=lambda _: None,
     **dict.fromkeys(

@@ -9,6 +9,7 @@ import torch
 
 from .....shapes import Condition, Size, product, select
 from .....shapes.rules.size import Sizes, all_of, same_sizes
+from .....shapes.symbolic.nodes import TRUE
 from .....shapes.symbolic.polynomials import exact_quotient
 from ....exploration.divisions import in_lowest_terms
 from ..layouts import Layout, are_same, dense, is_empty, row_major
@@ -92,11 +93,18 @@ def _of_contiguous(view: View, shape: Sizes) -> Layout:
 @models("view")
 def _view(view: View, *shape: Any, size: Any = None, dtype: Any = None) -> Any:
     if dtype is not None or any(isinstance(x, torch.dtype) for x in shape):
-        return view.alias() if (dtype or shape[0]) is view.dtype else NotImplemented
+        return _reinterpreted(view, dtype or shape[0])
     wanted = _inferred(view, sizes(shape, size))
     layout = _viewed(view, wanted)
     require(layout is not None, "the strides do not allow that view")
     return view.derived(wanted, lambda: layout or dense(wanted), True)
+
+
+def _reinterpreted(view: View, dtype: Any) -> Any:
+    """What is known of the values would not hold of another dtype."""
+    if dtype.itemsize != view.dtype.itemsize or view.storage.values is not TRUE:
+        return view.alias() if dtype is view.dtype else NotImplemented
+    return View(view.storage, dtype, view.shape, lambda: view.layout, is_whole=False)
 
 
 @models("reshape")

@@ -1,0 +1,73 @@
+"""Proving that a custom op's fake function gives the outputs that its launcher does."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import torch
+from triton.runtime.autotuner import Autotuner
+from triton.runtime.jit import JITFunction
+
+from ...reports.records import Counterexample
+from ...shapes import Size, maximum
+from ...shapes.symbolic.nodes import Equal, negate
+from ...shapes.symbolic.solver import follows
+from ..judging.faults import FaultKind
+from ..proofs.solving import find_model
+from ..pytorch.operator import TorchOperator
+from .candidates import TensorArgument
+from .devices import pretending
+from .launchers.calls import call_at
+from .launchers.layouts import row_major
+from .launchers.paths import LauncherPath
+from .patching import patched
+from .records import counterexample_of
+from .traces import Tensor
+
+
+def agrees(path: LauncherPath) -> bool:
+    """Says whether Z3 shows that the fake function agrees with the launcher on a path."""
+    return all(follows(claim, path.given) for claim in path.fake_claims)
+
+
+def disagreement(operator: TorchOperator, path: LauncherPath) -> Counterexample | None:
+    """Returns a call on dense tensors at which the two were seen to give other types."""
+    known = [*path.given, *path.inputs.ranges, *(x.detail for x in path.definitions.values())]
+    for tensor in (x for x in path.arguments.values() if isinstance(x, Tensor)):
+        strides = row_major(tuple(maximum(Size(size), 1) for size in tensor.shape))
+        known += (Equal(x, y.expression) for x, y in zip(tensor.strides, strides, strict=True))
+    for claim in (x for x in path.fake_claims if not follows(x, path.given)):
+        if (model := find_model([negate(claim), *known], path.model)) is None:
+            continue
+        candidate = call_at(path, model, FaultKind.DISAGREES)
+        functions = (operator.body, operator.fake)
+        with pretending(candidate.device, "meta"), patched(*_NO_LAUNCH):
+            real, faked = (_outcome(operator, x, candidate.arguments) for x in functions)
+        if real != faked and not real.startswith("raises"):
+            problem = f"the fake function {faked}, but the kernel {real}"
+            found = counterexample_of(operator.function, operator.name, candidate, problem)
+            ones = [[1] for _ in found.shapes]
+            return replace(found, kind=str(found.kind), launch=None, values=ones, reproducer="")
+    return None
+
+
+_NO_LAUNCH = [(kind, "run", lambda *_, **__: None) for kind in (JITFunction, Autotuner)]
+
+
+def _outcome(operator: TorchOperator, function: Callable[..., Any] | None, arguments: Any) -> str:
+    """Shapes do not depend on what a kernel does, so none is launched."""
+    assert function is not None
+    given = {
+        name: torch.empty(x.shape, dtype=getattr(torch, x.dtype), device="meta")
+        if isinstance(x, TensorArgument)
+        else x
+        for name, x in arguments.items()
+    }
+    keywords = {x.name: given.pop(x.name) for x in operator.parameters if x.is_keyword}
+    try:
+        leaves = torch.utils._pytree.tree_leaves(function(*given.values(), **keywords))
+    except Exception as error:
+        return f"raises {error!r}"
+    tensors = (x for x in leaves if isinstance(x, torch.Tensor))
+    types = (f"{str(x.dtype).removeprefix('torch.')}{list(x.shape)}" for x in tensors)
+    return f"gives {', '.join(types) or 'no tensor'}"
