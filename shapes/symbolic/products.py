@@ -24,7 +24,8 @@ from .monomials import (
     splits,
     times,
 )
-from .nodes import Expr, conjuncts, memoised, negate
+from .nodes import Equal, Expr, FloorDiv, Mod, conjuncts, memoised, negate
+from .polynomials import exact_quotient
 from .solver import check_once
 
 MAX_LEMMAS = 2500
@@ -39,7 +40,7 @@ class Effort(NamedTuple):
     rounds: int
     """Each round multiplies comparisons up to the products that the last one brought in."""
     orders: bool = False
-    """Whether to compare each two products that differ in one factor."""
+    """Whether to compare each two products that differ in one factor, and divisions likewise."""
     ranges: bool = False
     """Whether to bound each product by numbers."""
 
@@ -71,6 +72,8 @@ class Linearised:
         self._cases: dict[int, list[Polynomial]] = {}
         for condition in conditions:
             self._assertions.append(self._formula(condition))
+        for identity in _nested_divisions(list(self._polynomials)) if effort.orders else ():
+            self._assertions.append(self._formula(identity))
         if effort.ranges:
             self._bound_products(conditions)
         if effort.rounds:
@@ -177,12 +180,12 @@ class Linearised:
             whole = minus(minus(dividend, self._product([quotient, divisor])), rest)
             self._likely += [whole, minus((), whole), rest, minus(minus(divisor, rest), UNIT)]
             self._likely += [quotient, minus(dividend, quotient), minus(dividend, rest)]
+            a, q, multiple = map(self._text, (dividend, quotient, minus(dividend, rest)))
             parts = (
                 self._compare("=", whole),
                 self._compare(">=", rest),
                 self._positive(minus(divisor, rest)),
-                f"(= (>= {self._text(dividend)} 0) (>= {self._text(quotient)} 0))",
-                f"(or (< {self._text(dividend)} 0) (<= {self._text(quotient)} {self._text(minus(dividend, rest))}))",
+                f"(ite (< {a} 0) (< {q} 0) (<= 0 {q} {multiple}))",
             )
             self._assertions.append(f"(=> (> {self._text(divisor)} 0) (and {' '.join(parts)}))")
         return self._divisions[dividend, divisor]
@@ -298,6 +301,18 @@ class Linearised:
                     f"(or (< {other} 0) (< {one} 1) (>= {whole} {other}))",
                 ]
                 yield rest
+
+
+def _nested_divisions(expressions: list[Expr]) -> Iterator[Expr]:
+    """Dividing by `d * k` is dividing by `d`, and then by `k`."""
+    divisions = dict.fromkeys(x.args for x in expressions if isinstance(x, nodes.Division))
+    for (a, whole), (other, d) in permutations(divisions, 2):
+        if a == other and not d.is_Integer and (k := exact_quotient(whole, d)) is not None:
+            rest, inner = Mod(a, whole), FloorDiv(a, d)
+            same = [Equal(FloorDiv(a, whole), FloorDiv(inner, k))]
+            if (rest, d) in divisions:
+                same += [Equal(FloorDiv(rest, d), Mod(inner, k)), Equal(Mod(rest, d), Mod(a, d))]
+            yield nodes.Any(nodes.AtMost(d, 0), nodes.AtMost(k, 0), nodes.All(*same))
 
 
 def _numeral(value: float) -> str:

@@ -27,7 +27,7 @@ from .tables import value_at, violation_at
 def in_bounds(accesses: Iterable[Access], assumptions: Strided) -> Iterator[Goal]:
     for access in accesses:
         (offset,), layout = access.coordinates, layout_of(access.buffer)
-        claims = tuple(guess.claim(offset) for guess in guesses(offset, layout, assumptions))
+        claims = tuple(guess.claim for guess in guesses(offset, layout, assumptions))
         last = layout.offset(subtract(size, ONE) for size in layout.shape)
         is_empty = Any(*(AtMost(size, 0) for size in layout.shape))
         failures = [Any(Less(offset, 0), Less(last, offset), is_empty)]

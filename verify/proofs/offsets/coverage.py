@@ -10,7 +10,7 @@ from ....shapes.symbolic.polynomials import add, subtract
 from ....shapes.symbolic.solver import solve
 from ..goals import Goal, Known, Model, Strided, Violation
 from ..walk import Access
-from .layouts import Layout, expanded, guesses, guesses_in, layout_of
+from .layouts import Layout, guesses, guesses_in, layout_of
 from .tables import congruences, entries, lookups_in, plain, stated, value_at
 from .witnesses import witnesses
 
@@ -59,9 +59,8 @@ def _writes(store: Access, offset: Expr, layout: Layout, at: Known, call: Stride
     variables = frozenset(axis.variable.name for axis in store.place.axes)
     found = []
     for guess in guesses_in(offset, layout, call):
-        gap = expanded(subtract(offset, layout.offset(guess.coordinates)))
-        conditions = [*reached, *map(Equal, guess.coordinates, at), Equal(gap, 0)]
         equations = list(zip(guess.coordinates, at, strict=True))
+        conditions = [*reached, *(Equal(*pair) for pair in equations), guess.rebuilds]
         found.append(list(witnesses(equations, conditions, variables)))
     return list(dict.fromkeys(claim for claims in zip(*found, strict=True) for claim in claims))
 

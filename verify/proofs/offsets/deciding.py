@@ -24,7 +24,8 @@ def decide(goal: Goal, assumptions: Strided, patient: bool) -> Decision:
         if (part := first_open(guess, goal.given, assumptions, False)) is None:
             return Decision("proved")
         # Values that break one guess mostly break others, which Z3 then never sees.
-        model = next(Search(negate(part), goal.given, assumptions).models(SMALL_BOXES[-1:]), None)
+        boxes = SMALL_BOXES[-1:] if goal.guesses else ()
+        model = next(Search(negate(part), goal.given, assumptions).models(boxes), None)
         undecided += [guess] if model is None else []
         waiting = [other for other in waiting if model is None or not _breaks(model, other)]
     if (model := _counterexample(goal, assumptions, SMALL_BOXES)) is None and patient:

@@ -11,6 +11,7 @@ from ....shapes.symbolic.nodes import (
     ONE,
     ZERO,
     All,
+    Any,
     AtMost,
     Equal,
     Expr,
@@ -18,6 +19,7 @@ from ....shapes.symbolic.nodes import (
     memoised,
     names_in,
     substitute,
+    symbol,
 )
 from ....shapes.symbolic.polynomials import add, as_product, as_sum, multiply, product, subtract
 from ..goals import Strided
@@ -62,11 +64,13 @@ class Layout(NamedTuple):
 class Guess(NamedTuple):
     layout: Layout
     coordinates: tuple[Expr, ...]
+    rebuilds: Expr
+    """A condition under which the coordinates give the offset."""
 
-    def claim(self, offset: Expr) -> Expr:
-        """Returns the condition that the offset is that of an element, with these coordinates."""
-        gap = expanded(subtract(offset, self.layout.offset(self.coordinates)))
-        return All(self.layout.inside(self.coordinates), Equal(gap, 0))
+    @property
+    def claim(self) -> Expr:
+        """The condition that the offset is that of an element, with these coordinates."""
+        return All(self.layout.inside(self.coordinates), self.rebuilds)
 
 
 def layout_of(buffer: ir.Buffer) -> Layout:
@@ -90,7 +94,22 @@ def guesses(offset: Expr, layout: Layout, assumptions: Strided) -> Iterator[Gues
 
 def guesses_in(offset: Expr, layout: Layout, assumptions: Strided) -> list[Guess]:
     found = (coordinates(offset, layout, assumptions, carries) for carries in (True, False))
-    return [Guess(layout, at) for at in dict.fromkeys(found)]
+    usual, is_usual = _with_usual_strides(offset, assumptions)
+    gaps = {at: expanded(subtract(usual, layout.offset(at))) for at in found}
+    return [Guess(layout, at, All(is_usual, Equal(gap, 0))) for at, gap in gaps.items()]
+
+
+def _with_usual_strides(offset: Expr, assumptions: Strided) -> tuple[Expr, Expr]:
+    """Returns an offset with its strides' usual values, and when that leaves it the same."""
+    conditions = []
+    for name in sorted(names_in(offset) & assumptions.usual.keys()):
+        value, (steps, rest) = assumptions.usual[name], divide(offset, symbol(name))
+        changed = substitute(offset, {name: value})
+        is_linear = name not in names_in(steps) | names_in(rest)
+        is_unused = Equal(steps, 0) if is_linear else Equal(offset, changed)
+        conditions.append(Any(Equal(symbol(name), value), is_unused))
+        offset = changed
+    return offset, All(*conditions)
 
 
 def coordinates(

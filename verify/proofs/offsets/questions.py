@@ -5,7 +5,7 @@ from functools import cached_property, lru_cache
 
 from ....shapes.symbolic.nodes import TRUE, Expr, conjuncts, names_in, negate
 from ....shapes.symbolic.products import Effort, contradictory
-from ....shapes.symbolic.solver import Script, check_once, connected
+from ....shapes.symbolic.solver import QUICK_BUDGET, Script, check_once, connected
 from ..goals import Known, Strided, about
 from .tables import congruences, lookups_in, plain, stated
 
@@ -38,6 +38,10 @@ class Question:
             attempts = [(near, 0, False), (wide, 0, False), *attempts[:2]]
         return any(self._by_lemmas(*attempt, LINEAR_BUDGET) for attempt in attempts)
 
+    def is_plainly_shown(self) -> bool:
+        """Says whether it follows with no lemma but the ranges of products."""
+        return self._by_lemmas(tuple(self._tiers())[-1], 0, False, QUICK_BUDGET)
+
     def follows_from_the_last(self) -> bool:
         """Says whether the last thing given shows the claim, with what bears on its variables."""
         names = names_in(self.claim) | names_in(self.last) | self.assumptions.names
@@ -69,7 +73,8 @@ class Question:
             names = names.union(*map(names_in, near))
         yield about(names, self.given)
         local = [fact for fact in self.given if not names_in(fact) <= shared]
-        facts = [x for x in self.given if not names_in(x) - shared and names_in(x) & names]
+        idle = self.assumptions.usual.keys() - names.union(*map(names_in, local))
+        facts = [x for x in self.given if names_in(x) <= shared - idle and names_in(x) & names]
         wider = names.union(*map(names_in, (*local, *facts)))
         bounds = [bound for bound in self.assumptions.bounds if names_in(bound) & names]
         if self._is_about_limits:

@@ -85,7 +85,7 @@ def _shown_in(access: Access, layout: Layout, assumptions: Strided) -> Guess | N
     (offset,), given = access.coordinates, (*assumptions.facts, *access.place.known)
     found = guesses_in(offset, layout, assumptions)
     attempts = (*((guess, False) for guess in found), (found[0], True))
-    return next((x for x, y in attempts if shows(x.claim(offset), given, assumptions, y)), None)
+    return next((x for x, y in attempts if shows(x.claim, given, assumptions, y)), None)
 
 
 def _race(first: Access, second: Access, model: Model) -> Violation:

@@ -28,7 +28,7 @@ def _within_span(value: Expr, access: Access | None, claim: Expr, assumptions: S
     """An offset that is in bounds is no larger than that of the last element."""
     if access is None or not names_in(value) <= names_in(access.offset):
         return ()
-    layout, at = next(guesses(value, layout_of(access.buffer), assumptions))
+    layout, at, _ = next(guesses(value, layout_of(access.buffer), assumptions))
     last = layout.offset(subtract(size, ONE) for size in layout.shape)
     return (*conjuncts(layout.inside(at)), AtMost(0, value), AtMost(value, last), *conjuncts(claim))
 

@@ -61,7 +61,6 @@ def _integer(recorder: Recorder, parameter: Any, value: Any) -> Value:
             return Float()
         term = Unequal(value, 0) if width is widths.BOOLEAN else value
         return Integer((), term, (), width, unchecked=None if is_condition(term) else recorder.line)
-    is_narrow = recorder.always(widths.fits(value, widths.INT32))
-    width = widths.INT32 if is_narrow else widths.of_argument(value)
+    width = widths.INT32 if recorder.is_int32(value) else widths.of_argument(value)
     is_constexpr = FALSE if parameter.do_not_specialize else Equal(value, 1)
     return Integer(term=value, width=width, is_constexpr=is_constexpr)

@@ -24,7 +24,7 @@ from ....shapes.symbolic.nodes import (
     negate,
     number,
 )
-from ....shapes.symbolic.polynomials import add, multiply, scale, subtract
+from ....shapes.symbolic.polynomials import add, exact_quotient, multiply, scale, subtract
 from . import widths
 from .conversions import as_mask, as_tensor, broadcast, constexpr, converted, lifted
 from .recorder import Recorder
@@ -66,7 +66,7 @@ def binary(recorder: Recorder, name: str, left: Value, right: Value) -> Value:
         return name == "ne"
     left, right = lifted(left), lifted(right)
     if not (isinstance(left, Block) and isinstance(right, Block)):
-        return recorder.unknown("a comparison of these types", may_point(left, right))
+        return recorder.unknown("a comparison of these types", may_point(left, right), False)
     left, right = broadcast(recorder, left, right)
     if may_point(left, right):
         return _moved(recorder, name, left, right)
@@ -88,7 +88,10 @@ def unary(recorder: Recorder, name: str, value: Value) -> Value:
         if name == "invert" and mask.is_constexpr is TRUE:  # as in Python, ~True is -2
             return constexpr(subtract(number(-1), mask.number))
         return replace(mask, term=negate(mask.term))
-    return binary(recorder, "sub", -1 if name == "invert" else 0, value)
+    ones = -1
+    if isinstance(value, Integer) and value.width.is_Integer and value.width.p % 2:
+        ones = widths.limits(value.width.p)[1] - 1
+    return binary(recorder, "sub", ones if name == "invert" else 0, value)
 
 
 def _moved(recorder: Recorder, name: str, left: Block, right: Block) -> Value:
@@ -212,6 +215,9 @@ def _divided(recorder: Recorder, divide: Combine, block: Integer, a: Expr, b: Ex
     """A kernel's division rounds towards zero, but that of constexprs is Python's."""
     if block.is_constexpr is TRUE:
         recorder.require(Unequal(b, 0), "a division by zero")
+    if (whole := exact_quotient(a, b)) is not None and recorder.shows(Unequal(b, 0), block.shape):
+        return whole if divide is FloorDiv else ZERO
+    if block.is_constexpr is TRUE:
         return divide(a, b)
     signs = [AtMost(0, a), AtMost(0, b)]
     signs = [TRUE if recorder.shows(sign, block.shape) else sign for sign in signs]

@@ -15,7 +15,7 @@ from .values import Block, Float, Integer, Shape, Value, guarded, inside, lanes
 def arange(recorder: Recorder, start: Value, end: Value) -> Integer:
     first, stop = size(recorder, start), size(recorder, end)
     shape = recorder.require_block((subtract(stop, first),))
-    is_narrow = first is ZERO or recorder.shows(widths.fits(subtract(stop, ONE), widths.INT32))
+    is_narrow = first is ZERO or recorder.is_int32(subtract(stop, ONE))
     return Integer(shape, add(first, *lanes(shape)), unchecked=None if is_narrow else recorder.line)
 
 

@@ -65,7 +65,7 @@ def as_tensor(recorder: Recorder, value: Value) -> Value:
     if not isinstance(value, Integer):
         return value
     if value.width is ZERO:
-        is_narrow = recorder.shows(widths.fits(value.term, widths.INT32))
+        is_narrow = recorder.is_int32(value.term)
         value = replace(value, width=widths.INT32 if is_narrow else widths.of_literal(value.term))
     return replace(value, is_constexpr=FALSE)
 
@@ -138,7 +138,10 @@ def as_mask(recorder: Recorder, value: Value, shape: Shape = ()) -> Integer:
         checked = value.checked()
         return replace(checked, term=checked.condition, width=widths.BOOLEAN)
     if isinstance(value, Unknown):
-        return recorder.opaque(shape, widths.BOOLEAN, value.cause)
+        unchecked = recorder.line if value.may_wrap else None
+        return as_mask(
+            recorder, Integer(shape, recorder.arbitrary(shape, value.cause), unchecked=unchecked)
+        )
     if isinstance(value, Float):
         return recorder.opaque(value.shape, widths.BOOLEAN, recorder.describe("a float's value"))
     return as_mask(

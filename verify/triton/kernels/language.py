@@ -26,6 +26,7 @@ from .values import (
     flattened,
     is_plain,
     may_point,
+    may_wrap,
     unknown_among,
 )
 
@@ -174,6 +175,8 @@ def call(recorder: Recorder, function: Anything, *operands: Value, **named: Valu
 def _unlisted(
     recorder: Recorder, function: Anything, name: str, arguments: Value, named: Value
 ) -> Value:
+    if isinstance(function, Unknown) and not may_point(function, *arguments):
+        return unknown_among(function, *arguments)
     if name == "cdiv" and str(function.__module__).startswith("triton"):
         x, y = arguments
         return binary(
@@ -190,12 +193,13 @@ def _unlisted(
     touches = any(word in body.src for body in bodies for word in ("load", "store", "atomic"))
     is_assembly = name == "inline_asm_elementwise" and not _is_pure(arguments, named)
     if may_point(*arguments) or touches or is_assembly or not is_of_language(function):
-        cause = function.cause if isinstance(function, Unknown) else None
-        raise recorder.unmodelled(f"a call of `{name or cause}`")
-    is_library = function.__module__.endswith("libdevice") and name in _LIBRARY_FLOATS.split()
-    if is_library and not unknown_among(*arguments):
-        return _floats(recorder, *arguments)
-    return recorder.unknown(f"`{name}`")
+        raise recorder.unmodelled(f"a call of `{name}`" if name else "this call")
+    if function.__module__.endswith("libdevice") and not unknown_among(*arguments):
+        if name in _LIBRARY_FLOATS.split():
+            return _floats(recorder, *arguments)
+        if name in ("isnan", "isinf", "finitef", "isfinited"):
+            return as_mask(recorder, _floats(recorder, *arguments))
+    return recorder.unknown(f"`{name}`", may_wrap=may_wrap(*arguments))
 
 
 def _of_float(recorder: Recorder, function: Anything) -> Value:
@@ -227,7 +231,7 @@ def attribute(recorder: Recorder, owner: Value, name: str) -> Value:
     if isinstance(owner, Window):
         return _of_window(owner, name)
     if isinstance(owner, SomeType):
-        return owner if name == "scalar" else recorder.unknown("a dtype that the arguments decide")
+        return owner if name == "scalar" else recorder.unknown("this value's dtype", may_wrap=False)
     if not isinstance(owner, Block | Unknown):
         return unwrapped(getattr(owner, name))
     if name in ("logical_and", "logical_or"):

@@ -18,7 +18,6 @@ from ....shapes.symbolic.nodes import (
     conjuncts,
     negate,
     substitute,
-    symbol,
 )
 from ....shapes.symbolic.polynomials import add
 from ..traces import ELEMENT, Tensor
@@ -40,8 +39,6 @@ from .values import (
 )
 
 Kind = Literal["load", "store", "atomic"]
-VALUES = " values"
-"""After a memory's name, it names the table of the integers in it."""
 _MOST_CHOICES = 3
 _UNKNOWN_VALUE = ir.Named("stored", ir.INDEX)
 
@@ -156,19 +153,16 @@ def _integers_at(recorder: Recorder, pointer: Pointer, width: Expr) -> Integer:
     is_own = len(pointer.targets) == 1 and dtype == widths.name_of(width.p)
     if not is_own or {memory.name, memory.copied_from} & findings.written:
         return recorder.opaque(pointer.shape, width, recorder.describe("what a kernel stored"))
-    recorder.loaded |= {memory.name}
-    table = symbol(memory.name + VALUES)
-    if table.name not in findings.tables:
-        findings.tables[table.name] = widths.fits(table, width)
-    # What is stated holds of this view's elements, and it may have none.
-    is_empty = Any(*(AtMost(extent, 0) for extent in tensor.shape))
-    stated = Any(is_empty, substitute(tensor.values, {ELEMENT.name: table}))
-    if findings.stated.setdefault(table.name, tensor.values) != tensor.values:
-        return recorder.opaque(pointer.shape, width, recorder.describe("a second view's value"))
-    findings.tables[table.name] = All(findings.tables[table.name], stated)
-    if not (memory.is_input or memory.copied_from):
-        findings.causes[table.name] = recorder.describe("what the launcher computed")
-    value = ir.Lookup(table, add(tensor.offset, pointer.term))
+    if tensor not in recorder.loaded:
+        table = recorder.loaded[tensor] = recorder.fresh(f"{memory.name} values")
+        # What is stated holds of the elements, and there may be none.
+        is_empty = Any(*(AtMost(extent, 0) for extent in tensor.shape))
+        stated = Any(is_empty, substitute(tensor.values, {ELEMENT.name: table}))
+        findings.tables[table.name] = All(widths.fits(table, width), stated)
+        findings.memories[table.name] = memory.name
+        if not (memory.is_input or memory.copied_from):
+            findings.causes[table.name] = recorder.describe("what the launcher computed")
+    value = ir.Lookup(recorder.loaded[tensor], add(tensor.offset, pointer.term))
     term = Equal(value, 1) if width is widths.BOOLEAN else value
     return Integer(pointer.shape, term, (), width)
 

@@ -11,7 +11,6 @@ from ....shapes.symbolic import nodes
 from ....shapes.symbolic.nodes import Expr
 from ...proofs.walk import Access, walk
 from ..traces import Trace
-from .memory import VALUES
 from .values import UnmodelledError
 from .verdicts import translation_of
 
@@ -36,7 +35,8 @@ def predicted_accesses(
     It raises `UnmodelledError` if they depend on something that is not modelled.
     """
     translation = translation_of(trace)
-    tables = {name + VALUES: np.asarray(own, np.int64) for name, own in (values or {}).items()}
+    given, memories = values or {}, translation.findings.memories.items()
+    tables = {table: np.asarray(given[name], np.int64) for table, name in memories if name in given}
     found = []
     for walked in translation.launches:
         if walked.stop:
@@ -83,7 +83,7 @@ class _Iterations(NamedTuple):
             return np.int64(expression.p if expression.is_Integer else expression is nodes.TRUE)
         if isinstance(expression, ir.Lookup):
             if (name := expression.args[0].name) not in self.tables:
-                raise UnmodelledError(self.causes.get(name, f"the {name} are not given"))
+                raise UnmodelledError(self.causes.get(name, f"`{name}` is not given"))
             table = np.append(self.tables[name], 0)  # a lane that is masked off may be anywhere
             return table.take(self._value(expression.args[1], columns), mode="clip")
         operands = [self._value(operand, columns) for operand in expression.args]

@@ -74,7 +74,8 @@ def _walked(launch: Launch, findings: Findings) -> Walked:
     if stop:
         passed = (x for _, value in launch.arguments for x in tensors_in(value))
         findings.written |= {tensor.memory.name for tensor in passed}
-    if recorder.loaded & (findings.written - before):  # so its loads may see what it stored
+    # If it stores to memory whose integers it loads, those are arbitrary after all.
+    if {tensor.memory.name for tensor in recorder.loaded} & (findings.written - before):
         return _walked(launch, findings)
     return Walked(ir.Program(launch.kernel.__name__, (), recorder.body()), recorder, stop)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from ....codegen import ir
@@ -25,7 +25,8 @@ from ....shapes.symbolic.nodes import (
 )
 from ....shapes.symbolic.polynomials import multiply, subtract
 from ...proofs.goals import Known, Strided
-from ...proofs.offsets.questions import shows
+from ...proofs.offsets.questions import Question, shows
+from ..traces import Tensor
 from . import widths
 from .values import Integer, Line, Shape, Unknown, UnmodelledError, Wrap, inside, lanes
 
@@ -41,8 +42,8 @@ class Level(NamedTuple):
     condition: Expr = TRUE
     wraps: tuple[Wrap, ...] = ()
     """They matter once an access is inside it."""
-    is_static: bool = False
-    """Whether it is decided when the kernel is compiled."""
+    is_static: Expr = FALSE
+    """The condition that it is decided when the kernel is compiled."""
     kind: ir.LoopKind = "serial"
 
 
@@ -63,8 +64,8 @@ class Findings:
     """The memories that a kernel has stored to."""
     causes: dict[str, str] = field(default_factory=dict)
     """For each table of values that are not modelled, where they come from."""
-    stated: dict[str, Expr] = field(default_factory=dict)
-    """For each table of a memory's values, the condition that was stated of them."""
+    memories: dict[str, str] = field(default_factory=dict)
+    """For each table of loaded integers, the memory that they are in."""
     requirements: dict[Expr, None] = field(default_factory=dict)
     """A call that breaks one of these fails to compile."""
     powers: dict[Expr, None] = field(default_factory=dict)
@@ -81,8 +82,8 @@ class Recorder:
     """A nest of loops for each access, and for each integer that must not wrap."""
     needs: list[tuple[Expr, Known, str]] = field(default_factory=list)
     """Each claim on which the model of a construct rests, what is given, and the construct."""
-    loaded: set[str] = field(default_factory=set)
-    """The memories whose integers were taken to be those that the caller passed."""
+    loaded: dict[Tensor, Expr] = field(default_factory=dict)
+    """The table of each tensor whose integers are taken to stay as they were at the launch."""
     atomic_results: set[str] = field(default_factory=set)
     lock: Line | None = None
     """Where programs may wait for each other, so that their accesses are ordered."""
@@ -122,21 +123,25 @@ class Recorder:
         ranges = (All(AtMost(0, variable), Less(variable, extent)) for variable, extent in axes)
         return (*ranges, *(level.condition for level in self.levels))
 
-    def shows(self, claim: Expr, shape: Shape = ()) -> bool:
+    def shows(self, claim: Expr, shape: Shape = (), also: Iterable[Expr] = ()) -> bool:
         """Says whether Z3 readily shows that a claim holds here, in each lane of the shape."""
         call = self.findings.call
-        given = (*call.facts, *self.findings.requirements, *self.known(), inside(shape))
+        given = (*call.facts, *self.findings.requirements, *self.known(), inside(shape), *also)
         return claim is not FALSE and shows(claim, given, call)
 
-    def always(self, claim: Expr) -> bool:
-        """Says whether Z3 readily shows that a claim holds throughout the call."""
-        return claim is not FALSE and shows(claim, self.findings.call.facts, self.findings.call)
+    def is_int32(self, value: Expr) -> bool:
+        """Says whether a value plainly fits 32 bits, which saves the goals for its other types."""
+        if (fits := widths.fits(value, widths.INT32)) is TRUE or fits is FALSE:
+            return fits is TRUE
+        call = self.findings.call
+        given = (*call.facts, *self.findings.requirements, *self.known())
+        return Question(fits, given, replace(call, bounds=())).is_plainly_shown()
 
     def describe(self, construct: str) -> str:
         return f"{construct} is not modelled, at {self.line}"
 
-    def unknown(self, construct: str, may_point: bool = False) -> Unknown:
-        return Unknown(self.describe(construct), may_point)
+    def unknown(self, construct: str, may_point: bool = False, may_wrap: bool = True) -> Unknown:
+        return Unknown(self.describe(construct), may_point, may_wrap)
 
     def unmodelled(self, construct: str) -> UnmodelledError:
         return UnmodelledError(self.describe(construct))
@@ -171,13 +176,17 @@ class Recorder:
 
     def require(self, condition: Expr, construct: str, is_detail: bool = False) -> None:
         """Notes that Triton refuses to compile the present line unless the condition holds."""
-        static = (level.condition for level in self.levels if level.is_static)
-        required = Any(*map(negate, static), condition)
+        required = Any(*map(self._is_left_out, self.levels), condition)
         if required is FALSE:
             raise UnmodelledError(f"Triton refuses {construct}, at {self.line}")
         if names_in(required) <= self.findings.call.names and not self.is_rehearsing:
             kept = self.findings.powers if is_detail else self.findings.requirements
             kept |= dict.fromkeys(conjuncts(required))
+
+    def _is_left_out(self, level: Level) -> Expr:
+        """A value that is not modelled may be a constexpr, for all that is known."""
+        is_doubtful = names_in(level.condition) & self.findings.causes.keys()
+        return All(TRUE if is_doubtful else level.is_static, negate(level.condition))
 
     def require_block(self, shape: Shape) -> Shape:
         for size in shape:

@@ -134,6 +134,11 @@ class Pointer(Block):
     targets: tuple[Target, ...] = ()
     dtype: Anything = None
 
+    def moved(self, shape: Shape, coordinates: Sequence[Expr]) -> Self:
+        tests = (Block(self.shape, x.condition).moved(shape, coordinates) for x in self.targets)
+        targets = (x._replace(condition=y.term) for x, y in zip(self.targets, tests, strict=True))
+        return replace(super().moved(shape, coordinates), targets=tuple(targets))
+
 
 class Window(NamedTuple):
     """A block pointer, or a tensor descriptor, which is given its offsets at each access."""
@@ -152,6 +157,8 @@ class Unknown:
 
     cause: str
     may_point: bool = False
+    may_wrap: bool = True
+    """Whether integers went into it."""
 
 
 @dataclass(frozen=True)
@@ -198,10 +205,15 @@ def may_point(*values: Value) -> bool:
     return any(isinstance(x, Pointer) or (isinstance(x, Unknown) and x.may_point) for x in leaves)
 
 
+def may_wrap(*values: Value) -> bool:
+    leaves = flattened(values)
+    return any(isinstance(x, Integer) or (isinstance(x, Unknown) and x.may_wrap) for x in leaves)
+
+
 def unknown_among(*values: Value) -> Unknown | None:
     """Returns what comes of an operation on the values, if one of them is unknown."""
     causes = [leaf.cause for leaf in flattened(values) if isinstance(leaf, Unknown)]
-    return Unknown(causes[0], may_point(*values)) if causes else None
+    return Unknown(causes[0], may_point(*values), may_wrap(*values)) if causes else None
 
 
 def is_plain(*values: Value) -> bool:

@@ -16,7 +16,6 @@ from ...proofs.proof import Proof
 from ...proofs.walk import Access, Narrowing
 from ..traces import Output, Trace, tensors_in
 from . import widths
-from .memory import VALUES
 from .programs import Translation, Walked, translate
 from .recorder import Source
 from .values import flattened
@@ -30,7 +29,6 @@ _SAFE_SIZES = (
     2**20,
     2**15,
 )
-_VERBS = {"reads": "loads", "writes": "stores to", "updates": "updates"}
 
 
 @dataclass(frozen=True)
@@ -159,11 +157,10 @@ def _source(point: Access | Narrowing) -> Source | None:
 def _found(translation: Translation, proof: Proof) -> Fault:
     assert proof.violation is not None
     tables = proof.violation.values
-    values = {
-        name.removesuffix(VALUES): {offset: value for (offset,), value in own.items()}
-        for name, own in tables.items()
-        if name.endswith(VALUES)
-    }
+    values: dict[str, dict[int, int]] = {}
+    for table, memory in translation.findings.memories.items():
+        for (offset,), value in tables.get(table, {}).items():
+            values.setdefault(memory, {})[offset] = value
     model = {name: proof.model[name] for name in translation.call.names}
     return Fault(proof.violation.problem, model, values=values, doubt=_doubt(translation, tables))
 

@@ -15,6 +15,7 @@ from ....shapes.symbolic.nodes import FALSE, TRUE, All, Any, Expr, negate
 from . import language, loops
 from .arithmetic import binary, unary
 from .blocks import subscript
+from .carried import Variables
 from .choices import merged
 from .conversions import as_mask, as_tensor, lifted
 from .recorder import Level, Recorder
@@ -195,7 +196,7 @@ class _Frame:
         carried.pop(name, None)
         lost = self.recorder.unknown("a variable that is first set in a loop, after the loop", True)
 
-        def body(counter: Value, variables: loops.Variables) -> loops.Variables:
+        def body(counter: Value, variables: Variables) -> Variables:
             return self.body(node.body, variables | {name: counter})
 
         after = loops.counted(self.recorder, ends, is_static, carried, body)
@@ -207,21 +208,21 @@ class _Frame:
             self.variables[name] = value
             yield from body
 
-    def carried(self, body: list[ast.stmt]) -> loops.Variables:
+    def carried(self, body: list[ast.stmt]) -> Variables:
         return {name: self.variables[name] for name in _assigned(body) if name in self.variables}
 
-    def with_variables(self, run: Anything, variables: loops.Variables) -> Anything:
+    def with_variables(self, run: Anything, variables: Variables) -> Anything:
         before, self.variables = self.variables, self.variables | variables
         result, self.variables = run(), before
         return result
 
-    def body(self, statements: list[ast.stmt], variables: loops.Variables) -> loops.Variables:
-        def run() -> loops.Variables:
+    def body(self, statements: list[ast.stmt], variables: Variables) -> Variables:
+        def run() -> Variables:
             if self.block(statements) is not _ALWAYS:
                 raise self.recorder.unmodelled("`return` in a loop")
             return self.variables
 
-        found: loops.Variables = self.with_variables(run, variables)
+        found: Variables = self.with_variables(run, variables)
         return found
 
     def operands(self, nodes: Iterable[ast.expr]) -> list[Value]:
@@ -328,7 +329,7 @@ def _identical(recorder: Recorder, left: Value, right: Value) -> Value:
 
 
 def _branch(test: Integer) -> Level:
-    return Level(None, test.term, test.wraps, test.is_constexpr is TRUE)
+    return Level(None, test.term, test.wraps, test.is_constexpr)
 
 
 def _not(test: Integer) -> Integer:
