@@ -22,7 +22,7 @@ from .traces import tensors_in
 
 _MOST_SETBACKS = 6
 """How many traces may be left open, before no fault is sought in the others."""
-_PATHS_IF_UNLIKELY = 8
+_PATHS_IF_UNLIKELY = 16
 _PLACE = ("problem", "launch", "programs", "filename", "line", "tensor", "element", "offset")
 _ON_PLAIN_INTEGERS = (
     "the call is too large to run, so each store was evaluated on its sizes, as plain integers"
@@ -91,7 +91,7 @@ def confirmed(
 ) -> tuple[Counterexample | None, str]:
     """Returns the record of a fault that was seen again, or else why it was not."""
     member, model = merged.member_at(fault.model)
-    launches, launcher = merged.trace.launches, _launcher(operator)
+    launches, launcher = merged.trace.launches, launcher_of(operator)
     candidate = replace(
         call_at(member.path, model, obligation, _loaded(merged, fault.values)),
         configs=member.configs,
@@ -108,7 +108,7 @@ def confirmed(
     return seen.counterexample, reason
 
 
-def _launcher(operator: TorchOperator) -> Callable[..., Any]:
+def launcher_of(operator: TorchOperator) -> Callable[..., Any]:
     keywords = [x.name for x in operator.parameters if x.is_keyword]
     if not keywords:
         return operator.function
@@ -154,8 +154,8 @@ def _listed(conditions: Sequence[str], most: int = 12) -> str:
 def _scope(operator: TorchOperator, traced: Traced, name: str) -> str:
     types = ", ".join(f"{x.name}: {x}" for x in operator.parameters)
     parts = [f"all sizes, strides and values of ({types})"]
-    if traced.types:
-        parts.append(f"float32 where no type is given, at the ranks {', '.join(traced.types)}")
+    if traced.ranks:
+        parts.append(f"float32 where no type is given, at the ranks {', '.join(traced.ranks)}")
     stated = [str(fact) for fact in (*operator.size_facts, *operator.value_facts.values())]
     parts += [f"given {_listed(stated, len(stated))}"] * bool(stated)
     demands = traced.preconditions

@@ -179,6 +179,15 @@ def test_a_stated_fact_lasts_until_the_values_change(change, status):
     assert check("in-bounds", launcher, VECTOR, "int64[T]", **facts).status == status
 
 
+def test_a_fact_does_not_outlast_a_store_to_a_copy():
+    def launcher(table, ids):
+        _fill[(1,)](changed := ids.clone(), 1, BLOCK=1)
+        _look_up[(1,)](table, changed.clone(), table.new_empty(1))
+
+    facts = {"where": "ids == 0", "contiguous": True}
+    assert check("in-bounds", launcher, "float32[1]", "int64[1]", **facts).status != "proved"
+
+
 def test_each_config_of_each_autotuned_kernel_is_checked():
     def tuned(*blocks):
         kernel = triton.autotune([triton.Config({"BLOCK": x}) for x in blocks], key=[])(_fill)

@@ -25,17 +25,19 @@ from .views import Storage, View
 
 ONE_AS_FLOAT = ordinal(1.0)
 """A float's symbol counts from here, so that the smallest counterexample has 1.0."""
-_MOST_SIGNATURES = 64
+_MOST_SIGNATURES = 200
 
 
 def typings(parameters: Sequence[Parameter], most_axes: int) -> list[list[Parameter]]:
     """Returns the parameters with a float32 type of each rank for each tensor that has none."""
     untyped = [x for x in parameters if x.kind == "tensor" and x.type is None and not x.is_list]
     ranks = range(most_axes + 1)
+    choices = [(rank,) * len(untyped) for rank in ranks] if untyped else [()]
     if len(ranks) ** len(untyped) <= _MOST_SIGNATURES:
-        choices = list(combinations(ranks, repeat=len(untyped)))
-    else:
-        choices = [(rank,) * len(untyped) for rank in ranks]
+        choices = list(dict.fromkeys([*choices, *combinations(ranks, repeat=len(untyped))]))
+    elif len(ranks) * 2 ** len(untyped) <= _MOST_SIGNATURES:  # some of them are vectors
+        mixed = (each for rank in ranks for each in combinations((rank, 1), repeat=len(untyped)))
+        choices = list(dict.fromkeys([*choices, *mixed]))
 
     def typed(parameter: Parameter, rank: int) -> Parameter:
         shape = [symbol(f"{parameter.name}.size({axis})") for axis in range(rank)]
@@ -68,7 +70,7 @@ class Calls:
                 shape, strides = _shape_and_strides(parameter)
                 premises += conjuncts(all_of(x >= 0 for x in (*shape, *strides)).expression)
                 premises += [is_row_major(shape, strides).expression] * parameter.is_contiguous
-            elif parameter.kind in ("int", "float") and not parameter.is_list:
+            elif parameter.kind in ("int", "float", "scalar") and not parameter.is_list:
                 integers.append(parameter.name)
         names = sorted(set(integers).union(*map(names_in, premises)))
         premises += (AtMost(0, symbol(name)) for name in names if name not in integers)
@@ -87,21 +89,23 @@ class Calls:
 
     def _argument(self, parameter: Parameter, numbers: Mapping[str, Any]) -> Any:
         here, name, value = path(), parameter.name, parameter.value
+        kind = parameter.kind
+        kind = ("int", "float")[here.choose(f"type({name})", 2)] if kind == "scalar" else kind
         if parameter.is_optional and parameter.kind != "pinned" and here.choose(f"{name}?", 2):
             value = None
-        elif parameter.is_list or parameter.kind in ("scalar", "string", "constant"):
-            if parameter.kind != "pinned":
+        elif parameter.is_list or kind in ("string", "constant"):
+            if kind != "pinned":
                 abandon(f"{name} is {parameter}, so it needs a plain value as its type")
-        elif parameter.kind == "tensor":
+        elif kind == "tensor":
             return wrapped(self._tensor(parameter))
-        elif parameter.kind == "int":
+        elif kind == "int":
             here.arguments[name] = symbol(name)
             return numbers[name]
-        elif parameter.kind == "float":
+        elif kind == "float":
             here.arguments[name], place = Real(), Size(symbol(name)) + ONE_AS_FLOAT
             here.limits.append((abs(place) <= ordinal(math.inf) + 1).expression)
             return SymbolicFloat(sign=place, place=place)
-        elif parameter.kind == "bool":
+        elif kind == "bool":
             value = bool(here.choose(name, 2))
         here.arguments[name] = value
         return value

@@ -4,7 +4,7 @@ import inspect
 import math
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from typing import Any
 
@@ -142,6 +142,8 @@ def _is_function(value: Any) -> bool:
 
 @contextmanager
 def tracing() -> Iterator[None]:
+    has_compiler = "torch._dynamo" in sys.modules
+    eager = torch.compiler.set_stance("force_eager") if has_compiler else nullcontext()
     STAND_INS.update({id(len): _len, id(type): _type, id(torch.Size): Shape})
-    with patched(*_patches()), pretending(Device(), None), set_wrap_triton_enabled(False):
+    with patched(*_patches()), pretending(Device(), None), set_wrap_triton_enabled(False), eager:
         yield

@@ -10,7 +10,7 @@ import torch
 
 from ....shapes import Size
 from ....shapes.rules.size import same_sizes, within
-from ...exploration.integers import current, untraced
+from ...exploration.integers import active, current, untraced
 from ...exploration.monitor import is_library
 from ..traces import ELEMENT
 from .layouts import Layout
@@ -117,8 +117,8 @@ for _name in ("__getitem__", "__setitem__", "__bool__"):
 
 def view_of(tensor: Any) -> View:
     view, owner = object.__getattribute__(tensor, "__dict__")["view"]
-    if owner is not current():
-        abandon("cannot follow a tensor that the launcher keeps from one call to the next")
+    if owner is not (here := active.get()):
+        (here or owner).abandon("cannot follow a tensor into another call or thread")
     return view  # type: ignore[no-any-return]
 
 

@@ -24,7 +24,7 @@ from .preconditions import precondition
 from .tensors import unwrapped
 from .views import View
 
-MOST_PATHS = 600
+MOST_PATHS = 1000
 _MOST_NESTED = 16
 _PLAIN = (int, float, complex, str, bytes, type, torch.dtype, torch.device)
 
@@ -40,9 +40,13 @@ class Traced:
     """What they launch, and what is launched before a doubt."""
     doubts: list[str] = field(default_factory=list)
     """If there is none, the paths have all the calls that the launcher accepts."""
-    preconditions: list[str] = field(default_factory=list)
-    types: list[str] = field(default_factory=list)
-    """The types that were made up for a schema, and that some call has."""
+    ranks: list[str] = field(default_factory=list)
+    """Where types were made up for a schema, the tensors' ranks in each that some call has."""
+
+    @property
+    def preconditions(self) -> list[str]:
+        stated = map(precondition, sorted(self.refusals, key=lambda path: path.refused_at))
+        return list(dict.fromkeys(filter(None, stated)))
 
     @property
     def launches(self) -> bool:
@@ -56,30 +60,26 @@ def trace_launcher(
     is_faked: bool = False,
 ) -> Traced:
     """With `is_faked`, each path goes on through the fake function."""
-    found, launching = Traced(), list[LauncherPath]()
+    found, followed, left = Traced(), list[LauncherPath](), most_paths
     with tracing():
         for parameters in typings(operator.parameters, most_axes):
             calls = Calls(parameters, operator.size_facts, operator.value_facts)
-            run = partial(_call, operator, calls, is_faked)
-            paths = explore(run, calls.inputs(), run=LauncherPath)
-            taken = list(islice(paths, most_paths + 1))
-            if len(taken) > most_paths:
-                found.doubts.append(f"the function has more than {most_paths} paths")
-            found.doubts += (x.doubt for x in taken if x.doubt)
+            paths = explore(
+                partial(_call, operator, calls, is_faked), calls.inputs(), run=LauncherPath
+            )
+            taken = [x for x in islice(paths, left + 1) if not x.is_out_of_scope]
             refused = [x for x in taken if x.refusal is not None and not x.doubt]
-            followed = [x for x in taken if x not in refused and not x.is_out_of_scope]
             found.refusals += refused
-            found.paths += (x for x in followed if not x.doubt)
-            launching += (x for x in followed if x.sites or x.outputs)
-            if followed or len(parameters) == sum(x in operator.parameters for x in parameters):
-                found.preconditions += map(
-                    precondition, sorted(refused, key=lambda x: x.refused_at)
-                )
-            if followed and parameters != list(operator.parameters):
+            followed += (x for x in taken if x not in refused)
+            if len(refused) < len(taken) and parameters != list(operator.parameters):
                 ranks = (str(x.type.rank) for x in parameters if x.type is not None)
-                found.types.append(f"({', '.join(ranks)})")
-    found.merged = merge(launching)
-    found.preconditions = list(dict.fromkeys(filter(None, found.preconditions)))
+                found.ranks.append(f"({', '.join(ranks)})")
+            if (left := left - len(taken)) < 0 or next(paths, None):
+                found.doubts.append(f"the function has more than {most_paths:,} paths")
+                break
+    found.doubts[:0] = (x.doubt for x in followed if x.doubt)
+    found.paths = [x for x in followed if not x.doubt]
+    found.merged = merge(x for x in followed if x.sites or x.outputs)
     return found
 
 

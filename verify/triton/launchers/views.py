@@ -39,6 +39,16 @@ class Storage:
     def is_uninitialised(self) -> bool:
         return self.memory.is_uninitialised and not self.is_filled
 
+    @property
+    def source(self) -> str:
+        """The memory that a copy's values come from, so that a store to it ends what is known."""
+        return self.memory.copied_from or self.memory.name
+
+    @property
+    def lasting_values(self) -> Expr:
+        """What is known of a copy's values. It could not name a second memory that was changed."""
+        return TRUE if self.version and self.memory.copied_from else self.values
+
     def change(self, values: Expr = TRUE) -> None:
         self.initial_values = self.initial_values if self.version else self.values
         self.values, self.version = values, self.version + 1

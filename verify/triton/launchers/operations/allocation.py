@@ -168,11 +168,11 @@ def copy_of(view: View, dtype: Any, arrange: Callable[[str], Layout] | None = No
     """A copy of memory that nothing has written is as good as uninitialised itself."""
     old = view.storage
     is_blank = old.is_uninitialised and not old.version
-    traits = {"is_uninitialised": is_blank, "copied_from": old.memory.copied_from or view.name}
+    traits = {"is_uninitialised": is_blank, "copied_from": old.source}
     made = new("copy", view.shape, dtype, () if is_blank else [view], arrange, **traits)
     if is_integer(dtype) and is_integer(view.dtype) and _holds(dtype, view.dtype):
-        made.storage.values = old.values
-        if (dtype is torch.bool) == (view.dtype is torch.bool):
+        made.storage.values = old.lasting_values
+        if (dtype is torch.bool) == (view.dtype is torch.bool) and not old.version:
             made.formula, made.entries = view.formula and view.element, view.entries
     return made
 

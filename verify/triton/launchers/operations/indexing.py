@@ -134,9 +134,8 @@ def _get(view: View, key: Any) -> Any:
 def _picked(name: str, view: View, shape: Any, index: View, is_row_major: bool = True) -> View:
     """Returns some of a tensor's elements. Which of them must be initialised is not known."""
     arrange = None if is_row_major else lambda name: in_any_order(name, tuple(shape))
-    source = view.storage.memory.copied_from or view.name
-    made = new(name, shape, view.dtype, [view, index], arrange, copied_from=source)
-    made.storage.values = view.storage.values
+    made = new(name, shape, view.dtype, [view, index], arrange, copied_from=view.storage.source)
+    made.storage.values = view.storage.lasting_values
     return made
 
 

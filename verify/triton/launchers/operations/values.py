@@ -2,11 +2,13 @@
 
 import operator
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import torch
 
 from .....shapes import Condition, Size, product, select
+from .....shapes.rules.size import all_of
 from .....shapes.symbolic import nodes
 from .....shapes.symbolic.nodes import TRUE, Expr, is_condition, names_in, negate
 from ....exploration.approximations import SymbolicFloat
@@ -80,6 +82,9 @@ def follow_pointwise(name: str, result: View, args: Sequence[Any], options: dict
     formulas = list(map(_formula, args))
     if any(formula is None and x is not None for formula, x in zip(formulas, args, strict=True)):
         return
+    operands = [x.dtype for x in args if type(x) is View and x.dtype is not torch.bool and x.rank]
+    if not all(_fit(args, dtype) for dtype in operands):
+        return  # the number would wrap before it is compared
     sources = {(x.source, x.version) for x in formulas if x and x.source}
     value = _FORMULAS[name](*(x and _value(x.value) for x in formulas))
     if value is None or len(sources) > 1:
@@ -87,23 +92,22 @@ def follow_pointwise(name: str, result: View, args: Sequence[Any], options: dict
     source, version = next(iter(sources), (None, 0))
     if result.dtype is torch.bool:
         value = _truth(value)
-    elif result.dtype is torch.int64 or _fit(args, result.dtype):
-        result.storage.values = _image(value.expression, source.storage.values if source else TRUE)
-        if source:
-            memory = source.storage.memory
-            traits = {"copied_from": memory.copied_from or memory.name}
-            result.storage.memory = type(memory)(result.name, **traits)  # type: ignore[arg-type]
+    elif _fit(args, result.dtype):
+        storage, given = result.storage, source.storage.lasting_values if source else TRUE
+        storage.values = _image(value.expression, given)
+        storage.memory = replace(
+            storage.memory, copied_from=source.storage.source if source else None
+        )
     else:
         return
     result.formula = Formula(value.expression, source, version)
 
 
 def _fit(args: Sequence[Any], dtype: Any) -> bool:
-    """PyTorch refuses a bound or a filling that the dtype cannot hold."""
-    limits = torch.iinfo(dtype)
-    for number in (size_of(x) for x in args if size_of(x) is not None):
-        require((number >= limits.min) & (number <= limits.max), "the value overflows")
-    return True
+    """Says whether the dtype holds each number that is given. PyTorch refuses one beyond int64."""
+    limits, numbers = torch.iinfo(dtype), (x for x in map(size_of, args) if x is not None)
+    fit = all_of((x >= limits.min) & (x <= limits.max) for x in numbers)
+    return dtype is torch.int64 or decide(fit)
 
 
 def _formula(operand: Any) -> Formula | None:
@@ -129,7 +133,7 @@ def _image(value: Expr, given: Expr) -> Expr:
 
 def follow_reduction(name: str, result: View, view: View) -> None:
     """Makes a symbol of a reduction to one number, which then bounds each element."""
-    if name == "prod" and view.entries is not None and result.dtype is torch.int64:
+    if name == "prod" and view.entries and not view.storage.version and result.dtype is torch.int64:
         result.formula = Formula(product(view.entries).expression)
     if (formula := view.element) is None or formula.source is None or result.element is None:
         return
