@@ -54,7 +54,7 @@ class Harness(Sandbox):
     ) -> list[Outcome]:
         """Returns a run at each side of the guarded memory, or just one if that gave no result."""
         first = self.run(kernel, example, seconds, SIDES[0], expected)
-        if first.fault or not first.accepts:
+        if first.fault or first.is_conclusive or not first.accepts:
             return [first]
         return [first, self.run(kernel, example, seconds, SIDES[1], expected)]
 

@@ -27,6 +27,8 @@ class TorchOp(Adapter):
     """
 
     takes_strides = takes_mixed_dtypes = True
+    is_on_gpu = False
+    """Whether its reproducers are for a GPU, where no page is guarded and no memory poisoned."""
 
     def __init__(self, operator: Callable[..., Any], *, validates: bool = True) -> None:
         if not callable(operator):

@@ -28,6 +28,14 @@ class FaultKind(StrEnum):
     ERROR = "error"
 
 
+SEEN_AS = {
+    "in-bounds": FaultKind.MEMORY_FAULT,
+    "disjoint-writes": FaultKind.RACE,
+    "covered": FaultKind.UNWRITTEN,
+}
+"""The kind of fault that running shows where an obligation fails."""
+
+
 def gravity(kind: str) -> int:
     """Returns a key that sorts the gravest kind first, and a subject's own kinds last."""
     return [*FaultKind, kind].index(kind)
@@ -43,6 +51,8 @@ class Fault(Exception):
         """A finer name than the kind, such as "wrong rank". It holds nothing of the call."""
         self.elements: tuple[int, Data] | None = None
         """For a wrong value, the position of the output and a mask of all that is wrong in it."""
+        self.line: tuple[str, int] | None = None
+        """The file and line of the kernel's statement that is at fault, if they are known."""
 
     def __str__(self) -> str:
         return self.problem
@@ -50,7 +60,7 @@ class Fault(Exception):
     def retold(self, problem: str, kind: str | None = None) -> "Fault":
         """Returns the same fault in other words."""
         other = Fault(kind or self.kind, problem, self.marked)
-        other.symptom, other.elements = self.symptom, self.elements
+        other.symptom, other.elements, other.line = self.symptom, self.elements, self.line
         return other
 
 

@@ -48,6 +48,10 @@ class Outcome:
     """What it lacked, if it had to pass over the call: memory, or a sandbox that works."""
     excuse: str = ""
     """Why it passed over the call, if a pass should say so."""
+    setting: str = ""
+    """How the run was set up, as the start of a sentence, if it might have been otherwise."""
+    is_conclusive: bool = False
+    """Whether each access was watched, so that a run on other memory could show nothing more."""
     seconds: float = 0.0
     views: Sequence[View] | None = None
     inputs: Sequence[str] = ()

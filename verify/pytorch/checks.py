@@ -5,6 +5,7 @@ from functools import partial
 
 from ...reports.records import Check, Counterexample
 from ..scopes.profiles import Profile
+from ..triton.running import kernel_of, with_faults_seen
 from .launchers import prove_launcher
 from .operator import FAKE, FUZZ, TorchOperator
 
@@ -19,18 +20,17 @@ def run_checks(
         done[FAKE] = Check("fuzz", FAKE, "skipped", "none", "only a custom op has a fake function")
     if fuzzed := [name for name in names if name not in done]:
         done |= _fuzzed(operator, fuzzed, profile, f"{operator.name} {seed}")
-    return {name: done[name] for name in names}
+    return {name: with_faults_seen(name, done) for name in names}
 
 
 def check_at(operator: TorchOperator, name: str, stored: Counterexample) -> Check:
     """Returns `fake` or `fuzz`, run at the call of an earlier counterexample."""
     from .growth import Growth
-    from .kernel import SchemaKernel
     from .probing import Prober
     from .records import counterexample_of, example_of
     from .trial import TorchTrial
 
-    example = example_of(kernel := SchemaKernel(operator), stored)
+    example = example_of(kernel := kernel_of(operator), stored)
     result = partial(Check, "fuzz", name, scope="one call")
     with Prober(kernel) as prober, TorchTrial(kernel, Growth(prober), name) as trial:
         trial.seconds = 6.0
@@ -50,11 +50,10 @@ def _fuzzed(
 ) -> dict[str, Check]:
     from .campaign import TorchCampaign
     from .discovery import Discovery
-    from .kernel import SchemaKernel
     from .probing import Prober
     from .trial import TorchTrial
 
-    done, kernel = {}, SchemaKernel(operator)
+    done, kernel = {}, kernel_of(operator)
     with Prober(kernel) as prober:
         discovery = Discovery(prober, seed, profile.max_rank)
         discovery.search(_GUESSES_A_CASE * profile.cases)

@@ -10,11 +10,12 @@ from ...ops import Input, Operator
 from ...ops.calls import Call
 from ...ops.declaration.signature import Slot
 from ...reports.layouts import DENSE, differs_from_dense
+from ...reports.records import Counterexample
 from ..fuzzing.data import Example
 from ..implementations.base import Expected, Implementation, observe, returned
 from ..implementations.torch import Bound, TorchOp
 from ..isolation.memory import Placement
-from ..judging.outcomes import Outcome
+from ..judging.outcomes import Outcome, Verdict
 from .arguments import Arguments, Leaf, Operand, arguments_of
 from .operator import TorchOperator
 from .schemas import call_kernel, reseed
@@ -40,6 +41,14 @@ class SchemaKernel(TorchOp):
         """Every run of the kernel, to find calls or to judge them, comes through here."""
         result = call_kernel(self.function, positional, keywords)
         return outputs_in(result, has_numbers=self.operator.schema is not None)
+
+    def probe(self, positional: list[Any], keywords: dict[str, Any]) -> list[Any]:
+        """Is asked only whether the call is valid, and for the outputs' types."""
+        return self.call(positional, keywords)
+
+    def completed(self, found: Counterexample, verdict: Verdict) -> Counterexample:
+        """Returns a counterexample with what only this kind of kernel knows of it."""
+        return found
 
     def slots_of(self, operator: Operator, call: Call) -> Sequence[Slot]:
         """With no schema, any tensor may be stored to."""

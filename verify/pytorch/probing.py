@@ -167,7 +167,7 @@ class Prober:
 
         def attempt() -> Outcome:
             with _following(self._is_authors, reached):
-                return Outcome(inferred=list(map(type_of, self._kernel.call(*given))))
+                return Outcome(inferred=list(map(type_of, self._kernel.probe(*given))))
 
         outcome, path = observe("the kernel", attempt), (hash(frozenset(reached)), len(reached))
         if outcome.inferred is not None:

@@ -23,7 +23,8 @@ def counterexample_of(kernel: SchemaKernel, example: Example, verdict: Verdict) 
     script = reproducer(kernel, names, replace(example, layouts=tuple(layouts)), verdict)
     details = {"values": listed_values(example), "marked": fault.marked, "layouts": layouts}
     said = {"kind": fault.kind, "problem": fault.problem, "reproducer": script}
-    return record_of(kernel.operator.name, example.call, verdict, **said, **details)
+    found = record_of(kernel.operator.name, example.call, verdict, **said, **details)
+    return kernel.completed(found, verdict)
 
 
 def example_of(kernel: SchemaKernel, stored: Counterexample) -> Example:

@@ -12,11 +12,12 @@ from ...ops import Data
 from ...reports.layouts import DENSE, strides_of
 from ..fuzzing.data import Example
 from ..implementations.torch import TorchOp
-from ..judging.faults import Fault, FaultKind
+from ..judging.faults import SEEN_AS, Fault, FaultKind
 from ..judging.outcomes import Verdict
 from ..results.counterexamples import pattern_of, source
 from .registry import BUILT_IN, body_of, fake_of, is_torch_op, name_of, overload_called
 
+ON_A_GPU = 'torch.set_default_device("cuda" if torch.cuda.is_available() else "cpu")'
 _HELPERS = {
     "tensors(": """\
 def tensors(result):
@@ -82,14 +83,15 @@ def reproducer(kernel: TorchOp, names: Sequence[str], example: Example, verdict:
     given = [*map(source, positional), *(f"{key}={source(x)}" for key, x in keywords.items())]
     imported, callee = spelling(kernel.function)
     tensors = map(_tensor, example.arrays, example.layouts or [DENSE] * len(names))
+    is_plain = kernel.is_on_gpu and verdict.fault.kind in SEEN_AS.values()
     body = [
         f"def call({', '.join(names)}):\n    return {callee}({', '.join(given)})",
         "def inputs():\n    return [" + ",\n            ".join(tensors) + "]",
-        *_assertions(verdict.fault, names, verdict),
+        *(["call(*inputs())"] if is_plain else _assertions(verdict.fault, names, verdict)),
     ]
     for use, helper in reversed(_HELPERS.items()):
         body = [helper, *body] if any(use in line for line in body) else body
-    return "\n".join(filter(None, ["import torch", imported, *body]))
+    return "\n".join(filter(None, ["import torch", imported, ON_A_GPU * kernel.is_on_gpu, *body]))
 
 
 def spelling(function: Any) -> tuple[str, str]:

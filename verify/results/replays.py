@@ -29,11 +29,12 @@ from ..fuzzing.schedules import first_fault
 from ..implementations.subjects import Subject
 from ..proofs.prover import prove_operator
 from ..pytorch.checks import check_at, run_checks
-from ..pytorch.operator import TorchOperator
+from ..pytorch.operator import FUZZ, OBLIGATIONS, TorchOperator
 from ..scopes.domain import Domain
 from ..scopes.profiles import profile_named
 from ..sources.modules import Checked, find
 from ..sources.watchdog import watching
+from ..triton.running import breach_of, confirmed_again
 from .counterexamples import from_trial
 from .stored import call_of, example_of, example_with
 
@@ -84,9 +85,11 @@ def check_again(operator: Checked, name: str, stored: Counterexample) -> Check:
         hint = suggestion(name, check_names(operator))
         raise ShapeError(f"{operator.name} has no check {name!r}{hint}")
     if isinstance(operator, TorchOperator):
-        if stored.values is not None:
+        if name not in OBLIGATIONS and stored.values is not None:
             return check_at(operator, name, stored)
-        return run_checks(operator, [name], profile_named("default"), 0)[name]
+        found = _obligation_at(operator, name, stored)
+        whole = partial(run_checks, operator, [name], profile_named("default"), 0)
+        return whole()[name] if found is None else found
     subject = subject_of_check(operator, name)
     call = call_of(subject, stored.shapes, stored.dtypes, stored.attrs, stored.absent)
     example = None if stored.values is None else example_of(subject, stored)
@@ -110,6 +113,18 @@ def with_replay_files(result: OperatorResult, module: str | None, folder: Path) 
 
 def read_replay(path: Path) -> Replay:
     return read_record(Replay, path, FORMAT)
+
+
+def _obligation_at(operator: TorchOperator, name: str, stored: Counterexample) -> Check | None:
+    """Returns None if the call cannot be run, so that only a proof can tell."""
+    if stored.values is None:
+        found, is_decided = confirmed_again(operator, stored)
+    else:
+        fuzz = check_at(operator, FUZZ, stored)
+        found = breach_of(name, fuzz)
+        is_decided = found is not None or bool(fuzz)
+    check = Check("fuzz", name, "refuted" if found else "passed", "one call", "", 1, found)
+    return check if is_decided else None
 
 
 def _check_at(operator: Operator, name: str, call: Call, given: Example | None) -> Check:

@@ -14,8 +14,8 @@ from ..sources.blame import blame
 from .candidates import Candidate, TensorArgument
 from .interpreter.excerpts import LARGEST_IN_MEMORY, Excerpt
 from .interpreter.launching import call_watched, interpreting
-from .interpreter.watch import Violation
-from .records import candidate_of, counterexample_of, span_of
+from .interpreter.watch import Violation, Watch
+from .records import counterexample_of, span_of
 
 _MOST_ELEMENTS, _MOST_STEPS, _SECONDS = 1 << 25, 60_000, 120.0
 _STEPS_BEFORE_AN_EXCERPT = 5000
@@ -41,10 +41,6 @@ def confirm(launcher: Callable[..., Any], name: str, candidate: Candidate) -> Co
         except (Fault, SandboxError) as error:
             return Confirmation(None, f"the call could not be run: {error}")
     return found
-
-
-def confirm_again(launcher: Callable[..., Any], name: str, stored: Counterexample) -> Confirmation:
-    return confirm(launcher, name, candidate_of(stored))
 
 
 def _confirm(launcher: Callable[..., Any], name: str, candidate: Candidate) -> Confirmation:
@@ -76,7 +72,7 @@ def _run(
     }
     excerpt = None if is_whole else Excerpt(candidate.launch or 0, candidate.programs, contents)
     try:
-        with interpreting(candidate.configs, candidate.device, steps, excerpt) as watch:
+        with interpreting(Watch(steps, excerpt), candidate.configs, candidate.device) as watch:
             call_watched(watch, launcher, arguments)
     except Exception as error:
         # In an excerpt, the launcher may only have missed the values of a large tensor.

@@ -1,7 +1,6 @@
 """A call of a launcher as a counterexample's record, and back."""
 
 import linecache
-import sys
 from collections.abc import Callable, Iterator
 from math import prod
 from typing import Any
@@ -10,9 +9,12 @@ import torch
 
 from ...reports.records import Counterexample, Launch, Marked
 from ...shapes import ShapeError
+from ..pytorch.reproducers import ON_A_GPU, spelling
 from ..results.counterexamples import source
 from ..sources.blame import shortened
 from .candidates import Candidate, TensorArgument
+
+_MOST_LISTED = 32
 
 
 def span_of(tensor: TensorArgument) -> int:
@@ -48,7 +50,7 @@ def counterexample_of(
         candidate.obligation,
         problem,
         marked=marked,
-        reproducer="; ".join(_reproducer(launcher, name, candidate)),
+        reproducer="; ".join(_reproducer(launcher, candidate)),
         strides=[list(tensor.strides) for tensor in tensors],
         place=candidate.filename and f"{shortened(candidate.filename)}:{candidate.line}",
         statement=linecache.getline(candidate.filename, candidate.line).strip(),
@@ -88,8 +90,10 @@ def candidate_of(stored: Counterexample) -> Candidate:
 
 
 def _stored(value: Any) -> Any:
-    """JSON has no dtypes."""
-    return str(value) if isinstance(value, torch.dtype) else value
+    """What JSON lacks is stored as text. A replay takes pinned values from the operator."""
+    if isinstance(value, list | tuple):
+        return list(map(_stored, value))
+    return value if isinstance(value, int | float | str | None) else str(value)
 
 
 def _restored(value: Any) -> Any:
@@ -98,25 +102,33 @@ def _restored(value: Any) -> Any:
     return dtype if isinstance(dtype, torch.dtype) else value
 
 
-def _reproducer(launcher: Callable[..., Any], name: str, candidate: Candidate) -> Iterator[str]:
+def _reproducer(launcher: Callable[..., Any], candidate: Candidate) -> Iterator[str]:
     """Yields statements in plain PyTorch. They use the GPU, if there is one."""
-    imported, callee = _spelling(launcher, name)
+    imported, callee = spelling(launcher)
     yield from filter(None, ("import torch", imported))
-    yield 'torch.set_default_device("cuda" if torch.cuda.is_available() else "cpu")'
+    yield ON_A_GPU
     arguments = []
     for key, value in candidate.arguments.items():
         if not isinstance(value, TensorArgument):
             arguments.append(source(value))
+        elif value.values and prod(value.shape) <= _MOST_LISTED and _is_dense(value):
+            elements = [value.values.get(at, value.fill or 0) for at in range(span_of(value))]
+            listed = torch.tensor(elements, dtype=getattr(torch, value.dtype)).view(value.shape)
+            arguments.append(f"torch.tensor({listed.tolist()}, dtype=torch.{value.dtype})")
         elif values := {at: x for at, x in value.values.items() if 0 <= at < span_of(value)}:
             yield f"{key} = {_filled(value, [span_of(value)])}"
             yield from (f"{key}[{at}] = {element}" for at, element in values.items())
             arguments.append(f"{key}.as_strided({[*value.shape]}, {[*value.strides]})")
-        elif torch.empty(value.shape, device="meta").stride() == tuple(value.strides):
+        elif _is_dense(value):
             arguments.append(_filled(value, list(value.shape)))
         else:
             memory = _filled(value, [span_of(value)])
             arguments.append(f"{memory}.as_strided({[*value.shape]}, {[*value.strides]})")
     yield f"{callee}({', '.join(arguments)})"
+
+
+def _is_dense(tensor: TensorArgument) -> bool:
+    return bool(torch.empty(tensor.shape, device="meta").stride() == tuple(tensor.strides))
 
 
 def _filled(tensor: TensorArgument, shape: list[int]) -> str:
@@ -125,18 +137,3 @@ def _filled(tensor: TensorArgument, shape: list[int]) -> str:
     if fill in (0, 1):
         return f"torch.{'ones' if fill else 'zeros'}({shape}{dtype})"
     return f"torch.full({shape}, {fill}, dtype=torch.{tensor.dtype})"
-
-
-def _spelling(launcher: Any, name: str) -> tuple[str, str]:
-    """Returns the import that a call of the launcher needs, if one is known, and the callee."""
-    if isinstance(launcher, torch._ops.OpOverload | torch._ops.OpOverloadPacket):
-        return "", f"torch.ops.{launcher}"
-    owner = getattr(launcher, "__self__", None)  # as of `Function.apply`
-    target = owner if isinstance(owner, type) else launcher
-    module = sys.modules.get(getattr(getattr(target, "_init_fn", target), "__module__", ""))
-    for key, value in vars(module).items() if module else ():
-        if value is target:
-            assert module is not None
-            callee = key if target is launcher else f"{key}.{launcher.__name__}"
-            return f"from {module.__name__} import {key}", callee
-    return "", name

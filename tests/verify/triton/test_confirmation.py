@@ -13,7 +13,8 @@ from shapeproof.reports import Counterexample, Marked, as_json  # noqa: E402
 from shapeproof.reports.files import read_record  # noqa: E402
 from shapeproof.shapes import ShapeError  # noqa: E402
 from shapeproof.verify.triton.candidates import Candidate, TensorArgument  # noqa: E402
-from shapeproof.verify.triton.confirmation import confirm, confirm_again  # noqa: E402
+from shapeproof.verify.triton.confirmation import confirm  # noqa: E402
+from shapeproof.verify.triton.records import candidate_of  # noqa: E402
 
 from .samples import basic, features  # noqa: E402
 
@@ -51,7 +52,7 @@ def test_a_stored_counterexample_is_confirmed_again(obligation, tmp_path):
     found = confirmed(launcher, obligation, *arguments).counterexample
     (path := tmp_path / "stored.json").write_text(json.dumps({"format": 1, **as_json(found)}))
     stored = read_record(Counterexample, path, 1)
-    assert confirm_again(launcher, launcher.__name__, stored).counterexample == found
+    assert confirm(launcher, launcher.__name__, candidate_of(stored)).counterexample == found
 
 
 @pytest.mark.parametrize(
@@ -61,7 +62,7 @@ def test_a_damaged_counterexample_is_refused(damage):
     launcher, *arguments = FAULTS["in-bounds"]
     found = confirmed(launcher, "in-bounds", *arguments).counterexample
     with pytest.raises(ShapeError, match=r"stride|dtype"):
-        confirm_again(launcher, "take", replace(found, **damage))
+        candidate_of(replace(found, **damage))
 
 
 def test_the_reproducer_makes_the_same_call(monkeypatch):

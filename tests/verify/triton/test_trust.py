@@ -12,7 +12,8 @@ torch, triton = pytest.importorskip("torch"), pytest.importorskip("triton")
 from shapeproof import verify  # noqa: E402
 from shapeproof.shapes.symbolic import nodes  # noqa: E402
 from shapeproof.verify.proofs.solving import find_model  # noqa: E402
-from shapeproof.verify.triton.interpreter import interpreting  # noqa: E402
+from shapeproof.verify.triton.interpreter.launching import interpreting  # noqa: E402
+from shapeproof.verify.triton.interpreter.watch import Watch  # noqa: E402
 from shapeproof.verify.triton.kernels import predicted_accesses  # noqa: E402
 from shapeproof.verify.triton.launchers.tracer import trace_launcher  # noqa: E402
 
@@ -23,7 +24,7 @@ LAUNCHERS = {name: (*case[:2], {}) for name, case in basic.CASES.items()} | feat
 
 def observed(operator, arguments):
     """Returns the accesses of each launch, or None if the launcher refuses the call."""
-    with interpreting(most_steps=10**6) as watch:
+    with interpreting(Watch(10**6)) as watch:
         try:
             operator.function(*arguments)
         except AssertionError:

@@ -36,7 +36,7 @@ class WatchedBuilder(Arithmetic):
         if wrap := self.wrap_in(handle, active):
             here = current_line()
             line = wrap[0] if wrap[0].filename else here  # an argument wraps before any line
-            where = f" at {place_of(here)}" * (here != line)
+            where = f" at {place_of(*here)}" * (here != line)
             self.watch.note_wrap(self.grid_idx, line, wrap[1], use + where)
 
     def create_masked_load(self, ptrs: Any, mask: Any, other: Any, *_: Any, **__: Any) -> Any:
@@ -101,6 +101,8 @@ class WatchedBuilder(Arithmetic):
             inside = offsets.ravel() if is_safe.all() else offsets[is_safe].ravel()
             access = Access(kind, self.grid_idx, line, region, offsets.ravel(), inside)
             self.watch.launches[-1].accesses.append(access)
+            if kind != "store":
+                self.watch.allocations.note_read(region, inside)
             if kind != "load":
                 self.watch.allocations.note(region, inside, is_update)
             if not is_safe.all():

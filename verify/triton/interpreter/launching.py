@@ -20,13 +20,13 @@ from triton.runtime.interpreter import InterpretedFunction, TensorHandle, interp
 from triton.runtime.jit import JITFunction, TensorWrapper, mangle_type
 from triton.tools.tensor_descriptor import TensorDescriptor
 
-from ...judging.faults import Fault, FaultKind, TooLargeError
+from ...judging.faults import SEEN_AS, Fault, TooLargeError
 from ..devices import pretending
 from ..patching import patched
 from .accesses import Launch, Line
 from .arithmetic import IN_AUTHORS_KERNEL
 from .builder import WatchedBuilder
-from .excerpts import Excerpt, ExcerptEnded
+from .excerpts import ExcerptEnded
 from .language import interpreted_by
 from .regions import Region
 from .rewriting import executable, jitted
@@ -35,27 +35,27 @@ from .watch import Watch, place_of
 Configs = int | Sequence[int]
 """For each call of an autotuner in order, a position in its `configs`; or one number, which
 counts round and round the configs that each leaves unpruned."""
-FUZZ_STEPS = 3000
 _LARGEST_GRID = (2**31 - 1, 65535, 65535)
 _GPU_ONLY = re.compile(r"Could not run '(\S+)' with arguments from the 'CPU' backend")
 _COMPILERS_CHECKS = ("_new_static_assert", "arange", "validate_block_shape")
 """Where one of these raises, the launch raises on a GPU too, so the call is not valid."""
-_KINDS = {
-    "in-bounds": FaultKind.MEMORY_FAULT,
-    "disjoint-writes": FaultKind.RACE,
-    "covered": FaultKind.UNWRITTEN,
-}
 
 
 @contextmanager
 def interpreting(
-    configs: Configs = 0,
-    device: Mapping[str, int] | None = None,
-    most_steps: int = FUZZ_STEPS,
-    excerpt: Excerpt | None = None,
+    watch: Watch, configs: Configs = 0, device: Mapping[str, int] | None = None
 ) -> Iterator[Watch]:
     """Inside, a launch that the interpreter cannot run raises TooLargeError, with the cause."""
-    watch, tune = Watch(most_steps, excerpt), Autotuner.run
+    with launching_in(watch, configs, device), watch.allocations:
+        yield watch
+
+
+@contextmanager
+def launching_in(
+    watch: Watch, configs: Configs = 0, device: Mapping[str, int] | None = None
+) -> Iterator[None]:
+    """Takes over Triton's launches and the device, but leaves PyTorch's operators alone."""
+    tune = Autotuner.run
     choices = repeat(None) if isinstance(configs, int) else iter(configs)
 
     def tuned(tuner: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -81,9 +81,8 @@ def interpreting(
             (InterpretedFunction, "run", launched),
             (Autotuner, "run", tuned),
         ),
-        watch.allocations,
     ):
-        yield watch
+        yield
 
 
 def call_watched(watch: Watch, launcher: Callable[..., Any], arguments: Sequence[Any]) -> Any:
@@ -108,22 +107,17 @@ def call_watched(watch: Watch, launcher: Callable[..., Any], arguments: Sequence
     return result
 
 
-def run_watched(
-    launcher: Callable[..., Any],
-    arguments: Sequence[Any],
-    *,
-    configs: Configs = 0,
-    device: Mapping[str, int] | None = None,
-) -> Any:
+def call_checked(watch: Watch, launcher: Callable[..., Any], arguments: Sequence[Any]) -> Any:
     """Returns the launcher's result. Raises its own error, a Fault, or else TooLargeError.
 
     A wrap is no fault here until it leads to one, since hashes wrap on purpose.
     """
-    with interpreting(configs, device) as watch:
-        result = call_watched(watch, launcher, arguments)
-    for obligation, kind in _KINDS.items():
+    result = call_watched(watch, launcher, arguments)
+    for obligation, kind in SEEN_AS.items():
         if found := watch.violation_of(obligation):
-            raise Fault(kind, found.problem, found.marked)
+            fault = Fault(kind, found.problem, found.marked)
+            fault.line = (found.filename, found.line) if found.filename else None
+            raise fault
     if watch.obstacle:
         raise TooLargeError(watch.obstacle)
     return result
@@ -143,7 +137,8 @@ def _launch(
     if min(x, y, z) > 0 and any(map(int.__gt__, (x, y, z), _LARGEST_GRID)):
         raise RuntimeError(f"the grid {x, y, z} is larger than CUDA allows")
     watch.launches.append(Launch(function.__name__, (x, y, z)))
-    if watch.excerpt is None or watch.excerpt.launch == len(watch.launches) - 1:
+    is_chosen = watch.excerpt is None or watch.excerpt.launch == len(watch.launches) - 1
+    if watch.runs_kernels and is_chosen:
         with torch._C.DisableTorchFunction():
             _run_programs(watch, function, bound.arguments)
         if watch.excerpt is not None:
@@ -176,7 +171,7 @@ def _run_programs(watch: Watch, kernel: Any, arguments: Mapping[str, Any]) -> No
         lines = [
             Line(x.f_code.co_filename, at) for x, at in frames if IN_AUTHORS_KERNEL in x.f_globals
         ]
-        place = f" ({place_of(lines[-1])})" if lines else ""
+        place = f" ({place_of(*lines[-1])})" if lines else ""
         cause = " ".join(str(error).split())[:200] or type(error).__name__
         watch.give_up(
             watch.obstacle or f"Triton's interpreter cannot run {kernel.__name__}: {cause}{place}"

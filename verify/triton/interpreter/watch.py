@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch.utils._pytree import tree_leaves
 
+from ....reports.layouts import NOT_A_NUMBER
 from ....reports.records import Marked
 from ...judging.faults import TooLargeError
 from ...sources.blame import shortened
@@ -32,14 +33,15 @@ class Violation:
     marked: Marked | None = None
     launch: int | None = None
 
-    @property
-    def place(self) -> str:
-        return self.filename and place_of(Line(self.filename, self.line))
-
 
 class Watch:
-    def __init__(self, most_steps: int, excerpt: Excerpt | None = None) -> None:
-        self.excerpt, self.allocations = excerpt, Allocations(is_excerpt=excerpt is not None)
+    """With no steps at all, launches are noted and no kernel runs."""
+
+    def __init__(
+        self, most_steps: int = 3000, excerpt: Excerpt | None = None, poison: int = NOT_A_NUMBER
+    ) -> None:
+        self.excerpt, self.allocations = excerpt, Allocations(excerpt is not None, poison)
+        self.runs_kernels = most_steps > 0
         self.launches: list[Launch] = []
         self.violations: list[Violation] = []
         """The first of each obligation."""
@@ -80,20 +82,25 @@ class Watch:
     def check_returned(self, result: Any) -> None:
         for number, tensor in enumerate(_tensors_in(result)):
             unwritten = self.allocations.unwritten(tensor)
-            if unwritten is not None and (count := int(unwritten.sum())):
-                name, shape = f"output {number}", list(tensor.shape)
-                positions = np.argwhere(unwritten)[:_MOST_MARKED].tolist()
-                others = f", nor {count - 1} more" * (count > 1)
-                problem = f"nothing writes element {positions[0]} of {name}, of shape {shape}"
-                marked = Marked(name, shape, "unwritten", positions)
-                self._add(Violation("covered", problem + others, *self._writer(tensor), marked))
+            if unwritten is None or not unwritten.any():
+                continue
+            key, name = tensor.untyped_storage()._cdata, f"output {number}"
+            if key in self.allocations.sources:
+                key, unwritten = self.allocations.sources[key]
+                name = f"a tensor that {name} is computed from"
+            count, shape = int(unwritten.sum()), list(unwritten.shape)
+            positions = np.argwhere(unwritten)[:_MOST_MARKED].tolist()
+            problem = f"nothing writes element {positions[0]} of {name}, of shape {shape}"
+            others = f", nor {count - 1} more" * (count > 1)
+            marked = Marked(name, shape, "unwritten", positions)
+            self._add(Violation("covered", problem + others, *self._writer(key), marked))
 
     def check_collisions(self) -> None:
         if (found := self.launches[-1].collision()) is None:
             return
         store, other, offset = found
         element, marked = _element(store.region, offset, "shared")
-        where = f" at {place_of(other.line)}" * (other.line != store.line)
+        where = f" at {place_of(*other.line)}" * (other.line != store.line)
         does = "loads" if other.kind == "load" else "also stores to"
         action = f"stores to {element}, which program {other.program} {does}{where}"
         self._blame("disjoint-writes", action, store.line, (store.program, other.program), marked)
@@ -121,7 +128,7 @@ class Watch:
         marked: Marked | None,
     ) -> None:
         kernel = self.launches[-1].kernel
-        problem = f"program {programs[0]} of {kernel} {action} ({place_of(line)})"
+        problem = f"program {programs[0]} of {kernel} {action} ({place_of(*line)})"
         self._add(
             Violation(obligation, problem, kernel, programs, *line, marked, len(self.launches) - 1)
         )
@@ -130,9 +137,8 @@ class Watch:
         if self.violation_of(violation.obligation) is None:
             self.violations.append(replace(violation, problem=self.setting + violation.problem))
 
-    def _writer(self, tensor: Any) -> tuple[str, tuple[()], str, int]:
-        """Returns the kernel and line of the last store to a tensor, as a violation's fields."""
-        key = tensor.untyped_storage()._cdata
+    def _writer(self, key: int) -> tuple[str, tuple[()], str, int]:
+        """Returns the kernel and line of the last store to a storage, as a violation's fields."""
         for launch in reversed(self.launches):
             for access in reversed(launch.accesses):
                 if access.kind != "load" and access.region.key == key:
@@ -140,8 +146,8 @@ class Watch:
         return "", (), "", 0
 
 
-def place_of(line: Line) -> str:
-    return f"{shortened(line.filename)}:{line.number}"
+def place_of(filename: str, number: int) -> str:
+    return f"{shortened(filename)}:{number}"
 
 
 def _tensors_in(result: Any) -> Iterator[Any]:

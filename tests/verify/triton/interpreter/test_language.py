@@ -10,7 +10,7 @@ from triton.language.extra.cuda.libdevice import rsqrt  # noqa: E402
 from triton.language.extra.libdevice import erf, pow  # noqa: E402
 from triton.tools.tensor_descriptor import TensorDescriptor  # noqa: E402
 
-from shapeproof.verify.triton.interpreter import run_watched  # noqa: E402
+from ..samples.watching import run_watched  # noqa: E402
 
 THREE = tl.constexpr(3)
 

@@ -9,9 +9,11 @@ torch, triton = pytest.importorskip("torch"), pytest.importorskip("triton")
 import triton.language as tl  # noqa: E402
 
 from shapeproof.verify.judging.faults import TooLargeError  # noqa: E402
-from shapeproof.verify.triton.interpreter import interpreting, run_watched  # noqa: E402
+from shapeproof.verify.triton.interpreter.launching import interpreting  # noqa: E402
+from shapeproof.verify.triton.interpreter.watch import Watch  # noqa: E402
 
 from ..samples import features  # noqa: E402
+from ..samples.watching import run_watched  # noqa: E402
 
 
 def tensor_of(text, sizes):
@@ -30,14 +32,14 @@ def test_a_launcher_gives_what_its_reference_gives(name):
 
 @pytest.mark.parametrize(("configs", "programs"), [([0], 4), ([1], 2), ([2], 1), (4, 2)])
 def test_an_autotuner_takes_the_config_that_is_asked_for(configs, programs):
-    with interpreting(configs) as watch:
+    with interpreting(Watch(), configs) as watch:
         features.tuned(torch.ones(100))
     assert [launch.grid for launch in watch.launches] == [(programs, 1, 1)]
 
 
 def test_a_backward_pass_is_watched_too():
     x = torch.ones(3, requires_grad=True)
-    with interpreting() as watch:
+    with interpreting(Watch()) as watch:
         features.Reverse.apply(x).backward(torch.arange(3.0))
     assert len(watch.launches) == 2 and x.grad.tolist() == [2, 1, 0]
 

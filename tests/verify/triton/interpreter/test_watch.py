@@ -10,10 +10,12 @@ import triton.language as tl  # noqa: E402
 
 from shapeproof.reports import Marked  # noqa: E402
 from shapeproof.verify.judging.faults import Fault, TooLargeError  # noqa: E402
-from shapeproof.verify.triton.interpreter import interpreting, run_watched  # noqa: E402
+from shapeproof.verify.triton.interpreter.launching import interpreting  # noqa: E402
 from shapeproof.verify.triton.interpreter.regions import Region  # noqa: E402
+from shapeproof.verify.triton.interpreter.watch import Watch  # noqa: E402
 
 from ..samples import basic  # noqa: E402
+from ..samples.watching import run_watched  # noqa: E402
 
 
 def fault_of(launcher, *arguments):
@@ -78,6 +80,10 @@ def half_filled(kernel=_fill):
         (lambda: half_filled().resize_(9)[8:], [[0]]),
         (lambda: make_dataclass("Result", ["values"])(half_filled()[3:5]), [[1]]),
         (lambda: torch.zeros(2, 2).copy_(half_filled()[3:5]), [[0, 1], [1, 1]]),
+        (
+            lambda: (half_filled().view(4, 2).sum(1) * 2).float()[2],
+            [[2, 0], [2, 1], [3, 0], [3, 1]],
+        ),
         (lambda: (None, half_filled(_accumulate)[:1]), [[0]]),
     ],
 )
@@ -90,9 +96,9 @@ def test_what_pytorch_writes_or_cuts_off_is_not_unwritten():
     def launcher():
         (out := half_filled())[4] = 7
         out.masked_fill_(torch.arange(8) == 5, 7)
-        return out[:6]
+        return torch.cat([out.view(4, 2).sum(1), out])[:3]
 
-    assert run_watched(launcher, []).tolist() == [1, 1, 1, 1, 7, 7]
+    assert run_watched(launcher, []).tolist() == [2, 2, 14]
 
 
 def test_a_load_of_what_another_program_stores_is_a_race():
@@ -170,7 +176,7 @@ def _wrapping(x, n, USE: tl.constexpr):
     ],
 )
 def test_a_wrap_counts_where_it_is_used(use, n, words):
-    with interpreting() as watch:
+    with interpreting(Watch()) as watch:
         _wrapping[(1,)](torch.ones(2), n, use)
     found = watch.violation_of("no-overflow")
     assert words in found.problem if words else found is None

@@ -8,9 +8,9 @@ import torch
 
 from shapeproof.shapes.symbolic.evaluate import evaluate, holds
 from shapeproof.shapes.symbolic.nodes import TRUE, names_in
-from shapeproof.verify.triton.interpreter import interpreting
 from shapeproof.verify.triton.interpreter.excerpts import Excerpt
-from shapeproof.verify.triton.interpreter.launching import call_watched
+from shapeproof.verify.triton.interpreter.launching import call_watched, interpreting
+from shapeproof.verify.triton.interpreter.watch import Watch
 
 SIZES = (0, 1, 2, 3, 5, 8, 13, 16, 17, 31, 33, 64, 65, 100, 130, 1030)
 FAR = 2**30
@@ -65,7 +65,7 @@ def shown(operator, calls):
             continue
         excerpt = Excerpt(0, tuple(product(range(3), range(2), [0]))) if is_far else None
         with contextlib.suppress(Exception):  # a refusal
-            with interpreting(seed, {"major": 8 + seed % 2}, 600, excerpt) as watch:
+            with interpreting(Watch(600, excerpt), seed, {"major": 8 + seed % 2}) as watch:
                 call_watched(watch, operator.function, arguments)
             # The other obligations are stated of exact integers.
             wrap = watch.violation_of("no-overflow")
