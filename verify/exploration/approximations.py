@@ -12,9 +12,10 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, NoReturn
 
-from sympy import factor_list
+from sympy import divisors, factor_list
 
 from ...shapes import Size, product, select
+from ...shapes.rules.size import all_of
 from ...shapes.symbolic.evaluate import evaluate
 from ...shapes.symbolic.nodes import Node, symbol
 from .integers import Method, SymbolicInt, current, decide, integer, size_of, untraced
@@ -109,7 +110,9 @@ class SymbolicFloat:
         return _rounded(self, False)
 
     def __round__(self, digits: int | None = None) -> Any:
-        return _rounded(self, False) if digits is None and _whole(self) is not None else _lost()
+        if digits is not None:
+            return SymbolicFloat()
+        return _some_integer() if _whole(self) is None else _rounded(self, False)
 
     def __trunc__(self) -> Any:
         return _rounded(self, self.ratio is not None and self < 0)
@@ -162,6 +165,11 @@ def _assume_exact(sizes: tuple[Size, ...], bits: int) -> None:
         current().assume(is_small.expression, f"{size}, as a float, is at most 2^{bits}")
 
 
+def _some_integer() -> Any:
+    path = current()
+    return integer(Size(path.introduce(path.unused("a rounded float"), 1)))
+
+
 @untraced
 def _rounded(value: SymbolicFloat, is_up: bool) -> Any:
     if (size := value.logarithm_of) is not None:
@@ -169,7 +177,7 @@ def _rounded(value: SymbolicFloat, is_up: bool) -> Any:
         path = current()
         return integer(bit_length(path, size - 1) if is_up else bit_length(path, size) - 1)
     if value.ratio is None:
-        _lost()
+        return _some_integer()
     _assume_exact(value.ratio, _EXACT_QUOTIENT)
     dividend, divisor = value.ratio
     return integer((dividend + divisor - 1) // divisor if is_up else dividend // divisor)
@@ -233,8 +241,19 @@ def _integer_root(native: Method, value: Any) -> Any:
     return integer(Size(path.introduce(str(root), exact, is_root.expression)))
 
 
+@untraced
+def _common_divisor(native: Method, *values: Any) -> Any:
+    """Each divisor of the plain operands gets a path."""
+    sizes = [value._size for value in values if type(value) is SymbolicInt]
+    most = native(*(value for value in values if type(value) is not SymbolicInt))
+    if not sizes or not most:
+        return native(*values)
+    return next(x for x in divisors(most)[::-1] if decide(all_of(size % x == 0 for size in sizes)))
+
+
 IN_MATH: dict[str, Callable[..., Any]] = {
     "sqrt": partial(_function, math.sqrt, 0),
+    "gcd": partial(_common_divisor, math.gcd),
     "isqrt": partial(_integer_root, math.isqrt),
     **{f.__name__: partial(_function, f, 1) for f in (math.log, math.log2, math.log10)},
     **{f.__name__: partial(_function, f, None) for f in (math.exp, math.pow, math.log1p)},

@@ -204,8 +204,10 @@ class Branching(Monitor):
     def hash(self, number: Expr) -> int:
         """In a look-up the keys are at hand. Elsewhere any later key could equal the size."""
         name = "" if self.refusing_depth else self.running.instruction.name
-        if name in ("CONTAINS_OP", "BINARY_SUBSCR", "[]"):
-            table = self.running.inputs[name == "CONTAINS_OP"].value
+        callee = self.running.callee if name else None
+        is_get = callee is not None and callee.instruction.argument == "get" and callee.inputs
+        if is_get or name in ("CONTAINS_OP", "BINARY_SUBSCR", "[]"):
+            table = (callee or self.running).inputs[name == "CONTAINS_OP"].value
             is_table = type(table) in (set, frozenset, dict)
             if is_table and all(type(key) in (int, str, type(None)) for key in table):
                 keys = sorted(key for key in table if type(key) is int)

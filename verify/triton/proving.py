@@ -143,7 +143,9 @@ def _check_fake(operator: TorchOperator, most_axes: int) -> Check | None:
         return result("proved", cases=len(traced.paths))
     tried = (disagreement(operator, path) for path in open_paths[:_MOST_SETBACKS])
     found = next(filter(None, tried), None)
-    return found and result("refuted", cases=len(traced.paths), counterexample=found)
+    if found is None:
+        return None
+    return result("refuted", cases=len(traced.paths), counterexample=found)
 
 
 def _listed(conditions: Sequence[str], most: int = 12) -> str:

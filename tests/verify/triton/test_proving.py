@@ -81,6 +81,15 @@ def test_each_spelling_of_a_power_of_two_is_followed(block):
     assert check("covered", launcher, VECTOR, 1).status == "refuted"
 
 
+def test_a_table_of_sizes_is_followed_and_a_launch_may_be_returned():
+    table = {17: 4}
+
+    def launcher(x):
+        return _fill[(1,)](x, len(x) + table.get(len(x), 0), BLOCK=32)
+
+    assert check("in-bounds", launcher, VECTOR, contiguous=True).counterexample.shapes == [[17]]
+
+
 def test_a_rounded_float_is_followed_and_the_scope_says_how_far():
     result = covered(lambda x: filled(len(x), math.ceil(len(x) / 8)))
     assert result.status == "proved" and "2^53" in result.scope

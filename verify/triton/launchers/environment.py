@@ -1,13 +1,16 @@
 """PyTorch and Triton as a launcher finds them while it is traced."""
 
 import inspect
+import logging
 import math
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, redirect_stderr, redirect_stdout
 from functools import partial
+from io import StringIO
 from typing import Any
 
+import numpy as np
 import torch
 import triton
 from torch._library.custom_ops import OPDEFS
@@ -26,11 +29,14 @@ from ..patching import Patch, patched
 from . import autograd, launching
 from .hardware import Device
 from .operations import MODELS
+from .operations.computation import broadcast
 from .operations.metadata import Shape
+from .operations.registry import sizes
 from .paths import STAND_INS, abandon, path, require, size
 from .tensors import StandIn, call
 
 _LEN, _TYPE = stand_in(len) or len, stand_in(type) or type
+_PRODUCT = stand_in(np.prod) or np.prod
 _WITH_SIZES = ("clamp", "clip", "where", "tril", "triu", "roll", "add", "sub", "mul", "div")
 """Besides those with a model of their own, these may be given a size."""
 
@@ -51,6 +57,17 @@ def _type(*args: Any) -> Any:
     return (
         args[0].__class__ if len(args) == 1 and type(args[0]) in (StandIn, Shape) else _TYPE(*args)
     )
+
+
+def _product(values: Any, *rest: Any, **options: Any) -> Any:
+    """The sizes of a tensor have a product that fits int64."""
+    is_shape = type(values) is Shape and not rest and not options
+    return values.numel() if is_shape else _PRODUCT(values, *rest, **options)
+
+
+@untraced
+def _broadcast_shapes(*shapes: Any) -> Shape:
+    return Shape(map(integer, broadcast([sizes([shape]) for shape in shapes])))
 
 
 def _check(condition: Any, message: Any = None) -> None:
@@ -117,6 +134,7 @@ def _patches() -> Iterator[Patch]:
     functions: dict[str, Any] = {x: getattr(torch, x, None) for x in (*MODELS, *_WITH_SIZES)}
     replacements: list[Patch] = [
         *((torch, x, partial(call, x, f)) for x, f in functions.items() if _is_function(f)),
+        (torch, "broadcast_shapes", _broadcast_shapes),
         *((math, name, ours) for name, ours in IN_MATH.items()),
         *((torch, name, _check) for name in ("_check", "_check_value", "_check_index", "_assert")),
     ]
@@ -144,6 +162,15 @@ def _is_function(value: Any) -> bool:
 def tracing() -> Iterator[None]:
     has_compiler = "torch._dynamo" in sys.modules
     eager = torch.compiler.set_stance("force_eager") if has_compiler else nullcontext()
-    STAND_INS.update({id(len): _len, id(type): _type, id(torch.Size): Shape})
-    with patched(*_patches()), pretending(Device(), None), set_wrap_triton_enabled(False), eager:
+    STAND_INS.update({id(len): _len, id(type): _type, id(torch.Size): Shape, id(np.prod): _product})
+    with (
+        patched(*_patches()),
+        pretending(Device(), None),
+        set_wrap_triton_enabled(False),
+        eager,
+        # What it prints or logs would have made-up sizes, and come once for each path.
+        redirect_stdout(StringIO()),
+        redirect_stderr(StringIO()),
+        patched((logging.root.manager, "_disable", logging.CRITICAL)),
+    ):
         yield

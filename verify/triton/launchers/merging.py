@@ -175,12 +175,13 @@ def _merged(trace: Trace, members: Sequence[Member], is_complete: bool) -> Merge
         limits += fits_memory(shape, steps, tensor.dtype.itemsize, tensor.is_dense)
     trace = replace(trace, facts=facts, details=(*details, whole), limits=tuple(limits))
     formulas: dict[str, Expr] = {}
+    trace = changed(trace, _cancelled)
     while solved := next(_solutions(trace), None):
         formulas = changed(formulas, lambda x: substitute(x, solved)) | solved
         trace = changed(trace, lambda x: _cancelled(substitute(x, solved)))
     usual = {name: value for name, value in trace.usual.items() if name not in formulas}
     parts = {name: _parts(getattr(trace, name)) for name in ("facts", "details", "limits")}
-    return Merged(replace(trace, usual=usual, **parts), members, formulas, is_complete)  # type: ignore[arg-type]
+    return Merged(replace(trace, usual=usual, **parts), members, formulas, is_complete)
 
 
 def _solutions(trace: Trace) -> Iterator[dict[str, Expr]]:

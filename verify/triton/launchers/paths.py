@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import _lru_cache_wrapper
 from traceback import walk_tb
+from types import FrameType
 from typing import Any, ClassVar, NoReturn, cast
 
 from ....shapes import Condition, Size
@@ -27,6 +28,8 @@ _ORDINARY = (ImportError, StopIteration, GeneratorExit, OSError)
 """No stand-in causes these."""
 _OF_PLAIN_PYTHON = (KeyError, IndexError, ZeroDivisionError)
 _TRIED = 3
+_SOLVERS = ("sympy", "mpmath", "z3")
+"""The stand-ins call these, in between an author's own functions."""
 _OWN_CHECKS = ("triton.tools.tensor_descriptor",)
 """The modules of libraries whose assertions are true refusals."""
 
@@ -111,6 +114,10 @@ class LauncherPath(Execution):
             compared = {id(operand.value) for operand in activation.running.inputs}
             if not self.refusing_depth and compared in self.maybe_identical:
                 self.note_doubt("cannot follow `is` between a tensor and its `contiguous()`")
+
+    def _enter(self, frame: FrameType, event: str, value: Any) -> Any:
+        is_ours = str(frame.f_globals.get("__name__")).partition(".")[0] in _SOLVERS
+        return None if is_ours else super()._enter(frame, event, value)
 
     def new_memory(self, origin: str, **traits: Any) -> Memory:
         self._names[origin] += 1

@@ -15,7 +15,7 @@ from ...exploration.monitor import is_library
 from ..traces import ELEMENT
 from .layouts import Layout
 from .operations import MODELS, PROPERTIES
-from .operations.computation import model_of
+from .operations.computation import may_give_tensors, model_of
 from .paths import abandon, implies, path
 from .views import View, new, opaque, views_in
 
@@ -218,6 +218,8 @@ def _apply(name: str, real: Callable[..., Any], /, *args: Any, **options: Any) -
     is_authors = inspect.isfunction(real) and not is_library(real.__module__, inspect.getfile(real))
     if is_authors or any(map(inspect.isroutine, (*args, *options.values()))):
         abandon(f"cannot follow `{name}`, which may run any code")
+    if not may_give_tensors(name):
+        abandon(f"`{name}` is not modelled")
     result = opaque(name if is_known else next(x.origin for x in operands if x.origin), operands)
     if model is None and not hasattr(torch.ops.aten, name):  # such as a collective
         result.modify(())

@@ -17,6 +17,7 @@ from ...pytorch.operator import TorchOperator
 from ..traces import Output
 from .arguments import Calls, typings
 from .environment import call_operator, tracing
+from .hardware import Compiled
 from .layouts import is_empty
 from .merging import Merged, merge
 from .paths import LauncherPath, abandon, path
@@ -26,7 +27,7 @@ from .views import View
 
 MOST_PATHS = 1000
 _MOST_NESTED = 16
-_PLAIN = (int, float, complex, str, bytes, type, torch.dtype, torch.device)
+_PLAIN = (int, float, complex, str, bytes, type, torch.dtype, torch.device, Compiled)
 
 
 @dataclass
@@ -64,9 +65,8 @@ def trace_launcher(
     with tracing():
         for parameters in typings(operator.parameters, most_axes):
             calls = Calls(parameters, operator.size_facts, operator.value_facts)
-            paths = explore(
-                partial(_call, operator, calls, is_faked), calls.inputs(), run=LauncherPath
-            )
+            call = partial(_call, operator, calls, is_faked)
+            paths = explore(call, calls.inputs(), run=LauncherPath)
             taken = [x for x in islice(paths, left + 1) if not x.is_out_of_scope]
             refused = [x for x in taken if x.refusal is not None and not x.doubt]
             found.refusals += refused

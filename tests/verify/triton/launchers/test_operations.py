@@ -25,6 +25,8 @@ x.cumsum(0); x @ x.t(); F.linear(x, x); torch.cat([x, x[:1]]); torch.stack([x, x
 F.pad(x, (0, 2, -1, 0)); x.repeat(2, 1, 2); x.repeat_interleave(2, 0); x.topk(2, 0).values
 x.tril(); x.flip(0); x.roll(1, 0); F.layer_norm(x, x.shape[1:]); F.normalize(x); F.gelu(x)
 x.index_select(0, torch.zeros(2, dtype=torch.long)); x[torch.zeros(2, dtype=torch.long)]
+x.diagonal(); x.tile(2); torch.outer(x[0], x[:, 0]); torch.einsum("ij,kj->ki", x, x)
+x.as_strided(x.shape[:1], x.stride()[:1]); torch.broadcast_tensors(x, x[0])[1]; x.view(torch.int32)
 x.gather(0, torch.zeros_like(x).long()); x.scatter(0, torch.zeros_like(x).long(), 1.0)
 """
 OF_CUBES = """

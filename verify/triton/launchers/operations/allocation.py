@@ -13,7 +13,7 @@ from .....shapes.symbolic.nodes import TRUE, Equal, Expr
 from ....exploration.integers import size_of
 from ...traces import ELEMENT
 from ..layouts import Layout, dense, like
-from ..paths import decide, implies, require, size
+from ..paths import abandon, decide, implies, require, size
 from ..views import Formula, View, new
 from .metadata import order_of
 from .registry import MODELS, models, sizes
@@ -186,26 +186,30 @@ def _clone(input: View, *, memory_format: Any = None) -> Any:
     return _to(input, copy=True, memory_format=memory_format)
 
 
-@models("to", "cuda", "type")
+@models("to", "cuda")
 def _to(view: View, *targets: Any, copy: bool = False, **options: Any) -> Any:
+    """A copy on the CPU passes for one on the device, since no kernel could take it."""
     dtypes = [x.dtype if type(x) is View else x for x in (*targets, options.get("dtype"))]
-    wanted = next((x for x in dtypes if isinstance(x, torch.dtype)), None)
-    if view.known_shape is None or any(
-        str(x).startswith(("torch.", "cpu")) and wanted is None for x in targets
-    ):
-        return NotImplemented
-    dtype, memory_format = wanted or view.dtype, options.get("memory_format")
-    is_changed = (
-        copy or dtype is not view.dtype or [x for x in targets if type(x) is bool][1:] == [True]
-    )
-    if memory_format in (None, torch.preserve_format):
+    dtype = next((x for x in dtypes if isinstance(x, torch.dtype)), view.dtype)
+    devices = [x for x in (*targets, options.get("device")) if isinstance(x, str | torch.device)]
+    copy |= [x for x in targets if type(x) is bool][1:] == [True]  # it follows `non_blocking`
+    is_changed = copy or dtype is not view.dtype or any("cuda" not in str(x) for x in devices)
+    if (memory_format := options.get("memory_format")) in (None, torch.preserve_format):
         return copy_of(view, dtype, partial(_layout_like, view)) if is_changed else view
-    order = order_of(view, memory_format)
-    return (
-        copy_of(view, dtype, lambda _: dense(view.shape, order)) if is_changed else NotImplemented
-    )
+    order = order_of(view.rank, memory_format)
+    arrange = lambda _: dense(view.shape, order)  # noqa: E731
+    return copy_of(view, dtype, arrange) if is_changed else NotImplemented
 
 
+@models("type")
+def _type(view: View, dtype: Any = None, non_blocking: bool = False) -> Any:
+    if not isinstance(dtype, torch.dtype):
+        abandon("cannot follow the name of a tensor's type")
+    return _to(view, dtype)
+
+
+MODELS["cpu"] = lambda view: _to(view, "cpu")
+MODELS["new_tensor"] = lambda view, data, dtype=None, **_: _tensor(data, dtype or view.dtype)
 MODELS["type_as"] = _to
 for _name, _cast in _CASTS.items():
     MODELS[_name] = partial(_to, dtype=getattr(torch, _cast))
@@ -215,7 +219,7 @@ for _name, _cast in _CASTS.items():
 def contiguous(view: View, memory_format: Any = None) -> View:
     """An input and its copy are alike to a kernel, so that the path need not tell them apart."""
     if memory_format not in (None, torch.contiguous_format):
-        order = order_of(view, memory_format)
+        order = order_of(view.rank, memory_format)
         if MODELS["is_contiguous"](view, memory_format):
             return view
         return copy_of(view, view.dtype, lambda _: dense(view.shape, order))

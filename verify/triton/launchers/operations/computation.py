@@ -17,7 +17,7 @@ from ...traces import ELEMENT
 from ..layouts import Layout, are_same, dense, in_any_order, is_in_order, like
 from ..paths import decide, implies, require, size
 from ..views import View, new, views_in
-from .registry import MODELS, models, sizes
+from .registry import MODELS, listed, models, sizes
 from .values import follow_pointwise, follow_reduction
 
 _POINTWISE = (
@@ -38,17 +38,28 @@ _EMPTY = torch.empty
 
 
 @cache
+def _overloads(name: str) -> list[Any]:
+    packet: Any = None if name.startswith("__") else getattr(torch.ops.aten, name, None)
+    return [getattr(packet, overload) for overload in getattr(packet, "overloads", list)()]
+
+
 def _tags(name: str) -> set[Any]:
-    packet = getattr(torch.ops.aten, name, None) if name.isidentifier() and name[0] != "_" else None
-    overloads = packet.overloads() if hasattr(packet, "overloads") else ()  # type: ignore[union-attr]
-    return {tag for overload in overloads for tag in getattr(packet, overload).tags}
+    return {tag for overload in _overloads(name) for tag in overload.tags}
+
+
+def may_give_tensors(name: str) -> bool:
+    """It is false for a function that PyTorch knows to give a number, a dtype or the like."""
+    results = [x.type for overload in _overloads(name) for x in overload._schema.returns]
+    return not results or any("Tensor" in str(result) for result in results)
 
 
 def model_of(name: str, real: Callable[..., Any]) -> Callable[..., Any] | None:
     """Returns the model of an operation, if it is of a kind whose members all act alike."""
     if name in MODELS:
         return MODELS[name]
-    if torch.Tag.reduction in _tags(name) or name in _OF_ONE_SHAPE:
+    if name == "result_type":
+        return lambda *args: _tried(real, args, {}) or NotImplemented
+    if torch.Tag.reduction in _tags(name) or name in (*_OF_ONE_SHAPE, "linalg_norm"):
         return partial(_along_axes, name, real)
     if torch.Tag.pointwise in _tags(name) or name in _POINTWISE:
         return partial(pointwise, name, real)
@@ -245,3 +256,33 @@ def _topk(input: View, k: Any, dim: int = -1, largest: bool = True, sorted: bool
     values, indices = (new("topk", shape, dtype, [input]) for dtype in (input.dtype, torch.int64))
     indices.storage.values = within(Size(ELEMENT), extent).expression
     return torch.return_types.topk([values, indices])
+
+
+@models("tile")
+def _tile(input: View, *dims: Any) -> View:
+    times = sizes(dims)
+    return _repeat(input, (*[Size(1)] * (input.rank - len(times)), *times))
+
+
+@models("outer")
+def _outer(input: View, vec2: View) -> View:
+    require(input.rank == vec2.rank == 1, "the operands must be vectors")
+    dtype = torch.promote_types(input.dtype, vec2.dtype)
+    return new("outer", input.shape + vec2.shape, dtype, [input, vec2])
+
+
+@models("einsum")
+def _einsum(equation: str, *operands: Any) -> Any:
+    terms, _, output = equation.replace(" ", "").partition("->")
+    views = listed(operands)
+    if "." in equation or "->" not in equation:
+        return NotImplemented
+    extents: dict[str, Sizes] = {}
+    for term, view in zip(terms.split(","), views, strict=True):
+        for letter, extent in zip(term, view.shape, strict=True):
+            extents[letter] = broadcast([extents.get(letter, ()), (extent,)])
+    shape = tuple(extents[letter][0] for letter in output)
+    dtype = reduce(torch.promote_types, (view.dtype for view in views))
+    if len(views) == 1 or not dtype.is_floating_point:  # it may be a view
+        return NotImplemented
+    return new("einsum", shape, dtype, views, lambda name: in_any_order(name, shape))

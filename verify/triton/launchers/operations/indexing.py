@@ -5,13 +5,14 @@ from typing import Any
 import torch
 
 from .....shapes import Size, maximum
-from .....shapes.rules.size import within
+from .....shapes.rules.size import all_of, within
+from .....shapes.symbolic.nodes import TRUE, names_in
 from ....exploration.integers import size_of
 from ..layouts import Layout, in_any_order
 from ..paths import decide, implies, path, require, size, unknown_integer
 from ..views import Formula, View, new, views_in
 from .computation import broadcast
-from .registry import MODELS, models
+from .registry import MODELS, models, sizes
 from .reshaping import unsqueeze
 
 
@@ -193,3 +194,35 @@ def _copy(view: View, src: Any, non_blocking: bool = False) -> View:
         broadcast([view.shape, src.shape])
     view.overwrite(views_in(src))
     return view
+
+
+@models("diagonal")
+def _diagonal(input: View, offset: Any = 0, dim1: int = 0, dim2: int = 1) -> Any:
+    one, other = input.axis(dim1), input.axis(dim2)
+    if one == other or not implies(size(offset) == 0):
+        return NotImplemented
+    rest = [axis for axis in range(input.rank) if axis not in (one, other)]
+    length = input.shape[one if decide(input.shape[one] <= input.shape[other]) else other]
+    old, steps = input.layout.permuted(rest), input.steps
+    layout = Layout((*old.steps, steps[one] + steps[other]), (*old.strides, None), old.offset)
+    return input.derived([*(input.shape[axis] for axis in rest), length], lambda: layout, False)
+
+
+@models("as_strided")
+def _as_strided(input: View, size: Any, stride: Any, storage_offset: Any = None) -> Any:
+    """A stride's usual value may stand for it only on its own axis, so none may have one."""
+    shape, steps, storage = sizes([size]), sizes([stride]), input.storage
+    require(len(shape) == len(steps) and all_of(x >= 0 for x in shape + steps), "bad arguments")
+    has_usual = any(names_in(step.expression) & path().usual.keys() for step in steps)
+    if storage_offset is not None or storage.original or (storage.memory.is_input and has_usual):
+        return NotImplemented
+    storage.free_strides = frozenset()
+    storage.values = TRUE  # it may have elements that the tensor has not
+    return input.derived(shape, lambda: Layout(steps, steps, input.layout.offset), False)
+
+
+@models("embedding")
+def _embedding(input: View, weight: View, padding_idx: Any = None, **options: Any) -> Any:
+    if weight.rank != 2 or not weight.dtype.is_floating_point:
+        return NotImplemented
+    return _picked("embedding", weight, (*input.shape, weight.shape[1]), input)

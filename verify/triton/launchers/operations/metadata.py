@@ -87,9 +87,8 @@ def _stride(view: View, dim: Any = None) -> Any:
     return integer(view.stride(view.axis(dim)))
 
 
-def order_of(view: View | int, memory_format: Any) -> list[int]:
+def order_of(rank: int, memory_format: Any) -> list[int]:
     """Returns the axes of a format, from the outermost."""
-    rank = view if isinstance(view, int) else view.rank
     if memory_format in (None, torch.contiguous_format):
         return list(range(rank))
     wanted = {torch.channels_last: 4, torch.channels_last_3d: 5}[memory_format]
@@ -103,7 +102,7 @@ def _is_contiguous(view: View, memory_format: Any = None) -> bool:
         return view.is_contiguous()
     if view.rank != (4 if memory_format is torch.channels_last else 5):
         return False
-    order = order_of(view, memory_format)
+    order = order_of(view.rank, memory_format)
     if decide(is_empty(view.shape)):  # unlike for the usual format, the strides then matter
         return decide(unknown_integer("is_contiguous", 0, lambda _: True) > 0)
     shape = tuple(view.shape[axis] for axis in order)

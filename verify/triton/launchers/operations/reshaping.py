@@ -16,6 +16,7 @@ from ..layouts import Layout, are_same, dense, is_empty, row_major
 from ..paths import abandon, decide, implies, require, size
 from ..views import View
 from .allocation import copy_of
+from .computation import broadcast
 from .registry import MODELS, PROPERTIES, listed, models, sizes
 
 
@@ -224,3 +225,19 @@ def expand(input: View, *given: Any, size: Any = None) -> View:
 
 
 MODELS["expand_as"] = lambda view, other: expand(view, other.shape)
+
+
+@models("broadcast_tensors")
+def _broadcast_tensors(*tensors: View) -> tuple[View, ...]:
+    shape = broadcast([view.shape for view in tensors])
+    return tuple(expand(view, shape) for view in tensors)
+
+
+@models("atleast_1d")
+def _at_least_one_axis(view: View) -> View:
+    return view if view.rank else unsqueeze(view, 0)
+
+
+@models("atleast_2d")
+def _at_least_two_axes(view: View) -> View:
+    return view if view.rank > 1 else unsqueeze(_at_least_one_axis(view), 0)

@@ -94,10 +94,9 @@ def follow_pointwise(name: str, result: View, args: Sequence[Any], options: dict
         value = _truth(value)
     elif _fit(args, result.dtype):
         storage, given = result.storage, source.storage.lasting_values if source else TRUE
+        origin = source.storage.source if source else None
         storage.values = _image(value.expression, given)
-        storage.memory = replace(
-            storage.memory, copied_from=source.storage.source if source else None
-        )
+        storage.memory = replace(storage.memory, copied_from=origin)
     else:
         return
     result.formula = Formula(value.expression, source, version)
