@@ -2,19 +2,20 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from functools import lru_cache, reduce
-from itertools import combinations
+from functools import lru_cache
+from itertools import combinations, product
 from math import inf
-
-from .bounds import Interval, floor_divide, point
 
 Monomial = tuple[int, ...]
 """The numbers of its variables, sorted."""
 Polynomial = tuple[tuple[Monomial, int], ...]
+Range = tuple[float, float]
+"""Its ends are integers, or infinite."""
 
 UNIT: Polynomial = (((), 1),)
 MAX_TERMS = 400
 _PASSES = 5
+_HUGE = 2**128
 
 
 class TooLargeError(Exception):
@@ -59,26 +60,39 @@ def splits(monomial: Monomial) -> tuple[tuple[Monomial, Monomial], ...]:
 
 def likely_ranges(
     at_least_zero: Sequence[Polynomial], cases: Mapping[int, Sequence[Polynomial]]
-) -> dict[int, Interval]:
-    """Returns an interval for each variable. One in `cases` equals one of its polynomials."""
-    found: dict[int, Interval] = defaultdict(Interval)
+) -> dict[int, Range]:
+    """Returns a range for each variable. One in `cases` equals one of its polynomials."""
+    found: dict[int, Range] = defaultdict(lambda: (-inf, inf))
 
-    def of(value: Iterable[tuple[Monomial, int]]) -> Interval:
-        terms = (range_of(monomial, found).times(point(times)) for monomial, times in value)
-        return reduce(Interval.plus, terms, point(0))
+    def greatest(value: Polynomial, sign: int = 1) -> list[float]:
+        return [sign * y * range_of(x, found)[sign * y > 0] for x, y in value]
+
+    def narrow(variable: int, low: float, high: float) -> None:
+        old = found[variable]
+        found[variable] = max(low, old[0]), min(high, old[1])
 
     for _ in range(_PASSES):
-        for value in at_least_zero:
-            for monomial, coefficient in (term for term in value if len(term[0]) == 1):
-                rest = of(term for term in value if term[0] != monomial)
-                reach = floor_divide(rest.high, abs(coefficient))
-                own = Interval(-reach, inf) if coefficient > 0 else Interval(-inf, reach)
-                found[monomial[0]] = found[monomial[0]].meet(own)
+        before = dict(found)
+        for value in dict.fromkeys(at_least_zero):
+            highs = greatest(value)
+            for place, (monomial, coefficient) in enumerate(value if highs.count(inf) < 2 else ()):
+                rest = sum(highs[:place]) + sum(highs[place + 1 :])
+                if len(monomial) == 1 and abs(rest) < _HUGE:
+                    reach = rest // abs(coefficient)
+                    narrow(monomial[0], *((-reach, inf) if coefficient > 0 else (-inf, reach)))
         for variable, values in cases.items():
-            lows, highs = zip(*map(of, values), strict=True)
-            found[variable] = found[variable].meet(Interval(min(lows), max(highs)))
+            low, high = (max(sum(greatest(value, sign)) for value in values) for sign in (-1, 1))
+            narrow(variable, -low, high)
+        if found == before:
+            break
     return found
 
 
-def range_of(monomial: Monomial, ranges: Mapping[int, Interval]) -> Interval:
-    return reduce(Interval.times, (ranges[variable] for variable in monomial), point(1))
+def range_of(monomial: Monomial, ranges: Mapping[int, Range]) -> Range:
+    """An end that is too far out to be of use is infinite."""
+    if len(monomial) < 2:
+        return ranges[monomial[0]] if monomial else (1, 1)
+    ends = product(ranges[monomial[0]], range_of(monomial[1:], ranges))
+    corners = [a * b if a and b else 0 for a, b in ends]
+    low, high = min(corners), max(corners)
+    return low if abs(low) < _HUGE else -inf, high if abs(high) < _HUGE else inf

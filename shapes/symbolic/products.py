@@ -84,7 +84,7 @@ class Linearised:
             self._order_products(stated if effort.orders else [])
             self._sign_products()
         declared = (f"(declare-const {name} Int)" for name in self._monomials.values())
-        self.text = "\n".join([*declared, *(f"(assert {line})" for line in self._assertions)])
+        self.text = "\n".join([*declared, "(assert (and true", *self._assertions, "))"])
 
     def _formula(self, condition: Expr) -> str:
         if not condition.args:
@@ -267,7 +267,7 @@ class Linearised:
 
         for monomial in [monomial for monomial in self._monomials if len(monomial) > 1]:
             ends = [ranges[variable] for variable in monomial]
-            if all(-inf < low <= high < inf for low, high in ends):
+            if all(-inf < low <= high < inf for low, high in (*ends, range_of(monomial, ranges))):
                 factors = " ".join(within((variable,)) for variable in monomial)
                 self._assertions.append(f"(=> (and {factors}) {within(monomial)})")
             for variable, (_, high) in zip(monomial, ends, strict=True):

@@ -12,6 +12,7 @@ from .tables import plain
 
 _MOST_TRIED = 6
 _MOST_TRIED_HARD = 2
+_SAMPLES = 6
 
 
 def decide(goal: Goal, assumptions: Strided, patient: bool) -> Decision:
@@ -51,6 +52,8 @@ def _counterexample(goal: Goal, assumptions: Strided, boxes: Sequence[int | None
     searches = [Search(failure, goal.given, assumptions, goal.explain) for failure in failures]
     for box in boxes:
         for search in searches:
-            if (model := next(filter(goal.explain, search.models([box])), None)) is not None:
+            if (
+                model := next(filter(goal.explain, search.models([box], _SAMPLES)), None)
+            ) is not None:
                 return search.shrunk(model)
     return None

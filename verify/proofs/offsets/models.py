@@ -3,12 +3,14 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
+from random import Random
 
 from ....shapes.symbolic import nodes
 from ....shapes.symbolic.evaluate import holds
 from ....shapes.symbolic.nodes import All, AtMost, Expr, names_in, negate, substitute, symbol
 from ....shapes.symbolic.solver import Script, check_once
-from ..goals import Known, Strided
+from ..goals import Known, Strided, about
 from .questions import Question
 
 Model = dict[str, int]
@@ -16,6 +18,7 @@ Model = dict[str, int]
 SMALL_BOXES = (4, 40)
 LARGE_BOXES = (300, 2**13, 2**17, 2**33, None)
 _BUDGET = 200_000
+_MOST_DRAWS = 200
 _SHRINKING_BUDGET = 50_000
 
 
@@ -26,6 +29,8 @@ class Search:
     assumptions: Strided
     accepts: Callable[[Model], object] = bool
     """Says whether the values show a fault, where the conditions alone do not settle that."""
+    is_open: bool = False
+    """Whether the last query was not shown to have no model."""
 
     @cached_property
     def conditions(self) -> Known:
@@ -38,13 +43,17 @@ class Search:
         )
         return (*wanted, *defined)
 
-    def models(self, boxes: Sequence[int | None]) -> Iterator[Model]:
+    def models(self, boxes: Sequence[int | None], samples: int = 0) -> Iterator[Model]:
+        """Where Z3 gives up on a box, it is given some sizes in it, which leave few products."""
         call = self.assumptions
         for reach in boxes:
             for preferred, boxed in ((call.preferences, call.sizes), ((), self._arguments)):
                 box = [_within(name, reach) for name in boxed if reach is not None]
                 if (model := self._solve([*preferred, *box], {}, _BUDGET)) is not None:
                     yield model
+            if self.is_open and reach is not None:
+                for sizes in islice(sampled_sizes(call, reach), samples):
+                    yield from filter(None, [self._solve([], sizes, _SHRINKING_BUDGET)])
 
     def shrunk(self, model: Model) -> Model:
         """Lowers each argument in turn and fixes it. The preferences that are met are kept."""
@@ -88,11 +97,33 @@ class Search:
         wanted = [*self.conditions, *extra]
         script = Script(substitute(condition, numbers) for condition in wanted)
         verdict, values = check_once(script.text, len(script.names), budget)
+        self.is_open = verdict != "unsat"
         if verdict != "sat":
             return None
         names = self.assumptions.names.union(*map(names_in, wanted))
         model = dict.fromkeys(names, 0) | fixed | dict(zip(script.names, values, strict=True))
         return model if all(holds(condition, model) for condition in wanted) else None
+
+
+def sampled_sizes(call: Strided, reach: int) -> Iterator[Model]:
+    """Yields sizes that meet the facts about sizes alone. In a large box they are extreme."""
+    facts = about(frozenset(call.sizes), (*call.facts, *call.bounds, *call.exclusions))
+    random, seen = Random(reach), list[Model]()
+
+    def is_valid(sizes: Model) -> bool:
+        return all(holds(fact, sizes) for fact in facts)
+
+    for _ in range(_MOST_DRAWS):
+        small = (1, 2, 2, 3, 4, 0, *range(5, min(reach, SMALL_BOXES[-1]), 7))
+        if is_valid(sizes := {name: random.choice(small) for name in call.sizes}):
+            grown = random.sample(call.sizes, len(sizes)) if reach > SMALL_BOXES[-1] else []
+            for name in grown[: random.randint(1, max(len(grown), 1))]:
+                for step in (reach >> shift for shift in range(1, reach.bit_length())):
+                    larger = sizes | {name: sizes[name] + step}
+                    sizes = larger if is_valid(larger) else sizes
+            if sizes not in seen:
+                seen.append(sizes)
+                yield sizes
 
 
 def _within(name: str, reach: int) -> Expr:

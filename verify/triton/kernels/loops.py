@@ -45,7 +45,9 @@ def counted(
     is_known = lifted(bounds[2]).is_constexpr is TRUE
     sign = -1 if is_known and typical(step) < 0 and recorder.shows(Less(step, 0)) else 1
     distance, stride = scale(subtract(stop, start), sign), scale(step, sign)
-    recorder.need(Any(Less(0, stride), AtMost(distance, 0)), "a step that may not be positive")
+    # A negative step that is no constexpr counts down in Python, but not on a GPU.
+    is_idle = All(AtMost(distance, 0), Any(Equal(stride, 0), Equal(distance, 0)))
+    recorder.need(Any(Less(0, stride), is_idle), "a step that may not be positive")
     iteration = recorder.fresh("iteration")
     counter = add(start, multiply(iteration, step))
     runs = TRUE if stride is ONE else Less(multiply(iteration, stride), distance)

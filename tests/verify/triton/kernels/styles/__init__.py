@@ -1,0 +1,1 @@
+"""Correct launchers. CASES in each module has their types and options."""
