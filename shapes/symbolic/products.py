@@ -238,7 +238,7 @@ class Linearised:
             for part, rest in splits(monomial):
                 multiples[rest].append((part, monomial))
         pairs = (
-            (rest, *sorted([(part, monomial), other]))
+            (rest, min((part, monomial), other), max((part, monomial), other))
             for monomial in stated
             for part, rest in splits(monomial)
             for other in multiples[rest]

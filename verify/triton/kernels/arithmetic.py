@@ -4,6 +4,7 @@ import operator
 from collections.abc import Callable
 from dataclasses import replace
 
+from ....codegen.rewriting import parts
 from ....shapes.symbolic.nodes import (
     FALSE,
     ONE,
@@ -42,7 +43,18 @@ from .values import (
 )
 
 Combine = Callable[[Expr, Expr], Expr]
-_MODULAR: dict[str, Combine] = {"add": add, "sub": subtract, "mul": multiply}
+
+
+def _difference(left: Expr, right: Expr) -> Expr:
+    """`a - a // d * d` is a remainder, in which form its range and its digits can be seen."""
+    for part in parts(right):
+        is_quotient = isinstance(part, FloorDiv) and part.args[0] == left
+        if is_quotient and multiply(part, part.args[1]) == right:
+            return Mod(*part.args)
+    return subtract(left, right)
+
+
+_MODULAR: dict[str, Combine] = {"add": add, "sub": _difference, "mul": multiply}
 _EXTREMA: dict[str, Combine] = {"min": Min, "max": Max}
 _COMPARISONS: dict[str, Combine] = {
     "eq": Equal,

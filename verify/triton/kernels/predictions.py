@@ -5,6 +5,7 @@ from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
+import sympy
 
 from ....codegen import ir
 from ....shapes.symbolic import nodes
@@ -15,8 +16,15 @@ from .values import UnmodelledError
 from .verdicts import translation_of
 
 _KINDS = {"reads": "load", "writes": "store", "updates": "atomic"}
-_REDUCTIONS = {nodes.Min: np.minimum, nodes.Max: np.maximum}
-_REDUCTIONS |= {nodes.All: np.logical_and, nodes.Any: np.logical_or}  # type: ignore[dict-item]
+_REDUCTIONS = {
+    sympy.Add: np.add,
+    sympy.Mul: np.multiply,
+    sympy.Pow: np.power,
+    nodes.Min: np.minimum,
+    nodes.Max: np.maximum,
+    nodes.All: np.logical_and,
+    nodes.Any: np.logical_or,
+}
 
 
 class Predicted(NamedTuple):
@@ -89,9 +97,4 @@ class _Iterations(NamedTuple):
         operands = [self._value(operand, columns) for operand in expression.args]
         if isinstance(expression, nodes.Select):
             return np.where(*operands)
-        if expression.is_Add or expression.is_Mul or expression.is_Pow:
-            return reduce(
-                np.add if expression.is_Add else np.multiply if expression.is_Mul else np.power,
-                operands,
-            )
         return reduce(_REDUCTIONS.get(type(expression)) or type(expression).apply, operands)

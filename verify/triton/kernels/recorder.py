@@ -221,7 +221,9 @@ class Recorder:
             if level.condition is not TRUE:
                 statement = ir.If(ir.Test(level.condition), (statement,))
             if level.axis is not None and level.kind != "grid":
-                statement = ir.Loop(*level.axis, (statement,), level.kind)
+                statement = ir.Loop(
+                    level.axis.variable, level.axis.extent, (statement,), level.kind
+                )
         self.statements[statement] = None
 
     def body(self) -> ir.Block:

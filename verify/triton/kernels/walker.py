@@ -42,7 +42,7 @@ _OPERATORS = {
     ast.Eq: "eq", ast.NotEq: "ne", ast.Lt: "lt", ast.LtE: "le", ast.Gt: "gt", ast.GtE: "ge",
     ast.USub: "neg", ast.UAdd: "pos", ast.Not: "not_", ast.Invert: "invert",
 }  # fmt: skip
-_ALWAYS = lifted(True)
+_ALWAYS: Integer = lifted(True)
 
 
 def walk(

@@ -10,9 +10,10 @@ torch, triton = pytest.importorskip("torch"), pytest.importorskip("triton")
 from shapeproof import verify  # noqa: E402
 from shapeproof.verify.pytorch.operator import OBLIGATIONS  # noqa: E402
 
-from .styles import movements, products, reductions  # noqa: E402
+from .styles import movements, products, reductions, tilings  # noqa: E402
 
-MODULES = {name: module for module in (movements, products, reductions) for name in module.CASES}
+STYLES = (movements, products, reductions, tilings)
+MODULES = {name: module for module in STYLES for name in module.CASES}
 BOUNDS, COVERED, RACE, OVERFLOW = "in-bounds", "covered", "disjoint-writes", "no-overflow"
 SLIPS = [
     ("grouped", "min(down - first, GROUP)", "GROUP", COVERED),
@@ -72,7 +73,7 @@ def operator_of(module, name):
 def test_a_correct_launcher_is_proved(name):
     result = verify.check_operator(operator_of(MODULES[name], name), checks=OBLIGATIONS)
     expected = dict.fromkeys(OBLIGATIONS, "proved")
-    if name in ("split_k", "index_add"):  # these add to zeros
+    if name in ("split_k", "index_add", "append", "diagonal"):  # nothing starts uninitialised
         expected[COVERED] = "skipped"
     assert {check.name: check.status for check in result.checks} == expected
 

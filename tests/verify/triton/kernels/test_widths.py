@@ -34,8 +34,10 @@ def integers(n, declared: tl.int64, C: tl.constexpr):
     return (
         pid * 1024 + lanes, pid * n, n * 2, n + n, pid + declared, tl.num_programs(0) * pid,
         wide * C, assigned, pid + assigned, wide + assigned, counter, moved,
-        byte + 1, byte + n, byte * byte, byte + pid, byte.to(tl.uint8) + byte, byte.to(tl.int16) + byte,
-        unsigned + pid, unsigned + wide, unsigned + n, unsigned >> 1, pid << 2, wide << pid, pid << wide,
+        byte + 1, byte + n, byte * byte, byte + pid,
+        byte.to(tl.uint8) + byte, byte.to(tl.int16) + byte,
+        unsigned + pid, unsigned + wide, unsigned + n, unsigned >> 1, pid << 2,
+        wide << pid, pid << wide,
         pid // n, pid % n, wide // 2, tl.cdiv(n, 4), tl.cdiv(pid, n), tl.cdiv(wide, 4), -pid, ~byte,
         tl.minimum(pid, n), tl.minimum(byte, 3), tl.maximum(pid, C), min(pid, wide), max(pid, 1),
         tl.where(flag, 1, 0), tl.where(flag, byte, 0), tl.where(flag, C, 0), tl.where(flag, pid, n),
