@@ -10,10 +10,8 @@ torch, triton = pytest.importorskip("torch"), pytest.importorskip("triton")
 from shapeproof import verify  # noqa: E402
 from shapeproof.verify.pytorch.operator import OBLIGATIONS  # noqa: E402
 
-from .styles import movements, products, reductions, tilings  # noqa: E402
+from .styles import CASES  # noqa: E402
 
-STYLES = (movements, products, reductions, tilings)
-MODULES = {name: module for module in STYLES for name in module.CASES}
 BOUNDS, COVERED, RACE, OVERFLOW = "in-bounds", "covered", "disjoint-writes", "no-overflow"
 SLIPS = [
     ("grouped", "min(down - first, GROUP)", "GROUP", COVERED),
@@ -64,14 +62,14 @@ SLIPS = [
 ]
 
 
-def operator_of(module, name):
-    launcher, types, options = module.CASES[name]
+def operator_of(cases, name):
+    launcher, types, options = cases[name]
     return verify.from_torch(launcher, *types, **options)
 
 
-@pytest.mark.parametrize("name", MODULES)
+@pytest.mark.parametrize("name", CASES)
 def test_a_correct_launcher_is_proved(name):
-    result = verify.check_operator(operator_of(MODULES[name], name), checks=OBLIGATIONS)
+    result = verify.check_operator(operator_of(CASES, name), checks=OBLIGATIONS)
     expected = dict.fromkeys(OBLIGATIONS, "proved")
     if name in ("split_k", "index_add", "append", "diagonal"):  # nothing starts uninitialised
         expected[COVERED] = "skipped"
@@ -80,10 +78,10 @@ def test_a_correct_launcher_is_proved(name):
 
 @pytest.mark.parametrize(("name", "old", "new", "obligation"), SLIPS)
 def test_a_slip_is_refuted(name, old, new, obligation, tmp_path):
-    source, path = inspect.getsource(MODULES[name]), tmp_path / "slipped.py"
+    source, path = inspect.getsource(inspect.getmodule(CASES[name][0])), tmp_path / "slipped.py"
     assert old in source
     path.write_text(source.replace(old, new))
     specification = importlib.util.spec_from_file_location("slipped", path)
     specification.loader.exec_module(module := importlib.util.module_from_spec(specification))
-    check = verify.check_operator(operator_of(module, name), checks=[obligation])[obligation]
+    check = verify.check_operator(operator_of(module.CASES, name), checks=[obligation])[obligation]
     assert check.status == "refuted", check.reason

@@ -1,1 +1,5 @@
-"""Correct launchers. CASES in each module has their types and options."""
+"""Correct launchers. CASES has the types and the options of each."""
+
+from . import movements, products, reductions, tilings
+
+CASES = movements.CASES | products.CASES | reductions.CASES | tilings.CASES
