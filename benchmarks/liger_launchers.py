@@ -190,10 +190,19 @@ launcher(
     lambda x, f, post, res, g: train("mhc.LigerMHCPostResFunction", x, f, post, res, gradients=[g]),
 )
 LAYERS = "[B, S, 4 * D]; [4 * H, 4 * D]; [4 * H, 4 * D]; [4 * D, 4 * H]"
+
+
+def gated(x, gate, up, down, g):
+    saved, config = ops("mlp.gemm_swiglu")(x, gate, up, 1.0)
+    ops("mlp.swiglu_backward_dGU")(g, down, saved, config, 1.0, 1.0)
+
+
+# Apart, its two autotuned kernels have 16 configs between them, and together 64.
+launcher("mlp-gates", f"{LAYERS}; [B, S, 4 * D]", gated, contiguous=True)
 launcher(
-    "mlp",
-    f"{LAYERS}; [B, S, 4 * D]",
-    lambda x, gate, up, down, g: train("mlp.LigerMLPFunction", x, gate, up, down, gradients=[g]),
+    "mlp-input",
+    "[4 * H, 4 * D]; [4 * H, 4 * D]; [B, S, 12 * H]",
+    lambda gate, up, saved: ops("mlp.swiglu_backward_dI")(gate, up, saved),
     contiguous=True,
 )
 launcher(

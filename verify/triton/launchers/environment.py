@@ -18,6 +18,7 @@ from torch._library.triton import set_wrap_triton_enabled
 from triton.runtime.autotuner import Autotuner
 from triton.runtime.interpreter import InterpretedFunction
 from triton.runtime.jit import JITFunction
+from triton.tools.tensor_descriptor import TensorDescriptor
 
 from ...exploration.approximations import IN_MATH
 from ...exploration.integers import SymbolicInt, active, integer, untraced
@@ -150,6 +151,7 @@ def _patches() -> Iterator[Patch]:
         (torch.autograd, "backward", autograd.backward),
     )
     yield from ((JITFunction, "run", launching.run), (InterpretedFunction, "run", _interpreted))
+    yield TensorDescriptor, "__post_init__", launching.check_descriptor
     yield Autotuner, "run", launching.autotune
     yield Autotuner, "best_config", property(launching.best_config)
 

@@ -91,6 +91,15 @@ def _recorded(value: Any) -> Any:
     return value
 
 
+def check_descriptor(descriptor: TensorDescriptor) -> None:
+    """Stands for its constructor's assertions, each of which would otherwise cost a path."""
+    base, shape, strides = descriptor.base, descriptor.shape, descriptor.strides
+    addresses = [size(base.data_ptr()), *(size(x) * base.element_size() for x in strides[:-1])]
+    is_valid = all_of([*(x % 16 == 0 for x in addresses), *(size(x) > 0 for x in shape)])
+    require(0 < len(shape) == len(strides) <= 5, "a descriptor has another rank", AssertionError)
+    require(is_valid & (size(strides[-1]) == 1), "TMA cannot describe the tensor", AssertionError)
+
+
 def autotune(tuner: Autotuner, *args: Any, **options: Any) -> Any:
     """Stands for `Autotuner.run`. The configs share a path, since any of them may be the best."""
     here, named = path(), dict(zip(tuner.arg_names, args, strict=False))

@@ -30,8 +30,6 @@ _OF_PLAIN_PYTHON = (KeyError, IndexError, ZeroDivisionError)
 _TRIED = 3
 _SOLVERS = ("sympy", "mpmath", "z3")
 """The stand-ins call these, in between an author's own functions."""
-_OWN_CHECKS = ("triton.tools.tensor_descriptor",)
-"""The modules of libraries whose assertions are true refusals."""
 
 
 @dataclass
@@ -136,7 +134,7 @@ class LauncherPath(Execution):
             last = last.tb_next
         code, module = frame.f_code, frame.f_globals.get("__name__")
         step = dis.opname[code.co_code[last.tb_lasti]] if last else ""
-        if is_library(module, code.co_filename) and module not in _OWN_CHECKS:
+        if is_library(module, code.co_filename):
             is_true = type(error) is ZeroDivisionError and ".exploration." in str(module)
         else:
             is_deliberate = step.startswith(("RAISE_", "RERAISE", "UNPACK_"))
