@@ -29,6 +29,8 @@ class TorchOp(Adapter):
     """
 
     takes_strides = takes_mixed_dtypes = True
+    is_on_gpu = False
+    """Whether its reproducers are for a GPU, where no page is guarded and no memory poisoned."""
 
     def __init__(self, operator: Callable[..., Any], *, validates: bool = True) -> None:
         if not callable(operator):
@@ -82,7 +84,7 @@ class TorchOp(Adapter):
 
     def script(self, names: Sequence[str], example: Example, verdict: Verdict) -> str:
         bind = partial(self.bind, example.call, integers={})
-        return reproducer(self.function, bind, names, example, verdict)
+        return reproducer(self.function, bind, names, example, verdict, self.is_on_gpu)
 
     def invoker(self, call: Call, function: Callable[..., Any] | None = None) -> Callable[..., Any]:
         def invoke(tensors: Sequence[Any], integers: Mapping[str, Any]) -> Any:

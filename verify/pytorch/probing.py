@@ -161,7 +161,7 @@ class Prober:
 
         def attempt() -> Outcome:
             with _following(self._is_authors, reached):
-                outputs = self._kernel.call(*given)
+                outputs = self._kernel.probe(*given)
             return Outcome(inferred=list(map(type_of, outputs)))
 
         outcome, path = observe("the kernel", attempt), (hash(frozenset(reached)), len(reached))

@@ -19,9 +19,10 @@ def counterexample_of(trial: TorchTrial, example: Example, verdict: Verdict) -> 
     script = kernel.script(list(kernel.arguments_of(example.call).operands), example, verdict)
     given = {"values": listed_values(example), "layouts": list(example.layouts)}
     said = {"kind": fault.kind, "problem": fault.problem, "marked": fault.marked}
-    return record_of(
+    found = record_of(
         kernel.operator.name, example.call, verdict, reproducer=script, **given, **said
     )
+    return kernel.completed(found, verdict)
 
 
 def example_of(kernel: SchemaKernel, stored: Counterexample) -> Example:

@@ -12,11 +12,12 @@ import numpy as np
 from ...ops import Data
 from ...reports.layouts import DENSE, strides_of
 from ..fuzzing.data import Example
-from ..judging.faults import Fault, FaultKind
+from ..judging.faults import SEEN_AS, Fault, FaultKind
 from ..judging.outcomes import Verdict
 from ..results.literals import pattern_of, source
 from .registry import BUILT_IN, body_of, fake_of, is_torch_op, name_of, overload_called
 
+ON_A_GPU = 'torch.set_default_device("cuda" if torch.cuda.is_available() else "cpu")'
 _HELPERS = {
     "tensors(": """\
 def tensors(result):
@@ -80,6 +81,7 @@ def reproducer(
     names: Sequence[str],
     example: Example,
     verdict: Verdict,
+    is_on_gpu: bool,
 ) -> str:
     """`bind` puts the example's tensors, which have these `names`, among the other arguments."""
     assert verdict.fault is not None
@@ -88,14 +90,15 @@ def reproducer(
     given = [*map(source, positional), *(f"{key}={source(x)}" for key, x in keywords.items())]
     imported, callee = spelling(function)
     tensors = map(_tensor, example.arrays, example.layouts or [DENSE] * len(names))
+    is_plain = is_on_gpu and verdict.fault.kind in SEEN_AS.values()
     body = [
         f"def call({', '.join(names)}):\n    return {callee}({', '.join(given)})",
         "def inputs():\n    return [" + ",\n            ".join(tensors) + "]",
-        *_assertions(verdict.fault, names, verdict),
+        *(["call(*inputs())"] if is_plain else _assertions(verdict.fault, names, verdict)),
     ]
     for use, helper in reversed(_HELPERS.items()):
         body = [helper, *body] if any(use in line for line in body) else body
-    return "\n".join(filter(None, ["import torch", imported, *body]))
+    return "\n".join(filter(None, ["import torch", imported, ON_A_GPU * is_on_gpu, *body]))
 
 
 def spelling(function: Any) -> tuple[str, str]:

@@ -1,0 +1,1 @@
+"""Unmodified launchers, run in Triton's interpreter on watched memory and without a GPU."""

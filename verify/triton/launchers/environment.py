@@ -1,0 +1,178 @@
+"""PyTorch and Triton as a launcher finds them while it is traced."""
+
+import inspect
+import logging
+import math
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext, redirect_stderr, redirect_stdout
+from functools import partial
+from io import StringIO
+from typing import Any
+
+import numpy as np
+import torch
+import triton
+from torch._library.custom_ops import OPDEFS
+from torch._library.triton import set_wrap_triton_enabled
+from triton.runtime.autotuner import Autotuner
+from triton.runtime.interpreter import InterpretedFunction
+from triton.runtime.jit import JITFunction
+from triton.tools.tensor_descriptor import TensorDescriptor
+
+from ...exploration.approximations import IN_MATH
+from ...exploration.integers import SymbolicInt, active, integer, untraced
+from ...exploration.powers import next_power_of_two
+from ...exploration.stand_ins import stand_in
+from ...pytorch.registry import BUILT_IN, body_of
+from ..devices import pretending
+from ..patching import Patch, patched
+from . import autograd, launching
+from .hardware import Device
+from .operations import MODELS
+from .operations.computation import broadcast
+from .operations.metadata import Shape
+from .operations.registry import sizes
+from .paths import STAND_INS, abandon, path, require, size
+from .tensors import StandIn, call
+
+_LEN, _TYPE = stand_in(len) or len, stand_in(type) or type
+_PRODUCT = stand_in(np.prod) or np.prod
+_WITH_SIZES = ("clamp", "clip", "where", "tril", "triu", "roll", "add", "sub", "mul", "div")
+"""Besides those with a model of their own, these may be given a size."""
+
+
+@untraced
+def _next_power_of_2(n: Any) -> Any:
+    return integer(next_power_of_two(path(), size(n)))
+
+
+def _len(value: Any) -> Any:
+    if type(value) is StandIn:
+        require(value.ndim > 0, "a scalar has no length", TypeError)
+        return value.size(0)
+    return _LEN(value)
+
+
+def _type(*args: Any) -> Any:
+    return (
+        args[0].__class__ if len(args) == 1 and type(args[0]) in (StandIn, Shape) else _TYPE(*args)
+    )
+
+
+def _product(values: Any, *rest: Any, **options: Any) -> Any:
+    """The sizes of a tensor have a product that fits int64."""
+    is_shape = type(values) is Shape and not rest and not options
+    return values.numel() if is_shape else _PRODUCT(values, *rest, **options)
+
+
+@untraced
+def _broadcast_shapes(*shapes: Any) -> Shape:
+    return Shape(map(integer, broadcast([sizes([shape]) for shape in shapes])))
+
+
+def _check(condition: Any, message: Any = None) -> None:
+    require(bool(condition), "a check failed")
+
+
+def call_operator(overload: Any, *args: Any, **options: Any) -> Any:
+    """Stands for calling anything in `torch.ops`."""
+    packet = getattr(overload, "overloadpacket", overload)
+    if packet._qualified_op_name.partition("::")[0] in BUILT_IN:
+        return call(packet.__name__, packet._op, *args, **options)
+    overload = overload if overload is not packet else getattr(packet, packet.overloads()[0])
+    if (body := body_of(overload)) is None:
+        abandon(f"cannot follow `{overload}`, whose kernel is not a Python function")
+    definition = OPDEFS[overload.name()]
+    body = _on_cuda(definition) or body
+
+    def forward(context: autograd.Context) -> Any:
+        result = body(*args, **options)
+        if definition._setup_context_fn and any(context.needs_input_grad):
+            definition._setup_context_fn(ctx=context, inputs=args, output=result)
+        return result
+
+    return autograd.differentiable(forward, definition._backward_fn, args)
+
+
+def _on_cuda(definition: Any) -> Any:
+    """Returns the function that was registered for CUDA, without PyTorch's wrapper."""
+    if (wrapper := definition._backend_fns.get("cuda")) is None:
+        return None
+    function = inspect.getclosurevars(wrapper.__wrapped__).nonlocals["fn"]
+    return None if function is definition._init_fn else function
+
+
+def _for_authors(real: Callable[..., Any], ours: Callable[..., Any]) -> Callable[..., Any]:
+    """Libraries get the real function, and so does an import, which outlasts the path."""
+
+    def function(*args: Any, **options: Any) -> Any:
+        frame, here = sys._getframe(1), active.get()
+        is_traced = here is not None and any(x.frame is frame for x in here.activations[-1:])
+        return (ours if is_traced else real)(*args, **options)
+
+    STAND_INS[id(real)] = ours
+    return function
+
+
+def _when_given_stand_ins(real: Callable[..., Any], ours: Callable[..., Any]) -> Callable[..., Any]:
+    def function(*args: Any, **options: Any) -> Any:
+        leaves = torch.utils._pytree.tree_leaves([args, options])
+        is_ours = any(type(leaf) in (StandIn, SymbolicInt) for leaf in leaves)
+        return (ours if is_ours else real)(*args, **options)
+
+    return function
+
+
+def _interpreted(kernel: InterpretedFunction, *args: Any, **options: Any) -> Any:
+    """With TRITON_INTERPRET set, `triton.jit` has made another kind of kernel."""
+    if "compiled" not in vars(kernel):
+        kernel.compiled = JITFunction(kernel.fn)
+    return launching.run(kernel.compiled, *args, **options)
+
+
+def _patches() -> Iterator[Patch]:
+    functions: dict[str, Any] = {x: getattr(torch, x, None) for x in (*MODELS, *_WITH_SIZES)}
+    replacements: list[Patch] = [
+        *((torch, x, partial(call, x, f)) for x, f in functions.items() if _is_function(f)),
+        (torch, "broadcast_shapes", _broadcast_shapes),
+        *((math, name, ours) for name, ours in IN_MATH.items()),
+        *((torch, name, _check) for name in ("_check", "_check_value", "_check_index", "_assert")),
+    ]
+    for owner, name, ours in replacements:
+        yield owner, name, _for_authors(getattr(owner, name), ours)
+    power = triton.next_power_of_2
+    yield power, "fn", _when_given_stand_ins(power.fn, _next_power_of_2)
+    for kind in (torch._ops.OpOverload, torch._ops.OpOverloadPacket):
+        yield kind, "__call__", _when_given_stand_ins(kind.__call__, call_operator)
+    yield torch.autograd.function._SingleLevelFunction, "apply", classmethod(autograd.apply)
+    yield from (
+        (torch.autograd, "grad", autograd.grad),
+        (torch.autograd, "backward", autograd.backward),
+    )
+    yield from ((JITFunction, "run", launching.run), (InterpretedFunction, "run", _interpreted))
+    yield TensorDescriptor, "__post_init__", launching.check_descriptor
+    yield Autotuner, "run", launching.autotune
+    yield Autotuner, "best_config", property(launching.best_config)
+
+
+def _is_function(value: Any) -> bool:
+    return callable(value) and not isinstance(value, type)
+
+
+@contextmanager
+def tracing() -> Iterator[None]:
+    has_compiler = "torch._dynamo" in sys.modules
+    eager = torch.compiler.set_stance("force_eager") if has_compiler else nullcontext()
+    STAND_INS.update({id(len): _len, id(type): _type, id(torch.Size): Shape, id(np.prod): _product})
+    with (
+        patched(*_patches()),
+        pretending(Device(), None),
+        set_wrap_triton_enabled(False),
+        eager,
+        # What it prints or logs would have made-up sizes, and come once for each path.
+        redirect_stdout(StringIO()),
+        redirect_stderr(StringIO()),
+        patched((logging.root.manager, "_disable", logging.CRITICAL)),
+    ):
+        yield
