@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 import torch
+from torch._dispatch.python import enable_python_dispatcher
 from torch._dynamo.source import ConstantSource
 from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.fx.experimental.symbolic_shapes import DimDynamic, ShapeEnv
@@ -131,12 +132,12 @@ class _Mode(FakeTensorMode):  # type: ignore[misc]
 
 @contextmanager
 def _faking(environment: _Environment) -> Iterator[_Environment]:
-    """PyTorch logs each refusal with its traceback."""
+    """Sets PyTorch up as `torch.compile` does, but keeps it from logging each refusal."""
     usual = logging.root.manager.disable
     logging.disable()
     try:
         mode = _Mode(shape_env=environment, allow_fallback_kernels=False)
-        with warnings.catch_warnings(action="ignore"), mode:
+        with warnings.catch_warnings(action="ignore"), enable_python_dispatcher(), mode:
             yield environment
     finally:
         logging.disable(usual)

@@ -50,7 +50,8 @@ def poisoned(byte):  # glibc fills what is allocated from here on
 def faked(inputs, is_symbolic=False):
     from torch._subclasses.fake_tensor import FakeTensorMode
     from torch.fx.experimental.symbolic_shapes import ShapeEnv
-    with FakeTensorMode(shape_env=ShapeEnv(duck_shape=False), allow_fallback_kernels=False) as mode:
+    mode = FakeTensorMode(shape_env=ShapeEnv(duck_shape=False), allow_fallback_kernels=False)
+    with torch._dispatch.python.enable_python_dispatcher(), mode:
         inputs = [mode.from_tensor(x, static_shapes=not is_symbolic) for x in inputs]
         return inputs, tensors(call(*inputs))""",
     "described(": """\

@@ -264,3 +264,11 @@ def test_a_kernel_that_needs_a_layout_gets_it(torch, define):
     assert fuzz(define(schema, kernel, lambda a, b: a.new_empty(a.shape[0], b.shape[1])))
     found = fuzz(define(schema, kernel, lambda a, b: like(a))).counterexample
     assert found.layouts == ["dense", "transposed"]
+
+
+def test_a_fake_gets_the_decompositions_that_torch_compile_uses(torch):
+    """Without them, `to` on a meta tensor would fix its sizes."""
+    pytest.importorskip("torch.ao.quantization.fx._decomposed")
+    types = "bfloat16[N]", 1.0, 0, 0, 1, torch.int8
+    operator = verify.from_torch(torch.ops.quantized_decomposed.quantize_per_tensor, *types)
+    assert verify.check_operator(operator, checks="fake", profile="quick")
