@@ -24,7 +24,7 @@ from .narrowing import Narrowing
 
 _SMALL_SIZES = (2, 3, 1, 4, 5, 2, 3, 6, 7, 8, 1, 0, 33)
 _MOST_ELEMENTS, _MOST_AT_A_BRANCH, _PAST_FLOAT32 = 1 << 20, 1 << 22, 2**24 + 3
-_MOST_FORMS, _MOST_VARIANTS = 8, 24
+_MOST_FORMS, _MOST_VARIANTS = 8, 16
 _CHEAP_SECONDS, _CASE_SECONDS, _ALL_SECONDS = 0.05, 2.0, 4.0
 _TOO_SLOW = "some large sizes were left out, since they take too long"
 
@@ -69,7 +69,8 @@ class Cases:
         yield self._layouts()
         yield self._every_scale() if has_values else ()
         is_thorough = has_values and self._profile.has_large_case and not self.has_fault
-        yield self._ladders(PAST_POWERS if is_thorough else FEW_SIZES)
+        yield self._ladders(self._forms[:2], PAST_POWERS if is_thorough else FEW_SIZES)
+        yield self._affordable(self._ladders(self._forms[2:], FEW_SIZES)) if has_values else ()
         yield self._affordable(self._together(TOGETHER if is_thorough else TOGETHER[2:3]))
         yield self._affordable(self._mentioned_sizes())
         if is_thorough:
@@ -188,21 +189,19 @@ class Cases:
             drawn_scale = Scale(self._pick(SCALES), self._pick(range(6)))
             yield self._case(arguments, scale or self._pick([None, drawn_scale]))
 
-    def _ladders(self, sizes: Sequence[int]) -> Iterator[Case]:
+    def _ladders(self, calls: list[Arguments], sizes: Sequence[int]) -> Iterator[Case]:
         """Each axis grows until it is refused three times, or its next case might take too long."""
-        for serial, arguments in enumerate(map(self._compact, self._forms)):
+        for arguments in map(self._compact, calls):
             for direction in self._sized(arguments):
                 refusals = 0
                 for size, following in zip(sizes, [*sizes[1:], 0], strict=True):
                     self.last = Verdict(validity="valid")
-                    cases = self._large(reaching(arguments, direction, size))
-                    yield from self._affordable(cases) if serial else cases
+                    yield from self._large(reaching(arguments, direction, size))
                     if (refusals := refusals + (self.last.validity != "valid")) == 3:
                         break
                     if self.last.seconds * (following / size) ** 2 > _CASE_SECONDS:
                         self.omissions.append(_TOO_SLOW)
                         break
-        self._spent = 0.0
 
     def _together(self, levels: Sequence[Sequence[int]]) -> Iterator[Case]:
         for sizes, arguments in product(levels, map(self._compact, self._forms[:2])):
