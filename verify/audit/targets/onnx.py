@@ -143,6 +143,23 @@ ROWS = [
     *rule(
         "MaxPool", "x", f"{WINDOW} kernel_shape ceil_mode", "outputs=2", family="Pool", **WINDOWED
     ),
+    # Chance seldom gives a symbolic size that is less than the stride.
+    *rule(
+        "AveragePool",
+        "x",
+        f"{WINDOW} kernel_shape",
+        attrs={
+            "auto_pad": "SAME_UPPER",
+            "strides": [3],
+            "pads": None,
+            "dilations": None,
+            "ceil_mode": False,
+        },
+        routes=[SYMBOLS],
+        family="Pool",
+        only=is_plain_window,
+        effort=0.2,
+    ),
     *rule("MaxUnpool", "x, indices, output_shape", "kernel_shape strides pads"),
     *rule("GlobalAveragePool GlobalMaxPool", "x", effort=0.3, family="GlobalPool"),
     *rule("Col2Im", "x, image_shape, block_shape", "strides pads dilations"),

@@ -254,6 +254,13 @@ ROWS = [
     _relax("expand_dims(data, axis)", attrs={"num_newaxis": 1}),
     _both("squeeze(data, axis)", KEEPS_AXIS),
     _topi("strided_slice(data, begin, end, strides, axes, slice_mode, False)", SIZE_FROM_THE_END),
+    # Chance seldom gives a backward slice with no end.
+    _topi(
+        "strided_slice(data, begin, end, strides)",
+        attrs={"end": [], "strides": [-1], "axes": None, "slice_mode": "end"},
+        routes=TOPI,
+        effort=0.1,
+    ),
     _relax(
         "strided_slice(data, axes, begin, end, strides or None)",
         attrs={"slice_mode": "end"},
