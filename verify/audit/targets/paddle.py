@@ -223,6 +223,7 @@ ROWS = [
         "cinn.slice",
         "paddle.strided_slice(x, *bounds(starts, ends, axes, strides))",
         AXIS_TWICE,
+        accepted("the length of starts", "a slice of no axes is the whole", lambda c: not c.starts),
         attrs={"decrease_axis": []},
         routes=ALIKE,
     ),
