@@ -6,7 +6,7 @@ from typing import Any
 
 from ....shapes import ANY
 from .. import DISAGREES, Case, Convention, Route, Row, Target
-from .shorthand import NO_QUOTIENT, is_valid
+from .shorthand import NO_QUOTIENT
 
 # ONNX leaves it to whoever makes a model to make a valid one, so nothing need be refused.
 RUNTIME = Route("onnxruntime", refuses="nothing")
@@ -174,7 +174,7 @@ ROWS = [
     *rule("InstanceNormalization", "x, scale, bias"),
     *rule("LayerNormalization", "x, scale, bias", "axis", "outputs=3"),
     *rule("BatchNormalization", "x, scale, bias, mean, variance", attrs={"training_mode": False}),
-    values("squeeze", "Squeeze", "data, axis", only=is_valid, dtypes=FLOAT32),
+    values("squeeze", "Squeeze", "data, axis", attrs={"axis": []}, dtypes=FLOAT32, effort=0.2),
     values("divide", "Div", conventions=[NO_QUOTIENT]),
     values("mod", "Mod", "a, b, fmod=1", conventions=[NO_QUOTIENT]),
     values(
