@@ -6,7 +6,7 @@ from typing import Any
 
 from ....shapes import ANY
 from .. import DISAGREES, Case, Convention, Route, Row, Target
-from .shorthand import NO_QUOTIENT, is_valid
+from .shorthand import NO_QUOTIENT
 
 # ONNX leaves it to whoever makes a model to make a valid one, so nothing need be refused.
 RUNTIME = Route("onnxruntime", refuses="nothing")
@@ -143,6 +143,23 @@ ROWS = [
     *rule(
         "MaxPool", "x", f"{WINDOW} kernel_shape ceil_mode", "outputs=2", family="Pool", **WINDOWED
     ),
+    # Chance seldom gives a symbolic size that is less than the stride.
+    *rule(
+        "AveragePool",
+        "x",
+        f"{WINDOW} kernel_shape",
+        attrs={
+            "auto_pad": "SAME_UPPER",
+            "strides": [3],
+            "pads": None,
+            "dilations": None,
+            "ceil_mode": False,
+        },
+        routes=[SYMBOLS],
+        family="Pool",
+        only=is_plain_window,
+        effort=0.2,
+    ),
     *rule("MaxUnpool", "x, indices, output_shape", "kernel_shape strides pads"),
     *rule("GlobalAveragePool GlobalMaxPool", "x", effort=0.3, family="GlobalPool"),
     *rule("Col2Im", "x, image_shape, block_shape", "strides pads dilations"),
@@ -157,7 +174,7 @@ ROWS = [
     *rule("InstanceNormalization", "x, scale, bias"),
     *rule("LayerNormalization", "x, scale, bias", "axis", "outputs=3"),
     *rule("BatchNormalization", "x, scale, bias, mean, variance", attrs={"training_mode": False}),
-    values("squeeze", "Squeeze", "data, axis", only=is_valid, dtypes=FLOAT32),
+    values("squeeze", "Squeeze", "data, axis", attrs={"axis": []}, dtypes=FLOAT32, effort=0.2),
     values("divide", "Div", conventions=[NO_QUOTIENT]),
     values("mod", "Mod", "a, b, fmod=1", conventions=[NO_QUOTIENT]),
     values(
