@@ -27,9 +27,10 @@ from .nodes import (
     symbol,
     truth,
 )
-from .periods import as_congruence
+from .periods import as_residues, division_count
 from .polynomials import Sum, add, as_product, as_sum, primitive, product, scale, subtract
 from .rewrites import collect
+from .selections import has_many_cases
 
 if TYPE_CHECKING:
     from .facts import Facts
@@ -70,8 +71,9 @@ def _either(facts: "Facts", cases: list[Expr]) -> Expr:
     # c or not c
     if any(negate(case) in cases for case in cases) or facts.has_one_of(cases):
         return TRUE
+    is_long = len(cases) > MAX_COMPARED_CASES or any(map(has_many_cases, cases))
     # A case that guards a division has to stay.
-    if len(cases) > MAX_COMPARED_CASES or not all(map(facts.is_defined, cases)):
+    if is_long or not all(map(facts.is_defined, cases)):
         return Any(*cases)
     for case in reversed(cases.copy()):
         related = [
@@ -97,7 +99,7 @@ def _only_choice(facts: "Facts", difference: Expr) -> tuple[Expr, bool, list[Exp
     """Returns the one min, max or selection in a sum, whether it gives the least, and its cases."""
     terms = as_sum(difference).terms
     choices = [term for term in terms if isinstance(term, Extremum | Select)]
-    if len(choices) != 1 or not facts.is_defined(difference):
+    if len(choices) != 1 or has_many_cases(difference) or not facts.is_defined(difference):
         return None
     choice, coefficient = choices[0], terms[choices[0]]
     options = choice.args[isinstance(choice, Select) :]
@@ -126,6 +128,8 @@ def _at_most(facts: "Facts", left: Expr, right: Expr) -> Expr:
         return TRUE
     if facts.highest(difference) < 0:
         return FALSE
+    if (residues := _by_residues(facts, AtMost(ZERO, difference))) is not None:
+        return residues
     # g * x + c >= 0 is x + c // g >= 0
     factor, core, offset = primitive(difference)
     sign, offset = (1 if factor > 0 else -1), offset // abs(factor)
@@ -181,11 +185,16 @@ def _equal(facts: "Facts", left: Expr, right: Expr) -> Expr:
     return Equal(right, left) if left.is_Integer else Equal(left, right)
 
 
+def _by_residues(facts: "Facts", comparison: Expr) -> Expr | None:
+    """`(H + 3) // 4 == 2 * ((H + 7) // 8)` is `H % 8 == 0 or H % 8 >= 5`, as one period shows."""
+    if len(names := names_in(comparison)) != 1 or not division_count(comparison):
+        return None
+    return as_residues(comparison, *facts.congruence(symbol(min(names))))
+
+
 def _solve_remainder(facts: "Facts", difference: Expr) -> Expr | None:
-    if len(names := names_in(difference)) == 1:
-        known = facts.congruence(symbol(min(names)))
-        if (congruence := as_congruence(difference, *known)) is not None:
-            return congruence
+    if (residues := _by_residues(facts, Equal(difference, ZERO))) is not None:
+        return residues
     terms, constant = as_sum(difference)
     for term, coefficient in terms.items():
         is_alone = len(terms) == 1 and isinstance(term, FloorDiv) and facts.is_defined(term)

@@ -25,10 +25,12 @@ from .nodes import (
     symbol,
 )
 from .polynomials import add, as_product, as_sum, expand, primitive, scale, subtract
+from .selections import has_many_cases
 
 MAX_SUPPOSITIONS = 2
 MAX_ALTERNATIVES = 64
 """Older facts of the form `a or b` are forgotten, so that a new fact costs a bounded time."""
+MAX_SUPPOSED_ALTERNATIVES = 8
 MAX_COPIED = 128
 
 Entry = TypeVar("Entry")
@@ -120,6 +122,11 @@ class Facts:
 
     def are_equal(self, left: Expr, right: Expr) -> bool:
         return self.simplify(Equal(left, right)) is TRUE
+
+    def are_unequal(self, simple: Expr, value: int) -> bool:
+        """Returns whether a simplified size is known, at a glance, to differ from a number."""
+        low, high = self.bounds.of(simple)
+        return not low <= value <= high or Unequal(simple, value) in self._true
 
     def is_defined(self, expression: Expr) -> bool:
         """Returns whether it plainly never divides by zero."""
@@ -247,7 +254,8 @@ class Facts:
 
     def _narrow_alternatives(self, names: frozenset[str]) -> None:
         """Learns the one case of an `or` that the other facts have left."""
-        for alternatives in [known for known in self._alternatives if names_in(known) & names]:
+        related = [x for x in self._alternatives if names_in(x) & names and not has_many_cases(x)]
+        for alternatives in related[-MAX_SUPPOSED_ALTERNATIVES:] if self._depth else related:
             if alternatives not in self._alternatives:
                 continue
             # It is set aside meanwhile, so that it cannot vouch for its own cases.

@@ -1,6 +1,7 @@
 """Formulas in one symbol that repeat, such as `(H + 1) // 2 - H // 2`: one period decides."""
 
 from fractions import Fraction
+from itertools import groupby
 from math import gcd, lcm
 from typing import NamedTuple
 
@@ -8,6 +9,10 @@ from .evaluate import evaluator
 from .nodes import (
     FALSE,
     TRUE,
+    All,
+    Any,
+    AtMost,
+    Connective,
     Division,
     Equal,
     Expr,
@@ -18,9 +23,10 @@ from .nodes import (
     number,
     symbol,
 )
-from .polynomials import add, as_sum, scale
+from .polynomials import add, as_sum, primitive, scale, subtract
 
 MAX_PERIOD = 1024
+MAX_RANGES = 3
 
 
 class Periodicity(NamedTuple):
@@ -52,25 +58,57 @@ def periodicity(expression: Expr) -> Periodicity | None:
 
 
 @memoised
-def as_congruence(difference: Expr, known_period: int, known_residue: int) -> Expr | None:
-    """Returns `difference == 0` as `x % m == r`, TRUE or FALSE, given `x % known_period`."""
-    (name,), found = names_in(difference), periodicity(difference)
-    if found is None or found.slope:
+def as_residues(condition: Expr, known_period: int, known_residue: int) -> Expr | None:
+    """Returns a condition that repeats in x as one on `x % m`, given `x % known_period`."""
+    (name,), own = names_in(condition), period_of(condition)
+    if own is None or (period := lcm(own, known_period)) > MAX_PERIOD * known_period:
         return None
-    period = lcm(found.period, known_period)
-    if period > MAX_PERIOD * known_period:
-        return None
-    candidates, value_at = range(known_residue, period, known_period), evaluator(difference)
-    roots = [x for x in candidates if value_at({name: x}) == 0]
+    candidates, holds_at = range(known_residue, period, known_period), evaluator(condition)
+    roots = [x for x in candidates if holds_at({name: x})]
     if len(roots) in (0, len(candidates)):
         return TRUE if roots else FALSE
     modulus = gcd(period, *(root - roots[0] for root in roots))
-    if len(roots) * modulus != period:
+    if len(roots) * modulus == period:
+        # What is known already need not be said again.
+        wanted = (part for part in range(2, modulus + 1) if lcm(part, known_period) == modulus)
+        smallest = next(wanted)
+        return Equal(Mod(symbol(name), smallest), roots[0] % smallest)
+    if division_count(condition) == 2 and _is_on_one_remainder(condition):
         return None
-    # What is known already need not be said again.
-    wanted = (part for part in range(2, modulus + 1) if lcm(part, known_period) == modulus)
-    smallest = next(wanted)
-    return Equal(Mod(symbol(name), smallest), roots[0] % smallest)
+    return _as_ranges(symbol(name), candidates, set(roots))
+
+
+@memoised
+def period_of(condition: Expr) -> int | None:
+    """Returns the period of a condition on one symbol, if it repeats."""
+    if isinstance(condition, Connective):
+        periods = list(map(period_of, condition.args))
+        return lcm(*filter(None, periods)) if all(periods) else None
+    found = periodicity(subtract(*condition.args))
+    return None if found is None or found.slope else found.period
+
+
+def _is_on_one_remainder(comparison: Expr) -> bool:
+    core = primitive(subtract(*comparison.args))[1]
+    return isinstance(core, Mod) and core.args[0].is_Symbol
+
+
+def _as_ranges(variable: Expr, candidates: range, roots: set[int]) -> Expr | None:
+    """Returns that `variable % m` is among the roots, if they lie in a few runs of candidates."""
+    period, step = candidates.stop, candidates.step
+    shifts = (x for x in range(step, period + 1, step) if period % x == 0)
+    modulus = next(x for x in shifts if all((root + x) % period in roots for root in roots))
+    remainder, residues = Mod(variable, modulus), range(candidates.start, modulus, step)
+    runs = [list(run) for is_root, run in groupby(residues, roots.__contains__) if is_root]
+    if len(runs) > MAX_RANGES:
+        return None
+
+    def inside(first: int, last: int) -> Expr:
+        low = TRUE if first == residues[0] else AtMost(first, remainder)
+        high = TRUE if last == residues[-1] else AtMost(remainder, last)
+        return Equal(remainder, first) if first == last else All(low, high)
+
+    return Any(*(inside(run[0], run[-1]) for run in runs))
 
 
 @memoised

@@ -4,10 +4,9 @@ from collections import Counter
 from math import gcd
 from typing import TYPE_CHECKING
 
+from . import selections
 from .nodes import (
-    FALSE,
     ONE,
-    TRUE,
     ZERO,
     Expr,
     Extremum,
@@ -17,10 +16,10 @@ from .nodes import (
     Mod,
     Select,
     names_in,
-    negate,
     number,
 )
 from .periods import as_quotient, division_count
+from .pieces import as_clamp, choice_count, in_one_variable
 from .polynomials import (
     Sum,
     add,
@@ -46,16 +45,16 @@ def rewrite(expression: Expr, facts: "Facts") -> Expr:
     if not expression.args:
         return expression
     if isinstance(expression, Select):
-        return _select(facts, *expression.args)
+        return _as_one_clamp(facts, selections.rewrite(expression, facts))
     operands = [facts.simplify(operand) for operand in expression.args]
     if isinstance(expression, FloorDiv):
         return _in_one_step(facts, _quotient(facts, *operands))
     if isinstance(expression, Mod):
         return _remainder(facts, *operands)
     if isinstance(expression, Extremum):
-        return _extremum(facts, type(expression)(*operands))
+        return _as_one_clamp(facts, _extremum(facts, type(expression)(*operands)))
     if expression.is_Add:
-        return _in_one_step(facts, collect(facts, add(*operands)))
+        return _as_one_clamp(facts, _in_one_step(facts, collect(facts, add(*operands))))
     return _product(facts, multiply(*operands) if expression.is_Mul else operands[0] ** operands[1])
 
 
@@ -65,6 +64,18 @@ def _in_one_step(facts: "Facts", expression: Expr) -> Expr:
         return expression
     quotient = as_quotient(expression)
     return expression if quotient is None else facts.simplify(quotient)
+
+
+def _as_one_clamp(facts: "Facts", expression: Expr) -> Expr:
+    """`max(0, max(0, H - 1) - min(1, H))` is `max(0, H - 2)`, as its knots show."""
+    if choice_count(expression) < 2 or (found := in_one_variable(expression)) is None:
+        return expression
+    variable, formula = found
+    domain = facts.bounds.of(variable)
+    if choice_count(formula) < 2 or domain.low > domain.high or not facts.is_defined(variable):
+        return expression
+    clamp = as_clamp(formula, variable, domain)
+    return expression if clamp is None or weight(clamp) >= weight(expression) else clamp
 
 
 def collect(facts: "Facts", expression: Expr) -> Expr:
@@ -215,15 +226,3 @@ def _extremum(facts: "Facts", expression: Expr) -> Expr:
         if any(facts.lowest(margin) >= 0 for margin in margins):
             kept.remove(operand)
     return type(expression)(*kept)
-
-
-def _select(facts: "Facts", condition: Expr, chosen: Expr, otherwise: Expr) -> Expr:
-    condition = facts.simplify(condition)
-    if condition is TRUE or condition is FALSE:
-        return facts.simplify(chosen if condition is TRUE else otherwise)
-    inside, outside = facts.supposing(condition), facts.supposing(negate(condition))
-    # A branch that equals the other one where it is not taken serves for both.
-    for branch, other, elsewhere in ((otherwise, chosen, inside), (chosen, otherwise, outside)):
-        if facts.is_defined(branch) and elsewhere.are_equal(branch, other):
-            return facts.simplify(branch)
-    return Select(condition, inside.simplify(chosen), outside.simplify(otherwise))

@@ -1,11 +1,15 @@
 """Each rewrite of the simplifier gives the expected form, and Z3 proves that it is right."""
 
+from random import Random
+
 import pytest
 
-from shapeproof.shapes import parse_condition, parse_size
+from shapeproof.shapes import evaluate, parse_condition, parse_size
 from shapeproof.shapes.symbolic import nodes, solver
 from shapeproof.shapes.symbolic.facts import Facts
 
+BROADCAST = "(b if a == 1 else a)"
+CHAIN = "(a if a != 1 else b if b != 1 else c if c != 1 else d)"
 # Lower-case symbols have any sign; capitals are sizes.
 SIZES = [
     ("(H // 2) * 2", "H % 2 == 0", "H"),
@@ -51,6 +55,17 @@ SIZES = [
     ("(4 * a) % 6", "True", "2*(2*a % 3)"),
     ("max(a, max(b, 2) + 1)", "True", "max(3, a, b + 1)"),
     ("max(a, 1 - min(b, 2))", "True", "max(-1, a, 1 - b)"),
+    ("max(0, max(0, H - 1) - min(1, H))", "True", "max(0, H - 2)"),
+    ("max(0, max(0, H + W - 3) - min(2, H + W))", "True", "max(0, H + W - 5)"),
+    ("max(0, H // 2 - 1) - max(0, H // 2 - 5)", "True", "min(4, max(0, H // 2 - 1))"),
+    ("max(0, 3 - a) - min(3, max(a, 0)) + max(a, 0) - max(a - 3, 0)", "True", "max(0, 3 - a)"),
+    ("min(2, H) + max(0, H - 5)", "True", "max(0, H - 5) + min(2, H)"),
+    ("min(H - 2, 7) if H >= 3 else 0", "True", "min(7, max(0, H - 2))"),
+    (f"c if {BROADCAST} == 1 else {BROADCAST}", "True", "a if a != 1 else b if b != 1 else c"),
+    (f"a if {BROADCAST} == 1 else {BROADCAST}", "True", "b if a == 1 else a"),
+    (f"c if {BROADCAST} == 1 else {BROADCAST}", "b >= 2", "b if a == 1 else a"),
+    (f"c if {BROADCAST} == 1 else {BROADCAST}", "a == 1", "c if b == 1 else b"),
+    (f"5 if {CHAIN} == 1 else {CHAIN}", f"{CHAIN} == 1 or {CHAIN} == 5", "5"),
 ]
 CONDITIONS = [
     ("N * M >= 0", "True", "True"),
@@ -68,6 +83,13 @@ CONDITIONS = [
     ("a % -3 <= 0", "True", "True"),
     ("(H + 1) // 2 == H // 2", "True", "H % 2 == 0"),
     ("2 * (H // 8) == H // 4", "H % 4 == 0", "H % 8 == 0"),
+    ("(H + 7) // 8 == 2 * ((H + 15) // 16)", "True", "H % 16 == 0 or H % 16 >= 9"),
+    ("(H + 7) // 8 == 2 * ((H + 15) // 16)", "H % 4 == 0", "H % 16 == 0 or H % 16 == 12"),
+    ("a // 8 == 2 * (a // 16)", "True", "a % 16 <= 7"),
+    ("a // 4 % 4 == 1", "True", "a % 16 >= 4 and a % 16 <= 7"),
+    ("2 * ((a + 7) // 8) <= (a + 3) // 4", "True", "a % 8 == 0 or a % 8 >= 5"),
+    ("a % 8 <= 0", "True", "a % 8 == 0"),
+    ("a % 8 >= 3", "True", "a % 8 >= 3"),
     ("N * M >= 1", "True", "M >= 1 and N >= 1"),
     ("N * M <= 0", "True", "M <= 0 or N <= 0"),
     ("a * b == 0", "True", "a == 0 or b == 0"),
@@ -117,3 +139,29 @@ def test_a_product_of_multiples_is_a_multiple():
     assert facts.simplify(parse_size("(a * b) % 4")) == 0
     # Z3 needs the multiples spelled out.
     assert solver.follows(parse_condition("((2 * x) * (6 * y) + z) % 4 == z % 4"))
+
+
+def random_pieces(random, depth):
+    if not depth:
+        return f"({random.randint(-2, 2)} * a + {random.randint(-6, 6)})"
+    x, y, z = (random_pieces(random, random.randrange(depth)) for _ in range(3))
+    forms = [f"min({x}, {y})", f"max({x}, {y})", f"({x} - {y})", f"({x} if {y} <= 0 else {z})"]
+    return random.choice([*forms, f"max(0, {x})", f"({x} if {y} == {z} else {z})"])
+
+
+def random_repeating(random):
+    part, whole = random.choice([(2, 4), (2, 6), (3, 6), (4, 8), (4, 16)])
+    left, right = (f"(a + {random.randrange(whole)})" for _ in range(2))
+    sign = random.choice(["==", "!=", "<", "<="])
+    return f"{left} // {part} {sign} {whole // part} * ({right} // {whole})"
+
+
+@pytest.mark.parametrize("known", ["True", "a >= 0", "a >= -3 and a <= 9", "a % 2 == 1"])
+def test_random_formulas_in_one_symbol_keep_their_values(known):
+    random, facts, hypothesis = Random(known), Facts(), parse_condition(known)
+    facts.assume(hypothesis)
+    points = [{"a": a} for a in (*range(-40, 41), -999, 999) if evaluate(hypothesis, {"a": a})]
+    formulas = [parse_size(random_pieces(random, 3)) for _ in range(40)]
+    for formula in formulas + [parse_condition(random_repeating(random)) for _ in range(20)]:
+        simple = facts.simplify(formula)
+        assert all(evaluate(simple, at) == evaluate(formula, at) for at in points), formula

@@ -1,6 +1,7 @@
 """The operators on tensors that need more than their rules: older opsets, constants and floats."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from onnx import TensorProto
@@ -16,6 +17,7 @@ from ..values import FLOAT32, INT64, INTEGERS, NO_CODE, Dim, Gap, TensorInfo, Va
 from .registry import by_rule, handles
 
 _INT32_MAX = 2**31 - 1
+_GROUP = 16
 
 
 @handles("Identity")
@@ -39,6 +41,14 @@ def _constant(node: GraphNode) -> list[ValueInfo]:
 def _constant_of_shape(node: GraphNode) -> list[TensorInfo]:
     fill = node.attrs.get("value")
     node.attrs["dtype"] = CODES.get(fill.dtype) if fill else TensorProto.FLOAT
+    return by_rule(node)
+
+
+@handles("Max", "Mean", "Min", "Sum")
+def _variadic(node: GraphNode) -> list[TensorInfo]:
+    """Many inputs are taken in groups, between which a formula that grows is cut short."""
+    while len(node.inputs) > _GROUP:
+        node.inputs[:_GROUP] = by_rule(replace(node, inputs=node.inputs[:_GROUP]))
     return by_rule(node)
 
 
