@@ -57,6 +57,8 @@ class ModelReport:
     versions: dict[str, str] = field(default_factory=dict)
     assumptions: list[Constraint] = field(default_factory=list)
     """What the formulas rely on, though the model does not need it."""
+    incomplete: list[ModelUnknown] = field(default_factory=list)
+    """Why the model may refuse sizes that meet all the constraints."""
 
 
 def ends_first(tensors: list[ModelTensor]) -> list[ModelTensor]:

@@ -9,12 +9,21 @@ from importlib.util import find_spec
 if find_spec("onnx") is None:
     raise ModuleNotFoundError("ONNX needs the onnx package: pip install onnx", name="onnx")
 
+from .comparison.verdict import ModelComparison, compare_models
 from .graph.values import Assumption, Gap
 from .inference import ModelInference, infer_model
 from .rules.declaring import RULES
 from .schemas import PREFIX
 
-__all__ = ["Assumption", "Gap", "ModelInference", "infer_model", "names"]
+__all__ = [
+    "Assumption",
+    "Gap",
+    "ModelComparison",
+    "ModelInference",
+    "compare_models",
+    "infer_model",
+    "names",
+]
 
 
 def names() -> list[str]:

@@ -2,7 +2,7 @@
 
 from fractions import Fraction
 from itertools import groupby
-from math import gcd, lcm
+from math import ceil, floor, gcd, lcm
 from typing import NamedTuple
 
 from .evaluate import evaluator
@@ -17,9 +17,12 @@ from .nodes import (
     Equal,
     Expr,
     FloorDiv,
+    Less,
     Mod,
+    Unequal,
     memoised,
     names_in,
+    negate,
     number,
     symbol,
 )
@@ -76,6 +79,33 @@ def as_residues(condition: Expr, known_period: int, known_residue: int) -> Expr 
     if division_count(condition) == 2 and _is_on_one_remainder(condition):
         return None
     return _as_ranges(symbol(name), candidates, set(roots))
+
+
+def as_interval(comparison: Expr) -> Expr | None:
+    """Returns a comparison in one symbol, such as `(H + 7) // 8 == 4`, as bounds on it."""
+    if isinstance(comparison, Unequal | Less):
+        opposite = as_interval(negate(comparison))
+        return None if opposite is None else negate(opposite)
+    (name,), difference = names_in(comparison), subtract(*reversed(comparison.args))
+    found, value_at = periodicity(difference), evaluator(difference)
+    if found is None or not found.slope or found.period > MAX_PERIOD:
+        return None
+    period, step, x = found.period, int(found.slope * found.period), symbol(name)
+    # Along each residue the difference is linear, so its root is at a known number of periods.
+    roots = [(r, Fraction(-value_at({name: r}), step)) for r in range(period)]
+    if isinstance(comparison, Equal):
+        whole = sorted(r + period * int(k) for r, k in roots if k.denominator == 1)
+        if not whole or whole[-1] - whole[0] >= len(whole):
+            return None if whole else FALSE
+        return (
+            Equal(x, whole[0])
+            if len(whole) == 1
+            else All(AtMost(whole[0], x), AtMost(x, whole[-1]))
+        )
+    ends = [r + period * (ceil(k) if step > 0 else floor(k)) for r, k in roots]
+    if max(ends) - min(ends) >= period:
+        return None
+    return AtMost(min(ends), x) if step > 0 else AtMost(x, max(ends))
 
 
 @memoised

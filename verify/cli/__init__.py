@@ -11,6 +11,7 @@ import typer
 
 from .audit import audit
 from .check import check
+from .compare import compare
 from .console import BAD_INPUT, complain
 from .infer import infer
 from .look import list_operators, show
@@ -22,6 +23,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "list": list_operators,
     "show": show,
     "infer": infer,
+    "compare": compare,
     "replay": replay,
     "mutate": mutate,
 }

@@ -15,7 +15,10 @@ Types = Annotated[
 Attrs = Annotated[
     list[str] | None, typer.Option("--attr", metavar="NAME=VALUE", help="Once for each attribute.")
 ]
-Bind = Annotated[list[str] | None, typer.Option(metavar="N=1,H=30", help="Sizes for symbols.")]
+Bind = Annotated[
+    list[str] | None,
+    typer.Option(metavar="N=1,H=30", help="Sizes for symbols, or values for a model's inputs."),
+]
 Output = Annotated[
     Path | None, typer.Option("-o", "--output", metavar="FILE", help="Write the annotated model.")
 ]
@@ -34,9 +37,9 @@ def infer(
     """Infer the symbolic shapes of an operator's outputs, or of every tensor in an ONNX model."""
     from ... import ops
     from ..sources.modules import find, load
-    from .values import parse_attributes, parse_bindings, split_types
+    from .values import parse_attributes, parse_bindings, parse_model_bindings, split_types
 
-    bindings, path = parse_bindings(bind or []), Path(target).expanduser()
+    path = Path(target).expanduser()
     is_path = path.suffix.lower() == ".onnx" or len(path.parts) > 1
     if is_path or (path.is_file() and not (types or attrs)):
         from .model import show_model
@@ -47,10 +50,10 @@ def infer(
             load(module)
         if out is not None:
             require_writable(out)
-        return show_model(path, output, bindings, out)
+        return show_model(path, output, parse_model_bindings(bind or []), out)
     if output or out:
         raise ValueError("-o and --out are for a model, not for an operator")
-    operator = find(target.strip(), module)
+    bindings, operator = parse_bindings(bind or []), find(target.strip(), module)
     given = parse_attributes(operator.signature, attrs or [])
     general = ops.infer(operator, *split_types(types or []), **given)
     result = general.bind(bindings)

@@ -2,7 +2,7 @@
 
 from importlib.metadata import version
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ...reports import write_model_report
 from ...reports.models import Constraint, ModelReport, ModelTensor, ModelUnknown, Role
@@ -14,34 +14,49 @@ if TYPE_CHECKING:
     from ...ops.onnx import ModelInference
 
 
-def show_model(path: Path, output: Path | None, bindings: dict[str, int], out: Path | None) -> None:
+_MISSING = {
+    "unsupported": "an operator has no rule",
+    "refused": "a subgraph could not be inferred",
+    "undeclared": "an input has no declared shape",
+    "inexpressible": "a size has no formula (--bind checks given sizes)",
+}
+
+
+def show_model(path: Path, output: Path | None, bindings: dict[str, Any], out: Path | None) -> None:
     from ...ops.onnx import infer_model
 
     general = infer_model(path)
-    inference = _bound(general, bindings) if bindings else general
+    symbols = {*general.symbols, *general.aliases.values()}
+    symbols |= {str(gap.symbol) for gap in general.unknowns}
+    inputs = {info.name for info in general.stored.proto.graph.input} - symbols
+    sizes = {name: size for name, size in bindings.items() if name in symbols}
+    values = {name: value for name, value in bindings.items() if name in inputs}
+    inference = _bound(general, sizes, values) if bindings else general
     _show(inference)
-    known = {
-        *general.symbols,
-        *general.aliases.values(),
-        *(str(gap.symbol) for gap in general.unknowns),
-    }
-    for name in sorted(bindings.keys() - known):
-        say(f"ignored {name}: the symbols are {', '.join(general.symbols) or 'none'}")
+    for name in sorted(bindings.keys() - symbols - inputs):
+        say(
+            f"ignored {name}: it is no input, and the symbols are {', '.join(general.symbols) or 'none'}"
+        )
     if output is not None:
         inference.save(output)
         say(f"The annotated model is in {output}")
     if out is not None:
-        used = {name: size for name, size in bindings.items() if name in known}
-        write_model_report(_report(path.name, inference, used), out)
+        write_model_report(_report(path.name, inference, sizes), out)
         say(f"The report is in {out}")
 
 
-def _bound(inference: "ModelInference", bindings: dict[str, int]) -> "ModelInference":
+def _bound(
+    general: "ModelInference", sizes: dict[str, Any], values: dict[str, Any]
+) -> "ModelInference":
+    # The values come first, since they may select the branch whose requirements count.
+    inference = general.bind(values) if values else general
+    if any(name in general.symbols and name not in inference.symbols for name in sizes):
+        return general.bind(sizes | values)
     try:
-        return inference.bind(bindings)
+        return inference.bind(sizes)
     except ShapeError as error:
-        example = inference.example({name: max(size, 1) for name, size in bindings.items()})
-        if not example or bindings.items() <= example.items():
+        example = inference.example({name: max(size, 0) for name, size in sizes.items()})
+        if not example or sizes.items() <= example.items():
             raise
         nearby = ",".join(f"{name}={size}" for name, size in example.items())
         raise ShapeError(f"{error}. The nearest sizes that will do are {nearby}") from None
@@ -55,14 +70,18 @@ def _show(inference: "ModelInference") -> None:
         say(f"where {alias} is {original!r}")
     for requirement in inference.requires:
         say(f"requires {requirement}, for {requirement.origin}")
+    for cause, reason in _MISSING.items():
+        if places := [gap.node for gap in inference.incomplete if gap.cause == cause]:
+            more = f" and {counted(len(places) - 1, 'other place')}" if places[1:] else ""
+            say(f"the requirements are incomplete, since {reason}: at {places[0]}{more}")
     for assumption in inference.assumes:
         say(f"assumes {assumption.explained}")
     for gap in inference.unknowns:
         say(f"unknown: {gap}")
-    fresh = {gap.symbol for gap in inference.unknowns}
-    shapes = [tensor.shape for tensor in inference.types.values() if tensor]
-    exact = sum(not any(size.free_symbols & fresh for size in shape) for shape in shapes)
-    say(f"{exact} of {counted(len(inference.types), 'value')} have an exact shape")
+    exact, computed = inference.exact_count()
+    say(
+        f"{exact:,} of {counted(computed, 'computed tensor')} {'has' if exact == 1 else 'have'} an exact shape"
+    )
 
 
 def _report(name: str, inference: "ModelInference", bindings: dict[str, int]) -> ModelReport:
@@ -94,4 +113,8 @@ def _report(name: str, inference: "ModelInference", bindings: dict[str, int]) ->
         bindings,
         {package: version(package) for package in ("shapeproof", "onnx")},
         [Constraint(str(assumption), assumption.origin) for assumption in inference.assumes],
+        [
+            ModelUnknown("a requirement", x.cause, x.node, "", _MISSING[x.cause])
+            for x in inference.incomplete
+        ],
     )

@@ -1,9 +1,11 @@
 """Types, attributes, bindings and durations, as people type them on a command line."""
 
+import json
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import partial
+from itertools import chain
 from typing import Any
 
 from ...ops.declaration.kinds import Kind
@@ -53,6 +55,20 @@ def parse_bindings(entries: Sequence[str]) -> dict[str, int]:
             found[name] = int(text)
         except ValueError:
             raise ShapeError(f"--bind needs an integer for {name!r}, not {text!r}") from None
+    return found
+
+
+def parse_model_bindings(entries: Sequence[str]) -> dict[str, Any]:
+    """Reads sizes, and the values of inputs: `N=1,flag=true,shape=[2, -1]`."""
+    pieces = (re.split(r",(?=[^,]*=)", entry) for entry in entries)
+    found = {}
+    for name, text in _assignments(x.strip(" ,") for x in chain(*pieces) if x.strip(" ,")).items():
+        try:
+            found[name] = _scalar(text) if "[" not in text else json.loads(text.lower())
+        except (ValueError, RecursionError):
+            found[name] = None
+        if not isinstance(found[name], int | float | list):
+            raise ShapeError(f"--bind needs a number or a [list] for {name!r}, not {text!r}")
     return found
 
 

@@ -69,6 +69,7 @@ def apply(node: GraphNode, operator: Operator, gap: Gap | None = None) -> Applic
 
 def unranked(node: GraphNode, gap: Gap | None = None) -> list[TensorInfo]:
     dtypes = output_dtypes(node, [None] * node.output_count)
+    node.state.unchecked[gap or node.gap()] = None
     return [TensorInfo(dtype, None, gap=gap or node.gap()) for dtype in dtypes]
 
 
@@ -186,6 +187,7 @@ def _by_guessing(
     if not found or len(found[0]) < node.output_count:
         return unranked(node)
     outputs, gap = [], node.gap()
+    node.state.unchecked[gap] = None
     for dtype, column in zip(output_dtypes(node, found[0]), zip(*found, strict=True), strict=True):
         shapes = ([_unless_guessed(node, size) for size in result.shape] for result in column)
         shape = tuple(map(common, zip(*shapes, strict=True)))

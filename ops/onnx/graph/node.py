@@ -12,7 +12,7 @@ from ....shapes.symbolic.nodes import Expr
 from ..floats import FloatRecording
 from .state import State
 from .symbols import Symbols
-from .values import Dim, Gap, TensorInfo, ValueInfo, names_of, scalars_of
+from .values import Dim, Gap, TensorInfo, ValueInfo, scalars_of
 
 
 @dataclass(frozen=True)
@@ -94,16 +94,9 @@ class GraphNode:
 
     def gap(self) -> Gap:
         """Returns why something that this node makes of its inputs is not known."""
-        symbols = self.state.symbols
         tensors = [value for value in self.inputs if isinstance(value, TensorInfo)]
-        for tensor in tensors:
-            if tensor.gap is not None:
-                return tensor.gap
-            for name in sorted({name for x in scalars_of(tensor) for name in names_of(x)}):
-                gap = symbols.opaque.get(name) or symbols.sizes.get(name)
-                if gap and gap.cause != "values":
-                    return Gap(gap.cause, gap.node)
-        is_settled = all(
-            x.elements is not None and not symbols.has_fresh(x.elements) for x in tensors
-        )
-        return Gap("inexpressible" if tensors and is_settled else "values", self.label)
+        if lost := next((tensor.gap for tensor in tensors if tensor.gap), None):
+            return lost
+        found = self.state.symbols.gap_in((x for y in tensors for x in scalars_of(y)), self.label)
+        is_settled = tensors and all(tensor.elements is not None for tensor in tensors)
+        return found if is_settled or found.cause != "inexpressible" else Gap("values", self.label)

@@ -8,8 +8,10 @@ from onnx import AttributeProto, helper, numpy_helper
 
 from ....shapes import ShapeError
 from ..schemas import CODES, dtype_of
-from .values import Dim, Gap, OptionalInfo, SequenceInfo, TensorInfo, ValueInfo
+from .values import INDICES, Dim, Gap, OptionalInfo, SequenceInfo, TensorInfo, ValueInfo
 
+MAX_INDICES = 1 << 16
+"""The size of the largest constant of which the least and the greatest element are read."""
 Dimension = onnx.TensorShapeProto.Dimension
 
 
@@ -32,7 +34,11 @@ def from_tensor(tensor: onnx.TensorProto) -> TensorInfo:
     if tensor.data_location == tensor.EXTERNAL:
         return value
     try:
-        return value.with_constant(lambda: numpy_helper.to_array(tensor).ravel().tolist())
+        value = value.with_constant(lambda: numpy_helper.to_array(tensor).ravel().tolist())
+        if value.elements is None and value.dtype in INDICES and (value.size or 0) <= MAX_INDICES:
+            indices = numpy_helper.to_array(tensor)
+            return value._replace(ranges=((int(indices.min()), int(indices.max())),))
+        return value
     except ValueError:  # its data was stripped
         return value
 

@@ -9,6 +9,7 @@ from .node import GraphNode
 from .propagation import RESHAPES
 from .values import INDICES, Dim, TensorInfo
 
+INDICES_FIT = "the indices {low} to {high} must lie in an axis of size {size}"
 _KEEP_ELEMENTS = {*RESHAPES, "Cast", "Expand", "Tile", "Transpose"}
 _LOOKUPS = {"Gather", "GatherElements", "GatherND", "Scatter", "ScatterElements", "ScatterND"}
 
@@ -37,10 +38,14 @@ def require_indices_fit(node: GraphNode, applied: Application) -> None:
         sizes = (data[applied.attrs["axis"]],)
     is_empty = any_of(Size(size) == 0 for size in indices.shape or ())
     for column, size in enumerate(sizes):
-        for low, high in _column_ranges(node, indices, column, len(sizes)):
+        ranges = _column_ranges(node, indices, column, len(sizes))
+        opaque = [x for x in indices.elements or () if node.state.opaque_in(x)]
+        is_counter = indices.size == 1 and node.state.symbols.gap_in(opaque, "").cause != "values"
+        if not ranges or (opaque and not is_counter):
+            node.state.notes.lookups.setdefault(size, node.label)
+        for low, high in ranges:
             fits = (Size(high) < size) & (Size(low) >= -Size(size))
-            message = "the indices {low} to {high} must lie in an axis of size {size}"
-            node.require(is_empty | fits, message, low=low, high=high, size=size)
+            node.require(is_empty | fits, INDICES_FIT, low=low, high=high, size=size)
 
 
 def _column_ranges(

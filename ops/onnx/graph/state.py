@@ -21,24 +21,60 @@ Info = TypeVar("Info", bound=ValueInfo)
 
 
 @dataclass
+class Notes:
+    """What all the places of a model share."""
+
+    is_bound: bool = False
+    """Whether `bind` asked for this inference, so that long loops are worth following."""
+    visits: int = 0
+    """The number of nodes so far, each as often as it was met."""
+    assumptions: dict[tuple[Expr, str], Assumption] = field(default_factory=dict)
+    """By their condition and their words."""
+    lookups: dict[Dim, str] = field(default_factory=dict)
+    """By its size, a node that reads an axis at indices whose range is not known."""
+
+
+@dataclass
+class LoopNest:
+    """The search for what stays the same in a loop, and in the loops inside it."""
+
+    invariants: dict[tuple[str, int], tuple[object, list[ValueInfo]]] = field(default_factory=dict)
+    """By a loop's label and the `id` of its body: that body, and the carried values so far."""
+    is_stable: bool = True
+
+
+@dataclass
 class State:
     symbols: Symbols
     bound: Mapping[str, int]
     """The sizes that the user has given, by our names."""
-    assumptions: dict[tuple[Expr, str], Assumption] = field(default_factory=dict)
-    """Those of the whole model, by their condition and their words."""
+    notes: Notes = field(default_factory=Notes)
     ledger: Ledger = field(default_factory=Ledger)
     _named: MutableMapping[str, tuple[tuple[Expr, Expr], ...]] = field(default_factory=dict)
     """By opaque element, the formulas over it that have a fresh size standing for them."""
+    nest: LoopNest | None = None
+    last_visit: float = inf
+    """The number of visits at which following a loop step by step is given up."""
+    unstated: list[Requirement] = field(default_factory=list)
+    """Requirements that the ledger lacks: they are long, or use a subgraph's own symbols."""
+    unchecked: dict[Gap, None] = field(default_factory=dict)
+    """Why some nodes' requirements are not known at all."""
     memo: dict[Any, Sequence[ValueInfo]] = field(default_factory=dict)
     """The outputs of the nodes so far. They are simplified by the facts that hold here."""
 
     def given(self, condition: Expr) -> "State":
         """Returns the state of the nodes that only run under a condition."""
-        named = ChainMap({}, self._named)
+        ledger, named = self.ledger.given(condition), ChainMap({}, self._named)
         return State(
-            self.symbols, self.bound, self.assumptions, self.ledger.given(condition), named
+            self.symbols, self.bound, self.notes, ledger, named, self.nest, self.last_visit
         )
+
+    def adopt(self, inner: "State") -> None:
+        """Goes on from a state that was `given` no condition, as if its nodes had run here."""
+        self.ledger = Ledger(inner.ledger.facts, self.ledger.requirements)
+        self.ledger.requirements += inner.ledger.requirements
+        self.unstated += inner.unstated
+        self.unchecked.update(inner.unchecked)
 
     def simplify(self, size: Size | Dim) -> Dim:
         if type(size) is int:
@@ -50,7 +86,9 @@ class State:
         condition = self.ledger.facts.simplify(requirement.condition)
         if condition is FALSE:
             raise requirement.refusal()
-        if condition is not TRUE and weight(condition) <= 4 * MAX_WEIGHT:
+        if weight(condition) > 4 * MAX_WEIGHT:
+            self.unstated.append(replace(requirement, condition=condition, origin=origin))
+        elif condition is not TRUE:
             stricter = condition if exactly else self._without_empty_inputs(condition, origin)
             self.ledger.require(replace(requirement, condition=stricter, origin=origin))
 
@@ -59,7 +97,7 @@ class State:
         for part in nodes.conjuncts(self.ledger.facts.simplify(condition)):
             if part is FALSE or self.symbols.has_fresh([part]) or weight(part) > MAX_WEIGHT:
                 part = TRUE
-            self.assumptions.setdefault((part, words), Assumption(part, words, origin=origin))
+            self.notes.assumptions.setdefault((part, words), Assumption(part, words, origin=origin))
 
     def _without_empty_inputs(self, condition: Expr, origin: str) -> Expr:
         """`batch == 0 or H % 2 == 0` is stated as `H % 2 == 0`. `bind` still accepts the former."""
@@ -88,15 +126,14 @@ class State:
         if isinstance(size, int):
             return size
         if not (opaque := self.opaque_in(size)):
-            is_short = weight(size) <= MAX_WEIGHT
-            return size if is_short else self._fresh_for(size, Gap("inexpressible", node), ceilings)
+            if weight(size) <= MAX_WEIGHT:
+                return size
+            return self._fresh_for(size, self.symbols.gap_in([size], node), ceilings)
         for formula, name in self._named.get(opaque[0], ()):
             offset = self.ledger.facts.simplify(subtract(size, formula))
             if not self.opaque_in(offset):
                 return self.simplify(add(name, offset))
-        if (gap := self.symbols.opaque[opaque[0]]).cause == "values":
-            gap = Gap("values", node)
-        found = self._fresh_for(size, gap, ceilings)
+        found = self._fresh_for(size, self.symbols.gap_in([size], node), ceilings)
         earlier = self._named.get(opaque[0], ())[-3:]
         self._named[opaque[0]] = (*earlier, (size, Size(found).expression))
         return found
@@ -105,11 +142,15 @@ class State:
         facts = self.ledger.facts
         low, high = int(max(facts.lowest(size), 0)), facts.highest(size)
         above = (top for top in ceilings if facts.simplify(nodes.AtMost(size, top)) is TRUE)
-        return self.fresh_size(gap, low, next(above, None if high == inf else int(high)))
+        return self.fresh_size(gap, low, next(above, None if high == inf else int(high)), size)
 
-    def fresh_size(self, gap: Gap, low: Dim = 0, high: Dim | None = None) -> Dim:
-        upper = None if high is None else Size(high).expression
-        return self.admit(Unknown(self.symbols.fresh("size"), Size(low).expression, upper), gap)
+    def fresh_size(
+        self, gap: Gap, low: Dim = 0, high: Dim | None = None, formula: Expr | None = None
+    ) -> Dim:
+        found, upper = self.symbols.fresh("size"), None if high is None else Size(high).expression
+        if formula is not None:
+            self.symbols.formulas[found.name] = formula
+        return self.admit(Unknown(found, Size(low).expression, upper), gap)
 
     def admit(self, unknown: Unknown, gap: Gap) -> Dim:
         name, unknown = unknown.symbol.name, unknown.map(self.ledger.facts.simplify)

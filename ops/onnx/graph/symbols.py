@@ -3,7 +3,8 @@
 import keyword
 import re
 from collections.abc import Iterable
-from itertools import count
+from copy import copy
+from itertools import count, takewhile
 from typing import Any
 
 import onnx
@@ -13,6 +14,7 @@ from ....shapes.symbolic.nodes import AtMost, Expr, symbol
 from .values import Gap, names_of
 
 ANONYMOUS = ("", "?", "-1")
+_GRAVITY = {"values": 1, "inexpressible": 2}
 
 
 class Symbols:
@@ -24,6 +26,8 @@ class Symbols:
         """Fresh sizes."""
         self.opaque: dict[str, Gap] = {}
         """Elements of small tensors that are not known. They never appear in a result."""
+        self.formulas: dict[str, Expr] = {}
+        """What some fresh sizes stand for: a formula that is too long, or has opaque elements."""
         self.position = 0
         """That of the main graph's current node. Fresh names carry it, so `bind` keeps them."""
         self.nonempty = Facts()
@@ -36,6 +40,13 @@ class Symbols:
         self._taken |= plain
         for name in names:
             self._add_input(name, name if name in plain else self._unused(name))
+
+    def copy(self) -> "Symbols":
+        """Returns one from which another model can go on, without changing this one."""
+        other = Symbols(())
+        vars(other).update({name: copy(part) for name, part in vars(self).items()})
+        other.nonempty = self.nonempty.copy()
+        return other
 
     def of_input(self, tensor: str, axis: int, dim: onnx.TensorShapeProto.Dimension) -> int | Expr:
         if dim.HasField("dim_value") and dim.dim_value >= 0:
@@ -64,6 +75,19 @@ class Symbols:
     def has_fresh(self, scalars: Iterable[Any], since: int = 0) -> bool:
         """Returns whether these use a fresh symbol that was made after the mark `since`."""
         return any(self._marks.get(name, -1) >= since for x in scalars for name in names_of(x))
+
+    def sizes_since(self, mark: int) -> list[Expr]:
+        recent = takewhile(lambda name: self._marks[name] >= mark, reversed(self._marks))
+        return [symbol(name) for name in recent if name in self.sizes]
+
+    def gap_in(self, scalars: Iterable[Any], node: str) -> Gap:
+        """Returns why what a node makes of these is not known: the gravest of their causes."""
+        names = sorted({name for scalar in scalars for name in names_of(scalar)})
+        gaps = filter(None, (self.opaque.get(name) or self.sizes.get(name) for name in names))
+        found = min(gaps, key=lambda gap: _GRAVITY.get(gap.cause, 0), default=None)
+        if found is None:
+            return Gap("inexpressible", node)
+        return Gap(found.cause, node if found.cause == "values" else found.node)
 
     def _add_input(self, original: str, name: str) -> None:
         self.inputs[original] = name

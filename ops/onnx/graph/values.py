@@ -109,6 +109,8 @@ class SequenceInfo(NamedTuple):
     item: TensorInfo | None
     """What all the items share, with None for a size in which they differ. None if it is empty."""
     items: tuple[TensorInfo, ...] | None = None
+    gap: Gap | None = None
+    """Why `item` lacks a size."""
 
     @classmethod
     def of(cls, dtype: DType | None, items: Sequence[TensorInfo]) -> "SequenceInfo":

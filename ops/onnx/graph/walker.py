@@ -145,6 +145,7 @@ class Walker:
             position, proto = ready.popleft()
             if not frame.depth:
                 frame.state.symbols.position = position
+            frame.state.notes.visits += 1
             names = proto.output[:]
             try:
                 values = numbering.lookup(proto) or self._outputs(proto, position, frame, names)
@@ -201,6 +202,9 @@ class Walker:
             else:
                 node.attrs[attribute.name] = attribute_value(attribute)
         count = max((at + 1 for at, name in enumerate(proto.output) if name), default=1)
+        for value in node.inputs:
+            if isinstance(value, TensorInfo) and value.shape is None:
+                node.state.unchecked[value.gap or node.gap()] = None
         outputs = self._dispatch(node, proto, attributes, frame, count)
         if len(outputs) < count:
             raise ShapeError(f"it has {count} outputs, but can give only {len(outputs)}")
@@ -257,6 +261,7 @@ class Walker:
 def _unsupported(node: GraphNode, types: list[onnx.TypeProto]) -> list[ValueInfo]:
     """Returns fresh sizes, in the rank and the dtype that the model declares, if it does."""
     gap = Gap("unsupported", node.label)
+    node.state.unchecked[gap] = None
     node.state.symbols.opaque_element(gap)  # so that another such node is not taken for this one
     if any(x.tensor_type.HasField("shape") or x.HasField("sequence_type") for x in types):
         node.assume(f"{node.op_type} gives the ranks that the model declares")

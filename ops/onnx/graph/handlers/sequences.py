@@ -9,10 +9,19 @@ from ...rules.declaring import RULES
 from ...schemas import dtype_of
 from ..application import apply, as_integer
 from ..node import GraphNode
-from ..values import BOOL, INT64, OptionalInfo, SequenceInfo, TensorInfo, ValueInfo, common_item
+from ..values import (
+    BOOL,
+    INT64,
+    Gap,
+    OptionalInfo,
+    SequenceInfo,
+    TensorInfo,
+    ValueInfo,
+    common_item,
+)
 from .registry import handles
 
-MAX_ITEMS = 256
+MAX_ITEMS = 1024
 """A longer sequence is known only by its length and by what its items share."""
 
 
@@ -27,7 +36,7 @@ def sequence(node: GraphNode, position: int = 0) -> SequenceInfo:
 
 def any_item(node: GraphNode, items: SequenceInfo) -> TensorInfo:
     item = items.item or TensorInfo(items.dtype, None, gap=node.gap())
-    return node.state.completed(item, node.gap())
+    return node.state.completed(item, items.gap or node.gap())
 
 
 def _position(node: GraphNode, given: int, items: SequenceInfo, is_new: bool = False) -> int | None:
@@ -68,7 +77,7 @@ def _insert(node: GraphNode) -> list[ValueInfo]:
     at, known = _position(node, 2, items, is_new=True), list(items.items or ())
     length, summary = node.state.simplify(Size(items.length) + 1), common_item([items.item, new])
     if at is None or len(known) >= MAX_ITEMS:
-        return [SequenceInfo(new.dtype, length, summary)]
+        return [SequenceInfo(new.dtype, length, summary, gap=items.gap)]
     known.insert(at, new)
     return [SequenceInfo(new.dtype, length, summary, tuple(known))]
 
@@ -106,6 +115,7 @@ def _split(node: GraphNode) -> list[ValueInfo]:
         return TensorInfo(x.dtype, (*shape[:axis], *middle, *shape[axis + 1 :]))
 
     if parts.elements is None:
+        state.unchecked[node.gap()] = None
         length = parts.shape[0] if parts.shape else state.fresh_size(node.gap())
         return [SequenceInfo(x.dtype, length, item(None))]
     sizes = list(map(Size, parts.elements))
@@ -128,6 +138,7 @@ def _concatenate(node: GraphNode) -> list[ValueInfo]:
     items, is_new = sequence(node), node.attrs["new_axis"]
     node.require(Size(items.length) >= 1, "the sequence must not be empty")
     if items.item is None or items.item.shape is None:
+        node.state.unchecked[(items.item and items.item.gap) or node.gap()] = None
         return [any_item(node, items)]
     axis = node.axis(node.attrs["axis"], len(items.item.shape) + is_new)
     shapes = [list(item.shape or ()) for item in items.items or [items.item]]
@@ -135,9 +146,12 @@ def _concatenate(node: GraphNode) -> list[ValueInfo]:
         shape[axis:axis] = [1] * is_new
     if items.items is None:
         (shape,) = shapes
+        gap = items.gap or node.gap()
+        if None in shape[:axis] + shape[axis + 1 :]:
+            node.state.unchecked[gap] = None
         if shape[axis] is not None:
             shape[axis] = node.size(Size(shape[axis]) * items.length)
-        return [node.state.completed(TensorInfo(items.dtype, tuple(shape)), node.gap())]
+        return [node.state.completed(TensorInfo(items.dtype, tuple(shape)), gap)]
     node.schema, node.inputs = None, [TensorInfo(items.dtype, tuple(shape)) for shape in shapes]
     return list(apply(node, RULES["Concat"]).outputs)
 
@@ -162,4 +176,6 @@ def _get_element(node: GraphNode) -> list[ValueInfo]:
     given = node.input(0)
     if given is None or (isinstance(given, OptionalInfo) and given.is_present is False):
         raise ShapeError("the optional value is absent")
+    if isinstance(given, OptionalInfo) and given.is_present is None:
+        node.state.unchecked[Gap("values", node.label)] = None
     return [given.inner if isinstance(given, OptionalInfo) else given]

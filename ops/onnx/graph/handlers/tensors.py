@@ -59,14 +59,15 @@ def _reshape(node: GraphNode) -> list[TensorInfo]:
     if entries is None or not any(map(names_of, entries)):
         return by_rule(node)
     sizes, has_open_code = list(entries), False
+    gap = state.symbols.gap_in(entries, node.label)
     for axis, entry in enumerate(entries):
         if state.opaque_in(entry) and state.ledger.facts.lowest(entry) < 1:
-            sizes[axis], has_open_code = state.fresh_size(node.gap()), True
+            sizes[axis], has_open_code = state.fresh_size(gap), True
         elif axis < len(old or ()) and not node.attrs.get("allowzero") and _may_be(node, entry, 0):
             sizes[axis] = state.simplify(select(Size(entry) == 0, (old or ())[axis], entry))
     if has_open_code:
         # Nothing says that the fresh sizes are not 0, so the codes are settled without the rule.
-        return [_reshaped_to_unknown(node, sizes)]
+        return [_reshaped_to_unknown(node, sizes, gap)]
     if old is not None and -1 not in entries:
         sizes = [_with_rest(node, old, sizes, axis) for axis in range(len(sizes))]
     node.inputs[1] = TensorInfo(INT64, (len(sizes),), tuple(sizes))
@@ -103,14 +104,14 @@ def _may_be(node: GraphNode, entry: Dim, code: int) -> bool:
     return False
 
 
-def _reshaped_to_unknown(node: GraphNode, entries: list[object]) -> TensorInfo:
+def _reshaped_to_unknown(node: GraphNode, entries: list[object], gap: Gap) -> TensorInfo:
     data, old = node.tensor(0), node.tensor(0).shape or ()
     sizes = [None if entry == -1 else entry for entry in entries]
     for axis, entry in enumerate(entries):
         if entry == 0 and not node.attrs.get("allowzero"):
             sizes[axis] = old[axis] if axis < len(old) else None
     shape = tuple(size if size is None else node.size(size) for size in sizes)
-    out = node.state.completed(TensorInfo(data.dtype, shape), node.gap())
+    out = node.state.completed(TensorInfo(data.dtype, shape), gap)
     if data.shape is not None:
         is_kept = product(out.shape or ()) == product(old)
         node.require(is_kept, "the number of elements must stay {count}", count=product(old))

@@ -30,7 +30,7 @@ def test_a_quotient_is_assumed_to_be_no_code(confirmed):
     text = """(float[N, 4] x) => (float y) <int64[1] two = {2}, int64[1] rest = {-1}>
         { n = Shape<end = 1>(x) k = Div(n, two) s = Concat<axis = 0>(k, rest) y = Reshape(x, s) }"""
     inference = confirmed(text, *({"N": size} for size in range(1, 8)))
-    assert "N // 2 != 0" in map(str, inference.assumes)
+    assert "N >= 2" in map(str, inference.assumes)
 
 
 def test_a_custom_rule_need_not_expect_the_ranks_that_are_guessed_for_it(parse):
