@@ -1,17 +1,17 @@
 """The time that a node takes in short and long graphs: python benchmarks/onnx_scaling.py
 
-No two blocks of a graph have the same shapes, so that memoising is no help. It exits 1 if a node
-of the long graph takes more than twice as long as one of the short.
+No two blocks of a graph have the same shapes, so that memoising is no help. It exits 1 if a node,
+an input or a loop of the long graph takes more than twice as long as one of the short.
 """
 
 import sys
 import time
+from functools import partial
 
 import onnx
 
 from shapeproof.ops.onnx import infer_model
 
-SHORT, LONG = 5_000, 50_000
 CONSTANTS = "int64[6] pads = {0, 0, 3, 0, 0, 0}, float[1, 1, 2] w = {1, 1}"
 BLOCKS = {
     "growing sizes": "a{k} = Pad(x{k}, pads) x{next} = Conv(a{k}, w)",
@@ -31,26 +31,69 @@ BLOCKS = {
 }
 
 
-def microseconds_a_node(block: str, nodes: int) -> float:
+def blocks(block: str, nodes: int) -> str:
     count = nodes // sum(f"{name} = " in block for name in ("a{k}", "b{k}", "c{k}", "x{next}"))
     body = " ".join(block.format(k=k, next=k + 1) for k in range(count))
-    model = onnx.parser.parse_model(
-        f'<ir_version: 10, opset_import: ["": 21]> main (float[1, 1, N{nodes}] x0, bool flag)'
-        f" => (float x{count}) <{CONSTANTS}> {{ {body} }}"
-    )
+    return f"(float[1, 1, N{nodes}] x0, bool flag) => (float x{count}) <{CONSTANTS}> {{ {body} }}"
+
+
+def batches(step: str, count: int) -> str:
+    """Each input has a batch symbol of its own."""
+    inputs = ", ".join(f"float[B{count}_{k}, 8] x{k}" for k in range(count + 1))
+    body = " ".join(f"y{k + 1} = {step}(y{k}, x{k + 1})" for k in range(count))
+    return f"({inputs}) => (float y{count}) {{ y0 = Relu(x0) {body} }}"
+
+
+def nested_loops(innermost: str, depth: int) -> onnx.ModelProto:
+    """Each loop runs N times. It is built inside out, since the parser limits nesting."""
+    nodes = list(parsed(f"(float[] s0) => (float[] t0) {{ t0 = {innermost} }}").graph.node)
+    for k in range(depth):
+        loop = f"""t{k + 1} = Loop(n, "", s{k + 1}) <body = step (int64 i{k}, bool go{k},
+            float[] s{k}) => (bool on{k}, float[] t{k}) {{ on{k} = Identity(go{k}) }}>"""
+        (outer,) = parsed(f"(float[] x) => (float[] y) {{ {loop} }}").graph.node
+        outer.attribute[0].g.node.extend(nodes)
+        nodes = [outer]
+    start = f"n = Size(x) s{depth} = Relu(x)"
+    model = parsed(f"(float[N{depth}] x) => (float[] t{depth}) {{ {start} }}")
+    model.graph.node.extend(nodes)
+    return model
+
+
+def parsed(graph: str) -> onnx.ModelProto:
+    return onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["": 21]> main {graph}')
+
+
+def microseconds(model: str | onnx.ModelProto) -> float:
+    model = parsed(model) if isinstance(model, str) else model
     started = time.process_time()
     inference = infer_model(model)
     _ = inference.model, inference.requires
-    return 1e6 * (time.process_time() - started) / nodes
+    return 1e6 * (time.process_time() - started)
+
+
+GRAPHS = {
+    **{name: (partial(blocks, block), "nodes", 5_000, 50_000) for name, block in BLOCKS.items()},
+    "added batches": (partial(batches, "Add"), "inputs", 100, 1_000),
+    "joined batches": (partial(batches, "Concat<axis = 1>"), "inputs", 100, 1_000),
+    "nested loops that append": (partial(nested_loops, "Concat<axis = 0>(s0, x)"), "loops", 6, 30),
+    "nested loops that double": (partial(nested_loops, "Concat<axis = 0>(s0, s0)"), "loops", 6, 30),
+}
 
 
 def main() -> int:
-    print(f"| Graph | µs a node, of {SHORT:,} | of {LONG:,} | Ratio |\n|---|---|---|---|")
+    """Any words on the command line select the graphs whose names have them."""
+    print("| Graph | Short | Long | µs each, short | long | Ratio |\n|---|---|---|---|---|---|")
     ratios = []
-    for name, block in BLOCKS.items():
-        short, long = (microseconds_a_node(block, nodes) for nodes in (SHORT, LONG))
-        ratios.append(long / short)
-        print(f"| {name} | {short:.0f} | {long:.0f} | {long / short:.2f} |", flush=True)
+    for name, (build, unit, *counts) in GRAPHS.items():
+        if all(word in name for word in sys.argv[1:]):
+            microseconds(build(4))  # the first run loads the operators' schemas
+            short, long = (microseconds(build(count)) / count for count in counts)
+            ratios.append(long / short)
+            sizes = f"{counts[0]:,} {unit} | {counts[1]:,}"
+            print(
+                f"| {name} | {sizes} | {short:,.0f} | {long:,.0f} | {long / short:.2f} |",
+                flush=True,
+            )
     return max(ratios) > 2
 
 

@@ -34,9 +34,8 @@ def show_model(path: Path, output: Path | None, bindings: dict[str, Any], out: P
     inference = _bound(general, sizes, values) if bindings else general
     _show(inference)
     for name in sorted(bindings.keys() - symbols - inputs):
-        say(
-            f"ignored {name}: it is no input, and the symbols are {', '.join(general.symbols) or 'none'}"
-        )
+        known = ", ".join(general.symbols) or "none"
+        say(f"ignored {name}: it is no input, and the symbols are {known}")
     if output is not None:
         inference.save(output)
         say(f"The annotated model is in {output}")
@@ -55,6 +54,8 @@ def _bound(
     try:
         return inference.bind(sizes)
     except ShapeError as error:
+        if not all(isinstance(size, int) for size in sizes.values()):
+            raise
         example = inference.example({name: max(size, 0) for name, size in sizes.items()})
         if not example or sizes.items() <= example.items():
             raise
@@ -79,9 +80,8 @@ def _show(inference: "ModelInference") -> None:
     for gap in inference.unknowns:
         say(f"unknown: {gap}")
     exact, computed = inference.exact_count()
-    say(
-        f"{exact:,} of {counted(computed, 'computed tensor')} {'has' if exact == 1 else 'have'} an exact shape"
-    )
+    verb = "has" if exact == 1 else "have"
+    say(f"{exact:,} of {counted(computed, 'computed tensor')} {verb} an exact shape")
 
 
 def _report(name: str, inference: "ModelInference", bindings: dict[str, int]) -> ModelReport:

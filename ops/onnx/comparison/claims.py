@@ -21,7 +21,7 @@ class Claims:
 
     @classmethod
     def of(cls, first: Analysis, stored: StoredModel) -> "Claims":
-        """Raises ShapeError if the models differ on all the inputs that the first one stands for."""
+        """Raises ShapeError if the models differ whatever sizes are still open."""
         _require_names(first, stored)
         try:
             second = Analysis(stored, Given(is_bound=first.given.is_bound, like=first))

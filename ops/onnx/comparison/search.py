@@ -41,11 +41,13 @@ class Search:
 
     def _points(self, condition: Expr) -> Iterator[Point]:
         """Yields points in order of their sum. Those with no empty input come first."""
+        if condition is FALSE:
+            return
         sizes, used = self._first.state.symbols.inputs, self._claims.fresh_in([condition])
         inputs = {name: x for name, x in self._claims.elements().items() if used.intersection(x)}
         shown = [*sizes.values(), *(name for names in inputs.values() for name in names)]
         known = [*self._known, condition, *(AtMost(symbol(x), INT64_MAX) for x in sizes.values())]
-        wanted = dict.fromkeys([*names_in(nodes.All(*known)), *shown], 0)
+        wanted = dict.fromkeys([*(name for x in known for name in names_in(x)), *shown], 0)
         wanted |= dict.fromkeys(sizes.values(), 1)
         while (found := nearest(known, wanted, _groups(list(sizes.values()), shown))) is not None:
             values = {name: self._value(name, [found[x] for x in inputs[name]]) for name in inputs}

@@ -84,7 +84,10 @@ def _judged(first: ModelInference, claims: Claims) -> ModelComparison:
         return ModelComparison("unknown", reason)
     if solver.solve(known).verdict != "sat":
         return _NO_SIZES
-    words = "the second model takes all the input sizes that the first takes, and gives outputs of the same shapes and dtypes"
+    words = (
+        "the second model takes all the input sizes that the first takes, "
+        "and gives outputs of the same shapes and dtypes"
+    )
     return ModelComparison("proved", words, None, (*assumes, *_unexamined(claims)))
 
 

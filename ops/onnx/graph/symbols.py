@@ -2,16 +2,17 @@
 
 import keyword
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from copy import copy
-from itertools import count, takewhile
+from itertools import count, islice
 from typing import Any
 
 import onnx
 
+from ....shapes.symbolic.bounds import Interval
 from ....shapes.symbolic.facts import Facts
-from ....shapes.symbolic.nodes import AtMost, Expr, symbol
-from .values import Gap, names_of
+from ....shapes.symbolic.nodes import Expr, symbol
+from .values import Gap, ValueInfo, names_of
 
 ANONYMOUS = ("", "?", "-1")
 _GRAVITY = {"values": 1, "inexpressible": 2}
@@ -28,6 +29,8 @@ class Symbols:
         """Elements of small tensors that are not known. They never appear in a result."""
         self.formulas: dict[str, Expr] = {}
         """What some fresh sizes stand for: a formula that is too long, or has opaque elements."""
+        self.settled: dict[Any, Sequence[ValueInfo]] = {}
+        """The outputs of nodes whose fresh symbols the input sizes settle, to be used again."""
         self.position = 0
         """That of the main graph's current node. Fresh names carry it, so `bind` keeps them."""
         self.nonempty = Facts()
@@ -76,9 +79,9 @@ class Symbols:
         """Returns whether these use a fresh symbol that was made after the mark `since`."""
         return any(self._marks.get(name, -1) >= since for x in scalars for name in names_of(x))
 
-    def sizes_since(self, mark: int) -> list[Expr]:
-        recent = takewhile(lambda name: self._marks[name] >= mark, reversed(self._marks))
-        return [symbol(name) for name in recent if name in self.sizes]
+    def since(self, mark: int) -> list[Expr]:
+        """Returns the fresh symbols that were made after a mark."""
+        return list(map(symbol, islice(reversed(self._marks), self.mark - mark)))
 
     def gap_in(self, scalars: Iterable[Any], node: str) -> Gap:
         """Returns why what a node makes of these is not known: the gravest of their causes."""
@@ -91,7 +94,7 @@ class Symbols:
 
     def _add_input(self, original: str, name: str) -> None:
         self.inputs[original] = name
-        self.nonempty.assume(AtMost(1, symbol(name)))
+        self.nonempty.bounds.restrict(symbol(name), Interval(1))
 
     def _unused(self, wish: str) -> str:
         words = re.findall(r"[A-Za-z0-9_]+", wish.replace("+", " plus ").replace("*", " times "))

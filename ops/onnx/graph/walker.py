@@ -23,6 +23,7 @@ from .values import Gap, TensorInfo, ValueInfo
 
 MAX_NESTING = 32
 _SEARCHES = {"Compress", "NonMaxSuppression", "NonZero", "Unique"}
+_RANDOM = {"Bernoulli", "Multinomial"}
 _COPIES = {"Cast", "Expand", "Identity", "Reshape"}
 Scope = MutableMapping[str, ValueInfo]
 GraphPath = tuple[tuple[int, str], ...]
@@ -173,7 +174,7 @@ class Walker:
         if frame.arguments is not None:
             attributes = _with_arguments(attributes, frame.arguments)
         key = _memo_key(proto, attributes, frame.opsets.get(""), *map(bool, names), *inputs)
-        if (found := state.memo.get(key)) is None:
+        if (found := state.memo.get(key) or state.symbols.settled.get(key)) is None:
             label, mark = frame.label(proto, position), state.symbols.mark
             node = GraphNode(proto.op_type, label, inputs, {}, len(names), None, state)
             try:
@@ -183,6 +184,8 @@ class Walker:
             # Two nodes that each make a fresh size do not make the same one.
             if key is not None and mark == state.symbols.mark:
                 state.memo[key] = found
+            elif key is not None and not frame.depth and _is_settled(node, proto, mark):
+                state.symbols.settled[key] = found
         return found
 
     def _infer(
@@ -266,6 +269,15 @@ def _unsupported(node: GraphNode, types: list[onnx.TypeProto]) -> list[ValueInfo
     if any(x.tensor_type.HasField("shape") or x.HasField("sequence_type") for x in types):
         node.assume(f"{node.op_type} gives the ranks that the model declares")
     return [node.state.completed(from_type(x, lambda *_: None, gap), gap) for x in types]
+
+
+def _is_settled(node: GraphNode, proto: onnx.NodeProto, mark: int) -> bool:
+    """Returns whether what is known of a node's inputs settles the fresh symbols that it made."""
+    symbols = node.state.symbols
+    if proto.domain or node.op_type in _RANDOM or node.state.unchecked:
+        return False
+    are_tensors = all(isinstance(value, TensorInfo | None) for value in node.inputs)
+    return are_tensors and symbols.gap_in(symbols.since(mark), "").cause == "inexpressible"
 
 
 def _with_dtype(value: ValueInfo, declared: onnx.TypeProto | None) -> ValueInfo:

@@ -1,13 +1,17 @@
 """Random small graphs, with subgraphs: formulas and requirements against onnxruntime."""
 
 import os
+import re
+from contextlib import suppress
 from itertools import count
 from random import Random
 
 import numpy as np
+import onnx
 import pytest
 
-from shapeproof.ops.onnx import infer_model
+from shapeproof.ops.onnx import compare_models, infer_model
+from shapeproof.ops.onnx.comparison.claims import Claims
 from shapeproof.ops.onnx.graph.handlers import tensors
 from shapeproof.shapes import ShapeError, evaluate
 
@@ -123,3 +127,59 @@ def test_a_computed_code_that_is_taken_for_a_size_is_caught(
     with pytest.raises(ShapeError, match="Reshape"):
         for seed in range(25, 200):
             compared_runs(seed, parse, real_shapes, inexact)
+
+
+def changed(body, random):
+    """Returns the nodes with one constant or one axis changed."""
+    found = random.choice(list(re.finditer(r"(?<=axis = )[01]|(?<=value_ints = \[)\d|$", body)))
+    other = found[0] and str({"0": 1, "1": random.choice([0, 2])}.get(found[0], 1))
+    return body[: found.start()] + other + body[found.end() :]
+
+
+def compared_pair(seed, parse, real_shapes):
+    """Returns the verdict on a graph and a changed one, once onnxruntime has borne it out."""
+    builder = Builder(seed)
+    body, out = builder.block(["a", "b"], 2, 0)
+    inputs, bodies = (
+        "float[N, M] a, float[M, K] b, bool flag",
+        [body, changed(body, builder.random)],
+    )
+    models = [parse(f"({inputs}) => (float[] {out}) {{ {nodes} }}") for nodes in bodies]
+
+    def run(model, point):
+        with suppress(Exception):
+            return real_shapes(model, point, {"flag": np.array(bool(point["flag"]))})
+
+    def differ(point):
+        """None where onnxruntime cannot tell, since it checks little of an empty tensor."""
+        first, second = (run(model, point) for model in models)
+        if any(0 in shape for shapes in (first, second) for shape in (shapes or {}).values()):
+            return None
+        return bool(first) and (not second or first[out] != second[out])
+
+    try:
+        found = compare_models(*models)
+        onnx.shape_inference.infer_shapes(models[1], strict_mode="Loop" in body or "If" in body)
+    except (ShapeError, onnx.shape_inference.InferenceError):
+        return None  # onnxruntime loads no model with an invalid subgraph, even one that never runs
+    if found.status == "refuted" and 0 not in (found.counterexample[x] for x in "NMK"):
+        points = ({"flag": flag} | found.counterexample for flag in (0, 1))
+        is_plain = "Loop" not in body and "If" not in body  # their empty tensors are not seen
+        assert not is_plain or any(differ(point) is not False for point in points), (found, bodies)
+    for _ in range(6 * (found.status == "proved")):
+        point = {name: builder.random.choice([1, 2, 3, 4, 6]) for name in "NMK"}
+        point["flag"] = builder.random.randrange(2)
+        assert not (holds(found.assumes, point) and differ(point)), (point, bodies)
+    return found.status
+
+
+def test_comparisons_agree_with_onnxruntime(parse, real_shapes):
+    statuses = [compared_pair(seed, parse, real_shapes) for seed in SEEDS]
+    assert min(map(statuses.count, ("proved", "refuted"))) >= len(SEEDS) // 8
+
+
+def test_a_comparison_that_ignores_the_outputs_is_caught(parse, real_shapes, monkeypatch):
+    monkeypatch.setattr(Claims, "_match", lambda *_: None)
+    with pytest.raises(AssertionError):
+        for seed in range(100):
+            compared_pair(seed, parse, real_shapes)

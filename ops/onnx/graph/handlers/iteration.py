@@ -1,6 +1,6 @@
 """One run of a loop's body that stands for every iteration, and what follows from it."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
@@ -8,12 +8,14 @@ from typing import Any
 
 from .....shapes import Requirement, ShapeError, Size, select
 from .....shapes.symbolic import nodes
-from .....shapes.symbolic.nodes import Expr, names_in
-from .....shapes.symbolic.polynomials import as_product, as_sum, expand, subtract
+from .....shapes.symbolic.nodes import Expr, names_in, substitute
+from .....shapes.symbolic.polynomials import add, as_sum, exact_quotient, expand, scale, subtract
 from ..state import LoopNest, State
 from ..values import Dim, Gap, TensorInfo, ValueInfo, common, join, scalars_of
 from .boundary import Boundary, Values
 
+MAX_LAST = 16
+"""How many requirements are also stated for the last iteration. Each would double in a nest."""
 Requirements = list[Requirement]
 
 
@@ -32,7 +34,7 @@ class Iteration:
     def gap(self, *control: Any) -> Gap:
         """Returns why a size after the loop is not known. `control` settles the number of trips."""
         symbols, label = self.state.symbols, self.boundary.node.label
-        scalars = [*control, *symbols.sizes_since(self.mark)]
+        scalars = [*control, *(x for x in symbols.since(self.mark) if x.name in symbols.sizes)]
         for first, before, after in zip(self.initial, self.carried, self.results, strict=False):
             # Elements that only a value gave do not count, unless a size was made of them.
             if symbols.gap_in(scalars_of(before), label).cause == "inexpressible":
@@ -47,14 +49,19 @@ class Iteration:
                 first[str(before)] = Size(start).expression
                 if not boundary.is_local(step := self.state.simplify(Size(after) - before)):
                     linear[str(before)] = (Size(counter) * step + start).expression
-        at_ends, others = [], []
+        at_ends, others, allowed = [], [], MAX_LAST
         for stated in self.state.ledger.requirements:
             general, ends = stated.substitute(linear), [stated.substitute(first)]
-            if trips is not None and counter.name in names_in(general.condition):
+            slopes = _slopes(general.condition, counter)
+            signs = [self.state.ledger.facts.lowest(slope) >= 0 for slope in slopes or ()]
+            # One that only gets easier is settled by the first iteration.
+            is_covered = slopes is not None and all(signs)
+            if not is_covered and trips is not None and (allowed := allowed - 1) >= 0:
                 ends.append(general.substitute({counter.name: (trips - 1).expression}))
-            at_ends += (ends := [end for end in ends if not boundary.is_local(end.condition)])
-            is_covered = len(ends) == 2 and _is_convex(general.condition, counter)
-            if boundary.is_local(general.condition) and not is_covered:
+                is_covered = slopes is not None
+            at_ends += (end for end in ends if not boundary.is_local(end.condition))
+            rest = substitute(general.condition, {counter.name: nodes.ZERO})
+            if not is_covered or boundary.is_local(rest, *(slopes or ())):
                 others.append(general)
         return at_ends, others
 
@@ -163,16 +170,20 @@ def _if_equal(state: State, sizes: Sequence[Any]) -> Any:
     return sizes[0] if is_equal else None
 
 
-def _is_convex(condition: Expr, counter: Expr) -> bool:
-    """Returns whether a condition that holds at two values of the counter holds between them."""
+def _slopes(condition: Expr, counter: Expr) -> list[Expr] | None:
+    """Returns how the margin of each bound in a condition grows with the counter.
+
+    It is None unless a condition that holds at two values of the counter holds between them.
+    """
+    if counter.name not in names_in(condition):
+        return []
     if isinstance(condition, nodes.Connective):
-        parts = list(_with_counter(condition.args, counter))
-        is_one = isinstance(condition, nodes.All) or len(parts) == 1
-        return is_one and all(_is_convex(part, counter) for part in parts)
-    terms = _with_counter(tuple(as_sum(expand(subtract(*condition.args))).terms), counter)
-    factors = (list(_with_counter(tuple(as_product(x)[1].elements()), counter)) for x in terms)
-    return not isinstance(condition, nodes.Unequal) and all(x == [counter] for x in factors)
-
-
-def _with_counter(expressions: Sequence[Expr], counter: Expr) -> Iterator[Expr]:
-    return (expression for expression in expressions if counter.name in names_in(expression))
+        parts = [_slopes(x, counter) for x in condition.args if counter.name in names_in(x)]
+        is_convex = None not in parts and (isinstance(condition, nodes.All) or len(parts) == 1)
+        return [slope for part in parts for slope in part or ()] if is_convex else None
+    margin = expand(subtract(*reversed(condition.args)))
+    terms = [scale(*x) for x in as_sum(margin).terms.items() if counter.name in names_in(x[0])]
+    slope = exact_quotient(add(*terms), counter)
+    if slope is None or counter.name in names_in(slope) or isinstance(condition, nodes.Unequal):
+        return None
+    return [slope, scale(slope, -1)] if isinstance(condition, nodes.Equal) else [slope]
