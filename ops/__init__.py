@@ -4,6 +4,7 @@ from .chain import Chain
 from .declaration.kinds import Kind, Site
 from .declaration.numeric import Integer, Integers, Real
 from .declaration.operator import Operator, operator
+from .declaration.sampled import ListOf, Text
 from .declaration.structural import (
     Axes,
     AxesOf,
@@ -13,7 +14,7 @@ from .declaration.structural import (
     Enumerated,
     NewAxis,
 )
-from .declaration.tensor import Data, Indices, Input, Tensor
+from .declaration.tensor import Data, FromInput, Indices, Input, Tensor
 from .execution import run, scheduled
 from .inference import Inference, infer
 from .registry import get, names
@@ -27,17 +28,20 @@ __all__ = [
     "DTypeOf",
     "Data",
     "Enumerated",
+    "FromInput",
     "Indices",
     "Inference",
     "Input",
     "Integer",
     "Integers",
     "Kind",
+    "ListOf",
     "NewAxis",
     "Operator",
     "Real",
     "Site",
     "Tensor",
+    "Text",
     "get",
     "infer",
     "names",

@@ -9,6 +9,9 @@ from . import catalogue
 from .declaration.operator import Operator, declared
 from .declaration.signature import suggestion
 
+ONNX_PREFIXES = ("onnx.", "ai.onnx.ml.", "com.microsoft.")
+"""The rules whose names start so need the onnx package, and are loaded when one is asked for."""
+
 
 def names() -> list[str]:
     """Returns the names of the built-in operators."""
@@ -21,7 +24,7 @@ def get(operator: str | Operator, /) -> Operator:
         return operator
     if operator in _built_in():
         return _built_in()[operator]
-    if str(operator).startswith("onnx."):
+    if str(operator).startswith(ONNX_PREFIXES) and operator not in declared:
         importlib.import_module(".onnx", __package__)
     if operator in declared:
         return declared[operator][-1]

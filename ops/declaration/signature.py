@@ -32,8 +32,9 @@ from ...shapes.rules.recording import note_accepted, note_dtype
 from ...shapes.symbolic.nodes import is_expression, memoised
 from .kinds import Change, Either, Kind, Site
 from .numeric import Integer, Integers, Real
+from .sampled import ListOf, Text
 from .structural import FLAG, Choice, DTypeOf
-from .tensor import Input, Tensor
+from .tensor import FromInput, Input, Tensor
 
 Item = TypeVar("Item")
 REQUIRED = inspect.Parameter.empty
@@ -45,6 +46,7 @@ _PLAIN_KINDS: dict[Any, Kind] = {
     Value: Real(),
     DType: DTypeOf(),
     np.dtype: DTypeOf(),
+    str: Text(),
 }
 
 
@@ -84,6 +86,7 @@ class Arity(NamedTuple):
 class Attribute:
     kind: Kind
     default: Any = REQUIRED
+    source: FromInput | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,10 +101,12 @@ class Signature:
         inputs, attributes = [], {}
         for name, parameter in inspect.signature(rule).parameters.items():
             if parameter.kind is parameter.KEYWORD_ONLY:
-                kind = _kind(name, hints.get(name))
-                default = parameter.default
+                kind, default = _kind(name, hints.get(name)), parameter.default
+                sources = (_annotation(x, FromInput) for x in _members(hints[name]))
                 attributes[name] = Attribute(
-                    kind, default if default is REQUIRED else kind.parse(default)
+                    _with_words(kind, rule, default),
+                    default if default is REQUIRED else kind.parse(default),
+                    next(filter(None, sources), None),
                 )
             elif parameter.kind is parameter.VAR_KEYWORD:
                 raise TypeError(f"a rule cannot take **{name}: declare each attribute")
@@ -116,6 +121,10 @@ class Signature:
             if tensor.spec.like not in (None, *(earlier.name for earlier in inputs[:position])):
                 problem = f"{tensor.name} is like {tensor.spec.like!r}, which is no earlier input"
                 raise TypeError(problem)
+            if tensor.spec.indexes and tensor.spec.indexes[0] not in (x.name for x in inputs):
+                raise TypeError(
+                    f"{tensor.name} indexes {tensor.spec.indexes[0]!r}, which is no input"
+                )
             for earlier in inputs[:position]:
                 if earlier.name == tensor.spec.like and tensor.spec.dtypes == ANY:
                     # It takes bfloat16 and the like wherever the input that it follows does.
@@ -329,9 +338,22 @@ def _kind(name: str, hint: Any) -> Kind:
         return _union([Choice(options)], None in get_args(hint))
     if origin in (list, tuple, Sequence) and get_args(hint)[0] in (int, Size):
         return Integers()
+    if origin in (list, tuple, Sequence) and get_args(hint)[0] in (float, str):
+        return ListOf(get_args(hint)[0])
     if (origin or hint) not in _PLAIN_KINDS:
         raise TypeError(f"the attribute {name} needs an annotation such as int, list[int] or Axis")
     return _PLAIN_KINDS[origin or hint]
+
+
+def _with_words(kind: Kind, rule: Callable[..., Any], default: Any) -> Kind:
+    """A plain `str` is sampled with the words in its rule, since those select the branches."""
+    if isinstance(kind, Either):
+        return replace(kind, kinds=tuple(_with_words(x, rule, default) for x in kind.kinds))
+    if kind is not _PLAIN_KINDS[str]:
+        return kind
+    constants = default, *getattr(getattr(rule, "__code__", None), "co_consts", ())
+    flat = (x for y in constants for x in (y if isinstance(y, tuple | frozenset) else [y]))
+    return Text(sorted({*Text().examples, *(x for x in flat if type(x) is str and " " not in x)}))
 
 
 def _union(kinds: Iterable[Kind], optional: bool) -> Kind:

@@ -90,6 +90,8 @@ class Input:
     """Sizes that the fuzzer tries on each of its axes, besides its own."""
     contiguous: bool = field(default=False, kw_only=True)
     """Whether callers promise a kernel that it is dense and row-major."""
+    indexes: tuple[str, int] | None = field(default=None, kw_only=True)
+    """The input and the axis of which it holds positions, from 0. A model must keep them inside."""
 
     def __post_init__(self) -> None:
         listed = self.dtypes if isinstance(self.dtypes, list | tuple) else [self.dtypes]
@@ -112,6 +114,13 @@ class Input:
     @property
     def takes_any_rank(self) -> bool:
         return len(self.ranks) > MAX_RANK
+
+
+@dataclass(frozen=True)
+class FromInput:
+    """Annotates an attribute that a model's node gives as the values of its input at `position`."""
+
+    position: int
 
 
 def as_fuzzed_sizes(sizes: Iterable[int]) -> tuple[int, ...]:

@@ -12,11 +12,10 @@ if find_spec("onnx") is None:
 from .graph.values import Assumption, Gap
 from .inference import ModelInference, infer_model
 from .rules.declaring import RULES
-from .schemas import PREFIX
 
 __all__ = ["Assumption", "Gap", "ModelInference", "infer_model", "names"]
 
 
 def names() -> list[str]:
-    """Returns the names of the rules of ONNX's default domain, such as "onnx.Conv"."""
-    return sorted(PREFIX + op_type for op_type in RULES)
+    """Returns the names of the built-in rules, such as "onnx.Conv" and "com.microsoft.QGemm"."""
+    return sorted(rule.name for rule in RULES.values())

@@ -16,18 +16,19 @@ from .models import NodeCall
 
 class Deviation(NamedTuple):
     op_types: str
+    """Their short names, or * for all."""
     calls: str
     covers: Callable[[NodeCall], Any]
 
 
-def _integers(call: NodeCall, *names: str) -> list[int]:
+def integers(call: NodeCall, *names: str) -> list[int]:
     """Returns the integers in the named attributes, or in all of them."""
     values = (call[name] for name in names or call.attrs)
     lists = (value if isinstance(value, list | tuple) else [value] for value in values)
     return [entry for entries in lists for entry in entries if type(entry) is int]
 
 
-def _is_off_signature(call: NodeCall) -> bool:
+def is_off_signature(call: NodeCall) -> bool:
     signature = call.operator.signature
     arrays, absent = signature.present(call.arrays)
     try:
@@ -39,11 +40,11 @@ def _is_off_signature(call: NodeCall) -> bool:
     return False
 
 
-def _is_empty(call: NodeCall) -> bool:
-    return any(x.size == 0 for x in call.feeds.values()) or 0 in _integers(call, "size", "sizes")
+def is_empty(call: NodeCall) -> bool:
+    return any(x.size == 0 for x in call.feeds.values()) or 0 in integers(call, "size", "sizes")
 
 
-def _overhangs(call: NodeCall) -> bool:
+def overhangs(call: NodeCall) -> bool:
     kernel, sizes = call["kernel_shape"] or (), call.shape()[2:]
     pads, dilations = call["pads"] or [0] * 2 * len(kernel), call["dilations"] or [1] * len(kernel)
     axes = zip(kernel, dilations, sizes, pads, pads[len(kernel) :], strict=False)
@@ -52,12 +53,12 @@ def _overhangs(call: NodeCall) -> bool:
     )
 
 
-def _has_wide_pads(call: NodeCall) -> bool:
+def has_wide_pads(call: NodeCall) -> bool:
     pairs = zip(call["pads"] or (), 2 * list(call["kernel_shape"] or ()), strict=False)
     return any(pad >= width for pad, width in pairs)
 
 
-def _has_wide_output_padding(call: NodeCall) -> bool:
+def has_wide_output_padding(call: NodeCall) -> bool:
     pairs = zip(call["output_padding"] or (), call["strides"] or [1] * 8, strict=False)
     return any(extra >= stride for extra, stride in pairs)
 
@@ -67,7 +68,7 @@ def _has_uneven_ellipses(call: NodeCall) -> bool:
     return len({array.ndim - len(term) for term, array in terms if "..." in term}) > 1
 
 
-def _has_odd_scales(call: NodeCall) -> bool:
+def has_odd_scales(call: NodeCall) -> bool:
     has_odd_zero_point = call.input(2) is not None and call.shape(2) != call.shape(1)
     return has_odd_zero_point or (prod(call.shape(1)) == 1 and call["block_size"])
 
@@ -102,9 +103,9 @@ ACCEPTS = [
         "LogCumSumExp LogSoftmax LpNormalization MaxRoiPool MeanVarianceNormalization "
         "MelWeightMatrix NonZero OneHot Pad Resize RoiAlign RotaryEmbedding Softmax STFT Upsample",
         "a rank or an attribute is out of range",
-        _is_off_signature,
+        is_off_signature,
     ),
-    Deviation("Concat GatherND GlobalAveragePool GlobalMaxPool", "a tensor is empty", _is_empty),
+    Deviation("Concat GatherND GlobalAveragePool GlobalMaxPool", "a tensor is empty", is_empty),
     Deviation(
         "DFT",
         "one bin is all there is to make a real signal of",
@@ -175,7 +176,7 @@ REFUSES = [
         "BlackmanWindow HammingWindow HannWindow LayerNormalization ReduceMax ReduceMin "
         "MatMul Multinomial RMSNormalization",
         "a tensor is empty",
-        _is_empty,
+        is_empty,
     ),
     Deviation(
         "Bernoulli Pad MeanVarianceNormalization",
@@ -189,8 +190,8 @@ REFUSES = [
         lambda call: len(call.shape()) > 5,
     ),
     Deviation("LRN", "size is even", lambda call: call["size"] % 2 == 0),
-    Deviation(f"{_POOLS} MaxUnpool", "a pad is as wide as the kernel", _has_wide_pads),
-    Deviation("ConvTranspose", "the output is lengthened", _has_wide_output_padding),
+    Deviation(f"{_POOLS} MaxUnpool", "a pad is as wide as the kernel", has_wide_pads),
+    Deviation("ConvTranspose", "the output is lengthened", has_wide_output_padding),
     Deviation(
         "Reshape",
         "-1 stands beside a copied size of 0",
@@ -218,14 +219,14 @@ ERRS = [
     Deviation(
         f"{_WINDOWS} {_QUANTIZERS} Attention GRU LSTM MelWeightMatrix Resize RNN RotaryEmbedding",
         "an attribute overflows int32",
-        lambda call: any(abs(number) >= 2**31 for number in _integers(call)),
+        lambda call: any(abs(number) >= 2**31 for number in integers(call)),
     ),
     Deviation(
         f"{_WINDOWS} {_LOSSES} AffineGrid ArgMax ArgMin Attention CausalConvWithState "
         "DepthToSpace DFT GlobalLpPool GridSample GroupedMatMul GroupNormalization MaxRoiPool "
         "MeanVarianceNormalization Pad Resize RoiAlign RotaryEmbedding SpaceToDepth STFT Upsample",
         "a tensor is empty",
-        _is_empty,
+        is_empty,
     ),
     Deviation(
         f"{_CONVOLUTIONS} {_POOLS}",
@@ -235,10 +236,10 @@ ERRS = [
     Deviation(
         _POOLS,
         "the window is larger than the padded input",
-        lambda call: "SAME" not in (call["auto_pad"] or "") and _overhangs(call),
+        lambda call: "SAME" not in (call["auto_pad"] or "") and overhangs(call),
     ),
     Deviation("Attention", "the mask is a vector", lambda call: len(call.shape(3)) == 1),
-    Deviation(_QUANTIZERS, "the scale and the zero point are ill-matched", _has_odd_scales),
+    Deviation(_QUANTIZERS, "the scale and the zero point are ill-matched", has_odd_scales),
     Deviation(
         "Resize",
         "the aspect ratio is kept on a negative axis",
@@ -256,7 +257,7 @@ def _head_width(call: NodeCall) -> int:
 def skip_deviation(call: NodeCall, deviations: list[Deviation]) -> None:
     """Raises NotImplementedError if one of these covers the call."""
     for deviation in deviations:
-        if call.op_type in deviation.op_types.split():
+        if deviation.op_types == "*" or call.short_name in deviation.op_types.split():
             # A description is of calls that are otherwise sound, and may not apply to others.
             with suppress(IndexError, TypeError, ZeroDivisionError):
                 if deviation.covers(call):

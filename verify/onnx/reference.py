@@ -4,11 +4,9 @@ ONNX's own evaluator stands in for operators that onnxruntime does not have. Onl
 dtypes of the answer mean anything.
 """
 
-import re
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache, lru_cache, partial
+from functools import cache, partial
 from importlib.util import find_spec
 from typing import Any
 
@@ -17,18 +15,17 @@ import onnx
 
 from ...ops import Data, Operator
 from ...ops.onnx.rules.declaring import RULES
-from ...ops.onnx.schemas import dtype_of, schema_of
+from ...ops.onnx.schemas import schema_of
 from ...shapes import ANY, DType
 from .deviations import ACCEPTS, ERRS, REFUSES, skip_deviation
 from .models import NodeCall
+from .runners import NUMPY_DTYPES, by_evaluator, by_onnxruntime, by_type_inference, filled, run_with
+from .runtime.reference import runtime_outputs
 
 _SIZED_BY_VALUES = {"Compress", "NonMaxSuppression", "NonZero", "Unique"}
 _WITHOUT_KERNELS = {"SwiGLU", "Swish"}
 _ON_IMAGES_ONLY = {"DeformConv", "GridSample", "LRN"}
 _DTYPE_ATTRIBUTES = ("to", "dtype", "output_dtype", "output_datatype")
-_STRING = DType("string")
-_NUMPY_DTYPES = {*ANY, _STRING}
-"""Those that onnxruntime takes and gives as arrays."""
 _USUAL = tuple(map(DType, ("float32", "int64", "uint8")))
 # The newest opsets at which onnxruntime has kernels for these.
 _OPSETS = {"Upsample": 9, "Scatter": 10, "Attention": 24}
@@ -36,8 +33,6 @@ _OPSETS |= dict.fromkeys(["DequantizeLinear", "QuantizeLinear"], 25)
 _OPSETS |= dict.fromkeys(["ReduceLogSum", "ReduceLogSumExp"], 18)
 _OPSETS |= dict.fromkeys(["Bernoulli", "GlobalLpPool", "MaxRoiPool", "Multinomial", "RoiAlign"], 21)
 _OPSETS |= {f"Random{law}{like}": 21 for law in ("Normal", "Uniform") for like in ("", "Like")}
-
-Runner = Callable[[onnx.ModelProto, dict[str, Data]], Any]
 
 
 @cache
@@ -52,6 +47,8 @@ def _reference(operator: Operator, /, *arrays: Data | None, **attrs: Any) -> lis
     if find_spec("onnxruntime") is None:
         raise NotImplementedError("onnxruntime is not installed")
     call = NodeCall(operator, arrays, attrs)
+    if not onnx.defs.has(call.op_type):
+        return runtime_outputs(call)
     call = call.map_arrays(partial(_with_valid_values, call.op_type))
     skip_deviation(call, ERRS)
     try:
@@ -74,11 +71,7 @@ def _with_valid_values(op_type: str, array: Data, dtype: DType | None = None) ->
     dtype = dtype or DType(array.dtype)
     if op_type in _SIZED_BY_VALUES and array.dtype in ANY:
         return np.asarray(np.nan_to_num(array), dtype)
-    return _filled(array.shape, dtype, int(op_type in ("Div", "Mod")))
-
-
-def _filled(shape: tuple[int, ...], dtype: DType, value: int = 0) -> Data:
-    return np.full(shape, str(value) if dtype is _STRING else value, dtype)
+    return filled(array.shape, dtype, int(op_type in ("Div", "Mod")))
 
 
 def _outputs(call: NodeCall) -> list[Data]:
@@ -92,15 +85,15 @@ def _outputs(call: NodeCall) -> list[Data]:
         # The head counts are for inputs of rank 3, but onnxruntime reads them for any.
         call = replace(call, attrs={x: n if (n or 1) < 1 else None for x, n in call.attrs.items()})
     opset = min(_OPSETS.get(call.op_type, _newest_opset()), _newest_opset())
-    schema, run = schema_of(call.op_type, opset), partial(_run, _by_onnxruntime, opset)
+    schema, run = schema_of(call.op_type, opset), partial(run_with, by_onnxruntime, opset)
     known = {*(x.name.lower() for x in schema.inputs), *schema.attributes} if schema else set()
     is_gemm_of_other_rank = call.op_type == "Gemm" and len(call.shape()) != 2  # new in opset 29
     has_no_kernel = call.op_type in _WITHOUT_KERNELS or is_gemm_of_other_rank
     if schema is None or has_no_kernel or not known >= call.attrs.keys():
-        run = partial(_run, _by_evaluator, None)
+        run = partial(run_with, by_evaluator, None)
     named = [name for name in _DTYPE_ATTRIBUTES if call[name] and call.op_type != "Multinomial"]
     dtypes = [*(call[name] for name in named), *(array.dtype for array in call.feeds.values())]
-    if all(DType(dtype) in _NUMPY_DTYPES for dtype in dtypes) and not _would_be_expanded(call):
+    if all(DType(dtype) in NUMPY_DTYPES for dtype in dtypes) and not _would_be_expanded(call):
         with suppress(NotImplementedError):
             return run(call)
     # With no kernel for these dtypes, the shapes come from a run with others.
@@ -111,8 +104,10 @@ def _outputs(call: NodeCall) -> list[Data]:
     usual = (next(x for x in (*preferred, *dtypes) if x in dtypes) for dtypes in allowed)
     other = call.map_arrays(lambda array: _with_valid_values(call.op_type, array, next(usual)))
     attrs = {**call.attrs, **dict.fromkeys(named, "float32")}
-    pairs = zip(run(replace(other, attrs=attrs)), _run(_by_type_inference, None, call), strict=True)
-    return [_filled(shaped.shape, DType(typed.dtype)) for shaped, typed in pairs]
+    pairs = zip(
+        run(replace(other, attrs=attrs)), run_with(by_type_inference, None, call), strict=True
+    )
+    return [filled(shaped.shape, DType(typed.dtype)) for shaped, typed in pairs]
 
 
 def _would_be_expanded(call: NodeCall) -> bool:
@@ -140,7 +135,7 @@ def _outputs_of_stated_shape(call: NodeCall) -> list[Data]:
     shape = (*whole.shape[:2] * (call.op_type == "ConvTranspose"), *call["output_shape"])
     if len(shape) != whole.ndim or shape[:2] != whole.shape[:2]:
         raise ValueError(f"output_shape must differ from {whole.shape} in spatial sizes only")
-    return [_filled(shape, DType(whole.dtype))]
+    return [filled(shape, DType(whole.dtype))]
 
 
 def _cropped(call: NodeCall) -> NodeCall:
@@ -166,49 +161,12 @@ def _as_image(call: NodeCall) -> NodeCall:
     return replace(call, arrays=arrays, attrs=attrs)
 
 
-def _run(runner: Runner, opset: int | None, call: NodeCall) -> list[Data]:
-    """Only what the runner raises is a refusal, and not an error in making the model."""
-    model = call.model(opset, with_shapes=False)
-    try:
-        return list(map(np.asarray, runner(model, call.feeds)))
-    except Exception as error:
-        has_no_kernel = re.search("NOT_IMPLEMENTED|Type Error|not support double", str(error))
-        is_unsupported = has_no_kernel or isinstance(error, NotImplementedError | MemoryError)
-        raise (NotImplementedError if is_unsupported else ValueError)(str(error)) from None
-
-
-def _by_evaluator(model: onnx.ModelProto, feeds: dict[str, Data]) -> Any:
-    from onnx.reference import ReferenceEvaluator
-
-    return ReferenceEvaluator(model).run(None, feeds)
-
-
-def _by_onnxruntime(model: onnx.ModelProto, feeds: dict[str, Data]) -> Any:
-    return _session(model.SerializeToString()).run(None, feeds)
-
-
-def _by_type_inference(model: onnx.ModelProto, _: dict[str, Data]) -> list[Data]:
-    """Returns an empty array of each output's dtype."""
-    typed = onnx.shape_inference.infer_shapes(model, check_type=True, strict_mode=True)
-    return [np.zeros(0, dtype_of(x.type.tensor_type.elem_type)) for x in typed.graph.output]
-
-
-@lru_cache(maxsize=64)
-def _session(model: bytes) -> Any:
-    import onnxruntime
-
-    options = onnxruntime.SessionOptions()
-    options.log_severity_level, options.intra_op_num_threads = 4, 1
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    return onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
-
-
 @cache
 def _newest_opset() -> int:
     """Returns the newest opset that onnxruntime loads."""
     probe = NodeCall(RULES["Abs"], [np.zeros(1)], {})
     for opset in range(onnx.defs.onnx_opset_version(), 11, -1):
         with suppress(ValueError, NotImplementedError):
-            _run(_by_onnxruntime, opset, probe)
+            run_with(by_onnxruntime, opset, probe)
             return opset
     return 11

@@ -142,6 +142,6 @@ def _import(name: str, root: Path) -> ModuleType:
 
 
 def _built_in(pattern: str) -> list[str]:
-    if not pattern.strip().lower().startswith("onnx"):
+    if not pattern.strip().lower().startswith(("onnx", "ai.", "com.")):
         return ops.names()
     return list(importlib.import_module(f"{_OURS}onnx").names())

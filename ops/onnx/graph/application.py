@@ -13,8 +13,9 @@ from ....shapes.limits import MAX_OUTPUTS
 from ....shapes.rules.recording import Recording
 from ....shapes.symbolic.nodes import Expr, symbol
 from ...declaration.kinds import Either, Kind
-from ...declaration.numeric import Integers
+from ...declaration.numeric import Integer, Integers, Real
 from ...declaration.operator import Operator, as_outputs
+from ...declaration.sampled import ListOf
 from ...declaration.structural import FLAG, AxesOf, AxisOf, DTypeOf
 from ...declaration.tensor import Data, Tensor
 from ..floats import SymbolicFloat, rounded
@@ -106,17 +107,17 @@ def _kind(operator: Operator, name: str) -> Kind:
 
 
 @cache
-def _attribute_inputs(operator: Operator, schema: defs.OpSchema) -> dict[int, str]:
-    """Returns by position the names of ONNX's inputs that the rule does not take as tensors."""
+def _attribute_inputs(operator: Operator, schema: defs.OpSchema | None) -> dict[int, str]:
+    """Returns by position the names of a node's inputs that the rule does not take as tensors."""
     signature = operator.signature
-    tensors = [
-        x.name for x in tensor_formals(schema, signature.attributes)[: len(signature.inputs)]
-    ]
+    if schema is None:
+        return {x.source.position: name for name, x in signature.attributes.items() if x.source}
+    tensors = [formal.name for formal in tensor_formals(schema, signature)]
     return {at: x.name.lower() for at, x in enumerate(schema.inputs) if x.name not in tensors}
 
 
 def _arguments(node: GraphNode, operator: Operator) -> tuple[Operands, dict[str, Any]]:
-    """An attribute is None if it comes from an input of which not even the length is known."""
+    """An attribute is None if it comes from an input of which too little is known."""
     declared, attrs = operator.signature.attributes, {}
     for name in filter(declared.__contains__, node.attrs):
         value, kind = node.attrs[name], _kind(operator, name)
@@ -127,8 +128,12 @@ def _arguments(node: GraphNode, operator: Operator) -> tuple[Operands, dict[str,
             continue
         if isinstance(kind, DTypeOf):
             value = dtype_of(value) or ASSUMED
+        elif isinstance(value, TensorInfo):
+            value = _as_attribute(node, value, name, kind)
+        elif isinstance(value, list) and value and isinstance(value[0], bytes):
+            value = [entry.decode(errors="replace") for entry in value]
         attrs[name] = value != 0 if kind is FLAG else value
-    names = _attribute_inputs(operator, node.schema) if node.schema else {}
+    names = _attribute_inputs(operator, node.schema)
     operands: list[TensorInfo | None] = []
     for position, given in enumerate(node.inputs):
         if position not in names:
@@ -139,7 +144,7 @@ def _arguments(node: GraphNode, operator: Operator) -> tuple[Operands, dict[str,
 
 
 def _as_attribute(node: GraphNode, given: TensorInfo, name: str, kind: Kind) -> Any:
-    is_list = isinstance(kind, Integers | AxesOf | Scales)
+    is_list = isinstance(kind, Integers | AxesOf | Scales | ListOf)
     count = given.size if is_list or given.size is not None else 1
     if count is None:
         return None
@@ -147,7 +152,14 @@ def _as_attribute(node: GraphNode, given: TensorInfo, name: str, kind: Kind) -> 
         raise ShapeError(f"{name} cannot have {count} elements")
     if isinstance(kind, Scales):
         return given.elements or [None] * count
-    entries = [as_integer(node, element) for element in given.elements or [None] * count]
+    if isinstance(kind, Integer | AxisOf):
+        entries = [as_integer(node, element) for element in given.elements or [None] * count]
+    elif isinstance(kind, Real) and constant_array(given) is None:
+        entries = [kind.valid_examples[0]]  # it cannot affect a shape
+    elif (constant := constant_array(given)) is not None:
+        entries = constant.ravel().tolist()
+    else:
+        return None
     return entries if is_list else entries[0]
 
 
@@ -165,8 +177,11 @@ def _by_guessing(
 ) -> list[TensorInfo]:
     """Returns what the rule gives alike for every guess at the ranks and axes that are open."""
     rank = max((len(x.shape or GUESSED_RANKS) for x in operands if x), default=0)
-    options = [_guessed_shapes(*numbered) for numbered in enumerate(operands)]
-    options += [_guessed_axes(attrs[name], rank) for name in open_axes]
+    options = [_guessed_shapes(operator, *numbered) for numbered in enumerate(operands)]
+    options += [_guessed_axes(attrs[x], rank, _kind(operator, x)) for x in open_axes]
+    is_cut_short = any(
+        x[-1] and len(x[-1].shape) == GUESSED_RANKS[-1] for x in options[: len(operands)] if x
+    )
     guesses = list(islice(product(*options), MAX_GUESSES + 1))
     found: list[list[Tensor]] = []
     for guess in guesses if len(guesses) <= MAX_GUESSES else []:
@@ -176,11 +191,11 @@ def _by_guessing(
                 results = _run(operator, guess[: len(operands)], guessed)[0]
         except Undecided:
             return unranked(node)
-        except (ValueError, LookupError, AssertionError):  # a rule need not expect every rank
-            continue
+        except (ValueError, LookupError, AssertionError, ArithmeticError):
+            continue  # a rule need not expect every rank
         found.append(results[: node.output_count])
         # If only the highest rank that is guessed will do, then higher ones may too.
-        is_last_only = len(found) == 1 and not open_axes and guess is guesses[-1]
+        is_last_only = len(found) == 1 and is_cut_short and guess is guesses[-1]
         if is_last_only or [x.rank for x in found[-1]] != [x.rank for x in found[0]]:
             return unranked(node)
     if not found or len(found[0]) < node.output_count:
@@ -199,15 +214,19 @@ def _unless_guessed(node: GraphNode, size: Size) -> Any:
     return None if is_guess or node.state.opaque_in(simple) else simple
 
 
-def _guessed_shapes(position: int, tensor: TensorInfo | None) -> list[Any]:
+def _guessed_shapes(operator: Operator, position: int, tensor: TensorInfo | None) -> list[Any]:
     if tensor is None or tensor.shape is not None:
         return [tensor]
+    parameters = operator.signature.inputs
+    allowed = parameters[min(position, len(parameters) - 1)].spec.ranks if parameters else ()
     sizes = [symbol(f"{_GUESS}{position}.{axis}") for axis in GUESSED_RANKS]
-    return [TensorInfo(tensor.dtype, tuple(sizes[:rank])) for rank in GUESSED_RANKS]
+    return [
+        TensorInfo(tensor.dtype, tuple(sizes[:rank])) for rank in GUESSED_RANKS if rank in allowed
+    ]
 
 
-def _guessed_axes(value: Any, rank: int) -> list[Any]:
+def _guessed_axes(value: Any, rank: int, kind: Kind) -> list[Any]:
     if not isinstance(value, list):
-        return list(range(rank))
+        return list(range(rank + (isinstance(kind, AxisOf) and kind.new)))
     options = ([axis] if isinstance(axis, int) else range(rank + len(value)) for axis in value)
     return list(islice(product(*options), MAX_GUESSES + 1))

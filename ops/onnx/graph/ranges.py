@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ....shapes import Size, any_of, select
+from ...declaration.operator import Operator
 from .application import Application
 from .node import GraphNode
 from .propagation import RESHAPES
@@ -41,6 +42,21 @@ def require_indices_fit(node: GraphNode, applied: Application) -> None:
             fits = (Size(high) < size) & (Size(low) >= -Size(size))
             message = "the indices {low} to {high} must lie in an axis of size {size}"
             node.require(is_empty | fits, message, low=low, high=high, size=size)
+
+
+def require_positions_fit(node: GraphNode, operator: Operator, applied: Application) -> None:
+    """The same for each input of which the rule says what it `indexes`."""
+    named = {x.name: y for x, y in zip(operator.signature.inputs, applied.operands, strict=False)}
+    for parameter in operator.signature.inputs:
+        name, axis = parameter.spec.indexes or ("", 0)
+        positions, table = named[parameter.name], named.get(name)
+        if positions and positions.dtype in INDICES and table and table.shape:
+            size = table.shape[node.axis(axis, len(table.shape))]
+            is_empty = any_of(Size(x) == 0 for x in positions.shape or ())
+            message = "the positions {low} to {high} must lie in {name}, which has {size}"
+            for low, high in _column_ranges(node, positions, 0, 1):
+                fits = (Size(low) >= 0) & (Size(high) < size)
+                node.require(is_empty | fits, message, low=low, high=high, name=name, size=size)
 
 
 def _column_ranges(

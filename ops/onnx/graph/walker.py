@@ -11,11 +11,9 @@ import onnx
 from onnx import AttributeProto
 
 from ....shapes import ShapeError
-from ...declaration.operator import declared
-from ..schemas import CODES, dtype_of
-from .application import apply
-from .definitions import check_node, defaults_of, function_body, schema_for
-from .handlers.registry import HANDLERS
+from ..schemas import CODES, dtype_of, qualified
+from .definitions import check_node, defaults_of, function_body, is_beyond, schema_for, users_rule
+from .handlers.registry import HANDLERS, by_users_rule
 from .node import GraphNode, Subgraph
 from .protos import attribute_value, from_sparse, from_tensor, from_type
 from .state import State
@@ -222,9 +220,11 @@ class Walker:
         domain = "" if proto.domain == "ai.onnx" else proto.domain
         if body := self.functions.get((domain, node.op_type, proto.overload)):
             return self._call(node, body, attributes, frame)
-        if domain and (rules := declared.get(f"{domain}.{node.op_type}")):
-            return apply(replace(node, output_count=count), rules[-1]).outputs
-        if not domain and (schema := schema_for(node.op_type, frame.opsets.get(""))):
+        node.op_type = qualified(domain, node.op_type)
+        if operator := users_rule(node.op_type):
+            return by_users_rule(replace(node, output_count=count), operator)
+        schema = schema_for(node.op_type, frame.opsets.get(domain))
+        if schema and not is_beyond(node, schema, count):
             check_node(node, schema, attributes)
             node.schema = schema
             node.output_count = count if len(schema.outputs) > 1 else node.output_count

@@ -66,7 +66,8 @@ def rotary_embedding(
     x: Heads,
     cos_cache: Table,
     sin_cache: Table,
-    position_ids: Annotated[Tensor, Input(rank=2, positions=True)] | None = None,
+    position_ids: Annotated[Tensor, Input(rank=2, positions=True, indexes=("cos_cache", 0))]
+    | None = None,
     *,
     num_heads: Positive | None = None,
     rotary_embedding_dim: Count = ZERO,

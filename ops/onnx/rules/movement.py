@@ -176,6 +176,7 @@ def _bound_counts(site: Site) -> Sequence[int]:
     return range(site.rank() + 1) if site.attrs["axes"] is None else listed_count(site)
 
 
+Starts = Annotated[Sizes, Integers(lengths=_bound_counts)]
 Bounds = Annotated[Sizes, Integers(lengths=lambda site: [len(site.attrs["starts"])])]
 
 
@@ -198,7 +199,7 @@ def _clamped_if_endless(bound: Size, size: Size) -> Size:
 def slice_(
     data: Ranked,
     *,
-    starts: Annotated[Sizes, Integers(lengths=_bound_counts)],
+    starts: Starts,
     ends: Bounds,
     axes: AxisList | None = None,
     steps: Bounds | None = None,

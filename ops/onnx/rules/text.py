@@ -1,12 +1,8 @@
 """Operators on strings."""
 
-from typing import Annotated
-
 from ....shapes import require, unknown
-from ...declaration.tensor import Input, Tensor
-from .declaring import rule
-
-Rows = Annotated[Tensor, Input(min_rank=1, max_rank=2)]
+from ...declaration.tensor import Tensor
+from .declaring import Rows, rule
 
 
 @rule("StringSplit")

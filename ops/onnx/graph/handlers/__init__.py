@@ -1,3 +1,3 @@
 """The operators for which a node needs more than a rule. Each module registers its own."""
 
-from . import control_flow, sequences, tensors  # noqa: F401
+from . import classical, control_flow, runtime, sequences, tensors  # noqa: F401
