@@ -13,7 +13,6 @@ from .comparison.verdict import ModelComparison, compare_models
 from .graph.values import Assumption, Gap
 from .inference import ModelInference, infer_model
 from .rules.declaring import RULES
-from .schemas import PREFIX
 
 __all__ = [
     "Assumption",
@@ -27,5 +26,5 @@ __all__ = [
 
 
 def names() -> list[str]:
-    """Returns the names of the rules of ONNX's default domain, such as "onnx.Conv"."""
-    return sorted(PREFIX + op_type for op_type in RULES)
+    """Returns the names of the built-in rules, such as "onnx.Conv" and "com.microsoft.QGemm"."""
+    return sorted(rule.name for rule in RULES.values())
