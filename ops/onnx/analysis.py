@@ -35,6 +35,10 @@ class Given:
 
 
 class Analysis:
+    state: State
+    arguments: dict[str, ValueInfo]
+    """The inputs that a caller gives."""
+
     def __init__(self, stored: StoredModel, given: Given) -> None:
         """Raises ShapeError if no inputs would do, and MalformedGraph if it is no graph at all."""
         self.stored, self.given = stored, given
@@ -53,7 +57,6 @@ class Analysis:
             require_fit(self.state, info, theirs[info.name], seen)
         known = {**own, **theirs, **given.constants}
         self.arguments = {x.name: known[x.name] for x in graph.input if x.name in known}
-        """The inputs that a caller gives."""
         self.values = dict(self.arguments)
         self.walker = Walker({(x.domain, x.name, x.overload): x for x in source.functions})
         frame = Frame(self.state, self.values, opsets_of(source.opset_import))

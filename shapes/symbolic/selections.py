@@ -14,7 +14,7 @@ MAX_TESTS = 4
 def rewrite(selection: Expr, facts: "Facts") -> Expr:
     if len(sizes := _broadcast_sizes(selection)) > 2 and all(map(facts.is_defined, sizes)):
         return _broadcast(facts, sizes)
-    condition, chosen, otherwise = facts.simplify(selection.args[0]), *selection.args[1:]
+    condition, (chosen, otherwise) = facts.simplify(selection.args[0]), selection.args[1:]
     if condition is TRUE or condition is FALSE:
         return facts.simplify(chosen if condition is TRUE else otherwise)
     if has_many_cases(selection):

@@ -31,10 +31,20 @@ class Claims:
         unsupported = (gap for gap in first.state.unchecked if gap.cause == "unsupported")
         goals, doubts = [*state.ledger.requirements, *state.unstated], [*state.unchecked]
         claims = cls(first, second, goals, [*doubts, *unsupported])
+        types = {info.name: info.type for info in stored.proto.graph.output}
         for info in first.stored.proto.graph.output:
-            claims._match(
-                f"the output {info.name!r}", *(x.values[info.name] for x in (first, second))
+            label, one, other = (
+                f"the output {info.name!r}",
+                *(x.values[info.name] for x in (first, second)),
             )
+            # Of a sequence of maps, only the length is inferred.
+            are_maps = info.type.sequence_type.elem_type.HasField("map_type")
+            if are_maps and isinstance(one, SequenceInfo) and isinstance(other, SequenceInfo):
+                if info.type != types[info.name]:
+                    claims.doubts.append(Gap("undeclared", label))
+                claims._match_lengths(label, one, other)
+            else:
+                claims._match(label, one, other)
         return claims
 
     def hypotheses(self) -> list[Expr]:
@@ -113,10 +123,7 @@ class Claims:
             self.doubts.append(Gap("undeclared", label))
         elif one.dtype != other.dtype:
             raise ShapeError(f"{label} holds {one.dtype}, and then {other.dtype}")
-        words = (
-            f"{label} has {one.length} items in the first model, and {other.length} in the second"
-        )
-        self._match_sizes(words, one.length, other.length)
+        self._match_lengths(label, one, other)
         if one.items is not None and other.items is not None:
             for position, items in enumerate(zip(one.items, other.items, strict=False)):
                 self._match(f"item {position} of {label}", *items)
@@ -124,6 +131,10 @@ class Claims:
             self._match(f"an item of {label}", one.item, other.item)
         else:
             self.doubts.append(one.gap or other.gap or Gap("values", label))
+
+    def _match_lengths(self, label: str, one: SequenceInfo, other: SequenceInfo) -> None:
+        words = f"{label} has the length {one.length}, and in the second model {other.length}"
+        self._match_sizes(words, one.length, other.length)
 
     def _match_sizes(self, words: str, one: Dim, other: Dim) -> None:
         sizes = self.first.state.simplify(one), self.second.state.simplify(other)

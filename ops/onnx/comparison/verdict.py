@@ -88,7 +88,7 @@ def _judged(first: ModelInference, claims: Claims) -> ModelComparison:
         "the second model takes all the input sizes that the first takes, "
         "and gives outputs of the same shapes and dtypes"
     )
-    return ModelComparison("proved", words, None, (*assumes, *_unexamined(claims)))
+    return ModelComparison("proved", words, None, (*assumes, *_unexamined(claims, known)))
 
 
 def _named(assumes: Iterable[Assumption], model: str) -> list[Assumption]:
@@ -163,7 +163,18 @@ def _doubted(gap: Gap) -> str:
     return f"a shape or a requirement {gap.reason}, at {gap.node}"
 
 
-def _unexamined(claims: Claims) -> Iterator[Assumption]:
+def _unexamined(claims: Claims, known: list[Expr]) -> Iterator[Assumption]:
+    """Yields what a proof leaves to the runtime and to the caller."""
+    from ....shapes.symbolic import solver
+
+    shared = [nodes.AtMost(1, size) for size in claims.first.state.notes.divisors]
+    for size, node in claims.second.state.notes.divisors.items():
+        if not solver.follows(condition := nodes.AtMost(1, size), [*known, *shared]):
+            words = "onnxruntime infers no size beside an empty one"
+            is_stated = condition.args and not claims.fresh_in([condition])
+            yield Assumption(
+                condition if is_stated else TRUE, words, origin=f"{node} of the second model"
+            )
     for node in list(claims.second.state.notes.lookups.values())[:1]:
         words = "indices whose range is not known fit their axes, as they do in the first model"
         yield Assumption(TRUE, words, origin=f"{node} of the second model")

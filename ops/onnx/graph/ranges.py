@@ -39,12 +39,7 @@ def require_indices_fit(node: GraphNode, applied: Application) -> None:
         sizes = (data[applied.attrs["axis"]],)
     is_empty = any_of(Size(size) == 0 for size in indices.shape or ())
     for column, size in enumerate(sizes):
-        ranges = _column_ranges(node, indices, column, len(sizes))
-        opaque = [x for x in indices.elements or () if node.state.opaque_in(x)]
-        is_counter = indices.size == 1 and node.state.symbols.gap_in(opaque, "").cause != "values"
-        if not ranges or (opaque and not is_counter):
-            node.state.notes.lookups.setdefault(size, node.label)
-        for low, high in ranges:
+        for low, high in _known_ranges(node, indices, size, column, len(sizes)):
             fits = (Size(high) < size) & (Size(low) >= -Size(size))
             node.require(is_empty | fits, INDICES_FIT, low=low, high=high, size=size)
 
@@ -59,9 +54,21 @@ def require_positions_fit(node: GraphNode, operator: Operator, applied: Applicat
             size = table.shape[node.axis(axis, len(table.shape))]
             is_empty = any_of(Size(x) == 0 for x in positions.shape or ())
             message = "the positions {low} to {high} must lie in {name}, which has {size}"
-            for low, high in _column_ranges(node, positions, 0, 1):
+            for low, high in _known_ranges(node, positions, size, 0, 1):
                 fits = (Size(low) >= 0) & (Size(high) < size)
                 node.require(is_empty | fits, message, low=low, high=high, name=name, size=size)
+
+
+def _known_ranges(
+    node: GraphNode, indices: TensorInfo, size: Dim, column: int, width: int
+) -> Sequence[tuple[Dim, Dim]]:
+    """Also notes a lookup of which some indices are not known."""
+    ranges = _column_ranges(node, indices, column, width)
+    opaque = [x for x in indices.elements or () if node.state.opaque_in(x)]
+    is_counter = indices.size == 1 and node.state.symbols.gap_in(opaque, "").cause != "values"
+    if not ranges or (opaque and not is_counter):
+        node.state.notes.lookups.setdefault(size, node.label)
+    return ranges
 
 
 def _column_ranges(

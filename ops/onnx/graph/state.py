@@ -32,6 +32,8 @@ class Notes:
     """By their condition and their words."""
     lookups: dict[Dim, str] = field(default_factory=dict)
     """By its size, a node that reads an axis at indices whose range is not known."""
+    divisors: dict[Dim, str] = field(default_factory=dict)
+    """Sizes that a Reshape copies beside a -1. onnxruntime refuses them if they are 0."""
 
 
 @dataclass

@@ -206,6 +206,10 @@ class Walker:
         for value in node.inputs:
             if isinstance(value, TensorInfo) and value.shape is None:
                 node.state.unchecked[value.gap or node.gap()] = None
+        if proto.domain not in ("", "ai.onnx") and any(
+            isinstance(value, Subgraph) for value in node.attrs.values()
+        ):
+            node.state.unchecked[Gap("refused", node.label)] = None  # no rule looks inside one
         outputs = self._dispatch(node, proto, attributes, frame, count)
         if len(outputs) < count:
             raise ShapeError(f"it has {count} outputs, but can give only {len(outputs)}")

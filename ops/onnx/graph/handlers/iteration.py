@@ -49,7 +49,8 @@ class Iteration:
                 first[str(before)] = Size(start).expression
                 if not boundary.is_local(step := self.state.simplify(Size(after) - before)):
                     linear[str(before)] = (Size(counter) * step + start).expression
-        at_ends, others, allowed = [], [], MAX_LAST
+        at_ends: Requirements = []
+        others, allowed = [], MAX_LAST
         for stated in self.state.ledger.requirements:
             general, ends = stated.substitute(linear), [stated.substitute(first)]
             slopes = _slopes(general.condition, counter)

@@ -56,6 +56,10 @@ def _variadic(node: GraphNode) -> list[TensorInfo]:
 def _reshape(node: GraphNode) -> list[TensorInfo]:
     """A computed entry may turn out to be a code: 0 copies a size, and -1 takes the rest."""
     state, old, entries = node.state, node.tensor(0).shape, node.tensor(1).elements
+    if entries is not None and -1 in entries and not node.attrs.get("allowzero"):
+        for size, entry in zip(old or (), entries, strict=False):
+            if entry in (0, size):
+                state.notes.divisors.setdefault(size, node.label)
     if entries is None or not any(map(names_of, entries)):
         return by_rule(node)
     sizes, has_open_code = list(entries), False

@@ -13,7 +13,7 @@ from shapeproof.shapes import ShapeError
 from shapeproof.shapes.symbolic import solver
 
 MODELS = Path(__file__).parents[1] / "models"
-CONSTANTS = """<int64[1] zero = {0}, int64[1] one = {1}, int64[1] forty = {40}, int64[1] rest = {-1},
+CONSTANTS = """<int64[1] zero = {0}, int64[1] one = {1}, int64[1] forty = {40},
     int64[2] pairs = {-1, 2}, int64[2] rows = {0, -1}, float[2] twice = {1, 2}, int64 three = {3},
     float[2] slower = {1, 0.362812}, float[2] faster = {1, 0.61803}, bool yes = {1}>"""
 SAME = "y = Relu(x)"
@@ -64,7 +64,7 @@ def test_proved(compare, first, second):
         (SAME, "y = Cast<to = 10>(x)", (1, 1), "float16[B, S] in the second"),
         (SAME, "y = Unsqueeze(x, one)", (1, 1), "float32[B, 1, S] in the second"),
         (SAME, "y = Concat<axis = 2>(x, x)", (1, 1), "refuses them"),
-        (SAME, "y = Reshape(x, rows)", (0, 1), "refuses them"),
+        (SAME, "a = Gather(x, zero) y = Relu(x)", (0, 1), "refuses them"),
         (SAME, f"a = local.Mystery(x) {CROP}", (1, 41), "float32[1, 40]"),
         (SAME, "y = Squeeze(x)", (1, 1), "float32[] in the second"),
         ('y = Resize(x, "", slower)', 'y = Resize(x, "", faster)', (1, 2), "float32[1, 1]"),
@@ -91,7 +91,7 @@ def test_refuted_at_the_smallest_sizes(compare, first, second, sizes, words):
         ("y = local.Mystery(x)", "y = local.Mystery(x)", "no rule"),
         (f"a = local.Mystery(x) {SAME}", CROP, "If the first model runs there"),
         (SEARCH.format("x"), "r = Relu(x) " + SEARCH.format("r"), "depends on tensor values"),
-        (SAME, f"a = NonZero(x) b = Gather<axis = 1>(a, three) {SAME}", "depends on tensor values"),
+        (SAME, f"a = NonZero(x) b = Gather<axis = 1>(a, zero) {SAME}", "depends on tensor values"),
         (SAME, f"i = Cast<to = 7>(x) b = Gather(twice, i) {SAME}", "whose range is not known"),
         (*[LOOP.format("t = Concat<axis = 0>(s, s)")] * 2, "by no formula"),
     ],
@@ -145,6 +145,11 @@ def test_a_proof_states_what_it_assumes(compare):
     (assumption,) = found.assumes
     assert found.status == "proved"
     assert assumption.explained.startswith("S <= 16777215, for node 0 (Resize) of the second model")
+
+
+def test_an_empty_batch_that_onnxruntime_cannot_reshape_is_assumed_away(compare):
+    assert [str(x) for x in compare("y = Flatten(x)", "y = Reshape(x, rows)").assumes] == ["B >= 1"]
+    assert not compare("y = Reshape(x, rows)", "y = Reshape(x, rows)").assumes
 
 
 def test_sequences_are_compared_item_by_item(parse):

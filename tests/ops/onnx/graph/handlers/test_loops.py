@@ -11,7 +11,8 @@ DOUBLE = "on = Identity(go) t = Concat<axis = 0>(s, s)"
 
 def looping(body, trips="n", after="y = Identity(last)", results="", outputs="last"):
     return f"""(float[N] x, int64 m) => (float[] y)
-        <int64 three = {{3}}, int64 limit = {{20}}, bool yes = {{1}}, float[6] table = {{1,2,3,4,5,6}}>
+        <int64 three = {{3}}, int64 limit = {{20}}, bool yes = {{1}},
+        float[6] table = {{1, 2, 3, 4, 5, 6}}>
         {{ n = Size(x) {outputs} = Loop({trips}, yes, x) <body = step (int64 i, bool go, float[] s)
             => (bool on, float[] t {results}) {{ {body} }}> {after} }}"""
 
@@ -26,7 +27,8 @@ def causes(inference):
         (DOUBLE, "n", 24),
         ("t = Concat<axis = 0>(s, s) k = Size(t) on = Less(k, limit)", '""', 24),
         ("on = Less(i, three) t = Concat<axis = 0>(s, x)", "n", 12),
-        ("on = Identity(go) r = Range(i, n, three) f = Cast<to = 1>(r) t = Concat<axis = 0>(s, f)", "n", 6),
+        ("""on = Identity(go) r = Range(i, n, three) f = Cast<to = 1>(r)
+            t = Concat<axis = 0>(s, f)""", "n", 6),
     ],
 )  # fmt: skip
 def test_bind_gives_numbers_where_the_sizes_settle_a_loop(confirmed, body, trips, size):
