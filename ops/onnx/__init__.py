@@ -9,7 +9,8 @@ from importlib.util import find_spec
 if find_spec("onnx") is None:
     raise ModuleNotFoundError("ONNX needs the onnx package: pip install onnx", name="onnx")
 
-from .comparison.verdict import ModelComparison, compare_models
+from .comparison import compare_models
+from .comparison.result import ModelComparison
 from .graph.values import Assumption, Gap
 from .inference import ModelInference, infer_model
 from .rules.declaring import RULES

@@ -7,6 +7,7 @@ from ....shapes import Requirement, ShapeError, Size, Unknown
 from ....shapes.symbolic.nodes import TRUE, AtMost, Equal, Expr, names_in, symbol
 from ..analysis import Analysis, Given, as_type
 from ..files import StoredModel
+from ..graph.ranges import INDICES_FIT, POSITIONS_FIT
 from ..graph.values import Dim, Gap, OptionalInfo, SequenceInfo, TensorInfo, ValueInfo, names_of
 
 
@@ -72,6 +73,13 @@ class Claims:
         names = sorted(self.fresh_in([goal.condition]) - symbols.formulas.keys() - given)
         gaps = [symbols.sizes.get(name) or symbols.opaque[name] for name in names]
         return min(gaps, key=lambda gap: gap.cause == "inexpressible", default=None)
+
+    def is_lookup(self, goal: Requirement) -> bool:
+        """Returns whether a goal only says that an index which values give must fit its axis."""
+        symbols, gap = self.second.state.symbols, self.gap_of(goal)
+        if goal.template not in (INDICES_FIT, POSITIONS_FIT) or not gap or gap.cause != "values":
+            return False
+        return self.fresh_in([goal.condition]) <= symbols.opaque.keys()
 
     def elements(self) -> dict[str, list[str]]:
         """Returns the symbol of each element of the small inputs, which both models share."""

@@ -8,7 +8,8 @@ from ....shapes import ShapeError
 from ....shapes.limits import INT64_MAX
 from ....shapes.symbolic import nodes
 from ....shapes.symbolic.nodes import FALSE, AtMost, Expr, Unequal, names_in, symbol
-from ..graph.values import BOOL, Assumption, TensorInfo
+from ..files import StoredModel
+from ..graph.values import BOOL, Assumption, Gap, TensorInfo
 from ..inference import ModelInference
 from ..nearest import nearest
 from .claims import Claims
@@ -20,8 +21,8 @@ class Difference(NamedTuple):
     point: Point
     words: str
     assumes: tuple[Assumption, ...]
-    is_taken: bool
-    """Whether the first model is known to take the point."""
+    doubt: Gap | None
+    """Why the first model may not take the point."""
 
 
 class Search:
@@ -34,7 +35,9 @@ class Search:
         """Returns the first difference among the smallest points that meet a condition."""
         for point in islice(self._points(condition), tries):
             if repr(point) not in self._tried:
-                self._tried[repr(point)] = self._difference_at(point)
+                self._tried[repr(point)] = difference_at(
+                    self._first, self._claims.second.stored, point
+                )
             if found := self._tried[repr(point)]:
                 return found
         return None
@@ -60,20 +63,21 @@ class Search:
             elements = [min(element, 1) for element in elements]
         return elements[0] if len(elements) == 1 else elements
 
-    def _difference_at(self, point: Point) -> Difference | None:
-        """Infers both models again with numbers, so that no formula is relied on."""
-        try:
-            first = self._first.bind(point)
-        except ShapeError:
-            return None
-        assumes = tuple(x for x in first.assumes if x not in first.constant_assumptions)
-        try:
-            claims = Claims.of(first, self._claims.second.stored)
-        except ShapeError as error:
-            return Difference(point, str(error), assumes, not first.incomplete)
-        words = next((goal.message for goal in claims.goals if goal.condition is FALSE), None)
-        assumes += claims.second.assumes
-        return Difference(point, words, assumes, not first.incomplete) if words else None
+
+def difference_at(general: ModelInference, second: StoredModel, point: Point) -> Difference | None:
+    """Infers both models again with numbers, so that no formula is relied on."""
+    try:
+        first = general.bind(point)
+    except ShapeError:
+        return None
+    assumes = tuple(x for x in first.assumes if x not in first.constant_assumptions)
+    doubt = next(iter(first.incomplete), None)
+    try:
+        claims = Claims.of(first, second)
+    except ShapeError as error:
+        return Difference(point, str(error), assumes, doubt)
+    words = next((goal.message for goal in claims.goals if goal.condition is FALSE), None)
+    return Difference(point, words, assumes + claims.second.assumes, doubt) if words else None
 
 
 def _groups(sizes: Sequence[str], shown: Sequence[str]) -> list[Sequence[str]]:

@@ -11,6 +11,7 @@ from .propagation import RESHAPES
 from .values import INDICES, Dim, TensorInfo
 
 INDICES_FIT = "the indices {low} to {high} must lie in an axis of size {size}"
+POSITIONS_FIT = "the positions {low} to {high} must lie in {name}, which has {size}"
 _KEEP_ELEMENTS = {*RESHAPES, "Cast", "Expand", "Tile", "Transpose"}
 _LOOKUPS = {"Gather", "GatherElements", "GatherND", "Scatter", "ScatterElements", "ScatterND"}
 
@@ -53,10 +54,11 @@ def require_positions_fit(node: GraphNode, operator: Operator, applied: Applicat
         if positions and positions.dtype in INDICES and table and table.shape:
             size = table.shape[node.axis(axis, len(table.shape))]
             is_empty = any_of(Size(x) == 0 for x in positions.shape or ())
-            message = "the positions {low} to {high} must lie in {name}, which has {size}"
             for low, high in _known_ranges(node, positions, size, 0, 1):
                 fits = (Size(low) >= 0) & (Size(high) < size)
-                node.require(is_empty | fits, message, low=low, high=high, name=name, size=size)
+                node.require(
+                    is_empty | fits, POSITIONS_FIT, low=low, high=high, name=name, size=size
+                )
 
 
 def _known_ranges(

@@ -15,7 +15,8 @@ from shapeproof.shapes.symbolic import solver
 MODELS = Path(__file__).parents[1] / "models"
 CONSTANTS = """<int64[1] zero = {0}, int64[1] one = {1}, int64[1] forty = {40},
     int64[2] pairs = {-1, 2}, int64[2] rows = {0, -1}, float[2] twice = {1, 2}, int64 three = {3},
-    float[2] slower = {1, 0.362812}, float[2] faster = {1, 0.61803}, bool yes = {1}>"""
+    float[2] slower = {1, 0.362812}, float[2] faster = {1, 0.61803}, bool yes = {1},
+    int64[1] flat = {-1}>"""
 SAME = "y = Relu(x)"
 SEARCH = "a = NonZero({}) y = Cast<to = 1>(a)"
 BRANCH = """y = If(flag) <then_branch = a () => (float[] p) {{ {} }},
@@ -61,8 +62,8 @@ def test_proved(compare, first, second):
         (SAME, CROP, (1, 41), "float32[1, 41] in the first model, and float32[1, 40]"),
         (SAME, "a = Reshape(x, pairs) y = Relu(x)", (1, 1), "refuses them: node 0 (Reshape)"),
         (SAME, "y = Transpose(x)", (1, 2), "float32[2, 1] in the second"),
-        (SAME, "y = Cast<to = 10>(x)", (1, 1), "float16[B, S] in the second"),
-        (SAME, "y = Unsqueeze(x, one)", (1, 1), "float32[B, 1, S] in the second"),
+        (SAME, "y = Cast<to = 10>(x)", (1, 1), "float16[1, 1] in the second"),
+        (SAME, "y = Unsqueeze(x, one)", (1, 1), "float32[1, 1, 1] in the second"),
         (SAME, "y = Concat<axis = 2>(x, x)", (1, 1), "refuses them"),
         (SAME, "a = Gather(x, zero) y = Relu(x)", (0, 1), "refuses them"),
         (SAME, f"a = local.Mystery(x) {CROP}", (1, 41), "float32[1, 40]"),
@@ -89,7 +90,7 @@ def test_refuted_at_the_smallest_sizes(compare, first, second, sizes, words):
         (SAME, "y = local.Mystery(x)", "no rule"),
         (SAME, f"a = local.Mystery(x) {SAME}", "no rule"),
         ("y = local.Mystery(x)", "y = local.Mystery(x)", "no rule"),
-        (f"a = local.Mystery(x) {SAME}", CROP, "If the first model runs there"),
+        (f"a = local.Mystery(x) {SAME}", CROP, "If the first model runs at B=1,S=41"),
         (SEARCH.format("x"), "r = Relu(x) " + SEARCH.format("r"), "depends on tensor values"),
         (SAME, f"a = NonZero(x) b = Gather<axis = 1>(a, zero) {SAME}", "depends on tensor values"),
         (SAME, f"i = Cast<to = 7>(x) b = Gather(twice, i) {SAME}", "whose range is not known"),
@@ -138,6 +139,14 @@ def test_both_models_get_the_same_values_of_a_small_input(compare):
     assert compare(SAME, strict, inputs).counterexample == {"B": 1, "S": 1, "flag": 1}
     first, second = "y = ConstantOfShape(k)", "m = Min(k, forty) y = ConstantOfShape(m)"
     assert compare(first, second, "int64[1] k").counterexample == {"k": 41}
+
+
+def test_an_index_that_values_give_is_assumed_to_fit_an_axis_of_the_same_size(compare):
+    lookup = "i = ArgMax<axis = 0, keepdims = 0>(a) r = Gather({}, i) y = Relu(x)"
+    first, second = (f"a = Reshape(x, flat) {lookup.format(x)}" for x in ("pairs", "one"))
+    (assumption,) = compare(first, first).assumes
+    assert "indices whose range is not known fit" in str(assumption)
+    assert compare(first, second).status == "unknown"
 
 
 def test_a_proof_states_what_it_assumes(compare):
