@@ -1,7 +1,8 @@
 """Shape inference beside other tools, as a Markdown table: python benchmarks/onnx_models.py
 
 It needs onnxruntime and onnx-shape-inference. The true shapes are recorded by running each model
-of tests/ops/onnx/models at four sizes. It exits 1 if one of our shapes is wrong or missing.
+of tests/ops/onnx/models at four sizes. It exits 1 if one of our shapes is wrong, or is missing in
+an exported model, or if over 1% are missing in the deployed ones.
 """
 
 import contextlib
@@ -27,6 +28,7 @@ from shapeproof.ops.onnx import infer_model
 from shapeproof.shapes import ShapeError
 
 MODELS = Path(__file__).parent.parent / "tests" / "ops" / "onnx" / "models"
+TITLES = {MODELS: "exported", MODELS / "deployed": "deployed"}
 Shapes = dict[str, tuple[int, ...]]
 Tool = Callable[[onnx.ModelProto], onnx.ModelProto]
 
@@ -66,7 +68,7 @@ def true_shapes(model: onnx.ModelProto, sizes: dict[str, int]) -> Shapes:
         shape = [sizes.get(dim.dim_param, dim.dim_value) for dim in tensor.shape.dim]
         feeds[info.name] = np.ones(shape, onnx.helper.tensor_dtype_to_np_dtype(tensor.elem_type))
     arrays = onnxruntime.InferenceSession(probe.SerializeToString()).run(None, feeds)
-    return {name: array.shape for name, array in zip(names, arrays, strict=True)}
+    return {x: y.shape for x, y in zip(names, arrays, strict=True) if isinstance(y, np.ndarray)}
 
 
 def value_of(dim: onnx.TensorShapeProto.Dimension, sizes: dict[str, int]) -> Fraction | None:
@@ -100,18 +102,18 @@ def refuses(model: onnx.ModelProto, sizes: dict[str, int]) -> bool:
     return False
 
 
-def main() -> int:
-    logging.disable(logging.CRITICAL)
-    onnxruntime.set_default_logger_severity(4)
+def compare(folder: Path) -> tuple[Counter[str], list[bool]]:
+    """Prints a row for each tool. Returns our counts, and whether we refuse each bad size."""
     totals = {name: Counter[str]() for name in TOOLS}
     refused = []
-    for name, sizes in json.loads((MODELS / "sizes.json").read_text()).items():
-        model = onnx.load(MODELS / f"{name}.onnx")
+    for name, sizes in json.loads((folder / "sizes.json").read_text()).items():
+        model = onnx.load(folder / f"{name}.onnx")
         runs = [(binding, true_shapes(model, binding)) for binding in sizes["valid"]]
         for tool, annotate in TOOLS.items():
-            copy = onnx.ModelProto.FromString(model.SerializeToString())
+            graph, copy = onnx.GraphProto(), onnx.ModelProto.FromString(model.SerializeToString())
             started = time.process_time()
-            graph = annotate(copy).graph
+            with contextlib.suppress(Exception):  # a tool that gives up knows nothing
+                graph = annotate(copy).graph
             totals[tool]["microseconds"] += round(1e6 * (time.process_time() - started))
             types = {info.name: info.type for info in (*graph.value_info, *graph.output)}
             for tensor in runs[0][1].keys() - sizes["data_dependent"]:
@@ -119,13 +121,22 @@ def main() -> int:
                 totals[tool][verdict(types.get(tensor, onnx.TypeProto()), observed)] += 1
         refused += [refuses(model, binding) for binding in sizes["invalid"]]
     ours = totals["shapeproof"]
-    print("| Tool | Exact | Unknown | Wrong | CPU time, ours = 1 |\n|---|---|---|---|---|")
     for tool, total in totals.items():
         ratio = total["microseconds"] / ours["microseconds"]
         counts = " | ".join(f"{total[column]:,}" for column in ("exact", "unknown", "wrong"))
-        print(f"| {tool} | {counts} | {ratio:.2f} |")
+        print(f"| {TITLES[folder]} | {tool} | {counts} | {ratio:.2f} |")
+    return ours, refused
+
+
+def main() -> int:
+    logging.disable(logging.CRITICAL)
+    onnxruntime.set_default_logger_severity(4)
+    print("| Models | Tool | Exact | Unknown | Wrong | CPU time, ours = 1 |\n" + "|---" * 6 + "|")
+    (exported, first), (deployed, second) = map(compare, TITLES)
+    refused = first + second
     print(f"\nshapeproof refuses {sum(refused)} of {len(refused)} sizes at which a model fails.")
-    return bool(ours["wrong"] or ours["unknown"] or not all(refused))
+    is_short = exported["unknown"] or deployed["unknown"] > deployed["exact"] / 100
+    return bool(exported["wrong"] or deployed["wrong"] or is_short or not all(refused))
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from itertools import combinations
-from types import NoneType, UnionType
+from types import CodeType, NoneType, UnionType
 from typing import (
     Annotated,
     Any,
@@ -351,9 +351,15 @@ def _with_words(kind: Kind, rule: Callable[..., Any], default: Any) -> Kind:
         return replace(kind, kinds=tuple(_with_words(x, rule, default) for x in kind.kinds))
     if kind is not _PLAIN_KINDS[str]:
         return kind
-    constants = default, *getattr(getattr(rule, "__code__", None), "co_consts", ())
-    flat = (x for y in constants for x in (y if isinstance(y, tuple | frozenset) else [y]))
-    return Text(sorted({*Text().examples, *(x for x in flat if type(x) is str and " " not in x)}))
+    return Text(sorted({*Text().examples, *_words((default, getattr(rule, "__code__", None)))}))
+
+
+def _words(constant: Any) -> Iterator[str]:
+    if isinstance(constant, tuple | frozenset | CodeType):
+        for inner in getattr(constant, "co_consts", constant):
+            yield from _words(inner)
+    elif isinstance(constant, str) and " " not in constant:
+        yield constant
 
 
 def _union(kinds: Iterable[Kind], optional: bool) -> Kind:

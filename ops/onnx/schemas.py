@@ -19,7 +19,7 @@ RUNTIME_SCHEMAS = Path(__file__).with_name("runtime_schemas.toml")
 
 
 def qualified(domain: str, op_type: str) -> str:
-    """Outside the default domain an operator goes by `DOMAIN.OpType`, so that no two are confused."""
+    """Outside the default domain an operator goes by `DOMAIN.OpType`, so that no two clash."""
     return f"{domain}.{op_type}" if domain else op_type
 
 

@@ -11,7 +11,7 @@ from onnx.helper import make_tensor_value_info
 
 from ...ops import Data, Operator
 from ...ops.declaration.operator import require_few_outputs
-from ...ops.onnx.schemas import CODES, PREFIX, Formal, dtypes_of, schema_of, tensor_formals
+from ...ops.onnx.schemas import ARITIES, CODES, PREFIX, Formal, dtypes_of, schema_of, tensor_formals
 from ...shapes import DType
 
 
@@ -138,7 +138,7 @@ def _is_absent(schema: onnx.defs.OpSchema, name: str, value: Any) -> bool:
 
 
 def _is_needed_scale(schema: onnx.defs.OpSchema, formal: Formal) -> bool:
-    is_needed = formal.option.name == "Single" or schema.name.startswith("QLinear")
+    is_needed = formal.option == ARITIES[""] or schema.name.startswith("QLinear")
     return is_needed and formal.name.endswith(("_scale", "_zero_point"))
 
 

@@ -29,7 +29,7 @@ _UNCOVERED: dict[str, dict[str, Any]] = {
     "MoEGroupRouter": {"projection_weight": None},
     "QAttention": {"past_present_share_buffer": 0},
 }
-"""Attributes and inputs that bear on shapes, and the only value of each that is checked on a CPU."""
+"""Attributes and inputs that bear on shapes, and the one value of each that rules cover."""
 
 
 @cache

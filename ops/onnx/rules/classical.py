@@ -148,7 +148,8 @@ def support_vector_classifier(
 ) -> list[Tensor]:
     """The label of each sample, and a score for each class or, uncalibrated, each pair of them."""
     labels, dtype = _classes(classlabels_ints, classlabels_strings)
-    require(len(vectors_per_class) in (0, labels), "each class must have its number of vectors")
+    fits = not any(vectors_per_class) or len(vectors_per_class) == labels
+    require(fits, "each class must have its number of vectors")
     pairs = labels * (labels - 1) // 2 if any(vectors_per_class) else 0
     require(not prob_a or len(prob_a) >= pairs, "prob_a must calibrate each pair of classes")
     return _labelled(x, dtype, max(pairs, 2) if pairs and not prob_a else labels)

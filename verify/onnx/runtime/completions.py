@@ -21,9 +21,12 @@ _MOST_ELEMENTS = 1 << 22
 def completed(call: NodeCall, given: NodeCall) -> Iterator[NodeCall]:
     """Yields the runs that give a call's outputs. `given` has the dtypes that were asked for."""
     complete = _COMPLETIONS.get(call.short_name)
-    extras = complete(call) if complete else dict(_FIXED.get(call.short_name, {}))
-    if call.short_name == "GatherBlockQuantized":
-        extras = _quantized_table(call, given.input("data"))
+    try:
+        extras = complete(call) if complete else dict(_FIXED.get(call.short_name, {}))
+        if call.short_name == "GatherBlockQuantized":
+            extras = _quantized_table(call, given.input("data"))
+    except (IndexError, OverflowError, ValueError):
+        raise NotImplementedError("no weights fit the call") from None
     for outputs in extras.pop("outputs", [None]):
         yield replace(call, extras=extras, outputs=outputs)
 
@@ -35,7 +38,7 @@ def _completes(names: str) -> Callable[[Callable[[NodeCall], Extras]], None]:
 def _full(shape: Any, value: float = 0, dtype: Any = np.float32) -> Data:
     if prod(max(size, 1) for size in shape) > _MOST_ELEMENTS:
         raise NotImplementedError("the weights would be too large")
-    return np.full(shape, value, dtype)
+    return np.full([max(size, 0) for size in shape], value, dtype)
 
 
 def _dtype(call: NodeCall, position: int | str = 0) -> Any:
@@ -75,9 +78,10 @@ def _multi_head_attention(call: NodeCall) -> Extras:
 
 @_completes("DecoderMaskedMultiHeadAttention")
 def _decoder_attention(call: NodeCall) -> Extras:
-    length = np.array([call["past_sequence_length"] * _has(call, "past_key")], np.int32)
-    extras = {"output_qk": 1, "past_sequence_length": length}
-    return extras | {"past_present_share_buffer": 1}
+    if not _has(call, "past_key"):
+        return {"output_qk": 1, "past_sequence_length": None, "outputs": [[0, 3]]}
+    length = _full([1], call["past_sequence_length"], np.int32)
+    return {"output_qk": 1, "past_sequence_length": length, "past_present_share_buffer": 1}
 
 
 @_completes("GroupQueryAttention")
@@ -195,13 +199,13 @@ def _bitsandbytes_weights(call: NodeCall) -> Extras:
 @_completes("MatMulFpQ4")
 def _blockwise_weights(call: NodeCall) -> Extras:
     """A block of 32 weights takes 16 bytes, a scale and a zero point."""
-    rows, columns = call["b_shape"]
+    rows, columns, *_ = *call["b_shape"], 1, 1
     return {"B": _full([columns * -(-rows // 32) * 21], 0, np.uint8)}
 
 
 def _quantized_table(call: NodeCall, data: Any) -> Extras:
     """The table keeps its dtype, since only uint8 is packed."""
-    *rows, width = data.shape
+    rows, width = data.shape[:-1], data.shape[-1]
     width *= 8 // call["bits"] if data.dtype == np.uint8 else 1
     return {
         "data": np.zeros_like(data),

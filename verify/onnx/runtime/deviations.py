@@ -28,8 +28,12 @@ def _is_empty(call: NodeCall) -> bool:
     return any(call.shape(at)[axis] == 0 and caches.get(names[at]) != axis for at, axis in axes)
 
 
+def _is_dilated(call: NodeCall) -> bool:
+    return "SAME" in call["auto_pad"] and max(call["dilations"] or [1]) > 1
+
+
 def _overhangs(call: NodeCall) -> bool:
-    is_last = call.short_name == "NhwcMaxPool" or call["channels_last"]
+    is_last = call.shape()[1:] and (call.short_name == "NhwcMaxPool" or call["channels_last"])
     first = call.map_arrays(lambda x: np.moveaxis(x, -1, 1)) if is_last else call
     return "SAME" not in call["auto_pad"] and overhangs(first)
 
@@ -46,6 +50,8 @@ def _has_odd_blocks(call: NodeCall) -> bool:
 
 
 ACCEPTS = [
+    Deviation("*", "a rank or an attribute is out of range", is_off_signature),
+    Deviation("*", "a tensor is empty", _is_empty),
     Deviation(
         "MultiHeadAttention",
         "a cache is kept for values that are not as wide as the keys",
@@ -56,6 +62,11 @@ ACCEPTS = [
 """It accepts an invalid call."""
 
 REFUSES = [
+    Deviation("*", "a tensor is empty", _is_empty),
+    Deviation(_CONVOLUTIONS, "SAME padding is dilated", _is_dilated),
+    Deviation(
+        "MultiHeadAttention", "keys and values are packed", lambda call: not call.shape("value")
+    ),
     Deviation("Attention", "the mask has rank 4", lambda call: len(call.shape("mask_index")) == 4),
     Deviation(
         "Attention",
@@ -75,6 +86,7 @@ REFUSES = [
         "the search is wider or longer than the runtime allows",
         lambda call: (call["num_beams"] or 1) > 128 or call["max_length"] > 4096,
     ),
+    Deviation("WhisperBeamSearch", "one token is wanted", lambda call: call["max_length"] == 2),
     Deviation(
         "DecoderMaskedMultiHeadAttention", "the keys are packed", lambda call: not call.shape("key")
     ),
@@ -103,24 +115,18 @@ REFUSES = [
 """It refuses a valid call."""
 
 ERRS = [
-    Deviation("*", "a rank or an attribute is out of range", is_off_signature),
-    Deviation("*", "a tensor is empty", _is_empty),
     Deviation(
         "*",
         "an attribute nears int32's end",
         lambda call: max(map(abs, [0, *integers(call)])) >= 2**30,
     ),
-    Deviation(
-        f"{_CONVOLUTIONS} {_POOLS}",
-        "SAME padding is dilated",
-        lambda call: "SAME" in call["auto_pad"] and max(call["dilations"] or [1]) > 1,
-    ),
+    Deviation(_POOLS, "SAME padding is dilated", _is_dilated),
+    Deviation("Tokenizer", "a tensor is empty", _is_empty),
     Deviation(_POOLS, "the window is larger than the padded input", _overhangs),
     Deviation(
         "Attention",
         "the values are narrower than the keys",
         lambda call: call["qkv_hidden_sizes"][2] < call["qkv_hidden_sizes"][1],
     ),
-    Deviation("Inverse", "a matrix is not square", lambda call: len(set(call.shape()[-2:])) > 1),
 ]
 """It does either, gives a wrong shape, or crashes."""

@@ -3,11 +3,13 @@
 from dataclasses import replace
 from typing import Any
 
-from ....ops import Data
+import numpy as np
+
+from ....ops import Data, infer
 from ....ops.onnx.schemas import SPELLINGS, Formal, dtypes_of, schema_of, tensor_formals
-from ....shapes import DType
+from ....shapes import DType, ShapeError
 from .. import runners
-from ..deviations import skip_deviation
+from ..deviations import is_off_signature, skip_deviation
 from ..models import NodeCall
 from .completions import completed
 from .deviations import ACCEPTS, ERRS, REFUSES
@@ -37,6 +39,8 @@ _FOLLOWED = {
 def runtime_outputs(call: NodeCall) -> list[Data]:
     """Raises NotImplementedError to pass over a call, and ValueError to refuse it."""
     skip_deviation(call, ERRS)
+    if call.short_name == "Inverse":  # its kernel takes on trust that the matrices are square
+        np.linalg.det(np.zeros(call.shape()))
     if wider := _in_whole_blocks(call):
         return [
             _resized(x, -1 if call["channels_last"] else 1, 0.5) for x in runtime_outputs(wider)
@@ -53,10 +57,19 @@ def runtime_outputs(call: NodeCall) -> list[Data]:
         except NotImplementedError:  # not every kernel runs all the dtypes that it lists
             found = _run(call, formals, opset, keeps_dtypes=False)
     except ValueError:
-        skip_deviation(call, REFUSES)
+        skip_deviation(call, REFUSES if _is_accepted(call) else [])
         raise
-    skip_deviation(call, ACCEPTS)
+    skip_deviation(call, [] if _is_accepted(call) else ACCEPTS)
     return [_retyped(call, formals, schema.outputs[at], found[at]) for at in sorted(found)]
+
+
+def _is_accepted(call: NodeCall) -> bool:
+    """A deviation only excuses a disagreement on validity. The rule has no say in any answer."""
+    try:
+        infer(call.operator, *call.arrays, **call.attrs)
+    except ShapeError:
+        return False
+    return True
 
 
 def _in_whole_blocks(call: NodeCall) -> NodeCall | None:
@@ -68,7 +81,7 @@ def _in_whole_blocks(call: NodeCall) -> NodeCall | None:
         if call["group"] > 1:
             axes, scaled = axes | {0: 1}, ["group"]
     is_blocked = call.short_name.startswith("nchwc.") and call.short_name != "nchwc.ReorderInput"
-    if not is_blocked or channels[0] % 16 != 8:
+    if not is_blocked or is_off_signature(call) or channels[0] % 16 != 8:
         return None
     arrays = [
         _resized(x, axes[at], 2) if at in axes and x is not None else x
@@ -97,7 +110,7 @@ def _run(call: NodeCall, formals: list[Formal], opset: int, keeps_dtypes: bool) 
         return kept * keeps_dtypes, dtypes.count(_USUAL[0])
 
     dtypes = max(map(dtypes_in, kernels()[call.op_type]), key=likeness)
-    arrays = [x and runners.filled(call.shape(at), x) for at, x in enumerate(dtypes)]
+    arrays = [runners.filled(call.shape(at), x) if x else None for at, x in enumerate(dtypes)]
     runner, found = _RUNNERS.get(call.short_name, runners.by_onnxruntime), dict[int, Data]()
     for run in completed(replace(call, arrays=arrays), given=call):
         outputs = runners.run_with(runner, opset, _without_defaults(run))
@@ -124,7 +137,7 @@ def _retyped(call: NodeCall, inputs: list[Formal], formal: Formal, output: Data)
     pairs = zip(inputs, call.arrays, strict=False)
     alike = [array for x, array in pairs if x.type_str == formal.type_str]
     alike += [call.input(_FOLLOWED[call.short_name])] if call.short_name in _FOLLOWED else []
-    dtype = next(x.dtype for x in (*alike, output) if x is not None)
+    dtype: Any = next(x.dtype for x in (*alike, output) if x is not None)
     if "output_dtype" in call.attrs:
         dtype = call["output_dtype"] or "bfloat16"
     return runners.filled(output.shape, DType(dtype))

@@ -46,9 +46,9 @@ def table() -> str:
 
 
 def _entry(op_type: str, schema: Any) -> str:
-    marks = {option.name: mark for mark, option in ARITIES.items()}
+    marks = {str(option): mark for mark, option in ARITIES.items()}
     fields = {
-        side: [f"{x.name}{marks[x.option.name]}:{x.typeStr}" for x in getattr(schema, side)]
+        side: [f"{x.name}{marks[str(x.option)]}:{x.typeStr}" for x in getattr(schema, side)]
         for side in ("inputs", "outputs")
     }
     fields["types"] = [

@@ -10,11 +10,17 @@ from ..values import Gap, TensorInfo, ValueInfo
 from .registry import HANDLERS, by_rule, handles
 
 
-@handles(*(op_type for op_type in RULES if schema_of(op_type) is runtime_schema(op_type)))
 def _by_rule_or_unknown(node: GraphNode, gap: Gap | None = None) -> list[TensorInfo]:
     """A rule leaves out the last outputs if the CPU kernel does not give them."""
-    outputs, lost = by_rule(node, gap), TensorInfo(None, None, gap=Gap("unsupported", node.label))
-    return outputs + [lost] * (node.output_count - len(outputs))
+    outputs = by_rule(node, gap)
+    return outputs + [_lost(node)] * (node.output_count - len(outputs))
+
+
+def _lost(node: GraphNode) -> TensorInfo:
+    return TensorInfo(None, None, gap=Gap("unsupported", node.label))
+
+
+handles(*(x for x in RULES if schema_of(x) is runtime_schema(x)))(_by_rule_or_unknown)
 
 
 @handles("MemcpyFromHost", "MemcpyToHost")
@@ -50,6 +56,8 @@ def _rotary_embedding(node: GraphNode) -> list[TensorInfo]:
 def _multi_head_attention(node: GraphNode) -> list[TensorInfo]:
     """The scores have the dtype that the model declares."""
     outputs = by_rule(node)
+    if "Decoder" in node.op_type and not node.input(5):
+        outputs[1:1] = [_lost(node)] * 2
     return outputs[:3] + [scores._replace(dtype=None) for scores in outputs[3:]]
 
 

@@ -7,6 +7,7 @@ from ....catalogue.paddle.products import require_same_inner
 from ....declaration.numeric import Integers
 from ....declaration.tensor import Input, Tensor
 from ..declaring import (
+    ZERO,
     Count,
     Cube,
     Image,
@@ -142,7 +143,7 @@ def multi_head_attention(
     require(key is not None or query.rank == 5, "packed queries must have rank 5")
     new, width, value_width = by_head(query, key, value, num_heads)
     require_together("past_key and past_value", past_key, past_value)
-    past = past_key.shape[2] if past_key else 0
+    past = past_key.shape[2] if past_key else ZERO
     require_shape("past_key", past_key, [batch, num_heads, past, width])
     require_shape("past_value", past_value, [batch, num_heads, past, width])
     require(

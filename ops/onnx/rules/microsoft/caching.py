@@ -157,7 +157,7 @@ def decoder_attention(
     num_heads: Positive,
     past_sequence_length: Count = ZERO,
 ) -> list[Tensor]:
-    """MultiHeadAttention for one token, to the keys of an encoder or to a buffer of its own."""
+    """MultiHeadAttention for one token. Without a past, it gives only the result and the scores."""
     batch = query.shape[0]
     new, width, value_width = by_head(query, key, value, num_heads)
     require(query.shape[1] == 1, "there must be one token, not {count}", count=query.shape[1])
@@ -166,17 +166,13 @@ def decoder_attention(
     out = query.like([batch, 1, num_heads * width])
     if past_key is None:
         require(key is not None and key.rank == 4, "without a cache, the keys must be by head")
-        cache, keys = query.like([batch, num_heads, new, width]), new
-    else:
-        cache, keys = (
-            query.like([batch, num_heads, past_key.shape[2], width]),
-            past_sequence_length + new,
-        )
-        require_shape("past_key", past_key, cache.shape)
-        require_shape("past_value", past_value, cache.shape)
-        require(new == 1, "one key joins the cache, not {new}", new=new)
-        require_room(keys, cache.shape[2])
-    return [out, cache, cache, query.like([batch, num_heads, 1, keys])]
+        return [out, query.like([batch, num_heads, 1, new])]
+    cache = query.like([batch, num_heads, past_key.shape[2], width])
+    require_shape("past_key", past_key, cache.shape)
+    require_shape("past_value", past_value, cache.shape)
+    require(new == 1, "one key joins the cache, not {new}", new=new)
+    require_room(past_sequence_length + 1, cache.shape[2])
+    return [out, cache, cache, query.like([batch, num_heads, 1, past_sequence_length + 1])]
 
 
 def _require_rotation(

@@ -5,6 +5,7 @@ from typing import Annotated
 from .....shapes import require
 from ....declaration.tensor import Input, Tensor
 from ..declaring import (
+    ONE,
     Cube,
     Image,
     Matrix,
@@ -34,7 +35,7 @@ def skip_layer_normalization(
     bias: Vector | None = None,
 ) -> list[Tensor]:
     """Normalises `input + skip + bias`. It also gives the mean, inverse deviation and that sum."""
-    shared = [input.shape[1:], (1, *input.shape[1:])] if input.rank == 3 else []
+    shared = [input.shape[1:], (ONE, *input.shape[1:])] if input.rank == 3 else []
     require_shape_among("skip", skip, input.shape, *shared)
     for name, vector in {"gamma": gamma, "beta": beta, "bias": bias}.items():
         require_shape(name, vector, input.shape[-1:])

@@ -34,10 +34,11 @@ def beam_search(
 
     Where there is an encoder, the decoder's own prompt sets the number of steps.
     """
-    batch, _ = greedy_search(input_ids, max_length=max_length).shape
+    batch, prompt = input_ids.shape
+    greedy_search(input_ids.resized(1, 1 if model_type else prompt), max_length=max_length)
     message = "{count} of {beams} beams cannot be returned"
     require(num_return_sequences <= num_beams, message, count=num_return_sequences, beams=num_beams)
-    steps = unknown("steps", 0, max_length) if model_type else max_length - input_ids.shape[1]
+    steps = unknown("steps", 0, max_length) if model_type else max_length - prompt
     words = vocab_size if isinstance(vocab_size, Size) else unknown("vocabulary", 1)
     return [
         Tensor([batch, num_return_sequences, max_length], "int32"),

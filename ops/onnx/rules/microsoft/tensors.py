@@ -84,7 +84,7 @@ def gather_quantized(
     """Gather, dequantised. Each byte of uint8 data packs `8 // bits` elements of the last axis."""
     if data.dtype is _UINT8:
         require(gather_axis == 0, "packed bytes can be gathered only by rows")
-        require(bits == 8 or data.rank >= 2, "the packed axis cannot be the gathered one")
+        require(data.rank >= 2, "the packed axis cannot be the gathered one")
         data = data.resized(data.rank - 1, data.shape[-1] * (8 // bits))
     require(bits == 4 or data.dtype.name not in ("int4", "uint4"), "bits must be those of the data")
     before, after = data.shape[:gather_axis], data.shape[gather_axis + 1 :]

@@ -31,8 +31,8 @@ def tokenizer(x: Rows) -> Tensor:
 @microsoft("WordConvEmbedding")
 def word_embedding(sequence: PositionMatrix, w: Image, b: Vector, c: Matrix) -> Tensor:
     """Embeds the characters of each word, convolves them, and keeps each filter's maximum."""
-    filters, _, width, _ = w.shape
-    require_shape("W", w, [filters, 1, width, c.shape[1]])
+    filters, channels, width, _ = w.shape
+    require_shape("W", w, [filters, channels, width, c.shape[1]])
     require_shape("B", b, [filters])
     message = "words of {length} characters are too short for a window of {width}"
     require(width <= sequence.shape[1], message, length=sequence.shape[1], width=width)
@@ -53,7 +53,7 @@ def detect_bifurcation(
     prev_suffix_match_idx: Annotated[Tensor, Input(max_rank=1, positions=True)],
     pred_tokens: PositionVector | None = None,
 ) -> list[Tensor]:
-    """The tokens so far, with the predicted ones that follow the source, and where they match it."""
+    """The tokens so far, with the predictions that follow the source, and where they match it."""
     require_single("prev_suffix_match_idx", prev_suffix_match_idx)
     count = cur_tokens.shape[0]
     if pred_tokens is not None:
