@@ -65,7 +65,7 @@ REFUSES = [
     Deviation("*", "a tensor is empty", _is_empty),
     Deviation(_CONVOLUTIONS, "SAME padding is dilated", _is_dilated),
     Deviation(
-        "MultiHeadAttention", "keys and values are packed", lambda call: not call.shape("value")
+        "MultiHeadAttention", "the keys are packed", lambda call: not call.shape("value")
     ),
     Deviation("Attention", "the mask has rank 4", lambda call: len(call.shape("mask_index")) == 4),
     Deviation(

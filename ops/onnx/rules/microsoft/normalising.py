@@ -16,7 +16,6 @@ from ..declaring import (
     microsoft,
     require_shape,
     require_shape_among,
-    require_together,
 )
 
 Tokens = Annotated[Tensor, Input(min_rank=2, max_rank=3)]
@@ -65,7 +64,7 @@ def embed_layer_normalization(
 ) -> list[Tensor]:
     """BERT's normalised sum of embeddings, the length of each mask, and the sum itself."""
     (batch, length), hidden = input_ids.shape, word_embedding.shape[1]
-    require_together("segment_ids and segment_embedding", segment_ids, segment_embedding)
+    require(not segment_ids or bool(segment_embedding), "segment_ids need their embedding")
     require_shape("segment_ids", segment_ids, input_ids.shape)
     require_shape("mask", mask, input_ids.shape)
     require_shape_among("position_ids", position_ids, input_ids.shape, [1, length])
