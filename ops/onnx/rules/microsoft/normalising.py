@@ -5,6 +5,7 @@ from typing import Annotated
 from .....shapes import require
 from ....declaration.tensor import Input, Tensor
 from ..declaring import (
+    ONE,
     Cube,
     Image,
     Matrix,
@@ -15,7 +16,6 @@ from ..declaring import (
     microsoft,
     require_shape,
     require_shape_among,
-    require_together,
 )
 
 Tokens = Annotated[Tensor, Input(min_rank=2, max_rank=3)]
@@ -34,7 +34,7 @@ def skip_layer_normalization(
     bias: Vector | None = None,
 ) -> list[Tensor]:
     """Normalises `input + skip + bias`. It also gives the mean, inverse deviation and that sum."""
-    shared = [input.shape[1:], (1, *input.shape[1:])] if input.rank == 3 else []
+    shared = [input.shape[1:], (ONE, *input.shape[1:])] if input.rank == 3 else []
     require_shape_among("skip", skip, input.shape, *shared)
     for name, vector in {"gamma": gamma, "beta": beta, "bias": bias}.items():
         require_shape(name, vector, input.shape[-1:])
@@ -64,7 +64,7 @@ def embed_layer_normalization(
 ) -> list[Tensor]:
     """BERT's normalised sum of embeddings, the length of each mask, and the sum itself."""
     (batch, length), hidden = input_ids.shape, word_embedding.shape[1]
-    require_together("segment_ids and segment_embedding", segment_ids, segment_embedding)
+    require(not segment_ids or bool(segment_embedding), "segment_ids need their embedding")
     require_shape("segment_ids", segment_ids, input_ids.shape)
     require_shape("mask", mask, input_ids.shape)
     require_shape_among("position_ids", position_ids, input_ids.shape, [1, length])
