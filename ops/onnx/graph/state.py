@@ -130,17 +130,18 @@ class State:
         if not (opaque := self.opaque_in(size)):
             if weight(size) <= MAX_WEIGHT:
                 return size
-            return self._fresh_for(size, self.symbols.gap_in([size], node), ceilings)
+            return self.fresh_for(size, self.symbols.gap_in([size], node), ceilings)
         for formula, name in self._named.get(opaque[0], ()):
             offset = self.ledger.facts.simplify(subtract(size, formula))
             if not self.opaque_in(offset):
                 return self.simplify(add(name, offset))
-        found = self._fresh_for(size, self.symbols.gap_in([size], node), ceilings)
+        found = self.fresh_for(size, self.symbols.gap_in([size], node), ceilings)
         earlier = self._named.get(opaque[0], ())[-3:]
         self._named[opaque[0]] = (*earlier, (size, Size(found).expression))
         return found
 
-    def _fresh_for(self, size: Expr, gap: Gap, ceilings: Iterable[Dim]) -> Dim:
+    def fresh_for(self, size: Expr, gap: Gap, ceilings: Iterable[Dim] = ()) -> Dim:
+        """Returns a fresh size that stands for a formula, with bounds that do not use it."""
         facts = self.ledger.facts
         low, high = int(max(facts.lowest(size), 0)), facts.highest(size)
         above = (top for top in ceilings if facts.simplify(nodes.AtMost(size, top)) is TRUE)

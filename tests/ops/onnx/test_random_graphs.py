@@ -101,8 +101,8 @@ def compared_runs(seed, parse, real_shapes, inexact):
             real = real_shapes(model, sizes, feeds)
         except Exception:
             if inference and "flag" not in body and "Loop" not in body and not inference.unknowns:
-                with pytest.raises(ShapeError):
-                    inference.bind(sizes)
+                with suppress(ShapeError):
+                    assert "onnxruntime" in str(inference.bind(sizes).assumes), (sizes, body)
             continue
         if any(0 in shape for shape in real.values()):
             continue  # onnxruntime checks little of an empty tensor

@@ -89,7 +89,7 @@ def _unrolled(node: GraphNode, limit: Any, test: Condition) -> Values | None:
     state, carried, rows = node.state, inputs_from(node, 2), []
     if state.nest is not None or test.expression is not TRUE or not isinstance(limit, int | None):
         return None
-    inner = state.given(TRUE)
+    inner, boundary = state.given(TRUE), Boundary(node)
     allowed = UNROLLED_NODES_IF_BOUND if state.notes.is_bound else UNROLLED_NODES
     inner.last_visit = min(state.last_visit, state.notes.visits + allowed)
     for counter in count() if limit is None else range(limit):
@@ -110,7 +110,19 @@ def _unrolled(node: GraphNode, limit: Any, test: Condition) -> Values | None:
     if not rows or any(len(x) < len(rows) or None in (y.shape for y in x) for x in columns):
         return None
     state.adopt(inner)
-    return [*carried, *(_stacked(node, column) for column in columns)]
+    return [_named(boundary, x) for x in (*carried, *(_stacked(node, x) for x in columns))]
+
+
+def _named(boundary: Boundary, value: ValueInfo) -> ValueInfo:
+    """Returns a tensor with one fresh size for each formula over the unknowns of the iterations."""
+    if not isinstance(value, TensorInfo) or not value.shape:
+        return value
+    state, label = boundary.node.state, boundary.node.label
+    shape = (
+        state.fresh_for(x, state.symbols.gap_in([x], label)) if boundary.is_local(x) else x
+        for x in map(state.simplify, value.shape)
+    )
+    return value._replace(shape=tuple(shape))
 
 
 def _stacked(node: GraphNode, items: list[TensorInfo]) -> TensorInfo:

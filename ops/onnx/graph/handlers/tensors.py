@@ -60,6 +60,8 @@ def _reshape(node: GraphNode) -> list[TensorInfo]:
         for size, entry in zip(old or (), entries, strict=False):
             if entry in (0, size):
                 state.notes.divisors.setdefault(size, node.label)
+            if entry == size == 0:
+                _assume_specification(node, "infers no size beside an empty one")
     if entries is None or not any(map(names_of, entries)):
         return by_rule(node)
     sizes, has_open_code = list(entries), False
