@@ -62,6 +62,7 @@ def is_beyond(node: GraphNode, schema: defs.OpSchema, outputs: int) -> bool:
         or outputs > schema.max_output
         or any(not name.startswith("_") for name in attrs.keys() - schema.attributes.keys())
         or any(given.get(x, usual) != usual for x, usual in _UNCOVERED.get(schema.name, {}).items())
+        or (schema.name.endswith("MultiHeadAttention") and not node.input(2))  # packed, for a GPU
         # The pools leave the dilations out of this padding, which may be mended one day.
         or ("SAME" in str(attrs.get("auto_pad")) and max(attrs.get("dilations") or [1]) > 1)
     )

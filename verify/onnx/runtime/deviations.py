@@ -64,9 +64,6 @@ ACCEPTS = [
 REFUSES = [
     Deviation("*", "a tensor is empty", _is_empty),
     Deviation(_CONVOLUTIONS, "SAME padding is dilated", _is_dilated),
-    Deviation(
-        "MultiHeadAttention", "the keys are packed", lambda call: not call.shape("value")
-    ),
     Deviation("Attention", "the mask has rank 4", lambda call: len(call.shape("mask_index")) == 4),
     Deviation(
         "Attention",
@@ -87,9 +84,6 @@ REFUSES = [
         lambda call: (call["num_beams"] or 1) > 128 or call["max_length"] > 4096,
     ),
     Deviation("WhisperBeamSearch", "one token is wanted", lambda call: call["max_length"] == 2),
-    Deviation(
-        "DecoderMaskedMultiHeadAttention", "the keys are packed", lambda call: not call.shape("key")
-    ),
     Deviation(
         "SparseAttention",
         "the only token is rotated",

@@ -24,7 +24,6 @@ from ..declaring import (
 Mask = Annotated[Tensor, Input(min_rank=1, max_rank=3, positions=True)]
 Past = Annotated[Tensor, Input(rank=5)]
 Heads = Annotated[Tensor, Input(min_rank=3, max_rank=4)]
-Packable = Annotated[Tensor, Input(min_rank=3, max_rank=5)]
 
 
 def require_bias_fits(bias: Tensor | None, scores: Sizes) -> None:
@@ -99,23 +98,9 @@ def quantized_attention(
     return [bias.like(output.shape) for output in outputs]
 
 
-def by_head(query: Tensor, key: Tensor | None, value: Tensor | None, heads: Size) -> Sizes:
+def by_head(query: Tensor, key: Tensor, value: Tensor, heads: Size) -> Sizes:
     """Returns the number of new keys, and the width of a head of keys and of values."""
-    batch, length = query.shape[:2]
-    if key is None:
-        require(value is None, "values need keys")
-        if query.rank == 3:
-            width = divided(query.shape[2], 3 * heads, "the packed hidden size")
-        else:
-            require_shape(
-                "the packed query", query, [batch, length, heads, 3, width := query.shape[-1]]
-            )
-        return length, width, width
-    require(query.rank == 3, "beside keys, the queries must have rank 3")
-    width = divided(query.shape[2], heads, "the hidden size")
-    if value is None:
-        require_shape("the packed key", key, [batch, key.shape[1], heads, 2, width])
-        return key.shape[1], width, width
+    batch, width = query.shape[0], divided(query.shape[2], heads, "the hidden size")
     if key.rank == 4:
         require_shape("key", key, [batch, heads, key.shape[2], width])
         require_shape("value", value, key.shape)
@@ -127,9 +112,9 @@ def by_head(query: Tensor, key: Tensor | None, value: Tensor | None, heads: Size
 
 @microsoft("MultiHeadAttention")
 def multi_head_attention(
-    query: Packable,
-    key: Packable | None = None,
-    value: Heads | None = None,
+    query: Cube,
+    key: Heads,
+    value: Heads,
     key_padding_mask: Mask | None = None,
     attention_bias: Image | None = None,
     past_key: Image | None = None,
@@ -140,7 +125,6 @@ def multi_head_attention(
 ) -> list[Tensor]:
     """Attention without the projection: the result, the keys and values so far, and the scores."""
     batch, length = query.shape[:2]
-    require(key is not None or query.rank == 5, "packed queries must have rank 5")
     new, width, value_width = by_head(query, key, value, num_heads)
     require_together("past_key and past_value", past_key, past_value)
     past = past_key.shape[2] if past_key else ZERO

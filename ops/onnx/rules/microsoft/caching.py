@@ -149,8 +149,8 @@ def sparse_attention(
 @microsoft("DecoderMaskedMultiHeadAttention")
 def decoder_attention(
     query: Cube,
-    key: Heads | None = None,
-    value: Heads | None = None,
+    key: Heads,
+    value: Heads,
     past_key: Image | None = None,
     past_value: Image | None = None,
     *,
@@ -165,7 +165,6 @@ def decoder_attention(
     require(width == value_width, "keys and values must be as wide")
     out = query.like([batch, 1, num_heads * width])
     if past_key is None:
-        require(key is not None and key.rank == 4, "without a cache, the keys must be by head")
         return [out, query.like([batch, num_heads, 1, new])]
     cache = query.like([batch, num_heads, past_key.shape[2], width])
     require_shape("past_key", past_key, cache.shape)

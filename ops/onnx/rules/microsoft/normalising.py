@@ -16,6 +16,7 @@ from ..declaring import (
     microsoft,
     require_shape,
     require_shape_among,
+    require_together,
 )
 
 Tokens = Annotated[Tensor, Input(min_rank=2, max_rank=3)]
@@ -91,6 +92,7 @@ def quantized_embed_layer_normalization(
     mask: PositionMatrix | None = None,
 ) -> list[Tensor]:
     """EmbedLayerNormalization with 8-bit tables."""
+    require_together("segment_ids and segment_embedding", segment_ids, segment_embedding)
     embedded, lengths, _ = embed_layer_normalization(*locals().values())
     return [Tensor(embedded.shape, "float32"), lengths]
 

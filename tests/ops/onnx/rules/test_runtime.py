@@ -114,6 +114,7 @@ def test_positions_must_lie_in_their_table(body, most, real_shapes):
         "ms.Gelu(x, x)",
         "ms.LinearAttention<q_num_heads = 1, kv_num_heads = 1, state_window = 2>(x, x, x)",
         "ms.GatedAdd(x, x, x, x)",
+        "ms.MultiHeadAttention<num_heads = 1>(x)",
         'ms.MaxpoolWithMask<kernel_shape = [2], auto_pad = "SAME_UPPER", dilations = [2]>(x, x)',
     ],
 )
