@@ -180,3 +180,19 @@ def test_inference_needs_no_runtime():
         assert not ops.onnx.infer_model({str(DEPLOYED / "gqa_int4.onnx")!r}).unknowns
         assert "onnxruntime" not in sys.modules"""
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.parametrize("name", ["convnext", "gpt2_past", "resnet", "unet", "vit"])
+def test_what_the_optimiser_writes_is_exact(name, tmp_path, real_shapes, inexact):
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level, options.intra_op_num_threads = 4, 1
+    options.optimized_model_filepath = str(tmp_path / "optimised.onnx")
+    onnxruntime.InferenceSession(DEPLOYED.parent / f"{name}.onnx", options)
+    model = onnx.load(options.optimized_model_filepath)
+    assert any(node.domain for node in model.graph.node)
+    inference = infer_model(model)
+    sizes = json.loads((DEPLOYED.parent / "sizes.json").read_text())[name]["valid"][0]
+    missed = inexact(inference, sizes, real_shapes(model, sizes))
+    inference.bind(sizes)
+    # The size of a block of channels is the processor's.
+    assert not missed or {gap.cause for gap in inference.unknowns} == {"undeclared"}
