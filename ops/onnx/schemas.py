@@ -1,4 +1,4 @@
-"""What ONNX's schemas and type codes say, and how a schema lines up with one of our rules."""
+"""What the schemas of ONNX and onnxruntime say, and how a schema lines up with one of our rules."""
 
 import tomllib
 from contextlib import suppress

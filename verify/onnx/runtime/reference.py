@@ -9,7 +9,7 @@ from ....ops import Data, infer
 from ....ops.onnx.schemas import SPELLINGS, Formal, dtypes_of, schema_of, tensor_formals
 from ....shapes import DType, ShapeError
 from .. import runners
-from ..deviations import is_off_signature, skip_deviation
+from ..deviations import skip_deviation
 from ..models import NodeCall
 from .completions import completed
 from .deviations import ACCEPTS, ERRS, REFUSES
@@ -81,7 +81,9 @@ def _in_whole_blocks(call: NodeCall) -> NodeCall | None:
         if call["group"] > 1:
             axes, scaled = axes | {0: 1}, ["group"]
     is_blocked = call.short_name.startswith("nchwc.") and call.short_name != "nchwc.ReorderInput"
-    if not is_blocked or is_off_signature(call) or channels[0] % 16 != 8:
+    if not is_blocked or not _is_accepted(call) or channels[0] % 16 != 8:
+        return None
+    if channels[0] - (call["channels"] or channels[0]) >= 8:  # a whole block of 8 is dropped
         return None
     arrays = [
         _resized(x, axes[at], 2) if at in axes and x is not None else x
