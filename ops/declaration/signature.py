@@ -356,7 +356,7 @@ def _with_words(kind: Kind, rule: Callable[..., Any], default: Any) -> Kind:
 
 def _words(constant: Any) -> Iterator[str]:
     if isinstance(constant, tuple | frozenset | CodeType):
-        for inner in getattr(constant, "co_consts", constant):
+        for inner in constant.co_consts if isinstance(constant, CodeType) else constant:
             yield from _words(inner)
     elif isinstance(constant, str) and " " not in constant:
         yield constant

@@ -234,6 +234,7 @@ class Walker:
             if body := function_body(node, schema, proto):
                 defaults = (formal.default_value for formal in schema.attributes.values())
                 return self._call(node, body, [*defaults, *attributes], frame)
+        node.op_type = proto.op_type
         return _unsupported(node, [frame.types.get(x, onnx.TypeProto()) for x in proto.output])
 
     def _call(

@@ -199,7 +199,7 @@ def _bitsandbytes_weights(call: NodeCall) -> Extras:
 @_completes("MatMulFpQ4")
 def _blockwise_weights(call: NodeCall) -> Extras:
     """A block of 32 weights takes 16 bytes, a scale and a zero point."""
-    rows, columns, *_ = *call["b_shape"], 1, 1
+    rows, columns = [*call["b_shape"], 1, 1][:2]
     return {"B": _full([columns * -(-rows // 32) * 21], 0, np.uint8)}
 
 
