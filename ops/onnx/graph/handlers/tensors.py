@@ -1,6 +1,7 @@
 """The operators on tensors that need more than their rules: older opsets, constants and floats."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from onnx import TensorProto
@@ -16,6 +17,7 @@ from ..values import FLOAT32, INT64, INTEGERS, NO_CODE, Dim, Gap, TensorInfo, Va
 from .registry import by_rule, handles
 
 _INT32_MAX = 2**31 - 1
+_GROUP = 16
 
 
 @handles("Identity")
@@ -42,21 +44,36 @@ def _constant_of_shape(node: GraphNode) -> list[TensorInfo]:
     return by_rule(node)
 
 
+@handles("Max", "Mean", "Min", "Sum")
+def _variadic(node: GraphNode) -> list[TensorInfo]:
+    """Many inputs are taken in groups, between which a formula that grows is cut short."""
+    while len(node.inputs) > _GROUP:
+        node.inputs[:_GROUP] = by_rule(replace(node, inputs=node.inputs[:_GROUP]))
+    return by_rule(node)
+
+
 @handles("Reshape")
 def _reshape(node: GraphNode) -> list[TensorInfo]:
     """A computed entry may turn out to be a code: 0 copies a size, and -1 takes the rest."""
     state, old, entries = node.state, node.tensor(0).shape, node.tensor(1).elements
+    if entries is not None and -1 in entries and not node.attrs.get("allowzero"):
+        for size, entry in zip(old or (), entries, strict=False):
+            if entry in (0, size):
+                state.notes.divisors.setdefault(size, node.label)
+            if entry == size == 0:
+                _assume_specification(node, "infers no size beside an empty one")
     if entries is None or not any(map(names_of, entries)):
         return by_rule(node)
     sizes, has_open_code = list(entries), False
+    gap = state.symbols.gap_in(entries, node.label)
     for axis, entry in enumerate(entries):
         if state.opaque_in(entry) and state.ledger.facts.lowest(entry) < 1:
-            sizes[axis], has_open_code = state.fresh_size(node.gap()), True
+            sizes[axis], has_open_code = state.fresh_size(gap), True
         elif axis < len(old or ()) and not node.attrs.get("allowzero") and _may_be(node, entry, 0):
             sizes[axis] = state.simplify(select(Size(entry) == 0, (old or ())[axis], entry))
     if has_open_code:
         # Nothing says that the fresh sizes are not 0, so the codes are settled without the rule.
-        return [_reshaped_to_unknown(node, sizes)]
+        return [_reshaped_to_unknown(node, sizes, gap)]
     if old is not None and -1 not in entries:
         sizes = [_with_rest(node, old, sizes, axis) for axis in range(len(sizes))]
     node.inputs[1] = TensorInfo(INT64, (len(sizes),), tuple(sizes))
@@ -93,14 +110,14 @@ def _may_be(node: GraphNode, entry: Dim, code: int) -> bool:
     return False
 
 
-def _reshaped_to_unknown(node: GraphNode, entries: list[object]) -> TensorInfo:
+def _reshaped_to_unknown(node: GraphNode, entries: list[object], gap: Gap) -> TensorInfo:
     data, old = node.tensor(0), node.tensor(0).shape or ()
     sizes = [None if entry == -1 else entry for entry in entries]
     for axis, entry in enumerate(entries):
         if entry == 0 and not node.attrs.get("allowzero"):
             sizes[axis] = old[axis] if axis < len(old) else None
     shape = tuple(size if size is None else node.size(size) for size in sizes)
-    out = node.state.completed(TensorInfo(data.dtype, shape), node.gap())
+    out = node.state.completed(TensorInfo(data.dtype, shape), gap)
     if data.shape is not None:
         is_kept = product(out.shape or ()) == product(old)
         node.require(is_kept, "the number of elements must stay {count}", count=product(old))
