@@ -30,6 +30,7 @@ def merged(
             scripts[finding.reproducer] = audited.scripts[finding.reproducer]
     with_findings = {finding.op for finding in findings.values()}
     operators = [_result(name, group, name in with_findings) for name, group in results.items()]
+    operators = [result for result in operators if result.checks]  # the others were left out
     settled = {x.name for x in operators if all(check.status != "unknown" for check in x.checks)}
     fixed = [x.id for x in known if empty.complete and x.op in settled and x.id not in findings]
     reasons = ((op, x) for op, group in results.items() for row in group for x in row.conventions)

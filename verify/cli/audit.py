@@ -74,6 +74,8 @@ def audit(
         done, is_complete = gather(running, len(todo), f"Auditing {name}")
     empty = Report([], seed, profile.value, packages, is_complete, target=target.name)
     report, scripts = merged(empty, sorted(done, key=lambda pair: todo.index(pair[0])), known)
+    if is_complete and not report.operators:
+        raise ValueError("; ".join(f"{x.op} is {x.reason}" for x in report.conventions[:3]))
     with saving(report, out):
         write_together({out / path: text for path, text in scripts.items()})
         if write_baseline:

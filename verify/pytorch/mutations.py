@@ -21,7 +21,9 @@ _INTEGER_NAMES = ("ind", "idx", "ids", "offset", "label", "len", "pos", "count",
 
 def first_guesses(parameters: tuple[Parameter, ...]) -> Iterator[Arguments]:
     """Yields calls whose sizes are all alike, which meets most requirements of any operator."""
-    for size, rank, number, is_named in product((2, 1, 4), (2, 1, 3, 4, 0, 5), (1, 0, 2), (1, 0)):
+    for size, rank, number, is_named in product(
+        (2, 1, 4, 3), (2, 1, 3, 4, 0, 5), (1, 0, 2), (1, 0)
+    ):
         shape = (size,) * rank
         values = (_first(x, shape, number, bool(is_named), is_given=False) for x in parameters)
         yield Arguments(parameters, tuple(values))

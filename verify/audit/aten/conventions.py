@@ -27,6 +27,9 @@ _OF_KERNELS = {
     REFUSES_ELEMENTS: r"singular|positive.definite|converge|ZeroDivision|index.*out of (bounds|range)"
     r"|[Tt]arget.*out of|invalid (max )?index|probability|elements of (input|target)",
 }
+_RIGHT_REFUSALS = re.compile(
+    r"Invalid \w+ mode|reduce argument must|reduction|safely cast|without overflow|negative dimension"
+)
 _BY_DEVICE = re.compile("batch_norm|instance_norm|embedding_bag|log_sigmoid|attention|layer_norm")
 _UNCHECKED = re.compile("as_strided|unsafe|^set_?$|empty_strided|_reshape_alias")
 
@@ -37,6 +40,11 @@ def of_route(refusal: str) -> str:
 
 def of_kernel(refusal: str) -> str:
     return next((x for x, pattern in _OF_KERNELS.items() if re.search(pattern, refusal)), "")
+
+
+def is_right_to_refuse(refusal: str) -> bool:
+    """Whether the route refuses an option or a number that the CPU merely forgets to check."""
+    return bool(_RIGHT_REFUSALS.search(refusal))
 
 
 def depends_on_device(name: str, fact: str) -> bool:

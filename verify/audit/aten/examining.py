@@ -20,7 +20,7 @@ from .overloads import functional_of, is_internal, operator_of
 
 META, FAKE, SYMBOLIC = "meta", "fake", "symbolic"
 FACTS = ("presence", "rank", "shape", "dtype", "aliasing", "strides")
-_TRIES_A_REFUSAL, _MOST_ELEMENTS = 5, 1 << 16
+_TRIES_A_REFUSAL, _MOST_ELEMENTS, _MOST_WORDS = 5, 1 << 16, 9
 _OF_THE_CALL = re.compile(
     r"(cpu|complex|b?float|u?int\d|half|double|long|short|byte|char).*|int|bool|unsigned|signed"
     r"|torch|c10|.|\d.*",
@@ -36,6 +36,8 @@ class Trial:
     routes: tuple[str, ...] = (META, FAKE)
     stored: FilledCall | None = None
     """A baseline's call, which takes the place of the case."""
+    was_unchecked: bool = False
+    """Whether the baseline has it as a call that need not be valid."""
     is_insistent: bool = False
     """Whether to take each of the routes, even where that is unlikely to show anything new."""
 
@@ -69,7 +71,7 @@ class Examiner:
         self._kinds: set[object] = set()
 
     def call_for(self, trial: Trial) -> FilledCall | None:
-        if trial.is_derived and not trial.stored:
+        if trial.is_derived:
             return derived(self._source, self._functional, self._overload, trial.case)
         return trial.stored or call_of(operator_of(self._overload), trial.case)
 
@@ -118,7 +120,8 @@ class Examiner:
             if isinstance(stated, str):
                 problem = f"{route} refuses a call that the CPU runs: {stated}"
                 symptom = f"refuses {_gist(stated, call.arguments)}"
-                found[route] = Disagreement(FaultKind.DISAGREES, route, symptom, problem)
+                kind = UNCHECKED if conventions.is_right_to_refuse(stated) else FaultKind.DISAGREES
+                found[route] = Disagreement(kind, route, symptom, problem)
             elif differing := routes.difference(stated, actual, FACTS):
                 fact, position, said, given = differing
                 problem = f"{route} gives output {position} the {fact} {said}, but the CPU {given}"
@@ -152,12 +155,14 @@ class Examiner:
 
     def _is_surely_valid(self, trial: Trial) -> bool:
         """Many a kernel returns before its checks if there are no elements."""
+        if trial.stored:
+            return not trial.was_unchecked
         if conventions.is_unchecked(self._overload._opname):
             return False
         if is_internal(self._overload) and not (trial.is_derived and not is_internal(self._source)):
             return False
         given = trial.case.arguments
-        if not given.is_empty or trial.stored:
+        if not given.is_empty:
             return True
         empty = [name for name, size in given.sizes.items() if size == 0]
         for size in dict.fromkeys([1, *filter(None, given.sizes.values()), 2]):
@@ -189,9 +194,11 @@ class Examiner:
 def _gist(refusal: str, arguments: Arguments) -> str:
     """Returns the first words of a refusal that hold nothing of the call."""
     text = re.sub(r"^\w+: |INTERNAL ASSERT FAILED.*PyTorch\.", " ", refusal)
-    text = re.split(r"(?<=.{32})\b([Bb]ut|[Gg]ot|[Ff]ound)\b", text)[0]
     given = {leaf.value for leaf in arguments.leaves if isinstance(leaf.value, str)}
-    words = (
-        x for x in re.findall(r"\w+", text) if x not in given and not _OF_THE_CALL.fullmatch(x)
-    )
-    return " ".join([*words][:9]) or refusal.partition(":")[0]
+    words: list[str] = []
+    for word in re.findall(r"\w+", text):
+        is_turn = word.lower() in ("but", "got", "found")
+        if len(words) == _MOST_WORDS or (is_turn and len(words) > 2):
+            break
+        words += [word] * (not (is_turn or word in given or _OF_THE_CALL.fullmatch(word)))
+    return " ".join(words) or refusal.partition(":")[0]

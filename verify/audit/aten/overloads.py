@@ -23,7 +23,7 @@ _LEFT_OUT = {
 }
 _KERNELS = ("CPU", "CompositeImplicitAutograd", "CompositeExplicitAutograd")
 _KERNELS += ("CompositeExplicitAutogradNonFunctional",)  # type: ignore[assignment]
-_INTERNAL = re.compile(r"^_(?!_|foreach)|^(native|slow|thnn)_|_(backward|forward|jvp)")
+_INTERNAL = re.compile(r"^_(?!_|foreach|upsample)|^(native|slow|thnn)_|_(backward|forward|jvp)")
 _MARKS = re.compile(
     r"^_?(native_|safe_)?|_(dense_)?backward.*|_forward.*|_kernel|_interface|_legit"
 )

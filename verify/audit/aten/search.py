@@ -46,13 +46,13 @@ from .triage import Failure, distinct
 
 CHECK = "meta and fake"
 _BATCH, _MOST_CRASHES, _MOST_ELEMENTS = 32, 6, 1 << 13
-_SECONDS, _USUAL_SECONDS = 4.0, 1.0
+_SECONDS, _USUAL_SECONDS = 6.0, 2.5
 
 
 def audit_overload(job: OverloadJob) -> RowResult:
     started, overload = time.perf_counter(), overload_named(job.op)
     if reason := reason_to_leave_out(overload):
-        return RowResult([Check("fuzz", CHECK, "skipped", "none", reason)])
+        return RowResult(conventions=[f"left out, since {reason}"])
     _warm_up()
     functional = functional_of(overload)
     callers = callers_of(functional) if is_internal(overload) else []
@@ -68,7 +68,6 @@ def audit_overload(job: OverloadJob) -> RowResult:
 @cache
 def _warm_up() -> None:
     """PyTorch loads much on first use, which would be again in each sandbox."""
-    logging.disable()
     with warnings.catch_warnings(action="ignore"):
         for route in (routes.meta, routes.fake, routes.symbolic):
             route(lambda x: (x + x).sum(0), [(torch.float32, [2, 3], None, None)])
@@ -133,11 +132,14 @@ class _Search:
         self._try(Trial(case, self._is_derived) for case in cases)
 
     def _stored(self, entry: BaselineEntry) -> Trial:
-        example = entry.example()
-        arguments = arguments_of(operator_of(self._overload).parameters, example.call)
-        is_derived = self._is_derived and not entry.id.endswith(":unchecked")
-        call, ways = FilledCall(arguments, example), (entry.id.split(":")[1],)
-        return Trial(Case(arguments), is_derived, ways * (ways != ("cpu",)), call, True)
+        example, parts = entry.example(), entry.id.split(":")
+        try:
+            arguments = arguments_of(operator_of(self._overload).parameters, example.call)
+        except (LookupError, StopIteration, TypeError):
+            raise ValueError(f"the baseline's {entry.id} does not fit {entry.op}") from None
+        call, ways = FilledCall(arguments, example), (META, FAKE, SYMBOLIC)
+        taken = tuple(route for route in ways if route in parts)
+        return Trial(Case(arguments), False, taken, call, "unchecked" in parts, is_insistent=True)
 
     def _try(self, trials: Iterable[Trial]) -> None:
         new = filter(self._is_new, trials)
@@ -173,6 +175,7 @@ class _Search:
         return list(answers)
 
     def _timed(self, trials: Sequence[Trial]) -> tuple[list[Answer], float]:
+        logging.disable()  # PyTorch logs each refusal with its traceback
         started = time.process_time()
         return list(map(self._examiner.examine, trials)), time.process_time() - started
 
@@ -181,7 +184,7 @@ class _Search:
             return Answer(conventions=[conventions.TRUSTS_MEMORY])
         if is_internal(self._overload):
             return Answer(conventions=[conventions.TRUSTS_CALLER])
-        if trial.is_derived and not trial.stored:
+        if trial.is_derived:
             return Answer()  # the source's own audit has it
         found = [Disagreement(FaultKind.CRASH, x, "crash", problem) for x in ("cpu", META)]
         try:

@@ -11,7 +11,7 @@ from ...judging.faults import FaultKind
 from ...pytorch.cases import Case
 from ...pytorch.shrinking import shrunk
 from .calls import FilledCall
-from .examining import Answer, Disagreement, Trial
+from .examining import FAKE, META, SYMBOLIC, Answer, Disagreement, Trial
 from .jobs import UNCHECKED
 
 _STEPS: dict[str, int] = {FaultKind.DISAGREES: 50, UNCHECKED: 6}
@@ -55,7 +55,7 @@ def distinct(failures: Sequence[Failure], examine: Callable[[Trial], Answer]) ->
 def _order(failure: Failure) -> tuple[int, ...]:
     call, found = failure.call, failure.found
     sizes = len(_traits(call)), call.arguments.extent
-    return not failure.trial.stored, found.kind == UNCHECKED, found.route != "meta", *sizes
+    return not failure.trial.stored, found.kind == UNCHECKED, found.route != META, *sizes
 
 
 def _covers(one: Failure, other: Failure) -> bool:
@@ -84,14 +84,16 @@ def _traits(call: FilledCall) -> frozenset[str]:
 
 def _minimised(failure: Failure, examine: Callable[[Trial], Answer]) -> Failure:
     best, steps = failure, _STEPS.get(failure.found.kind, 0)
+    if not steps:  # the smallest of those that were tried will do
+        return failure
     route = failure.found.route
-    routes = ("fake", "symbolic") if route == "symbolic" else (route,)
+    routes = (FAKE, SYMBOLIC) if route == SYMBOLIC else (route,)
 
     def fails(case: Case) -> bool:
         nonlocal best, steps
-        if steps <= 0 or case.arguments.is_empty > best.trial.case.arguments.is_empty:
+        if case.arguments.is_empty > best.trial.case.arguments.is_empty:
             return False
-        steps -= 5 if route == "symbolic" else 1
+        steps -= 5 if route == SYMBOLIC else 1
         answer = examine(
             trial := replace(failure.trial, case=case, routes=routes, is_insistent=True)
         )
@@ -115,12 +117,5 @@ def _minimised(failure: Failure, examine: Callable[[Trial], Answer]) -> Failure:
         fails(replace(best.trial.case, arguments=arguments.with_operands(scalars, shape=(1,))))
     if best.trial.case.layouts:
         fails(replace(best.trial.case, layouts=()))
-    try:
-        shrunk(best.trial.case, lambda case: fails(case) if steps > 0 else _stop(), ())
-    except StopIteration:
-        pass
+    shrunk(best.trial.case, lambda case: steps > 0 and fails(case), ())
     return best
-
-
-def _stop() -> bool:
-    raise StopIteration

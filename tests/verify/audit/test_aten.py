@@ -1,0 +1,127 @@
+"""The faults are planted in the meta kernels of this process, which the sandboxes are forks of."""
+
+import json
+import subprocess
+import sys
+from contextlib import contextmanager
+
+import pytest
+
+from shapeproof.reports import read_report
+from shapeproof.verify.audit.aten.jobs import UNCHECKED, OverloadJob
+from shapeproof.verify.audit.aten.names import overloads_matching
+from shapeproof.verify.audit.baselines import BaselineEntry
+from shapeproof.verify.judging.faults import FaultKind
+
+torch = pytest.importorskip("torch")
+pytestmark = pytest.mark.filterwarnings("ignore:(?s).*verrid")
+
+
+@contextmanager
+def planted(name, meta):
+    with torch.library._scoped_library("aten", "IMPL") as library:
+        library.impl(name, meta, "Meta", allow_override=True)
+        yield
+
+
+def audited(name, seed=0, known=()):
+    return OverloadJob(f"aten.{name}", "quick", seed, tuple(known)).run()
+
+
+def ids(result, kind=FaultKind.DISAGREES):
+    return {x.id.partition(":")[2] for x in result.findings if x.kind == kind}
+
+
+def test_a_name_stands_for_its_overloads():
+    assert {"aten.mm.default", "aten.mm.out"} <= set(overloads_matching("aten.mm"))
+    assert overloads_matching("aten.mm.default") == ["aten.mm.default"]
+    assert len(overloads_matching("aten.*")) > 2000
+    with pytest.raises(ValueError, match=r"aten\.mm\.default"):
+        overloads_matching("aten.mm.defualt")
+
+
+@pytest.mark.parametrize(
+    "name", ["from_file.default", "_print.default", "pin_memory.default", "record_stream.default"]
+)
+def test_what_touches_the_machine_is_left_out(name):
+    result = audited(name)
+    assert not result.checks
+    assert "touches files" in result.conventions[0]
+
+
+def test_a_right_overload_passes_and_a_dtype_that_the_cpu_lacks_is_a_convention():
+    result = audited("avg_pool2d.default")
+    assert (result.checks[0].status, result.findings) == ("passed", [])
+    assert result.checks[0].counts["compared"] > 50
+    assert any("lacks a dtype" in reason for reason in result.conventions)
+
+
+def test_a_size_that_depends_on_the_elements_is_no_fault():
+    result = audited("nonzero.default")
+    assert not ids(result)
+    assert any("depends on the elements" in reason for reason in result.conventions)
+
+
+def lax_take(self, index):
+    return self.new_empty(index.shape)
+
+
+def test_a_wrong_dtype_has_one_id_on_two_seeds_and_is_fixed_once_it_is_gone():
+    with planted("take", lambda self, index: lax_take(self, index).float()):
+        first, second = audited("take.default"), audited("take.default", seed=1)
+    assert ids(first) == ids(second) == {"meta:wrong-dtype:other-dtype"}
+    assert not audited("take.default", known=map(BaselineEntry.of, first.findings)).findings
+
+
+def test_a_meta_kernel_that_checks_nothing_is_of_a_lower_rank():
+    with planted("take", lax_take):
+        result = audited("take.default")
+    assert not ids(result)
+    assert any("index" in name for name in ids(result, FaultKind.ACCEPTED))
+
+
+def test_a_backward_overload_is_judged_on_the_calls_that_autograd_makes():
+    def contiguous(grad_output, self, *_):
+        torch._check(grad_output.shape[0] > 0, lambda: "there is no batch")
+        return self.new_empty(self.shape)
+
+    with planted("avg_pool2d_backward", contiguous):
+        result = audited("avg_pool2d_backward.default")
+    assert {"fake:wrong-strides:strided", "meta:refuses-there-is-no-batch"} <= ids(result)
+
+
+def test_a_call_that_an_internal_overload_only_fails_to_refuse_is_of_a_lower_rank():
+    def like_the_gradient(grad_output, output):
+        return torch.empty_like(grad_output)  # the CPU broadcasts, but autograd never asks it to
+
+    with planted("tanh_backward", like_the_gradient):
+        result = audited("tanh_backward.default")
+    assert not any("shape" in name or "rank" in name for name in ids(result))
+    assert any("shape" in name or "rank" in name for name in ids(result, UNCHECKED))
+
+
+def test_an_out_is_taken_from_the_result():
+    def never_resizes(self, mat2, *, out):
+        return out
+
+    with planted("mm.out", never_resizes):
+        assert "meta:wrong-rank" in ids(audited("mm.out"))
+
+
+def test_the_command_ranks_findings_writes_scripts_and_takes_a_baseline(audit, tmp_path):
+    baseline = tmp_path / "known.json"
+    chosen = "torch", "aten.upsample_nearest1d.default", "aten.mm.default", "aten.from_file"
+    assert audit(tmp_path, *chosen, "--write-baseline", baseline).returncode == 0
+    report = read_report(tmp_path)
+    assert [x.name for x in report.operators] == sorted(chosen[1:3])
+    assert [x.kind for x in report.findings[:2]] == [FaultKind.DISAGREES, FaultKind.ACCEPTED]
+    script = tmp_path / report.findings[0].reproducer
+    assert "shapeproof" not in script.read_text()
+    ended = subprocess.run([sys.executable, script], capture_output=True, text=True)
+    assert (ended.returncode, "FAULT: " in ended.stderr) == (1, True)
+
+    known = json.loads(baseline.read_text())
+    dropped = known["findings"].pop(0)["id"]
+    baseline.write_text(json.dumps(known))
+    assert audit(tmp_path, *chosen, "--baseline", baseline).returncode == 1
+    assert [x.id for x in read_report(tmp_path).new_findings] == [dropped]
