@@ -70,7 +70,7 @@ def test_a_wrong_dtype_has_one_id_on_two_seeds_and_is_fixed_once_it_is_gone():
     with planted("take", lambda self, index: lax_take(self, index).float()):
         first, second = audited("take.default"), audited("take.default", seed=1)
     assert ids(first) == ids(second) == {"meta:wrong-dtype:other-dtype"}
-    assert not audited("take.default", known=map(BaselineEntry.of, first.findings)).findings
+    assert not ids(audited("take.default", known=map(BaselineEntry.of, first.findings)))
 
 
 def test_a_meta_kernel_that_checks_nothing_is_of_a_lower_rank():

@@ -2,6 +2,8 @@
 
 import re
 
+from ...pytorch.arguments import Arguments
+
 NO_META = "it has no meta kernel"
 NO_SYMBOLS = "its meta kernel is for fixed sizes only"
 NEEDS_ELEMENTS = "its result depends on the elements, which meta and fake tensors lack"
@@ -24,11 +26,12 @@ _OF_ROUTES = {
 _OF_KERNELS = {
     LACKS_DTYPE: r"not implemented for|[Uu]nsupported (input |d?)type|not supported on CPU"
     r"|MKL|CUDA|[Ll]ow precision dtypes",
-    REFUSES_ELEMENTS: r"singular|positive.definite|converge|ZeroDivision|index.*out of (bounds|range)"
-    r"|[Tt]arget.*out of|invalid (max )?index|probability|elements of (input|target)",
+    REFUSES_ELEMENTS: r"singular|positive.definite|converge|ZeroDivision"
+    r"|index.*out of (bounds|range)|[Tt]arget.*out of|invalid (max )?index"
+    r"|probability|elements of (input|target)",
 }
 _RIGHT_REFUSALS = re.compile(
-    r"Invalid \w+ mode|reduce argument must|reduction|safely cast|without overflow|negative dimension"
+    "reduce argument must|safely cast|without overflow|negative dimension"
 )
 _BY_DEVICE = re.compile("batch_norm|instance_norm|embedding_bag|log_sigmoid|attention|layer_norm")
 _UNCHECKED = re.compile("as_strided|unsafe|^set_?$|empty_strided|_reshape_alias")
@@ -45,6 +48,14 @@ def of_kernel(refusal: str) -> str:
 def is_right_to_refuse(refusal: str) -> bool:
     """Whether the route refuses an option or a number that the CPU merely forgets to check."""
     return bool(_RIGHT_REFUSALS.search(refusal))
+
+
+def is_left_to_python(name: str, arguments: Arguments) -> bool:
+    """Whether it is a call that `torch.nn.functional` refuses before it comes to the overload."""
+    enums = (x for key, x in arguments.integers.items() if re.search("mode$|^reduction$", key))
+    shapes = {x.shape for key, x in arguments.operands.items() if key in ("self", "target")}
+    is_unmatched = name.startswith("binary_cross_entropy") and len(shapes) > 1
+    return is_unmatched or any(number not in range(3) for number in enums)
 
 
 def depends_on_device(name: str, fact: str) -> bool:

@@ -157,11 +157,11 @@ class Examiner:
         """Many a kernel returns before its checks if there are no elements."""
         if trial.stored:
             return not trial.was_unchecked
-        if conventions.is_unchecked(self._overload._opname):
+        name, given = self._overload._opname, trial.case.arguments
+        if conventions.is_unchecked(name) or conventions.is_left_to_python(name, given):
             return False
         if is_internal(self._overload) and not (trial.is_derived and not is_internal(self._source)):
             return False
-        given = trial.case.arguments
         if not given.is_empty:
             return True
         empty = [name for name, size in given.sizes.items() if size == 0]

@@ -52,8 +52,8 @@ def _checks(found: Disagreement) -> str:
     on_cpu = "try:\n    actual = cpu(call, inputs)\nexcept Exception as refusal:\n"
     if found.kind == FaultKind.ACCEPTED:
         return (
-            f"try:\n    stated = {route}(call, inputs)\nexcept Exception:\n    sys.exit(0)\n{on_cpu}"
-            f"    sys.exit(f'FAULT: {route} gives {{stated}}, but the CPU refuses: {{refusal}}')"
+            f"try:\n    stated = {route}(call, inputs)\nexcept Exception:\n    sys.exit(0)\n"
+            f"{on_cpu}    sys.exit(f'FAULT: {route} gives {{stated}}, but the CPU refuses: {{refusal}}')"
         )
     on_cpu += "    print(refusal)\n    sys.exit(0)"
     if found.kind == FaultKind.CRASH:
@@ -70,7 +70,7 @@ def _checks(found: Disagreement) -> str:
 
 
 def new_runner() -> Sandbox:
-    """An import of PyTorch takes seconds, so scripts run in a fork of a process that has only that."""
+    """Importing PyTorch takes seconds, so scripts run in a fork that no trial has touched."""
     return Sandbox(_fails)
 
 
