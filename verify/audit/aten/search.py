@@ -115,8 +115,8 @@ class _Search:
         for _ in range(2 * effort - 1):
             pools = [forms, list(self._full())]
             self._follow(wandered(pick, pick(pick(pools))) for _ in range(_BATCH))
-        others = (pick(self._valid)[0].case for _ in range(effort // 2 * 2 - 1))
-        for case in [Case(forms[0]), *others]:
+        others = (pick(self._valid)[0].case for _ in range(effort - 2))
+        for case in [Case(forms[0]), *islice(laid_out(forms[0]), effort > 1), *others]:
             self._try([Trial(case, self._is_derived, (META, FAKE, SYMBOLIC), is_insistent=True)])
         own = {x.call.arguments: x.shapes for _, x in self._valid if x.call and self._is_derived}
         self._try(
