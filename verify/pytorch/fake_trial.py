@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 
 from ...reports.layouts import strides_of
@@ -9,7 +10,7 @@ from ...shapes.symbolic.evaluate import evaluate, holds
 from ...shapes.symbolic.nodes import Expr
 from ..fuzzing.data import Example
 from ..implementations.harness import Harness
-from ..isolation.memory import SEALED
+from ..isolation.memory import SEALED, UNGUARDED
 from ..judging.faults import Fault, FaultKind
 from ..judging.judge import judge_inference
 from ..judging.layouts import described
@@ -23,6 +24,10 @@ from .kernel import NO_RULE, SchemaKernel
 
 NO_FAKE = "there is no fake function"
 _LAX = "the fake function accepts calls that the kernel refuses (with strict=True that is a fault)"
+_NOT_THE_AUTHORS = (
+    "an operator of PyTorch's own, in the fake function, gives wrong strides when faked"
+)
+_OF_LAYOUT = ("wrong strides", "wrong offset")
 _LACKS_FAKE = re.compile("no fake impl|^UnsupportedOperatorException")
 _ABOUT_TYPES = re.compile(r"size|shape|dim|rank|type|\dD|length|numel", re.IGNORECASE)
 _SECONDS, _MOST_LAX = 10.0, 24
@@ -48,7 +53,12 @@ class FakeTrial:
         elif _LACKS_FAKE.search(inference.refusal or ""):
             yield Fault(FaultKind.DISAGREES, f"{NO_FAKE}, so torch.compile cannot trace it")
         elif faults := list(judge_inference(inference, run)):
-            yield from (fault.retold(f"{described(verdict.strided)}{fault}") for fault in faults)
+            if all(x.symptom in _OF_LAYOUT for x in faults) and self._is_right_eagerly(
+                example, run
+            ):
+                verdict.left_out = _NOT_THE_AUTHORS
+            else:
+                yield from (x.retold(f"{described(verdict.strided)}{x}") for x in faults)
         elif not (self._is_fuzz or self._kernel.layouts_of(NO_RULE, example)):
             yield from self._on_symbols(example, run)
 
@@ -72,6 +82,15 @@ class FakeTrial:
             self._kernel.inferences[key] = self._harness.infer(self._kernel, example, _SECONDS)
         return self._kernel.inferences[key]
 
+    def _is_right_eagerly(self, example: Example, run: Outcome) -> bool:
+        """Whether the fake function agrees with the kernel when it is given real tensors."""
+        if (eager := self._kernel.eager_fake) is None:
+            return False
+        answer = self._harness.run(eager, example, _SECONDS, UNGUARDED)
+        return answer.accepts and not any(
+            judge_inference(replace(answer, outputs=None, inferred=answer.types), run)
+        )
+
     def _on_symbols(self, example: Example, run: Outcome) -> Iterator[Fault]:
         arguments = self._kernel.arguments_of(example.call)
         if self._budget.allows(example.call, arguments.numbers):
@@ -90,7 +109,9 @@ class FakeTrial:
             all(other.sizes[name] >= min(2, size) for name, size in sizes.items())
             and all(holds(branch, other.numbers) for branch in branches)
             and evaluate(formula, other.numbers) != now
-            and self._growth.prober.ask(other)
+            # A list cannot have a symbolic length.
+            and (reply := self._growth.prober.ask(other))
+            and len(reply.outputs) == len(self._growth.prober.ask(arguments).outputs)
             for other in (moved(arguments, way, steps) for way in ways for steps in (1, 2, 4, -1))
         )
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, cast
 
 import torch
@@ -18,6 +19,7 @@ from ..isolation.memory import Placement
 from ..judging.outcomes import Outcome, Verdict
 from .arguments import Arguments, Leaf, Operand, arguments_of
 from .operator import TorchOperator
+from .registry import BUILT_IN
 from .schemas import call_kernel, reseed
 from .tensors import as_array, as_tensor, outputs_in
 
@@ -33,6 +35,16 @@ class SchemaKernel(TorchOp):
         super().__init__(operator.function)
         self.operator = operator
         self.inferences: dict[str, Outcome] = {}
+
+    @cached_property
+    def eager_fake(self) -> "SchemaKernel | None":
+        """The fake function that the author wrote, as a kernel."""
+        fake = (
+            None
+            if self.operator.schema is None or self.function.namespace in BUILT_IN
+            else self.operator.fake
+        )
+        return fake and SchemaKernel(replace(self.operator, function=fake))
 
     def arguments_of(self, call: Call) -> Arguments:
         return arguments_of(self.operator.parameters, call)

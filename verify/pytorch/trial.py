@@ -36,7 +36,9 @@ class TorchTrial:
         self.seconds = 2 * growth.prober.patience
         """The CPU time that a kernel may take for one example."""
         self._reference = TorchReference(self.operator) if self.operator.reference else None
-        self._harness = Harness(NO_RULE, [kernel, *filter(None, [self._reference])])
+        self._harness = Harness(
+            NO_RULE, [kernel, *filter(None, [self._reference, kernel.eager_fake])]
+        )
         self._fake = FakeTrial(kernel, self._harness, growth, self.is_fuzz)
         self._stored_to: set[str] = set()
 

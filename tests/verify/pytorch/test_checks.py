@@ -272,3 +272,21 @@ def test_a_fake_gets_the_decompositions_that_torch_compile_uses(torch):
     types = "bfloat16[N]", 1.0, 0, 0, 1, torch.int8
     operator = verify.from_torch(torch.ops.quantized_decomposed.quantize_per_tensor, *types)
     assert verify.check_operator(operator, checks="fake", profile="quick")
+
+
+def test_the_length_of_a_list_may_fix_a_size(define):
+    operator = define(
+        "(Tensor x) -> Tensor[]",
+        lambda x: [row.clone() for row in x[:9]],
+        lambda x: [x.new_empty(()) for _ in range(x.shape[0])],
+    )
+    checked = verify.from_torch(operator, "float32[N]", where="N <= 9")
+    assert verify.check_operator(checked, checks="fake", profile="quick")
+
+
+def test_strides_that_a_faked_operator_gets_wrong_are_not_the_authors_fault(torch, define):
+    # It stands for one of PyTorch's own, whose meta function is wrong.
+    inner = define(UNARY, lambda x: x.t().contiguous().t() + 1, like)
+    operator = define(UNARY, lambda x: inner(x), lambda x: inner(x))
+    assert "has the strides" in fuzz(inner, "float32[M, N]").counterexample.problem
+    assert (check := fuzz(operator, "float32[M, N]")) and "wrong strides when faked" in check.reason
