@@ -57,6 +57,14 @@ ACCEPTS = [
         "a cache is kept for values that are not as wide as the keys",
         lambda call: call.shape("past_key") and call.shape("key")[-1] != call.shape("value")[-1],
     ),
+    Deviation(
+        "SkipLayerNormalization SkipSimplifiedLayerNormalization",
+        "the skip has a batch of its own",
+        lambda call: (
+            len(call.shape(1)) == 3
+            and (len(call.shape()) == 2 or call.shape(1)[0] not in (1, call.shape()[0]))
+        ),
+    ),
     Deviation(_CLASSIFIERS, "there are no labels, or two kinds", _has_odd_labels),
 ]
 """It accepts an invalid call."""
