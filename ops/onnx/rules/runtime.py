@@ -49,6 +49,6 @@ def crop(
     for axis, (before, after) in enumerate([(top, bottom), (left, right)]):
         size = x.shape[2 + axis]
         sizes.append(scale[axis] if scale else size - before - after)
-        fits = (before + after <= size) & (before + sizes[-1] <= size)
+        fits = (sizes[-1] >= 0) & (before + sizes[-1] <= size)
         require(fits, "the crop must lie inside the size {size}", size=size)
     return x.like([*x.shape[:2], *sizes])

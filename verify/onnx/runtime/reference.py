@@ -7,7 +7,7 @@ import numpy as np
 
 from ....ops import Data, infer
 from ....ops.onnx.schemas import SPELLINGS, Formal, dtypes_of, schema_of, tensor_formals
-from ....shapes import DType, ShapeError
+from ....shapes import DType, ShapeError, TensorType
 from .. import runners
 from ..deviations import skip_deviation
 from ..models import NodeCall
@@ -65,8 +65,9 @@ def runtime_outputs(call: NodeCall) -> list[Data]:
 
 def _is_accepted(call: NodeCall) -> bool:
     """A deviation only excuses a disagreement on validity. The rule has no say in any answer."""
+    types = (None if x is None else TensorType(x.shape, DType(x.dtype)) for x in call.arrays)
     try:
-        infer(call.operator, *call.arrays, **call.attrs)
+        infer(call.operator, *types, **call.attrs)
     except ShapeError:
         return False
     return True
