@@ -208,6 +208,6 @@ class Campaign:
 
 
 def _precedence(verdict: Verdict) -> tuple[bool, bool]:
-    """A mere disagreement on validity comes after a wrong result or a crash."""
-    kinds = FaultKind.REFUSED, FaultKind.ACCEPTED
+    """A mere disagreement on validity, or a fixed size, comes after a wrong result or a crash."""
+    kinds = FaultKind.REFUSED, FaultKind.ACCEPTED, FaultKind.FIXED_SIZE
     return is_refused(verdict), verdict.fault is not None and verdict.fault.kind in kinds

@@ -23,6 +23,7 @@ class FaultKind(StrEnum):
     REFUSED = "valid call refused"
     ACCEPTED = "invalid call accepted"
     DISAGREES = "inference disagrees with the kernel"
+    FIXED_SIZE = "fixed size"
     INCONSISTENT_RULE = "inconsistent rule"
     BROKEN_LAW = "broken law"
     ERROR = "error"

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import islice
 
 from ...ops.calls import Call
 from ...shapes.symbolic.evaluate import holds
@@ -20,16 +21,12 @@ def judge_symbolic(traced: Outcome, kernel: Outcome, can_vary: CanVary) -> Itera
     for fault in judge_inference(traced, kernel):
         fault.symptom = "wrong on symbols"
         yield fault
-    for formula in traced.symbolic.fixed if traced.symbolic and traced.accepts else ():
-        if traced.symbolic and can_vary(formula, traced.symbolic.branches):
-            problem = (
-                f"the fake function fixes {formula} to a number, as int(), len() or range() do"
-            )
-            problem += ", so it is compiled again for each size, though the kernel takes others"
-            fault = Fault(FaultKind.DISAGREES, problem)
-            fault.symptom = "fixed size"
-            yield fault
-            return
+    if traced.symbolic is None or not traced.accepts:
+        return
+    varying = (x for x in traced.symbolic.fixed if can_vary(x, traced.symbolic.branches))
+    for formula in islice(varying, 1):
+        problem = f"the fake function fixes {formula} to a number, as int(), len() and range() do"
+        yield Fault(FaultKind.FIXED_SIZE, f"{problem}, though the kernel takes other sizes")
 
 
 class TraceBudget:

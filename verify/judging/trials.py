@@ -198,8 +198,6 @@ class Trial:
                 verdict.kernel = next((run for run in runs if any(faults_of(run))), last)
                 raise fault
             self._judge_inference(kernel, example, verdict, last)
-            if kernel.can_trace:
-                self._judge_symbolic(kernel, example, last)
             verdict.held += last.guards
             if layouts := kernel.layouts_of(self.operator, strided):
                 others = self._harness.run_twice(kernel, strided, self.seconds, expected)
@@ -215,6 +213,8 @@ class Trial:
                     laid = replace(example, layouts=tuple(given))
                     self._judge_inference(kernel, laid, verdict, others[-1])
                     verdict.strided = {}
+            if kernel.can_trace:
+                self._judge_symbolic(kernel, example, last)
             if giver is None:
                 standard, giver = runs[0], kernel
         verdict.validity = "valid"

@@ -54,18 +54,24 @@ def faked(inputs, is_symbolic=False):
     with torch._dispatch.python.enable_python_dispatcher(), mode:
         inputs = [mode.from_tensor(x, static_shapes=not is_symbolic) for x in inputs]
         return inputs, tensors(call(*inputs))""",
-    "described(": """\
-def described(inputs, outputs):
-    def known(n):
-        return n if isinstance(n, int) else n.node.hint
-    memory = [x.untyped_storage()._cdata for x in inputs + outputs]
-    return [{
-        "shape": list(map(known, x.shape)), "dtype": x.dtype, "device": x.device.type,
-        "strides": [known(s) for s, n in zip(x.stride(), x.shape) if known(n) != 1],
-        "offset": known(x.storage_offset()), "aliasing": memory.index(x.untyped_storage()._cdata),
-    } for x in outputs]""",
+    "allows(": """\
+def allows(said, size):  # a size that depends on values has a range
+    if isinstance(said, int) or said.node.has_hint():
+        return said == size
+    return size in said.node.shape_env.bound_sympy(said.node.expr)""",
+    "owner(": """\
+def owner(x, others):
+    return [y.untyped_storage()._cdata for y in others].index(x.untyped_storage()._cdata)""",
 }
-_DESCRIBED = {"rank": "shape", "size": "shape", "on symbols": "shape", "count": "dtype"}
+_ASPECTS = {
+    "wrong dtype": "x.dtype",
+    "wrong device": "x.device.type",
+    "wrong strides": "[stride for stride, size in zip(x.stride(), x.shape) if size != 1]",
+    "wrong offset": "x.storage_offset()",
+    "wrong aliasing": "owner(x, given + outputs)",
+    "wrong number": "x.item()",
+}
+"""By a fault's symptom, what of each output `x` is wrong, if not its shape."""
 
 
 @dataclass(frozen=True)
@@ -155,10 +161,8 @@ def _assertions(fault: Fault, names: Sequence[str], verdict: Verdict) -> Iterato
         yield from _of_fake(fault)
     elif kind == FaultKind.BROKEN_SCHEMA:
         yield "from torch._subclasses.schema_check_mode import SchemaCheckMode"
-        yield (
-            "given = inputs()\nwith SchemaCheckMode():\n    assert call(*given) is not None"
-            + " or True" * ("None" not in fault.problem)
-        )
+        yield "given = inputs()\nwith SchemaCheckMode():\n    result = call(*given)"
+        yield from ["assert result is not None"] * ("returns None" in fault.problem)
     elif kind == FaultKind.MODIFIED_INPUT and fault.marked:
         position = names.index(_identifier(fault.marked.tensor))
         yield f"call(*(given := inputs()))\nassert given[{position}].equal(inputs()[{position}])"
@@ -182,27 +186,25 @@ def _assertions(fault: Fault, names: Sequence[str], verdict: Verdict) -> Iterato
 
 
 def _of_fake(fault: Fault) -> Iterator[str]:
-    is_symbolic = fault.symptom in ("wrong on symbols", "fixed size")
-    if fault.symptom == "fixed size":
+    if fault.kind == FaultKind.FIXED_SIZE:
         yield "fakes, _ = faked(inputs(), is_symbolic=True)"
         yield "sizes = [n for x in fakes for n in x.shape if not isinstance(n, int)]"
         yield "guards = [guard.expr for guard in sizes[0].node.shape_env.guards] if sizes else []"
         yield "fixed = [x for x in guards if x.is_Equality and x.rhs.is_number]"
         yield "assert sizes and not fixed, fixed"
         return
-    yield f"fake = described(*faked(inputs(){', True' * is_symbolic}))"
-    yield "real = described(given := inputs(), tensors(call(*given)))"
-    what = fault.symptom.removeprefix("wrong ")
-    if (key := _DESCRIBED.get(what, what)) in (
-        "shape",
-        "dtype",
-        "device",
-        "strides",
-        "offset",
-        "aliasing",
-    ):
-        yield f"fake, real = ([x[{key!r}] for x in outputs] for outputs in (fake, real))"
-        yield "assert fake == real, f'the fake gives {fake}, but the kernel {real}'"
+    is_symbolic = fault.symptom == "wrong on symbols"
+    aspect = _ASPECTS.get(fault.symptom, "list(x.shape)")
+    yield f"def shown(given, outputs):\n    return [{aspect} for x in outputs]"
+    yield f"fake = shown(*faked(inputs(){', is_symbolic=True' * is_symbolic}))"
+    yield "real = shown(given := inputs(), tensors(call(*given)))"
+    test = "fake == real"
+    if "earlier dynamic size" in fault.problem:
+        yield "known, pairs = {}, zip(sum(fake, []), sum(real, []))"
+        test = "all(known.setdefault(str(said), size) == size for said, size in pairs)"
+    elif fault.symptom not in _ASPECTS and re.search(r"\d\.\.\d|refuses", fault.problem):
+        test = "all(allows(*pair) for pair in zip(sum(fake, []), sum(real, [])))"
+    yield f"assert {test}, f'the fake gives {{fake}}, but the kernel {{real}}'"
 
 
 def _of_result(fault: Fault, names: Sequence[str], verdict: Verdict) -> Iterator[str]:

@@ -32,7 +32,7 @@ def dense(x):
         (lambda x: 2 * x, lambda x: x.new_empty(x.shape), "with x transposed, the fake function"),
         (dense, lambda x: x.new_empty(len(x), x.shape[1]), "fixes x.shape[0]"),
         (dense, lambda x: x.new_empty([{0: 0}.get(n, n) for n in x.shape]), "on symbolic sizes"),
-        (dense, lambda x: x.new_empty(x.shape if x.shape[1] != 777 else ()), "float32[]"),
+        (dense, lambda x: x.new_empty(x.shape if x.shape[1] != 777 else ()), "says out is float"),
         (lambda x: dense(x) + (x.shape[0] > 8), lambda x: x.new_empty(x.shape), "should be"),
     ],
 )
