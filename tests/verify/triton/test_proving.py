@@ -2,12 +2,14 @@
 
 import functools
 import math
+import sys
 
 import pytest
 
 torch, triton = pytest.importorskip("torch"), pytest.importorskip("triton")
 
 import triton.language as tl  # noqa: E402
+from triton.tools.tensor_descriptor import TensorDescriptor  # noqa: E402
 
 from shapeproof import verify  # noqa: E402
 from shapeproof.verify.pytorch.launchers import prove_launcher  # noqa: E402
@@ -280,3 +282,23 @@ def test_a_triton_op_is_followed_through_its_wrappers():
 def test_a_function_that_launches_nothing_is_skipped():
     assert covered(lambda x: x.unfold(0, 1, 1).tolist()).status == "skipped"
     assert covered(lambda x: globals()["fil" + "led"](len(x), 0)).status == "refuted"
+
+
+def test_triton_is_not_imported_for_a_function_that_cannot_reach_it(monkeypatch):
+    for name in [name for name in sys.modules if name.partition(".")[0] == "triton"]:
+        monkeypatch.delitem(sys.modules, name)
+    assert covered(lambda x: x + 1).status == "skipped" and "triton" not in sys.modules
+
+
+@triton.jit
+def _describe(descriptor, out):
+    tl.store(out, tl.sum(descriptor.load([0])))
+
+
+def test_only_the_calls_that_a_descriptor_takes_are_left():
+    def launcher(x):
+        descriptor = TensorDescriptor.from_tensor(x, [4])
+        _describe[(min(len(x), x.stride(0)),)](descriptor, out := x.new_empty(1))
+        return out
+
+    assert covered(launcher).status == "proved"

@@ -172,7 +172,8 @@ def _merged(trace: Trace, members: Sequence[Member], is_complete: bool) -> Merge
     limits = [*path.inputs.ranges, *path.limits]
     for tensor in tensors_in(tuple(launch.arguments for launch in trace.launches)):
         shape, steps = (tuple(map(Size, sizes)) for sizes in (tensor.shape, tensor.strides))
-        limits += fits_memory(shape, steps, tensor.dtype.itemsize, tensor.is_dense)
+        is_plain = tensor.is_dense and _names(tensor.strides) <= _names(tensor.shape)
+        limits += fits_memory(shape, steps, tensor.dtype.itemsize, is_plain)
     trace = replace(trace, facts=facts, details=(*details, whole), limits=tuple(limits))
     formulas: dict[str, Expr] = {}
     trace = changed(trace, _cancelled)
