@@ -12,7 +12,7 @@ from typing import Any, ClassVar, NoReturn, cast
 from ....shapes import Condition, Size
 from ....shapes.rules.size import ConditionLike
 from ....shapes.symbolic.evaluate import evaluate
-from ....shapes.symbolic.nodes import FALSE, TRUE, Equal, Expr, symbol
+from ....shapes.symbolic.nodes import FALSE, TRUE, Equal, Expr, divisions, symbol
 from ....shapes.symbolic.solver import QUICK_BUDGET, follows
 from ...exploration import Execution, Inputs
 from ...exploration.approximations import APPROXIMATIONS, approximate
@@ -92,7 +92,8 @@ class LauncherPath(Execution):
 
     def plain(self, number: Expr, use: str) -> int:
         """The least values get paths even if there are too many, since a fault may show there."""
-        if self._one_of_few(number) is None:
+        is_easy = not divisions(number)  # else Z3 is slow to tell which values it can have
+        if is_easy and self._one_of_few(number) is None:
             for value in range(_TRIED):
                 if self.decide(Equal(number, value), may_loop=False):
                     return value
