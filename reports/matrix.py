@@ -1,6 +1,6 @@
 """The matrix of operators by checks.
 
-Each obligation has a column, and the other checks share two. An audit has one for each route.
+Each obligation has a column, as `fake` has, and the rest share two. An audit has one a route.
 """
 
 from dataclasses import dataclass
@@ -10,6 +10,7 @@ from .records import Check, OperatorResult, Report
 from .text import counted
 
 _MEANINGS = summary.OBLIGATIONS | {
+    "fake": "a custom op's fake function agrees with its kernel",
     "laws": "the operator's laws, and any other proof",
     "fuzz": "the kernel, run on generated calls",
 }
@@ -47,6 +48,8 @@ def _column(report: Report, check: Check) -> str:
     _, has_route, route = check.name.rpartition(", ")  # as in "torch.tile, meta"
     if report.target and has_route:
         return route
+    if check.name == "fake":
+        return "fake"
     if check.kind == "fuzz":
         return "fuzz"
     return check.name if check.name in summary.OBLIGATIONS else "laws"

@@ -252,4 +252,5 @@ def _grouped(pairs: Iterable[tuple[Item, str]]) -> list[tuple[list[Item], str]]:
 def _ranks(scope: str) -> list[str]:
     """An input whose least rank is above the bound has a clause of its own."""
     bound, *others = scope.split("; ")
+    bound = bound.partition(" of (")[0]  # a launcher's goes on with its whole signature
     return [bound, *(clause for clause in others if " of rank " in clause)]

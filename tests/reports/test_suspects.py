@@ -12,7 +12,7 @@ from rich.console import Console
 
 from shapeproof import ops, reports, verify
 from shapeproof.codegen import compute, loop
-from shapeproof.reports import summary
+from shapeproof.reports import matrix, summary
 from shapeproof.reports.suspects import suspicion
 from shapeproof.reports.terminal import show_report
 from shapeproof.verify.results.replays import read_replay, with_replay_files
@@ -171,3 +171,11 @@ def test_a_launchers_fault_is_shown_once_at_the_kernels_line(tmp_path):
     assert failure.place == "rows.py:7"
     for text in map(html.unescape, forms(result, tmp_path)):
         assert found.statement in text and "rows(float32[2, 3] with strides [4, 1])" in text
+
+
+def test_a_launchers_proofs_have_short_cells_and_its_fake_a_column():
+    scope = "all sizes, strides and values of (x: float32[M, N]); on exact integers"
+    result = reports.OperatorResult("rows", [reports.Check("proof", "fake", "proved", scope)])
+    report = reports.Report([result], 0, "quick", {})
+    assert list(matrix.columns(report)) == ["fake"]
+    assert matrix.cell(report, result, "fake").note == "all sizes, strides and values"
