@@ -26,9 +26,12 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("launchers", nargs="*", default=list(CORRECT))
     parser.add_argument("--calls", type=int, default=16, help="how many to run of each mutant")
+    parser.add_argument("--every", type=int, default=1, help="take only each nth mutant")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
-    mutants = [mutant for name in options.launchers for mutant in mutants_of(name)]
+    mutants = [mutant for name in options.launchers for mutant in mutants_of(name)][
+        :: options.every
+    ]
     verdicts: Counter[tuple[str, str]] = Counter()
     faulty = 0
     with TemporaryDirectory() as folder:

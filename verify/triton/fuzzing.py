@@ -44,6 +44,7 @@ class LauncherKernel(SchemaKernel):
         # The configs go by the sizes, so that other layouts and values are summed in one order.
         sizes = [getattr(leaf, "shape", ()) for leaf in tree_leaves([positional, keywords])]
         watch = self._last = Watch(_STEPS, poison=self._poison)
+        watch.is_hasty = True
         with interpreting(watch, crc32(repr(sizes).encode())):
             outputs: list[Any] = call_checked(watch, super().call, [positional, keywords])
         return outputs

@@ -159,8 +159,10 @@ def _run_programs(watch: Watch, kernel: Any, arguments: Mapping[str, Any]) -> No
     try:
         with interpreted_by(builder):
             values = [_parameter(builder, x, arguments[x.name]) for x in kernel.params]
-            body = executable(kernel)
-            for program in programs:
+            body, before = executable(kernel), watch.steps_left
+            for position, program in enumerate(programs):
+                if position == 1 and watch.is_hasty:
+                    watch.expect((before - watch.steps_left) * (len(programs) - 1))
                 builder.set_grid_idx(*program)
                 body(*values)
     except Exception as error:

@@ -41,7 +41,8 @@ class Watch:
         self, most_steps: int = 3000, excerpt: Excerpt | None = None, poison: int = NOT_A_NUMBER
     ) -> None:
         self.excerpt, self.allocations = excerpt, Allocations(excerpt is not None, poison)
-        self.runs_kernels = most_steps > 0
+        self.runs_kernels, self.is_hasty = most_steps > 0, False
+        """A hasty one gives up a launch whose first program shows that it will be too long."""
         self.launches: list[Launch] = []
         self.violations: list[Violation] = []
         """The first of each obligation."""
@@ -53,8 +54,11 @@ class Watch:
 
     def spend(self, steps: int = 1) -> None:
         """A program, an iteration and an access are a step each. Unlike a time, they repeat."""
+        self.expect(steps)
         self.steps_left -= steps
-        if self.steps_left < 0:
+
+    def expect(self, steps: int) -> None:
+        if steps > self.steps_left:
             self.give_up("the call is too long for Triton's interpreter")
 
     def give_up(self, cause: str) -> NoReturn:

@@ -43,14 +43,14 @@ class Mutant(NamedTuple):
 
 
 def mutants_of(name):
-    tree = _needed_by(CORRECT[name][0])
+    tree = ast.parse(source := ast.unparse(_needed_by(CORRECT[name][0])))
     for position, node in enumerate(ast.walk(tree)):
         for replacement in _slips(node):
-            mutated = copy.deepcopy(tree)
+            mutated = ast.parse(source)
             target = list(ast.walk(mutated))[position]
             target.__class__, target.__dict__ = type(replacement), vars(replacement)
             before, after = (ast.unparse(x).partition("\n")[0] for x in (node, replacement))
-            change = f"line {node.lineno}: `{before}` to `{after}`"
+            change = f"`{before}` to `{after}` in `{source.splitlines()[node.lineno - 1].strip()}`"
             yield Mutant(name, change, ast.unparse(ast.fix_missing_locations(mutated)))
 
 

@@ -860,3 +860,179 @@ _zeroed_count = triton.autotune(_ZEROING, key=[])(_count.fn)
 def zeroed_by_a_hook(x):
     _zeroed_count[(1,)](out := x.new_empty(1))
     return out
+
+
+# Facts that the launcher seems to give
+
+
+@trap(BOUNDS, VECTOR, INDICES)
+def asserted_of_a_part(x, index):
+    assert index.min() >= 0 and (index[1:] < len(x)).all()
+    return take(x, index)
+
+
+@trap(BOUNDS, VECTOR, INDICES, contiguous=True)
+def asserted_and_then_changed(x, index):
+    assert index.min() >= 0 and index.max() < len(x)
+    index.view(-1).neg_()
+    return take(x, index)
+
+
+@trap(BOUNDS, VECTOR, INDICES)
+def asserted_only_where_not_ignored(x, index):
+    kept = index * (index != -100)
+    assert kept.min() >= 0 and kept.max() < len(x)
+    return take(x, index)
+
+
+@trap(BOUNDS, VECTOR, INDICES, where="0 <= index < N")
+def converted_to_fewer_bits(x, index):
+    return take(x, index.to(torch.int8))
+
+
+@trap(BOUNDS, VECTOR, "int32[N]", where="0 <= index < N", contiguous=True)
+def viewed_as_bytes(x, index):
+    return take(x, index.view(torch.int8)[: len(x)])
+
+
+@trap(BOUNDS, VECTOR)
+def range_from_one(x):
+    return take(x, torch.arange(1, len(x) + 1))
+
+
+@trap(BOUNDS, VECTOR)
+def padded_indices(x):
+    return take(x, torch.cat([torch.arange(len(x) - 1), torch.full([1], -1)]))
+
+
+@trap(BOUNDS, VECTOR, INDICES)
+def clamped_to_an_empty_range(x, index):
+    return take(x, index.clamp(0, len(x) - 2))
+
+
+@trap(BOUNDS, VECTOR, INDICES)
+def remainder_keeps_its_sign(x, index):
+    return take(x, index.fmod(len(x)))
+
+
+@trap(BOUNDS, VECTOR)
+def counts_that_atomics_raise(x):
+    _count[(1,)](index := torch.zeros(len(x), dtype=torch.int32))
+    return take(x, index)
+
+
+# What is returned, and when it is written
+
+
+@trap(COVERED, VECTOR)
+def copied_before_it_is_written(x):
+    early = (out := x.new_empty(len(x))).clone()
+    fill(out)
+    return early
+
+
+@trap(COVERED, VECTOR)
+def garbage_is_summed(x):
+    return fill(x.new_empty(len(x) + 1), len(x)).sum()
+
+
+@trap(COVERED, VECTOR)
+def garbage_is_copied_in(x):
+    return fill(x.new_empty(len(x))).copy_(x.new_empty(len(x)))
+
+
+@trap(COVERED, VECTOR)
+def written_through_a_mask(x):
+    fill(x.new_zeros(1))
+    (out := x.new_empty(len(x)))[x > 0] = 1
+    return out
+
+
+@trap(COVERED, VECTOR)
+def every_other_is_written(x):
+    fill(x.new_zeros(1))
+    (out := x.new_empty(len(x)))[::2] = 1
+    return out
+
+
+@trap(COVERED, VECTOR)
+def written_by_an_empty_grid(x):
+    _fill[(1, len(x) // 2)](out := x.new_empty(1), 1, 0)
+    return out
+
+
+@trap(COVERED, VECTOR)
+def only_warmed_up(x):
+    fill(x.new_zeros(1))
+    _fill.warmup(out := x.new_empty(8), 8, 0, grid=(1,))
+    return out
+
+
+class _Saving(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, x):
+        return fill(x.new_empty(len(x)))
+
+    @staticmethod
+    def backward(ctx, gradient):
+        return fill(gradient.new_empty(len(gradient)), len(gradient) - 1)
+
+
+@trap(COVERED, VECTOR)
+def gradient_is_short(x):
+    out = _Saving.apply(x := x.detach().requires_grad_())
+    return torch.autograd.grad(out, x, torch.ones_like(out))
+
+
+@trap(BOUNDS, VECTOR)
+def gradient_of_a_sum_is_expanded(x):
+    _Reading.apply(x.detach().requires_grad_()).sum().backward()
+
+
+class _Reading(_Saving):
+    @staticmethod
+    def backward(ctx, gradient):
+        _copy[(1,)](gradient, out := gradient.new_zeros(len(gradient)), len(gradient))
+        return out
+
+
+@trap(BOUNDS, MATRIX, contiguous=True)
+def pointwise_keeps_the_order(x):
+    rows(y := x.T * 2, y.stride(0), 1)
+    rows(y, y.stride(0), y.stride(0) + 1)
+
+
+@trap(BOUNDS, VECTOR)
+def conversion_to_the_same_dtype_is_no_copy(x):
+    fill(x.float())
+
+
+@trap(BOUNDS, VECTOR)
+def last_chunk_is_shorter(x):
+    first, second = x.new_zeros(len(x) + 2).chunk(2)
+    fill(second, len(first))
+
+
+@trap(BOUNDS, VECTOR)
+def slice_is_clipped(x):
+    fill(x.new_zeros(len(x))[:5], 5)
+
+
+@trap(BOUNDS, MATRIX)
+def squeeze_drops_a_single_row(x):
+    fill(x.new_zeros(len(x) * 8), len(x.new_zeros(len(x), 9).squeeze()) * 8)
+
+
+@trap(BOUNDS, VECTOR)
+def power_of_two_is_the_size(x):
+    fill(x.new_zeros(len(x) + 1), max(triton.next_power_of_2(len(x)), 1))
+
+
+_WORKSPACES = {}
+
+
+@trap(BOUNDS, VECTOR)
+def workspace_of_the_first_call(x):
+    if "one" not in _WORKSPACES:
+        _WORKSPACES["one"] = x.new_zeros(4)
+    fill(_WORKSPACES["one"], len(x))
