@@ -13,10 +13,12 @@ VERIFY_OPS = Path(sys.executable).with_name("verify-ops")
 
 needs_cc = pytest.mark.skipif(not shutil.which("cc"), reason="there is no C compiler")
 needs_torch = pytest.mark.skipif(not find_spec("torch"), reason="torch is not installed")
+needs_triton = pytest.mark.skipif(not find_spec("triton"), reason="triton is not installed")
 EXAMPLES = [
     pytest.param("pixel_shuffle", "the kernel reads x[0, 1, 0, 1], outside", id="pixel_shuffle"),
     pytest.param("c_kernel", "the kernel leaves out[0, 0] unwritten", id="c", marks=needs_cc),
     pytest.param("torch_op", "the fake function says out is", id="torch", marks=needs_torch),
+    pytest.param("triton_kernel", "writes element [0, 16384]", id="triton", marks=needs_triton),
 ]
 
 
