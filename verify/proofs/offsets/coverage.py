@@ -1,11 +1,22 @@
 """The goals of `covered` for offsets: some iteration of some store writes each element."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 
 from ....codegen import ir
 from ....shapes.symbolic import nodes
-from ....shapes.symbolic.nodes import All, Any, AtMost, Equal, Expr, Less, substitute, symbol
+from ....shapes.symbolic.nodes import (
+    All,
+    Any,
+    AtMost,
+    Equal,
+    Expr,
+    Less,
+    names_in,
+    substitute,
+    symbol,
+)
 from ....shapes.symbolic.polynomials import add, subtract
 from ....shapes.symbolic.solver import solve
 from ..goals import Goal, Known, Model, Strided, Violation
@@ -44,18 +55,22 @@ def _written(
     claims = tuple(dict.fromkeys([*alone[:2], *together, *alone[2:]]))
     explain = partial(_unwritten, output, layout.offset(at), stores, lookups_in(claims), call)
     fallback = (lambda: [_written(output, stores, offsets, others, call)]) if others else None
-    given = (*call.facts, layout.inside(at))
-    return Goal(
-        Any(*together), given, explain, fallback=fallback, points=(*stores,), guesses=claims
-    )
+    given, claim = (*call.facts, layout.inside(at)), Any(*together)
+    # No guess has a value where a step is 0, as it is when there are no programs.
+    steps = (division.args[1] for division, _ in nodes.divisions(claim))
+    is_stuck = Any(*(Equal(step, 0) for step in steps if names_in(step) <= call.names))
+    failures = (nodes.negate(claim), is_stuck)
+    goal = Goal(claim, given, explain, fallback=fallback, points=(*stores,))
+    return replace(goal, guesses=claims, failures=failures)
 
 
 def _writes(store: Access, offset: Expr, layout: Layout, at: Known, call: Strided) -> list[Expr]:
     """Returns conditions of which each says that a guessed iteration writes the element."""
+    if store.depends_on_values or not store.place.is_exact:
+        return [nodes.FALSE]
     reached = [x for axis in store.place.axes for x in _range(axis)]
-    for branch in store.place.branches:
-        test = nodes.FALSE if branch.test is None else branch.test
-        reached += nodes.conjuncts(test if branch.taken else nodes.negate(test))
+    for _, test, taken, _ in store.place.branches:
+        reached += nodes.conjuncts(test if taken else nodes.negate(test))
     variables = frozenset(axis.variable.name for axis in store.place.axes)
     found = []
     for guess in guesses_in(offset, layout, call):

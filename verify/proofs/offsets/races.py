@@ -38,7 +38,8 @@ def _pair(first: Access, second: Access, assumptions: Strided) -> Iterator[Goal]
     kinds = [loop.kind in ir.CONCURRENT for loop in shared]
     if not any(kinds):
         return
-    other = primed(loop.variable.name for loop in second.place.loops[kinds.index(True) :])
+    inner = second.place.loops[kinds.index(True) :]
+    other = primed(second.place.bound.union(loop.variable.name for loop in inner))
     programs = (loop.variable for loop in shared if loop.kind in ir.CONCURRENT)
     claim = All(*(Equal(variable, other(variable)) for variable in programs))
     given = (*assumptions.facts, *first.place.known, *map(other, second.place.known))

@@ -1,6 +1,7 @@
 """The front end for Triton: from the launches of a path to programs, and then to verdicts."""
 
 from .predictions import predicted_accesses
-from .verdicts import Fault, Verdict, decide, safe_size
+from .safe_sizes import safe_size
+from .verdicts import Fault, Verdict, decide
 
 __all__ = ["Fault", "Verdict", "decide", "predicted_accesses", "safe_size"]

@@ -8,12 +8,12 @@ from typing import Any as Anything
 import triton
 import triton.language as tl
 
-from ....shapes.symbolic.nodes import TRUE, Less, Select
+from ....shapes.symbolic.nodes import TRUE, AtMost, Expr, Less, Max, Select
 from ....shapes.symbolic.polynomials import multiply, scale
 from . import blocks, memory
 from .arithmetic import binary
 from .choices import where
-from .conversions import as_mask, as_tensor, broadcast, cast, constexpr, dtype_of, lifted
+from .conversions import as_mask, as_tensor, broadcast, cast, constexpr, dtype_of, lifted, size
 from .recorder import Recorder
 from .values import (
     Block,
@@ -177,18 +177,15 @@ def _unlisted(
 ) -> Value:
     if isinstance(function, Unknown) and not may_point(function, *arguments):
         return unknown_among(function, *arguments)
+    if name == "next_power_of_2" and str(function.__module__).startswith("triton"):
+        return _next_power_of_two(recorder, size(recorder, *arguments))
     if name == "cdiv" and str(function.__module__).startswith("triton"):
-        x, y = arguments
-        return binary(
-            recorder, "floordiv", binary(recorder, "sub", binary(recorder, "add", x, y), 1), y
-        )
-    if function is float or function is int:
-        (value,) = arguments
-        return (
-            value
-            if function is int and isinstance(value, Integer)
-            else _of_float(recorder, function)
-        )
+        rounded_up = binary(recorder, "sub", binary(recorder, "add", *arguments), 1)
+        return binary(recorder, "floordiv", rounded_up, arguments[1])
+    if function is float:
+        return Float()
+    if function is int:
+        return arguments[0] if isinstance(arguments[0], Integer) else recorder.unknown("`int`")
     bodies = [x for x in arguments if isinstance(x, triton.JITFunction)]
     touches = any(word in body.src for body in bodies for word in ("load", "store", "atomic"))
     is_assembly = name == "inline_asm_elementwise" and not _is_pure(arguments, named)
@@ -202,8 +199,9 @@ def _unlisted(
     return recorder.unknown(f"`{name}`", may_wrap=may_wrap(*arguments))
 
 
-def _of_float(recorder: Recorder, function: Anything) -> Value:
-    return Float() if function is float else recorder.unknown("`int` of a float")
+def _next_power_of_two(recorder: Recorder, n: Expr) -> Value:
+    recorder.need(AtMost(0, n), "`next_power_of_2` of a negative number")
+    return constexpr(Max(*(Select(Less(2**power // 2, n), 2**power, 0) for power in range(64))))
 
 
 def _is_pure(arguments: Value, named: Value) -> bool:

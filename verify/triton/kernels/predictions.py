@@ -12,8 +12,8 @@ from ....shapes.symbolic import nodes
 from ....shapes.symbolic.nodes import Expr
 from ...proofs.walk import Access, walk
 from ..traces import Trace
+from .programs import translation_of
 from .values import UnmodelledError
-from .verdicts import translation_of
 
 _KINDS = {"reads": "load", "writes": "store", "updates": "atomic"}
 _REDUCTIONS = {

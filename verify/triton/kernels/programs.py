@@ -20,6 +20,7 @@ from .values import Line, UnmodelledError, flattened
 from .walker import walk
 
 _MOST_AXES_PERMUTED = 3
+_MOST_KEPT = 256
 
 
 class Walked(NamedTuple):
@@ -42,7 +43,19 @@ class Translation:
         return ir.Program(output.name, (buffer,), (*map(_filling, output.written), *body))
 
 
-def translate(trace: Trace) -> Translation:
+_LATEST: list[tuple[Trace, Translation]] = []
+
+
+def translation_of(trace: Trace) -> Translation:
+    """A trace is walked once, for all its obligations."""
+    for known, translation in _LATEST:
+        if known is trace:
+            return translation
+    _LATEST[:] = [(trace, _translated(trace)), *_LATEST[:_MOST_KEPT]]
+    return _LATEST[0][1]
+
+
+def _translated(trace: Trace) -> Translation:
     tables: dict[str, Expr] = {}
     findings = Findings(_assumptions(trace, tables), tables)
     walked = [_walked(launch, findings) for launch in trace.launches]
@@ -69,7 +82,7 @@ def _walked(launch: Launch, findings: Findings) -> Walked:
         walk(recorder, launch.kernel, {x: argument(recorder, own, y) for own, (x, y) in pairs})
     except UnmodelledError as error:
         stop = str(error)
-    except (TypeError, ValueError, AttributeError, LookupError, ArithmeticError) as error:
+    except Exception as error:  # such as a call that Triton itself would refuse
         stop = f"{recorder.describe('this use of the language')} ({error!r})"
     if stop:
         passed = (x for _, value in launch.arguments for x in tensors_in(value))

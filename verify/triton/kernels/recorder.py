@@ -87,6 +87,8 @@ class Recorder:
     atomic_results: set[str] = field(default_factory=set)
     lock: Line | None = None
     """Where programs may wait for each other, so that their accesses are ordered."""
+    unrolled: int = 1
+    """How many copies of the present statement the loops around it make."""
     is_rehearsing: bool = False
     """While a loop's body is run to see how it moves its variables, nothing is recorded."""
 
@@ -190,6 +192,8 @@ class Recorder:
 
     def require_block(self, shape: Shape) -> Shape:
         for size in shape:
+            if not names_in(size) <= self.findings.call.names:
+                raise self.unmodelled("a block whose size changes from one iteration to the next")
             powers = (Equal(size, 2**power) for power in range(MAX_BLOCK.bit_length()))
             self.require(Any(*powers), f"a block of size {size}, not a power of two", True)
             self.require(AtMost(1, size), "an empty block")

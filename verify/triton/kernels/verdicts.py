@@ -1,34 +1,21 @@
 """Deciding an obligation on one path of a launcher."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ....reports.records import Status
-from ....shapes.symbolic.nodes import ONE, AtMost, Expr, is_expression, names_in
-from ....shapes.symbolic.polynomials import add, multiply, subtract
+from ....shapes.symbolic.polynomials import add
 from ....shapes.symbolic.solver import QUICK_BUDGET, solve
-from ...proofs.offsets.layouts import Layout
 from ...proofs.offsets.tables import read_by, value_at
 from ...proofs.programs import prove
 from ...proofs.proof import Proof
 from ...proofs.walk import Access, Narrowing
-from ..traces import Output, Trace, tensors_in
+from ..traces import Output, Trace
 from . import widths
-from .programs import Translation, Walked, translate
+from .programs import Translation, Walked, translation_of
 from .recorder import Source
-from .values import flattened
-
-_SAFE_SIZES = (
-    2**31,
-    2**31 - 1,
-    *(2**31 - 2**x for x in (10, 12, 16, 20)),
-    2**30,
-    2**24,
-    2**20,
-    2**15,
-)
 
 
 @dataclass(frozen=True)
@@ -58,18 +45,6 @@ class Verdict:
     counts: Counter[str] = field(default_factory=Counter)
     launches: tuple[Status, ...] = ()
     fault: Fault | None = None
-
-
-_LATEST: list[tuple[Trace, Translation]] = []
-_MOST_KEPT = 256
-
-
-def translation_of(trace: Trace) -> Translation:
-    for known, translation in _LATEST:
-        if known is trace:
-            return translation
-    _LATEST[:] = [(trace, translate(trace)), *_LATEST[:_MOST_KEPT]]
-    return _LATEST[0][1]
 
 
 def decide(trace: Trace, obligation: str, refutes: bool = True, only: int | None = None) -> Verdict:
@@ -181,30 +156,3 @@ def _fault(translation: Translation, walked: Walked, proof: Proof) -> Fault:
         return replace(fault, offset=value_at(first.offset, model))
     value, name = value_at(source.wrap.value, model), widths.name_of(source.wrap.width)
     return replace(fault, problem=f"an integer is {value}, which does not fit {name}")
-
-
-def safe_size(traces: Sequence[Trace]) -> int | None:
-    """Returns a size up to which `no-overflow` is proved on all the paths, if it finds one.
-
-    No tensor that a kernel is given has or spans more elements, and no int input is larger.
-    """
-    sizes = list(_SAFE_SIZES)
-    for trace in traces:
-        while sizes and not _is_safe(trace, sizes[0]):
-            del sizes[0]
-    return sizes[0] if sizes else None
-
-
-def _is_safe(trace: Trace, most: int) -> bool:
-    translation, measures = translation_of(trace), list[Expr]()
-    for tensor in (x for y in trace.launches for _, z in y.arguments for x in tensors_in(z)):
-        last = Layout(tensor.shape, tensor.strides).offset(subtract(x, ONE) for x in tensor.shape)
-        measures += [multiply(*tensor.shape), add(last, ONE), *tensor.shape, *tensor.strides]
-    for value in filter(is_expression, flattened(tuple(trace.inputs.values()))):
-        measures += [value, -value] if names_in(value) and value.is_Symbol else []
-    within = tuple(dict.fromkeys(AtMost(measure, most) for measure in measures))
-    call, proof = replace(translation.call, bounds=within), Proof("no-overflow")
-    proof.seeks_counterexamples, proof.is_patient = False, False
-    for walked in translation.launches:
-        prove(walked.program, call, [proof])
-    return proof.status == "proved" and not any(walked.stop for walked in translation.launches)

@@ -1,7 +1,6 @@
 """Walking the source of a `@triton.jit` function, as Triton's own code generator does."""
 
 import ast
-import builtins
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
@@ -9,39 +8,26 @@ from functools import cache, partial, reduce
 from typing import Any as Anything
 
 import triton.language as tl
-from triton.runtime.jit import get_jit_fn_file_line
 
-from ....shapes.symbolic.nodes import FALSE, TRUE, All, Any, Expr, negate
-from . import language, loops
-from .arithmetic import binary, unary
-from .blocks import subscript
+from ....shapes.symbolic.nodes import FALSE, TRUE, All, Any, Expr
+from . import loops
 from .carried import Variables
 from .choices import merged
-from .conversions import as_mask, as_tensor, lifted
-from .recorder import Level, Recorder
+from .conversions import as_tensor, lifted
+from .expressions import Evaluator, branch_on, negated
+from .recorder import Recorder
 from .values import (
-    Block,
     Integer,
-    Line,
     Unknown,
-    UnmodelledError,
     Value,
     guarded,
     is_plain,
     joined,
     mapped,
-    unknown_among,
 )
 
-MAX_UNROLLED = 16
+MAX_UNROLLED = 32
 MAX_CALL_DEPTH = 32
-_OPERATORS = {
-    ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "truediv", ast.FloorDiv: "floordiv",
-    ast.Mod: "mod", ast.Pow: "pow", ast.LShift: "lshift", ast.RShift: "rshift",
-    ast.BitAnd: "and_", ast.BitOr: "or_", ast.BitXor: "xor", ast.And: "and_", ast.Or: "or_",
-    ast.Eq: "eq", ast.NotEq: "ne", ast.Lt: "lt", ast.LtE: "le", ast.Gt: "gt", ast.GtE: "ge",
-    ast.USub: "neg", ast.UAdd: "pos", ast.Not: "not_", ast.Invert: "invert",
-}  # fmt: skip
 _ALWAYS: Integer = lifted(True)
 
 
@@ -51,7 +37,8 @@ def walk(
     """Records the accesses of a kernel or a helper, and returns its result."""
     if depth > MAX_CALL_DEPTH:
         raise recorder.unmodelled(f"a nest of over {MAX_CALL_DEPTH} calls")
-    frame, caller = _Frame(recorder, kernel, dict(arguments), depth), recorder.line
+    inline = partial(walk, recorder, depth=depth + 1)
+    frame, caller = _Frame(recorder, kernel, dict(arguments), inline), recorder.line
     frame.block(_parsed(kernel.src).body)
     recorder.line = caller
     result = frame.results[-1][1] if frame.results else None
@@ -66,24 +53,10 @@ def _parsed(source: str) -> Anything:
 
 
 @dataclass
-class _Frame:
-    recorder: Recorder
-    kernel: Anything
-    variables: dict[str, Value]
-    depth: int
+class _Frame(Evaluator):
     reached: Integer = _ALWAYS
     """The condition, since the call, of being at the present statement."""
     results: list[tuple[Integer, Value]] = field(default_factory=list)
-
-    def __post_init__(self) -> None:
-        self.scope = self.kernel.get_capture_scope()
-        # A fault in one of Triton's own helpers is shown at the line that calls it.
-        is_own = not language.is_of_language(self.kernel)
-        self.start = Line(*get_jit_fn_file_line(self.kernel)) if is_own else None
-
-    def at(self, node: Anything) -> None:
-        if self.start is not None:
-            self.recorder.line = Line(self.start.filename, self.start.number + node.lineno - 1)
 
     def block(self, statements: Iterable[ast.stmt]) -> Integer:
         """Returns the condition that it runs to its end, and does not return."""
@@ -96,7 +69,7 @@ class _Frame:
                 if passed.term is FALSE:
                     break
                 self.reached = _both(self.reached, passed)
-                rest.enter_context(self.recorder.within(_branch(passed)))
+                rest.enter_context(self.recorder.within(branch_on(passed)))
         self.reached = before
         return goes_on
 
@@ -151,24 +124,14 @@ class _Frame:
             case _:
                 raise self.recorder.unmodelled(f"an assignment to `{ast.unparse(target)}`")
 
-    def test(self, node: ast.expr) -> Integer:
-        """A constexpr is decided if the path decides it, since the other arm may not compile."""
-        value = self.expression(node)
-        test = as_mask(self.recorder, bool(value) if is_plain(value) else value)
-        test = test.moved((), [lifted(0).term] * len(test.shape))
-        for outcome, holds in ((TRUE, test.term), (FALSE, negate(test.term))):
-            if test.is_constexpr is TRUE and self.recorder.shows(holds):
-                return replace(test, term=outcome)
-        return test
-
     def branch(self, node: ast.If) -> Integer:
         test = self.test(node.test)
         if test.term is TRUE or test.term is FALSE:
             return self.block(node.body if test.term is TRUE else node.orelse)
         before, reached, ends, passes = self.variables, self.reached, [], []
-        for taken, arm in ((test, node.body), (_not(test), node.orelse)):
+        for taken, arm in ((test, node.body), (negated(test), node.orelse)):
             self.variables, self.reached = dict(before), _both(reached, taken)
-            with self.recorder.within(_branch(taken)):
+            with self.recorder.within(branch_on(taken)):
                 passed = self.block(arm)
             ends += [] if passed.term is FALSE else [self.variables]
             passes.append(passed)
@@ -190,8 +153,12 @@ class _Frame:
         start, stop = (0, bounds[0]) if len(bounds) == 1 else bounds[:2]
         ends = (start, stop, bounds[2] if len(bounds) > 2 else named.get("step") or 1)
         name, is_static = node.target.id, kind is tl.static_range
-        if is_static and is_plain(*ends) and len(range(*ends)) <= MAX_UNROLLED:
-            return self.block(self.unrolled(name, range(*ends), node.body))
+        is_fixed = is_static and is_plain(*ends)
+        if is_fixed and (copies := len(range(*ends)) * self.recorder.unrolled) <= MAX_UNROLLED:
+            outer, self.recorder.unrolled = self.recorder.unrolled, copies
+            goes_on = self.block(self.unrolled(name, range(*ends), node.body))
+            self.recorder.unrolled = outer
+            return goes_on
         carried = self.carried(node.body)
         carried.pop(name, None)
         lost = self.recorder.unknown("a variable that is first set in a loop, after the loop", True)
@@ -225,115 +192,10 @@ class _Frame:
         found: Variables = self.with_variables(run, variables)
         return found
 
-    def operands(self, nodes: Iterable[ast.expr]) -> list[Value]:
-        found: list[Value] = []
-        for node in nodes:
-            is_starred = isinstance(node, ast.Starred)
-            found += self.expression(node.value) if is_starred else [self.expression(node)]  # type: ignore[attr-defined]
-        return found
-
-    def expression(self, node: ast.expr) -> Value:
-        recorder = self.recorder
-        match node:
-            case ast.Constant(value):
-                return value
-            case ast.Name(name):
-                for scope in (self.variables, self.scope, vars(builtins)):
-                    if name in scope:
-                        return language.unwrapped(scope[name])
-                raise UnmodelledError(f"`{name}` is not defined, at {recorder.line}")
-            case ast.Attribute(owner, name):
-                return language.attribute(recorder, self.expression(owner), name)
-            case ast.Tuple(entries) | ast.List(entries):
-                return tuple(self.operands(entries))
-            case ast.Slice(lower, upper, step):
-                return slice(*(end and self.expression(end) for end in (lower, upper, step)))
-            case ast.Subscript(owner, index):
-                return _indexed(self.expression(owner), self.expression(index))
-            case ast.Compare(left, [ast.Is() | ast.IsNot() as operator], [right]):
-                is_same = _identical(recorder, self.expression(left), self.expression(right))
-                return is_same if isinstance(operator, ast.Is) else unary(recorder, "not_", is_same)
-            case ast.BinOp(left, sign, right) | ast.Compare(left, [sign], [right]):
-                operands = self.operands((left, right))
-                self.at(node)
-                return binary(recorder, _OPERATORS[type(sign)], *operands)
-            case ast.UnaryOp(prefix, operand):
-                return unary(recorder, _OPERATORS[type(prefix)], self.expression(operand))
-            case ast.BoolOp(connective, entries):
-                return self.connected(_OPERATORS[type(connective)], entries)
-            case ast.IfExp():
-                return self.choice(node)
-            case ast.JoinedStr():
-                return recorder.unknown("an f-string")
-            case ast.Call():
-                return self.call(node)
-        raise recorder.unmodelled(f"`{ast.unparse(node)}`")
-
-    def connected(self, name: str, nodes: list[ast.expr]) -> Value:
-        """Only a constexpr keeps the operands after it from being evaluated."""
-        value = self.expression(nodes[0])
-        if len(nodes) == 1:
-            return value
-        if is_plain(value):
-            return value if bool(value) == (name == "or_") else self.connected(name, nodes[1:])
-        if isinstance(value, Unknown):
-            self.connected(name, nodes[1:])
-            return value
-        test = as_mask(self.recorder, value)
-        goes_on = _branch(test if name == "and_" else _not(test))
-        with self.recorder.within(goes_on if test.is_constexpr is TRUE else Level()):
-            other = self.connected(name, nodes[1:])
-        if isinstance(other, Unknown):
-            return other
-        return binary(self.recorder, name, test, as_mask(self.recorder, other))
-
-    def choice(self, node: ast.IfExp) -> Value:
-        test, arms = self.test(node.test), []
-        if test.term is TRUE or test.term is FALSE:
-            return self.expression(node.body if test.term is TRUE else node.orelse)
-        for taken, arm in ((test, node.body), (_not(test), node.orelse)):
-            with self.recorder.within(_branch(taken)):
-                arms.append(self.expression(arm))
-        return merged(self.recorder, test, *arms)
-
-    def call(self, node: ast.Call) -> Value:
-        function, operands = self.expression(node.func), self.operands(node.args)
-        named = {str(keyword.arg): self.expression(keyword.value) for keyword in node.keywords}
-        self.at(node)
-        if isinstance(function, language.Method):
-            function, operands = function.function, [function.owner, *operands]
-        if not language.is_inlined(function):
-            return language.call(self.recorder, function, *operands, **named)
-        if language.is_of_language(function) and (unknown := unknown_among(*operands)):
-            return unknown
-        bound = function.signature.bind(*operands, **named)
-        bound.apply_defaults()
-        return walk(self.recorder, function, bound.arguments, self.depth + 1)
-
 
 def _assigned(body: list[ast.stmt]) -> list[str]:
     names = (x for statement in body for x in ast.walk(statement) if isinstance(x, ast.Name))
     return list(dict.fromkeys(name.id for name in names if isinstance(name.ctx, ast.Store)))
-
-
-def _indexed(owner: Value, index: Value) -> Value:
-    if isinstance(owner, Block):
-        return subscript(owner, index if isinstance(index, tuple) else (index,))
-    return owner if isinstance(owner, Unknown) else language.unwrapped(owner[index])
-
-
-def _identical(recorder: Recorder, left: Value, right: Value) -> Value:
-    if is_plain(left, right) or (None in (left, right) and not unknown_among(left, right)):
-        return left is right
-    return recorder.unknown("`is` of these values")
-
-
-def _branch(test: Integer) -> Level:
-    return Level(None, test.term, test.wraps, test.is_constexpr)
-
-
-def _not(test: Integer) -> Integer:
-    return replace(test, term=negate(test.term))
 
 
 def _combined(term: Expr, *tests: Integer) -> Integer:
@@ -348,5 +210,5 @@ def _both(first: Integer, second: Integer) -> Integer:
 
 
 def _either(test: Integer, chosen: Integer, otherwise: Integer) -> Integer:
-    arms = (_both(test, chosen), _both(_not(test), otherwise))
+    arms = (_both(test, chosen), _both(negated(test), otherwise))
     return _combined(Any(*(arm.term for arm in arms)), *arms)

@@ -42,6 +42,7 @@ SLIPS = [
     ("rotate", "D % 2 == 0 and ", "", COVERED),
     ("interleave", "2 * i + 1", "2 * i + 2", RACE),
     ("unrolled", "program_id(0) * TIMES + step", "program_id(0) + step", COVERED),
+    ("grid_stride", "min(triton.cdiv(n, 32), 100)", "min(n // 32, 100)", COVERED),
     ("grid_stride", "tl.num_programs(0) * B", "128 * B", COVERED),
     ("grid_stride", "start += tl.num_programs(0) * B", "start += 2**31 - 64", OVERFLOW),
     ("copy_rows", "triton.cdiv(M, 24)", "M // 24", COVERED),

@@ -149,3 +149,23 @@ def test_the_safe_size_is_one_at_which_the_kernel_is_proved():
     fault = decide(traces[0], "no-overflow").fault
     assert (fault.model["N"], fault.programs) == (2**30 + 1, ((2**27, 0, 0),))
     assert safe_size(traces) == 2**30
+
+
+@triton.jit
+def squared(x, out, n):
+    tl.store(out, 0.0, n * n > 0)
+
+
+def test_a_square_is_safe_up_to_a_smaller_size():
+    assert safe_size(traces_of(squared)) == 2**15
+
+
+@triton.jit
+def in_one_block(x, out, N: tl.constexpr, HALVED: tl.constexpr):
+    i = tl.arange(0, triton.next_power_of_2(N) // (1 + HALVED))
+    tl.store(out + i, 0.0, i < N)
+
+
+@pytest.mark.parametrize(("is_halved", "status"), [(False, "proved"), (True, "refuted")])
+def test_a_kernel_may_round_a_constexpr_up_to_a_power_of_two(is_halved, status):
+    assert verdict_of(in_one_block, "covered", HALVED=is_halved).status == status
