@@ -75,6 +75,8 @@ class Placement(NamedTuple):
     start: Expr = ZERO
     may_overlap: bool = False
     """Whether two coordinates may be one element."""
+    is_dense: bool = False
+    """Whether its elements leave no gap, in whatever order its strides put them."""
 
 
 @dataclass(frozen=True)

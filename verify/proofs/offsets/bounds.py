@@ -28,10 +28,11 @@ def in_bounds(accesses: Iterable[Access], assumptions: Strided) -> Iterator[Goal
     for access in accesses:
         (offset,), layout = access.coordinates, layout_of(access.buffer)
         claims = tuple(guess.claim for guess in guesses(offset, layout, assumptions))
-        last = layout.offset(subtract(size, ONE) for size in layout.shape)
+        flat = layout.flattened()
+        last = flat.offset(subtract(size, ONE) for size in flat.shape)
         is_empty = Any(*(AtMost(size, 0) for size in layout.shape))
         failures = [Any(Less(offset, 0), Less(last, offset), is_empty)]
-        if (flat := layout.flattened()).strides != (ONE,) and flat.strides:
+        if flat.strides not in ((), (ONE,)):
             rest, digits = offset, []
             for stride in flat.strides:
                 digits.append(FloorDiv(rest, stride))
@@ -46,7 +47,8 @@ def in_bounds(accesses: Iterable[Access], assumptions: Strided) -> Iterator[Goal
 
 def _outside(access: Access, model: Model) -> Violation | None:
     buffer, offset = access.buffer, value_at(access.coordinates[0], model)
-    layout = Layout(*(tuple(number(value_at(x, model)) for x in xs) for xs in layout_of(buffer)))
+    sizes = layout_of(buffer).flattened()[:2]
+    layout = Layout(*(tuple(number(value_at(x, model)) for x in own) for own in sizes))
     at = [symbol(f"at[{axis}]") for axis in range(len(layout.shape))]
     if solve([layout.inside(at), Equal(layout.offset(at), offset)]).verdict != "unsat":
         return None

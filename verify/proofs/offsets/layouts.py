@@ -33,6 +33,7 @@ class Layout(NamedTuple):
 
     shape: tuple[Expr, ...]
     strides: tuple[Expr, ...]
+    is_dense: bool = False
 
     def inside(self, coordinates: Iterable[Expr]) -> Expr:
         pairs = zip(coordinates, self.shape, strict=True)
@@ -50,10 +51,12 @@ class Layout(NamedTuple):
                 if expanded(subtract(strides[axis], whole)) is ZERO:
                     shape[axis : axis + 2] = [multiply(*shape[axis : axis + 2])]
                     del strides[axis]
-        return Layout(tuple(shape), tuple(strides))
+        return Layout(tuple(shape), tuple(strides), self.is_dense)
 
     def flattened(self) -> "Layout":
-        return self.merged(range(len(self.shape)))
+        flat = self.merged(range(len(self.shape)))
+        is_unordered = self.is_dense and flat.strides not in ((), (ONE,))
+        return Layout((multiply(*self.shape),), (ONE,), True) if is_unordered else flat
 
     def is_nested(self) -> Expr:
         """Returns the condition that each axis steps over the whole of the next."""
@@ -80,13 +83,16 @@ def layout_of(buffer: ir.Buffer) -> Layout:
     axes = [axis for axis in rank if buffer.shape[axis] is not ONE]
     inner = {x: sum(quotient(strides[x], strides[y]) is not None for y in axes) for x in axes}
     axes.sort(key=lambda axis: -inner[axis])
-    return Layout(tuple(buffer.shape[x] for x in axes), tuple(strides[x] for x in axes))
+    is_dense = buffer.placement is not None and buffer.placement.is_dense
+    return Layout(tuple(buffer.shape[x] for x in axes), tuple(strides[x] for x in axes), is_dense)
 
 
 def guesses(offset: Expr, layout: Layout, assumptions: Strided) -> Iterator[Guess]:
     """An axis that the offset does not seem to move along is taken as part of the next."""
     first = coordinates(offset, layout, assumptions)
     likely = layout.merged(axis for axis, index in enumerate(first) if index is ZERO)
+    if expanded(subtract(substitute(offset, assumptions.usual), layout.offset(first))) is not ZERO:
+        likely = layout.flattened()
     pairs = (likely.merged([axis]) for axis in reversed(range(len(likely.shape))))
     for view in dict.fromkeys((likely, *pairs, layout.flattened())):
         yield from guesses_in(offset, view, assumptions)

@@ -140,7 +140,9 @@ def alike(recorder: Recorder, left: Integer, right: Integer, is_weak: bool) -> l
 
 def _of_integers(recorder: Recorder, name: str, left: Integer, right: Integer) -> Integer:
     left, right = alike(recorder, left, right, name not in _COMPARISONS | _EXTREMA)
-    result = replace(left, is_constexpr=All(left.is_constexpr, right.is_constexpr), unchecked=None)
+    result: Integer = replace(
+        left, is_constexpr=All(left.is_constexpr, right.is_constexpr), unchecked=None
+    )
     if left.is_boolean and name not in _COMPARISONS:
         if left.is_constexpr is not TRUE or name in ("and_", "or_", "xor"):
             return _of_booleans(recorder, name, result, right)

@@ -44,7 +44,7 @@ _UNKNOWN_VALUE = ir.Named("stored", ir.INDEX)
 
 
 def buffer_of(name: str, tensor: Tensor, role: ir.Role = "mutated") -> ir.Buffer:
-    placement = ir.Placement(tensor.memory.name, tensor.offset, tensor.may_overlap)
+    placement = ir.Placement(tensor.memory.name, tensor.offset, tensor.may_overlap, tensor.is_dense)
     return ir.Buffer(name, tensor.dtype, tensor.shape, role, None, tensor.strides, placement)
 
 

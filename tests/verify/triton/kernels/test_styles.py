@@ -49,6 +49,8 @@ SLIPS = [
     ("copy_rows", "        out += N\n", "        out += B\n", BOUNDS),
     ("triangle", "        tl.store(out + rows * N + columns, 0.0, mask)\n", "", COVERED),
     ("index_add", "row < 0 or row >= V", "row >= V", BOUNDS),
+    ("ones_like", "1.0, i < n", "1.0, i <= n", BOUNDS),
+    ("ones_like", "1.0, i < n", "1.0, i < n - 1", COVERED),
     ("cumsum", "- 1, -1, -1)", "- 1, 0, -1)", COVERED),
     (
         "middle_sum",

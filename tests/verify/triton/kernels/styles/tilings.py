@@ -85,6 +85,17 @@ def masked_if_uneven(x):
 
 
 @triton.jit
+def _ones(out, n):
+    i = tl.program_id(0).to(tl.int64) * 32 + tl.arange(0, 32)
+    tl.store(out + i, 1.0, i < n)
+
+
+def ones_like(x):
+    _ones[(triton.cdiv(x.numel(), 32),)](out := torch.empty_like(x), x.numel())
+    return out
+
+
+@triton.jit
 def _pairs(x, out, n, B: tl.constexpr):
     i = tl.program_id(0) * 2 * B + tl.arange(0, 2 * B)
     real, imaginary = tl.split(tl.reshape(tl.load(x + i, i < 2 * n), (B, 2)))
@@ -187,6 +198,7 @@ CASES = {
     "body_and_tail": (body_and_tail, [MATRIX], {}),
     "two_launches": (two_launches, ["float32[N]"], {}),
     "masked_if_uneven": (masked_if_uneven, ["float32[N]"], {}),
+    "ones_like": (ones_like, [CUBE], {}),
     "pairs": (pairs, ["float32[N, 2]"], {}),
     "pixel_shuffle": (pixel_shuffle, [CUBE], {}),
     "repeat_rows": (repeat_rows, [MATRIX, "int"], {}),
