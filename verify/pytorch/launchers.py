@@ -23,9 +23,16 @@ def prove_launcher(
     def all_with(status: Status, reason: str) -> dict[str, Check]:
         return {x: Check("proof", x, status, "none", reason) for x in names if x in OBLIGATIONS}
 
-    is_likely = operator.body is not None and may_launch([operator.function, operator.body])
+    body = operator.body
+    if operator.schema is not None and "triton" in sys.modules:
+        from ..triton.bodies import cuda_body, is_registered_from_python
+
+        body = cuda_body(operator.function)
+        if body is None and is_registered_from_python(operator.function, "CUDA"):
+            return all_with("unknown", "its CUDA kernel cannot be found: give that function itself")
+    is_likely = body is not None and may_launch([operator.function, body])
     has_triton = "triton" in sys.modules or (is_likely and find_spec("triton") is not None)
-    if operator.body is None or not has_triton or not set(names) - {"fuzz"}:
+    if body is None or not has_triton or not set(names) - {"fuzz"}:
         return all_with("skipped", NO_KERNEL)
     from ..triton.proving import prove  # it imports Triton
 

@@ -39,5 +39,3 @@ class Candidate:
     element: tuple[int, ...] = ()
     offset: int | None = None
     """In elements, from the start of the memory that the tensor was allocated with."""
-    is_small: bool = True
-    """Whether the whole call can be run. If not, only `programs` can, on untouched pages."""

@@ -15,6 +15,7 @@ from ...shapes.symbolic.solver import follows
 from ..judging.faults import FaultKind
 from ..proofs.solving import find_model
 from ..pytorch.operator import TorchOperator
+from .bodies import cuda_body
 from .candidates import TensorArgument
 from .devices import pretending
 from .launchers.calls import call_at
@@ -40,7 +41,7 @@ def disagreement(operator: TorchOperator, path: LauncherPath) -> Counterexample 
         if (model := find_model([negate(claim), *known], path.model)) is None:
             continue
         candidate = call_at(path, model, FaultKind.DISAGREES)
-        functions = (operator.body, operator.fake)
+        functions = (cuda_body(operator.function), operator.fake)
         with pretending(candidate.device, "meta"), patched(*_NO_LAUNCH):
             real, faked = (_outcome(operator, x, candidate.arguments) for x in functions)
         if real != faked and not real.startswith("raises"):

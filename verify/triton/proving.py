@@ -10,6 +10,7 @@ from ...reports.records import Check, Counterexample, Status
 from ..pytorch.operator import FAKE, OBLIGATIONS, TorchOperator
 from ..scopes.profiles import Profile
 from ..sources.blame import shortened
+from .bodies import cuda_body, is_only_for_cuda
 from .confirmation import confirm
 from .fakes import agrees, disagreement
 from .kernels import Fault, decide, safe_size
@@ -60,6 +61,7 @@ def prove(
 def _check_obligation(operator: TorchOperator, traced: Traced, name: str) -> Check:
     counts = Counter(paths=len(traced.paths), traces=len(traced.merged))
     reasons, statuses, setbacks = list(traced.doubts), set[Status](), 0
+    excuses: list[str] = []
 
     def result(status: Status, reason: str = "", found: Counterexample | None = None) -> Check:
         scope = "none" if status == "skipped" else _scope(operator, traced, name)
@@ -79,10 +81,12 @@ def _check_obligation(operator: TorchOperator, traced: Traced, name: str) -> Che
             reasons.append(reason)
         elif verdict.status == "unknown":
             reasons.append(verdict.reason)
+        elif verdict.status == "skipped" and verdict.reason:  # no call of this trace is left
+            excuses.append(verdict.reason)
         elif name == "covered" and not merged.has_all_configs:
             reasons.append("several autotuned kernels get one output, with too many configs")
-    if reasons:
-        return result("unknown", reasons[0])
+    if reasons or (excuses and "proved" not in statuses):
+        return result("unknown", [*reasons, *excuses][0])
     return result("proved") if "proved" in statuses else result("skipped", _NOTHING_TO_SHOW[name])
 
 
@@ -110,10 +114,13 @@ def confirmed(
 
 def launcher_of(operator: TorchOperator) -> Callable[..., Any]:
     keywords = [x.name for x in operator.parameters if x.is_keyword]
+    function = operator.function
+    if operator.schema is not None and is_only_for_cuda(function):
+        function = cuda_body(function) or function
     if not keywords:
-        return operator.function
+        return function
     count = len(operator.parameters) - len(keywords)
-    return lambda *x: operator.function(*x[:count], **dict(zip(keywords, x[count:], strict=True)))
+    return lambda *x: function(*x[:count], **dict(zip(keywords, x[count:], strict=True)))
 
 
 def _with_safe_size(found: Counterexample, traced: Traced) -> Counterexample:

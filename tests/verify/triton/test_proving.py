@@ -279,6 +279,20 @@ def test_a_triton_op_is_followed_through_its_wrappers():
     assert check("covered", wrapped, VECTOR).counterexample.attrs == {"spare": 1}
 
 
+@pytest.mark.parametrize("key", ["CUDA", "CompositeExplicitAutograd"])
+def test_a_kernel_that_a_library_registers_is_found(key):
+    with torch.library._scoped_library("proving", "FRAGMENT") as library:
+        for name, kernel in (("short", lambda x: filled(len(x), 1)), ("bound", {}.get)):
+            library.define(f"{name}{key}(Tensor x) -> Tensor")
+            library.impl(name + key, kernel, key)
+        assert covered(getattr(torch.ops.proving, f"short{key}")).counterexample.shapes == [[9]]
+        assert key != "CUDA" or covered(torch.ops.proving.boundCUDA).status == "unknown"
+
+
+def test_a_launcher_is_unknown_if_triton_compiles_none_of_its_calls():
+    assert covered(lambda x: filled(len(x), block=12)).status == "unknown"
+
+
 def test_a_function_that_launches_nothing_is_skipped():
     assert covered(lambda x: x.unfold(0, 1, 1).tolist()).status == "skipped"
     assert covered(lambda x: globals()["fil" + "led"](len(x), 0)).status == "refuted"

@@ -1,6 +1,5 @@
 """PyTorch and Triton as a launcher finds them while it is traced."""
 
-import inspect
 import logging
 import math
 import sys
@@ -24,7 +23,8 @@ from ...exploration.approximations import IN_MATH
 from ...exploration.integers import SymbolicInt, active, integer, untraced
 from ...exploration.powers import next_power_of_two
 from ...exploration.stand_ins import stand_in
-from ...pytorch.registry import BUILT_IN, body_of
+from ...pytorch.registry import BUILT_IN
+from ..bodies import cuda_body
 from ..devices import pretending
 from ..patching import Patch, patched
 from . import autograd, launching
@@ -55,9 +55,8 @@ def _len(value: Any) -> Any:
 
 
 def _type(*args: Any) -> Any:
-    return (
-        args[0].__class__ if len(args) == 1 and type(args[0]) in (StandIn, Shape) else _TYPE(*args)
-    )
+    is_ours = len(args) == 1 and type(args[0]) in (StandIn, Shape)
+    return args[0].__class__ if is_ours else _TYPE(*args)
 
 
 def _product(values: Any, *rest: Any, **options: Any) -> Any:
@@ -81,26 +80,18 @@ def call_operator(overload: Any, *args: Any, **options: Any) -> Any:
     if packet._qualified_op_name.partition("::")[0] in BUILT_IN:
         return call(packet.__name__, packet._op, *args, **options)
     overload = overload if overload is not packet else getattr(packet, packet.overloads()[0])
-    if (body := body_of(overload)) is None:
-        abandon(f"cannot follow `{overload}`, whose kernel is not a Python function")
-    definition = OPDEFS[overload.name()]
-    body = _on_cuda(definition) or body
+    if (body := untraced(cuda_body)(overload)) is None:
+        abandon(f"cannot follow `{overload}`, whose kernel is no Python function that can be found")
+    definition = OPDEFS.get(overload.name())
+    set_up, backward = (getattr(definition, x, None) for x in ("_setup_context_fn", "_backward_fn"))
 
     def forward(context: autograd.Context) -> Any:
         result = body(*args, **options)
-        if definition._setup_context_fn and any(context.needs_input_grad):
-            definition._setup_context_fn(ctx=context, inputs=args, output=result)
+        if set_up and any(context.needs_input_grad):
+            set_up(ctx=context, inputs=args, output=result)
         return result
 
-    return autograd.differentiable(forward, definition._backward_fn, args)
-
-
-def _on_cuda(definition: Any) -> Any:
-    """Returns the function that was registered for CUDA, without PyTorch's wrapper."""
-    if (wrapper := definition._backend_fns.get("cuda")) is None:
-        return None
-    function = inspect.getclosurevars(wrapper.__wrapped__).nonlocals["fn"]
-    return None if function is definition._init_fn else function
+    return autograd.differentiable(forward, backward, args)
 
 
 def _for_authors(real: Callable[..., Any], ours: Callable[..., Any]) -> Callable[..., Any]:
@@ -146,10 +137,7 @@ def _patches() -> Iterator[Patch]:
     for kind in (torch._ops.OpOverload, torch._ops.OpOverloadPacket):
         yield kind, "__call__", _when_given_stand_ins(kind.__call__, call_operator)
     yield torch.autograd.function._SingleLevelFunction, "apply", classmethod(autograd.apply)
-    yield from (
-        (torch.autograd, "grad", autograd.grad),
-        (torch.autograd, "backward", autograd.backward),
-    )
+    yield from ((torch.autograd, name, getattr(autograd, name)) for name in ("grad", "backward"))
     yield from ((JITFunction, "run", launching.run), (InterpretedFunction, "run", _interpreted))
     yield TensorDescriptor, "__post_init__", launching.check_descriptor
     yield Autotuner, "run", launching.autotune
