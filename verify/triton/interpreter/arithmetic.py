@@ -111,9 +111,11 @@ class Arithmetic(InterpreterBuilder):  # type: ignore[misc]
         return result
 
     def create_fp_to_fp(self, src: Any, dst_type: Any, rounding_mode: Any) -> Any:
+        result = self.cast_impl(src, dst_type)
         if rounding_mode == ir.ROUNDING_MODE.RTZ:
-            raise NotImplementedError("rounding towards zero")
-        return self.cast_impl(src, dst_type)
+            bits = result.data.view(f"u{result.data.itemsize}")
+            bits -= abs(result.data.astype(float)) > abs(src.data.astype(float))
+        return result
 
     def get_bf16(self, value: float) -> Any:
         return TensorHandle(np.array([value], ml_dtypes.bfloat16), tl.bfloat16)

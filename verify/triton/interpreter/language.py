@@ -61,6 +61,10 @@ def _patches() -> list[Patch]:
     for name, member in vars(tl.tensor).items():
         if isinstance(member, JITFunction):
             found[tl.tensor, name] = _as_method(member)
+        elif tl.core.is_builtin(getattr(tl.math, name, None)):  # such as `x.exp()`
+            found[tl.tensor, name] = _as_method(with_semantic(getattr(tl.math, name)))
+    for name in ("gdc_wait", "gdc_launch_dependents"):  # launches never overlap here
+        found[tl.extra.cuda, name] = lambda: None
     del found[tl.tensor, "__bool__"]  # Triton's own code means "is not None" by it
     found[tl.tensor, "T"] = property(lambda block: tl.permute(block, (1, 0)))
     found[interpreter, "_get_np_dtype"] = numpy_dtype

@@ -96,6 +96,12 @@ def looped(v, _):
     return v
 
 
+@triton.jit
+def towards_zero(v, _):
+    tl.extra.cuda.gdc_wait()
+    return (-v.exp().abs()).to(tl.bfloat16, fp_downcast_rounding="rtz")
+
+
 def _rearranged(x):
     swapped = x.sort(descending=True).values.view(4, 2).flip(1).flatten()
     return swapped + x.flip(0) + x.view(2, 4).T.flatten()
@@ -112,6 +118,7 @@ def _rearranged(x):
         (rearranged, _rearranged),
         (through_float8, lambda x: (x * 100).clamp(max=448).to(torch.float8_e4m3fn).float()),
         (softmaxed, lambda x: x.softmax(0) + x.sigmoid() + x.clamp(2, 3) + x + x * x + x),
+        (towards_zero, lambda x: -(x.exp().view(torch.int32) & -65536).view(torch.float32)),
         (looped, lambda x: x + 4),
     ],
     ids=lambda value: getattr(value, "__name__", "").strip("<_>"),
