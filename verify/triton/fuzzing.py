@@ -3,6 +3,7 @@
 import linecache
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from math import prod
 from typing import Any
 from zlib import crc32
 
@@ -20,8 +21,8 @@ from ..pytorch.operator import TorchOperator
 from .interpreter.launching import call_checked, interpreting, launching_in
 from .interpreter.watch import Watch, place_of
 
-_STEPS = 300
-"""A call takes about a tenth of a second at most."""
+_STEPS, _STEPS_IF_TINY, _TINY = 200, 1500, 64
+"""A step takes about 0.3 ms. Some kernels take many on any call, so tiny calls are allowed more."""
 
 
 class LauncherKernel(SchemaKernel):
@@ -43,7 +44,8 @@ class LauncherKernel(SchemaKernel):
     def call(self, positional: list[Any], keywords: dict[str, Any]) -> list[Any]:
         # The configs go by the sizes, so that other layouts and values are summed in one order.
         sizes = [getattr(leaf, "shape", ()) for leaf in tree_leaves([positional, keywords])]
-        watch = self._last = Watch(_STEPS, poison=self._poison)
+        steps = _STEPS if any(prod(shape) > _TINY for shape in sizes) else _STEPS_IF_TINY
+        watch = self._last = Watch(steps, poison=self._poison)
         watch.is_hasty = True
         with interpreting(watch, crc32(repr(sizes).encode())):
             outputs: list[Any] = call_checked(watch, super().call, [positional, keywords])
