@@ -28,7 +28,7 @@ def kernels():
     """Returns each `@jit` function that no other one calls, as `module.name`."""
     functions = [
         (path.stem, node)
-        for path in sorted(OPS.glob("*.py"))
+        for path in sorted([*OPS.glob("*.py"), *OPS.glob("experimental/*.py")])
         for node in ast.walk(ast.parse(path.read_text()))
         if isinstance(node, ast.FunctionDef)
         and any(ast.unparse(x) == "triton.jit" for x in node.decorator_list)

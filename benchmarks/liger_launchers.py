@@ -57,6 +57,14 @@ launcher(
     lambda x, a, w, b, g: train("dyt.LigerDyTFunction", x, a, w, b, gradients=[g]),
 )
 launcher(
+    "embedding",
+    "[V, D]; int64[B, T]; [B, T, D]",
+    lambda table, ids, g: train(
+        "experimental.embedding.LigerEmbeddingFunction", table, ids, gradients=[g]
+    ),
+    where="0 <= ids < V",
+)
+launcher(
     "fused_add_rms_norm",
     "[M, N]; [M, N]; [N]; [M, N]; [M, N]",
     lambda x, r, w, g, h: train(
@@ -210,6 +218,11 @@ launcher(
     LAYERS,
     lambda x, gate, up, down: ops("mlp.LigerMLPFunction")(x, gate, up, down),
     contiguous=True,
+)
+launcher(
+    "mm_int8int2",
+    "int8[M, 4 * K]; uint8[K, N]",
+    lambda a, b: ops("experimental.mm_int8int2.matmul")(a, b),
 )
 launcher(
     "modulated_rms_norm",
