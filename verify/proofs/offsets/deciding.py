@@ -1,6 +1,7 @@
 """Deciding a goal with products. Cheap proofs and small counterexamples come before dear ones."""
 
 from collections.abc import Sequence
+from itertools import product
 
 from ....shapes.symbolic.evaluate import evaluate
 from ....shapes.symbolic.nodes import Expr, negate
@@ -13,6 +14,7 @@ from .tables import plain
 _MOST_TRIED = 6
 _MOST_TRIED_HARD = 2
 _SAMPLES = 6
+_PROBES, _PROBED_BOXES = 2, (2**11, 2**17, 2**33)
 
 
 def decide(goal: Goal, assumptions: Strided, patient: bool) -> Decision:
@@ -29,12 +31,19 @@ def decide(goal: Goal, assumptions: Strided, patient: bool) -> Decision:
         model = next(Search(negate(part), goal.given, assumptions).models(boxes), None)
         undecided += [guess] if model is None else []
         waiting = [other for other in waiting if model is None or not _breaks(model, other)]
-    if (model := _counterexample(goal, assumptions, SMALL_BOXES)) is None and patient:
-        hard = (*undecided, *waiting)[:_MOST_TRIED_HARD]
-        given = with_lemmas(goal.lemmas(), goal.given, assumptions)
-        if any(shows(guess, given, assumptions, tries_hard=True) for guess in hard):
-            return Decision("proved")
-        model = _counterexample(goal, assumptions, LARGE_BOXES)
+    failures = (goal.failures or [negate(goal.claim)]) if goal.explain else []
+    searches = [Search(x, goal.given, assumptions, goal.explain or bool) for x in failures]
+    if (model := _counterexample(searches, SMALL_BOXES)) is None and patient:
+        # A few extreme calls mostly tell whether a proof is worth the effort.
+        boxed = product(searches[:1], _PROBED_BOXES)
+        probes = ((x, y) for x, reach in boxed for y in x.at_samples(reach, _PROBES))
+        if (broken := next(((x, y) for x, y in probes if x.accepts(y)), None)) is None:
+            given = with_lemmas(goal.lemmas(), goal.given, assumptions)
+            hard = (*undecided, *waiting)[:_MOST_TRIED_HARD]
+            if any(shows(guess, given, assumptions, tries_hard=True) for guess in hard):
+                return Decision("proved")
+        if (model := _counterexample(searches, LARGE_BOXES)) is None and broken is not None:
+            model = broken[0].shrunk(broken[1])
     return Decision("unknown") if model is None else Decision("refuted", model)
 
 
@@ -45,15 +54,9 @@ def _breaks(model: Model, guess: Expr) -> bool:
         return False
 
 
-def _counterexample(goal: Goal, assumptions: Strided, boxes: Sequence[int | None]) -> Model | None:
-    if goal.explain is None:
-        return None
-    failures = goal.failures or [negate(goal.claim)]
-    searches = [Search(failure, goal.given, assumptions, goal.explain) for failure in failures]
+def _counterexample(searches: list[Search], boxes: Sequence[int | None]) -> Model | None:
     for box in boxes:
         for search in searches:
-            if (
-                model := next(filter(goal.explain, search.models([box], _SAMPLES)), None)
-            ) is not None:
+            for model in filter(search.accepts, search.models([box], _SAMPLES)):
                 return search.shrunk(model)
     return None

@@ -52,8 +52,11 @@ class Search:
                 if (model := self._solve([*preferred, *box], {}, _BUDGET)) is not None:
                     yield model
             if self.is_open and reach is not None:
-                for sizes in islice(sampled_sizes(call, reach), samples):
-                    yield from filter(None, [self._solve([], sizes, _SHRINKING_BUDGET)])
+                yield from self.at_samples(reach, samples)
+
+    def at_samples(self, reach: int, samples: int) -> Iterator[Model]:
+        for sizes in islice(sampled_sizes(self.assumptions, reach), samples):
+            yield from filter(None, [self._solve([], sizes, _SHRINKING_BUDGET)])
 
     def shrunk(self, model: Model) -> Model:
         """Lowers each argument in turn and fixes it. The preferences that are met are kept."""
@@ -75,9 +78,11 @@ class Search:
         while low < (high := abs(model[name])):
             guesses = [guess for guess in guesses if low <= guess < high]
             middle = guesses.pop(0) if guesses else (low + high - 1) // 2
-            others = (x for x in self.assumptions.sizes if x != name and x not in fixed)
-            box = [_within(name, middle), *(_within(x, abs(model[x])) for x in others)]
-            if (found := self._tried([*kept, *box], fixed)) is None:
+            others = {x: model[x] for x in self.assumptions.sizes if x != name}
+            box = [_within(name, middle), *(_within(x, abs(y)) for x, y in others.items())]
+            # Among large numbers Z3 is slow, unless it has one size to find at a time.
+            is_small = max(map(abs, (middle, *others.values()))) <= SMALL_BOXES[-1]
+            if (found := self._tried([*kept, *box], fixed if is_small else others | fixed)) is None:
                 low = middle + 1
             else:
                 model = found

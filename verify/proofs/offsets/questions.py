@@ -76,8 +76,11 @@ class Question:
         idle = self.assumptions.usual.keys() - names.union(*map(names_in, local))
         facts = [x for x in self.given if names_in(x) <= shared - idle and names_in(x) & names]
         wider = names.union(*map(names_in, (*local, *facts)))
-        bounds = [bound for bound in self.assumptions.bounds if names_in(bound) & names]
         if self._is_about_limits:
+            # The span of a tensor bears on the claim through its strides, if it has any.
+            strides = {*self.assumptions.strides, *self.assumptions.usual}
+            own = ((x, names_in(x) & strides or names_in(x)) for x in self.assumptions.bounds)
+            bounds = (bound for bound, used in own if used & names)
             wider = wider.union(*map(names_in, bounds))
             yield about(wider, (*self.given, *self.assumptions.bounds))
         else:

@@ -61,7 +61,7 @@ def decide(trace: Trace, obligation: str, refutes: bool = True, only: int | None
     positions = range(len(trace.launches)) if only is None else [only]
     for subject in trace.outputs if obligation == "covered" else positions:
         seeks = refutes and not any(x.fault and not x.fault.doubt for x in verdicts)
-        proof = Proof(obligation, seeks_counterexamples=seeks)
+        proof = Proof(obligation, seeks_counterexamples=seeks, is_patient=seeks)
         if isinstance(subject, Output):
             verdicts.append(_of_output(translation, subject, proof))
         else:
