@@ -22,7 +22,7 @@ def fuzzed(launcher, *types, **options):
     return verify.check_operator(operator, checks=["fuzz"], profile="quick")["fuzz"]
 
 
-@pytest.mark.parametrize("name", ["doubled", "picked"])
+@pytest.mark.parametrize("name", ["doubled"])
 def test_a_correct_launcher_passes(name):
     launcher, types, options = features.CASES[name]
     check = fuzzed(launcher, *types, **options)

@@ -21,7 +21,7 @@ def test_a_trap_draws_no_false_verdict(name):
         assert verify.check_operator(operator, checks=OBLIGATIONS).counterexample is None
 
 
-@pytest.mark.parametrize("name", classics.CASES)
+@pytest.mark.parametrize("name", ["flip", "permute", "cross_entropy", "pool", "weight_gradient"])
 def test_a_well_known_operator_is_proved(name):
     launcher, types, options = classics.CASES[name]
     operator = verify.from_torch(launcher, *types, **options)

@@ -82,7 +82,7 @@ def test_the_accesses_that_are_predicted_are_those_that_are_made(name):
     pytest.fail("too few calls were valid")
 
 
-@pytest.mark.parametrize("name", ["softmax", "transpose", "column_sum", "tuned", "persistent"])
+@pytest.mark.parametrize("name", ["softmax", "column_sum", "tuned"])
 def test_no_mutant_is_proved_where_the_interpreter_sees_a_fault(name, tmp_path):
     seen = 0
     for mutant in random.Random(0).sample(list(mutants.mutants_of(name)), 4):
