@@ -13,14 +13,11 @@ from ....shapes.symbolic.nodes import (
     Less,
     Mod,
     negate,
-    number,
-    symbol,
 )
 from ....shapes.symbolic.polynomials import subtract
-from ....shapes.symbolic.solver import solve
 from ..goals import Goal, Model, Strided, Violation
 from ..walk import Access
-from .layouts import Layout, guesses, layout_of
+from .layouts import guesses, layout_of
 from .tables import value_at, violation_at
 
 
@@ -47,10 +44,7 @@ def in_bounds(accesses: Iterable[Access], assumptions: Strided) -> Iterator[Goal
 
 def _outside(access: Access, model: Model) -> Violation | None:
     buffer, offset = access.buffer, value_at(access.coordinates[0], model)
-    sizes = layout_of(buffer).flattened()[:2]
-    layout = Layout(*(tuple(number(value_at(x, model)) for x in own) for own in sizes))
-    at = [symbol(f"at[{axis}]") for axis in range(len(layout.shape))]
-    if solve([layout.inside(at), Equal(layout.offset(at), offset)]).verdict != "unsat":
+    if layout_of(buffer).flattened().element(offset, model).verdict != "unsat":
         return None
     shape = [value_at(size, model) for size in buffer.shape]
     problem = f"the kernel {access.verb} offset {offset} of {buffer.name}, of shape {shape}"

@@ -103,14 +103,7 @@ def _unwritten(
         if solve([plain(writes), *known, *congruences(found)]).verdict != "unsat":
             return None
     shape = [value_at(size, model) for size in output.shape]
-    position = _position(output, value_at(at, model), model)
+    axes = Layout(output.shape, output.strides or ()).element(value_at(at, model), model).model
+    position = [axes.get(f"axis {axis}", 0) for axis in range(len(shape))]
     problem = f"no kernel writes {output.name}{position}, within its shape {shape}"
     return Violation(problem, (output.name, shape, position), values=entries(read, model))
-
-
-def _position(buffer: ir.Buffer, offset: int, model: Model) -> list[int]:
-    sizes = (buffer.shape, buffer.strides or ())
-    layout = Layout(*(tuple(nodes.number(value_at(x, model)) for x in own) for own in sizes))
-    at = [symbol(f"at[{axis}]") for axis in range(len(layout.shape))]
-    found = solve([layout.inside(at), Equal(layout.offset(at), offset)]).model
-    return [found.get(index.name, 0) for index in at]

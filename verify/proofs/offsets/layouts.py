@@ -18,12 +18,14 @@ from ....shapes.symbolic.nodes import (
     Less,
     memoised,
     names_in,
+    number,
     substitute,
     symbol,
 )
 from ....shapes.symbolic.polynomials import add, as_product, as_sum, multiply, product, subtract
-from ..goals import Strided
-from .tables import plain
+from ....shapes.symbolic.solver import Answer, solve
+from ..goals import Model, Strided
+from .tables import plain, value_at
 
 _LARGE = 2**20 + 7
 
@@ -57,6 +59,14 @@ class Layout(NamedTuple):
         flat = self.merged(range(len(self.shape)))
         is_unordered = self.is_dense and flat.strides not in ((), (ONE,))
         return Layout((multiply(*self.shape),), (ONE,), True) if is_unordered else flat
+
+    def element(self, offset: int, model: Model) -> Answer:
+        """Says whether an offset is that of an element at a model's sizes, and which."""
+        sizes = (*self.shape, *self.strides)
+        numbers = [number(value_at(size, model)) for size in sizes]
+        known = Layout((*numbers[: len(self.shape)],), (*numbers[len(self.shape) :],))
+        at = [symbol(f"axis {axis}") for axis in range(len(self.shape))]
+        return solve([known.inside(at), Equal(known.offset(at), offset)])
 
     def is_nested(self) -> Expr:
         """Returns the condition that each axis steps over the whole of the next."""

@@ -165,7 +165,8 @@ def _of_integers(recorder: Recorder, name: str, left: Integer, right: Integer) -
     if (term := _inspected(recorder, name, result, left.number, right.number)) is not None:
         return replace(result, term=term)
     cause = recorder.describe(f"`{name.rstrip('_')}` of these integers")
-    result = as_tensor(recorder, result)
+    width = widths.promoted(*(as_tensor(recorder, x).width for x in (left, right)))
+    result = replace(result, width=width, is_constexpr=FALSE)
     if name in ("lshift", "pow"):
         return replace(result, term=recorder.arbitrary(left.shape, cause), unchecked=recorder.line)
     term = recorder.opaque(left.shape, result.width, cause).term

@@ -122,16 +122,13 @@ def _names(*expressions: Expr) -> list[str]:
 
 def _without_overlap(tensor: Tensor) -> Expr:
     """Returns a condition under which no two of a tensor's coordinates are one element."""
-    axes = list(zip(tensor.shape, tensor.strides, strict=True))
+    axes = tuple(range(len(tensor.shape)))
     orders = permutations(axes) if len(axes) <= _MOST_AXES_PERMUTED else (axes, axes[::-1])
-    nested = (
-        Layout(*map(tuple, zip(*order, strict=True))).is_nested() for order in orders if order
+    layouts = (
+        Layout(tuple(tensor.shape[x] for x in order), tuple(tensor.strides[x] for x in order))
+        for order in orders
     )
-    return Any(
-        *nested,
-        *(AtMost(size, 0) for size in tensor.shape),
-        All(*(AtMost(size, 1) for size in tensor.shape)),
-    )
+    return Any(*(layout.is_nested() for layout in layouts), AtMost(multiply(*tensor.shape), 1))
 
 
 def _filling(tensor: Tensor) -> ir.Statement:
