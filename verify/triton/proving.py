@@ -128,7 +128,7 @@ def _with_safe_size(found: Counterexample, traced: Traced) -> Counterexample:
         return found
     if (size := safe_size([merged.trace for merged in traced.merged])) is None:
         return found
-    advice = f"nothing wraps while each tensor spans, and each int is, at most {size:,}"
+    advice = f"nothing wraps while each int, size, stride, span and numel is at most {size:,}"
     return replace(found, problem=f"{found.problem}; {advice}")
 
 
