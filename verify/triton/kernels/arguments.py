@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import numpy as np
 import triton.language as tl
 from triton._utils import canonicalize_dtype
 
@@ -38,7 +37,7 @@ def argument(recorder: Recorder, parameter: Any, passed: Any) -> Value:
         if parameter.is_constexpr or isinstance(value, tl.constexpr):
             return constexpr(value) if is_expression(value) else unwrapped(value)
         if isinstance(value, float):
-            return float(np.float32(value))
+            return Float(argument=value)
         if isinstance(value, int):
             value = truth(value) if isinstance(value, bool) else number(value)
         return _integer(recorder, parameter, value) if is_expression(value) else value

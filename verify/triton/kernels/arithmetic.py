@@ -4,6 +4,8 @@ import operator
 from collections.abc import Callable
 from dataclasses import replace
 
+import numpy as np
+
 from ....codegen.rewriting import parts
 from ....shapes.symbolic.nodes import (
     FALSE,
@@ -35,6 +37,7 @@ from .values import (
     Integer,
     Pointer,
     Value,
+    float_of,
     guarded,
     is_plain,
     joined,
@@ -76,6 +79,14 @@ def binary(recorder: Recorder, name: str, left: Value, right: Value) -> Value:
         return unknown
     if name in ("eq", "ne") and (left is None or right is None):
         return name == "ne"
+    if (
+        name in _COMPARISONS
+        and isinstance(left, Float)
+        and left.argument is not None
+        and right == 0
+    ):
+        # Its sign is that of the float32 that the kernel gets.
+        return bool(getattr(operator, name)(np.float32(left.argument), 0))
     left, right = lifted(left), lifted(right)
     if not (isinstance(left, Block) and isinstance(right, Block)):
         return recorder.unknown("a comparison of these types", may_point(left, right), False)
@@ -86,8 +97,8 @@ def binary(recorder: Recorder, name: str, left: Value, right: Value) -> Value:
         found = _of_integers(recorder, name, left, right)
         return constexpr(found.term) if found.is_constexpr is TRUE else found
     if name in _COMPARISONS:
-        return as_mask(recorder, Float(left.shape))
-    return Float(left.shape)
+        return as_mask(recorder, float_of(left, right))
+    return float_of(left, right)
 
 
 def unary(recorder: Recorder, name: str, value: Value) -> Value:

@@ -143,7 +143,7 @@ def extremum(
 ) -> Value:
     def reduce(block: Block, own: int, shape: Shape) -> Block:
         if isinstance(block, Float):
-            return Float(shape)
+            return _of_all_lanes(recorder, block, shape)
         return _from_some_lane(recorder, block, own, shape, "which element is the extreme")
 
     if isinstance(input, Integer) and max(widths.possible(input.width)) < 32 and not return_indices:
@@ -201,7 +201,7 @@ def _as_int32(recorder: Recorder, block: Integer, is_unsigned: bool = False) -> 
 def _sums(recorder: Recorder, block: Block, shape: Shape, count: Expr) -> Value:
     """Only a sum of zeros and ones is known not to wrap."""
     if not isinstance(block, Integer):
-        return Float(shape)
+        return _of_all_lanes(recorder, block, shape)
     if block.is_boolean:
         return recorder.unknown("a sum in one bit")
     cause = recorder.describe("a sum of integers")
@@ -209,6 +209,11 @@ def _sums(recorder: Recorder, block: Block, shape: Shape, count: Expr) -> Value:
     is_count = recorder.shows(All(AtMost(0, block.term), AtMost(block.term, 1)), block.shape)
     term = recorder.arbitrary(shape, cause, ZERO if is_count else None, add(count, ONE))
     return replace(anywhere, term=term, unchecked=recorder.line)
+
+
+def _of_all_lanes(recorder: Recorder, block: Block, shape: Shape) -> Float:
+    anywhere = [recorder.fresh("lane") for _ in block.shape]
+    return Float(shape, wraps=block.moved(shape, anywhere).wraps)
 
 
 def dot(recorder: Recorder, input: Block, other: Block, *_: Value, **__: Value) -> Value:

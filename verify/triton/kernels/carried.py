@@ -111,7 +111,7 @@ class Summary:
 
     def _stand_in(self, start: Value) -> Value:
         if not isinstance(start, Integer | Pointer):
-            return start
+            return as_tensor(self.recorder, start) if isinstance(start, Float) else start
         table = self.recorder.fresh("carried")
         self.carried[table] = _Carried(start)
         term = ir.Lookup(table, *lanes(start.shape))

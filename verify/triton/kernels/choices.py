@@ -13,6 +13,7 @@ from .values import (
     Integer,
     Pointer,
     Value,
+    float_of,
     guarded,
     joined,
     mapped,
@@ -26,7 +27,7 @@ def where(recorder: Recorder, condition: Value, x: Value, y: Value) -> Value:
         return unknown
     test, x, y = broadcast(recorder, as_mask(recorder, condition), lifted(x), lifted(y))
     if isinstance(x, Float) or isinstance(y, Float):
-        return Float(test.shape)
+        x, y = float_of(x), float_of(y)
     if isinstance(x, Integer) and isinstance(y, Integer):
         if x.is_constexpr is TRUE and y.is_constexpr is TRUE:
             x, y = as_tensor(recorder, x), as_tensor(recorder, y)
@@ -54,11 +55,11 @@ def _chosen(recorder: Recorder, test: Integer, one: Value, other: Value) -> Valu
         return recorder.unknown("a choice between unlike values", may_point(one, other))
     yes, no = test.term, negate(test.term)
     shape = tuple(Select(yes, *sizes) for sizes in zip(one.shape, other.shape, strict=True))
-    if isinstance(one, Float):
-        return Float(shape, dtype=one.dtype if one.dtype is other.dtype else None)
     if isinstance(one, Integer):
         one, other = _comparable(recorder, one, other)
     wraps = joined(test.wraps, guarded(one.wraps, yes), guarded(other.wraps, no))
+    if isinstance(one, Float):
+        return Float(shape, wraps=wraps, dtype=one.dtype if one.dtype is other.dtype else None)
     if isinstance(one, Pointer):
         arms = ((one.targets, yes), (other.targets, no))
         either = (x._replace(condition=All(c, x.condition)) for own, c in arms for x in own)

@@ -35,6 +35,7 @@ from .values import (
     Unknown,
     UnmodelledError,
     Value,
+    float_of,
     lanes,
     may_point,
     unknown_among,
@@ -63,7 +64,7 @@ def as_tensor(recorder: Recorder, value: Value) -> Value:
     """Gives a constexpr the type that it has alone."""
     value = lifted(value)
     if not isinstance(value, Integer):
-        return value
+        return replace(value, argument=None) if isinstance(value, Float) else value
     if value.width is ZERO:
         is_narrow = recorder.is_int32(value.term)
         value = replace(value, width=widths.INT32 if is_narrow else widths.of_literal(value.term))
@@ -143,7 +144,7 @@ def as_mask(recorder: Recorder, value: Value, shape: Shape = ()) -> Integer:
             recorder, Integer(shape, recorder.arbitrary(shape, value.cause), unchecked=unchecked)
         )
     if isinstance(value, Float):
-        return recorder.opaque(value.shape, widths.BOOLEAN, recorder.describe("a float's value"))
+        return _from_float(recorder, value, widths.BOOLEAN)
     return as_mask(
         recorder, recorder.unknown("a pointer's truth") if may_point(value) else bool(value)
     )
@@ -161,10 +162,15 @@ def cast(recorder: Recorder, value: Value, dtype: Value) -> Value:
     if unknown := unknown_among(value, dtype):
         return unknown
     if (width := width_in(dtype)) is None:
-        return Float(value.shape, dtype=None if isinstance(dtype, SomeType) else dtype)
+        return replace(float_of(value), dtype=None if isinstance(dtype, SomeType) else dtype)
     if isinstance(value, Float):
-        return recorder.opaque(value.shape, width, recorder.describe("a float's value"))
+        return _from_float(recorder, value, width)
     return converted(recorder, value, width)
+
+
+def _from_float(recorder: Recorder, value: Float, width: Expr) -> Integer:
+    found = recorder.opaque(value.shape, width, recorder.describe("a float's value"))
+    return replace(found, wraps=value.wraps)
 
 
 def _bytes(dtype: Anything) -> int:

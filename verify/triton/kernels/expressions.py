@@ -24,6 +24,7 @@ from .values import (
     UnmodelledError,
     Value,
     is_plain,
+    may_point,
     unknown_among,
 )
 
@@ -124,7 +125,17 @@ class Evaluator:
             other = self.connected(name, nodes[1:])
         if isinstance(other, Unknown):
             return other
-        return binary(self.recorder, name, test, as_mask(self.recorder, other))
+        other = lifted(other)
+        if not (isinstance(value, Integer) and isinstance(other, Integer)):
+            return self.recorder.unknown("`and` or `or` of these values", may_point(value, other))
+        # A constexpr is itself the result, or else it leaves the other operand as it is.
+        decider, kept = (value, other) if value.is_constexpr is TRUE else (other, value)
+        if kept.is_boolean and (name == "and_" or decider.is_boolean):
+            return binary(self.recorder, name, test, as_mask(self.recorder, other))
+        if decider.is_constexpr is not TRUE:
+            return self.recorder.unknown("`and` or `or` of integers")
+        arms = (kept, decider) if name == "and_" else (decider, kept)
+        return merged(self.recorder, as_mask(self.recorder, decider), *arms)
 
     def choice(self, node: ast.IfExp) -> Value:
         test, arms = self.test(node.test), []

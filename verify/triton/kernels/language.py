@@ -24,6 +24,7 @@ from .values import (
     Value,
     Window,
     flattened,
+    float_of,
     is_plain,
     may_point,
     may_wrap,
@@ -52,7 +53,12 @@ def _absolute(recorder: Recorder, x: Value) -> Value:
 def _floats(recorder: Recorder, *operands: Value, **named: Value) -> Value:
     """Stands for an elementwise function that gives floats."""
     every = map(lifted, (*operands, *named.values()))
-    return Float(broadcast(recorder, *(x for x in every if isinstance(x, Block)))[0].shape)
+    return float_of(*broadcast(recorder, *(x for x in every if isinstance(x, Block))))
+
+
+def _random(recorder: Recorder, *operands: Value, **named: Value) -> Value:
+    """A seed or an offset that wraps is as good as any other."""
+    return Float(_floats(recorder, *operands, **named).shape)
 
 
 def _static_assert(recorder: Recorder, cond: Value, msg: Value = "") -> None:
@@ -104,7 +110,7 @@ _FUNCTIONS: dict[str, Model] = {
     **{name: _operator(name) for name in ("add", "sub", "mul")},
     **dict.fromkeys([*_FLOATS.split(), "sigmoid"], _floats),
     "softmax": lambda recorder, x, *_, **__: Float(x.shape),
-    **dict.fromkeys(["rand", "randn"], _floats),
+    **dict.fromkeys(["rand", "randn"], _random),
     **dict.fromkeys(["multiple_of", "max_contiguous", "max_constancy"], _hint),
     "expand_dims": blocks.expand_dims,
     "trans": blocks.permute,

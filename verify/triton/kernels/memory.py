@@ -225,7 +225,7 @@ def _widened(recorder: Recorder, entries: Value) -> tuple[Integer, ...]:
 def _addresses(recorder: Recorder, block: Window, checked: Value) -> tuple[Value, Value]:
     pointer: Value = block.base
     mask: Value = True
-    axes = {axis % len(block.shape) for axis in _entries(() if checked is None else checked)}
+    axes = {axis % len(block.shape) for axis in _entries(checked or ())}  # Triton reads 0 as none
     for axis, lane in enumerate(lanes(block.block_shape)):
         own = Integer(block.block_shape, lane, width=widths.INT64)
         index = binary(recorder, "add", block.offsets[axis], own)

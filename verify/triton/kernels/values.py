@@ -119,6 +119,14 @@ class Integer(Block):
 class Float(Block):
     dtype: Anything = None
     """None if it is not known."""
+    argument: float | None = None
+    """The value that was passed, as long as nothing has been done to it."""
+
+
+def float_of(*operands: Block) -> Float:
+    """Returns a float that is worked out from blocks of one shape, and so rests on their wraps."""
+    checked = (x.checked() if isinstance(x, Integer) else x for x in operands)
+    return Float(operands[0].shape, wraps=joined(*(block.wraps for block in checked)))
 
 
 class Target(NamedTuple):

@@ -169,3 +169,55 @@ def in_one_block(x, out, N: tl.constexpr, HALVED: tl.constexpr):
 @pytest.mark.parametrize(("is_halved", "status"), [(False, "proved"), (True, "refuted")])
 def test_a_kernel_may_round_a_constexpr_up_to_a_power_of_two(is_halved, status):
     assert verdict_of(in_one_block, "covered", HALVED=is_halved).status == status
+
+
+@triton.jit
+def checked_on_no_axis(x, out, n):
+    block = tl.make_block_ptr(x, (n,), (1,), (tl.program_id(0) * 8,), (8,), (0,))
+    tl.load(block, boundary_check=0)
+
+
+@triton.jit
+def first_true_operand(x, out, N: tl.constexpr):
+    tl.load(x + (N - 1 or 0) * 2)
+
+
+@triton.jit
+def last_operand(x, out, N: tl.constexpr):
+    tl.load(x + (N - 1 and N))
+
+
+@triton.jit
+def compared_in_float32(x, out, n, p):
+    if p <= 0.1:
+        tl.load(x + n)
+
+
+@triton.jit
+def compared_with_zero(x, out, n, p):
+    if p > 0:
+        tl.load(x + n)
+
+
+@triton.jit
+def resized(x, out, n):
+    i = tl.program_id(0) * 8 + tl.arange(0, 8)
+    source = tl.floor(tl.where(i < n, i * n / 7, 0.0)).to(tl.int32)
+    tl.load(x + tl.minimum(tl.maximum(source, 0), n - 1))
+
+
+@pytest.mark.parametrize(
+    ("kernel", "constants", "obligation", "status"),
+    [
+        (checked_on_no_axis, {}, "in-bounds", "refuted"),
+        (first_true_operand, {}, "in-bounds", "refuted"),
+        (last_operand, {}, "in-bounds", "refuted"),
+        (compared_in_float32, {"p": 0.1}, "in-bounds", "refuted"),
+        (compared_with_zero, {"p": 1e-60}, "in-bounds", "proved"),
+        (compared_with_zero, {"p": 0.1}, "in-bounds", "refuted"),
+        (resized, {}, "in-bounds", "proved"),
+        (resized, {}, "no-overflow", "refuted"),
+    ],
+)
+def test_the_corners_of_the_language_are_as_triton_has_them(kernel, constants, obligation, status):
+    assert verdict_of(kernel, obligation, **constants).status == status
