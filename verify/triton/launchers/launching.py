@@ -106,6 +106,7 @@ def autotune(tuner: Autotuner, *args: Any, **options: Any) -> Any:
     configs = tuner.configs
     if len(configs) > 1 and tuner.early_config_prune:
         configs = tuner.early_config_prune(configs, named, **options)
+        here.assumptions.append("no call reuses a config that pruning kept for another")
         require(bool(configs), "no config is left")
     site, start = Site([], []), len(here.sites)
     was_tuning, here.is_tuning = here.is_tuning, True

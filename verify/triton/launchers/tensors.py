@@ -15,7 +15,7 @@ from ...exploration.monitor import is_library
 from ..traces import ELEMENT
 from .layouts import Layout
 from .operations import MODELS, PROPERTIES
-from .operations.computation import may_give_tensors, model_of
+from .operations.computation import may_give_tensors, model_of, written_keywords
 from .paths import abandon, implies, path
 from .views import View, new, opaque, views_in
 
@@ -165,6 +165,7 @@ def _constant(tensor: Any) -> View:
         known[key] = tensor, new("constant", shape, tensor.dtype).storage
     view = View(known[key][1], tensor.dtype, shape, lambda: layout, is_whole=False)
     view.requires_grad = tensor.requires_grad
+    path().assumptions.append("tensors that are no arguments keep the values that they have now")
     if tensor.dtype in (torch.int32, torch.int64) and tensor.numel() and not view.storage.version:
         low, high = int(tensor.min()), int(tensor.max())
         view.storage.values = within(Size(ELEMENT) - low, high - low + 1).expression
@@ -208,8 +209,11 @@ def _apply(name: str, real: Callable[..., Any], /, *args: Any, **options: Any) -
     if name in _NO_TENSOR or (name.removesuffix("_") in _RESHAPING_IN_PLACE and name[-1] == "_"):
         abandon(f"`{name}` is not modelled")
     if name not in MODELS and name.endswith("_") and not name.endswith("__"):
-        operands[0].modify(operands[1:])
-        return operands[0]
+        for view in (changed := list(views_in(args[0])) if args else operands):
+            view.modify(x for x in operands if x not in changed)
+        return args[0] if args else operands[0]
+    if written := written_keywords(name).intersection(options):
+        abandon(f"cannot follow `{min(written)}=` of `{name}`")
     model = model_of(name, real)
     is_known = all(view.known_shape is not None for view in operands)
     fits = model and (is_known or name in _FOR_ANY) and _takes(model, args, options)

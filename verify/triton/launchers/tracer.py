@@ -13,6 +13,7 @@ from ....shapes.rules.size import all_of, same_sizes
 from ....shapes.symbolic.nodes import FALSE, Expr, truth
 from ...exploration import explore
 from ...exploration.integers import untraced
+from ...exploration.path import Start
 from ...pytorch.operator import TorchOperator
 from ..traces import Output
 from .arguments import Calls, typings
@@ -70,6 +71,9 @@ def trace_launcher(
             taken = [x for x in islice(paths, left + 1) if not x.is_out_of_scope]
             refused = [x for x in taken if x.refusal is not None and not x.doubt]
             found.refusals += refused
+            if last := next((x for x in reversed(taken) if x.sites and x not in refused), None):
+                # What the launcher keeps from one call shows in the next.
+                last.doubt = last.doubt or LauncherPath(call, last.inputs, Start(last.model)).doubt
             followed += (x for x in taken if x not in refused)
             if len(refused) < len(taken) and parameters != list(operator.parameters):
                 ranks = (str(x.type.rank) for x in parameters if x.type is not None)
@@ -117,9 +121,14 @@ def _note_outputs(result: Any) -> None:
     here, named = path(), dict[Output, str]()
     was_plain = here.has_plain_outputs
     for position, view in enumerate(x for x in _leaves(result) if type(x) is View):
-        for read in view.reads():
+        # A real tensor may have been allocated just now, by a call that was not seen.
+        real = [storage for _, storage in here.constants.values()]
+        is_real = view.storage.version > 0 and view.storage in real
+        unseen = [Output("", view.record(), len(here.sites))] if is_real else []
+        was_plain &= not is_real
+        for read in (*view.reads(), *unseen):
             named.setdefault(read, f"output {position}")
-    here.outputs = [replace(read, name=name) for read, name in named.items()]
+    here.outputs[:0] = [replace(read, name=name) for read, name in named.items()]
     here.has_plain_outputs = was_plain
 
 

@@ -186,8 +186,9 @@ class View:
 
     def overwrite(self, sources: Iterable["View"], values: Expr = TRUE) -> None:
         """Takes note that PyTorch writes each element."""
+        sources = list(sources)
         reads, storage = [read for source in sources for read in source.reads()], self.storage
-        self.modify(())
+        self.modify(sources if self.bases else ())
         is_all = self.is_whole and self.known_shape is not None
         storage.reads = reads if is_all else storage.reads + reads
         if is_all:
@@ -197,11 +198,12 @@ class View:
 
     def modify(self, sources: Iterable["View"]) -> None:
         """Takes note that PyTorch may write any element."""
+        sources = list(sources)
         self.storage.reads += [read for source in sources for read in source.reads()]
         self.storage.change()
         path().has_plain_outputs &= not self.storage.is_uninitialised
         for base in (*self.bases, *filter(None, [self.storage.original])):
-            base.modify(())
+            base.modify(sources)
 
     @property
     def element(self) -> Formula | None:

@@ -144,7 +144,12 @@ MODELS["linspace"] = lambda start, end, steps, **options: _of_shape("rand", step
 MODELS["eye"] = lambda n, m=None, **options: _of_shape("rand", n, n if m is None else m, **options)
 
 
-@models("tensor", "as_tensor")
+@models("as_tensor")
+def _as_tensor(data: Any, dtype: Any = None, device: Any = None) -> Any:
+    return _to(data, dtype=dtype, device=device) if type(data) is View else _tensor(data, dtype)
+
+
+@models("tensor")
 def _tensor(data: Any, dtype: Any = None, device: Any = None, **options: Any) -> Any:
     if type(data) is View:
         return _to(data, dtype=dtype, copy=True)

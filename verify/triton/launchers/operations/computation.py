@@ -22,7 +22,7 @@ from .values import follow_pointwise, follow_reduction
 
 _POINTWISE = (
     *("floor_divide", "divide", "multiply", "subtract", "absolute", "negative"),
-    *("hardswish", "logsigmoid", "log_sigmoid", "dropout", "prelu", "isclose"),
+    *("hardswish", "logsigmoid", "log_sigmoid", "dropout", "isclose"),
 )
 _OF_ONE_SHAPE = (
     *("softmax", "log_softmax", "cumsum", "cumprod", "sort", "argsort", "flip", "roll"),
@@ -45,6 +45,11 @@ def _overloads(name: str) -> list[Any]:
 
 def _tags(name: str) -> set[Any]:
     return {tag for overload in _overloads(name) for tag in overload.tags}
+
+
+def written_keywords(name: str) -> set[str]:
+    """Returns the names under which an operation takes the tensors for its results."""
+    return {x.name for overload in _overloads(name) for x in overload._schema.arguments if x.is_out}
 
 
 def may_give_tensors(name: str) -> bool:
@@ -87,10 +92,14 @@ def _tried(real: Callable[..., Any], args: Any, options: Any, is_distinct: bool 
             return _EMPTY(shape, dtype=value.dtype).fill_(1)
         return _SAMPLES.get(type(value), value)
 
+    args, options = list(map(sample, args)), {key: sample(x) for key, x in options.items()}
     try:
-        return real(*map(sample, args), **{key: sample(x) for key, x in options.items()})
+        result = real(*args, **options)
     except (RuntimeError, TypeError, IndexError, ValueError):
         return None  # the CPU may lack what a GPU has, so this is no refusal
+    given = [x.data_ptr() for x in (*args, *options.values()) if isinstance(x, torch.Tensor)]
+    is_view = isinstance(result, torch.Tensor) and result.data_ptr() in given
+    return None if is_view else result
 
 
 def following(shape: Sizes, operands: Sequence[View], name: str) -> Layout:
@@ -111,6 +120,8 @@ def _loosely(layout: Layout, shape: Sizes) -> Layout:
 
 def pointwise(name: str, real: Callable[..., Any], *args: Any, **options: Any) -> Any:
     operands = list(views_in([args, options]))
+    if name == "dropout" and SymbolicFloat in map(type, (*args, *options.values())):
+        return NotImplemented  # with a probability of 0, it gives its input
     if options.get("inplace"):
         operands[0].modify(operands[1:])
         return operands[0]

@@ -115,7 +115,7 @@ def _is_basic(key: Any) -> bool:
 def _get(view: View, key: Any) -> Any:
     keys = key if isinstance(key, tuple) else (key,)
     if not all(map(_is_basic, keys)):
-        return _chosen(view, key) if type(key) is View else NotImplemented
+        return _chosen(view, key) if type(key) is View and key.rank else NotImplemented
     spare = view.rank - sum(x is not None and x is not ... for x in keys)
     require(spare >= 0, "there are too many indices", IndexError)
     axis, found = 0, view.derived(view.shape, lambda: view.layout, True)

@@ -160,6 +160,7 @@ def follow_reduction(name: str, result: View, view: View) -> None:
 def item(view: View) -> Any:
     if view.known_shape is not None:
         require(view.count == 1, "only a tensor of one element is a number")
+    path().outputs += (replace(read, name="the operand of item()") for read in view.reads())
     if view.dtype.is_floating_point:
         return SymbolicFloat()
     formula = view.element
@@ -178,7 +179,8 @@ def _element_of(view: View, formula: Formula | None) -> Value:
         f"{source.name}.item()", 0, lambda x: (x >= limits.min) & (x <= limits.max)
     )
     storage = source.storage
-    if not storage.version and storage.values is not TRUE:
+    is_as_made = not (storage.version or storage.memory.copied_from)
+    if is_as_made and storage.values is not TRUE:
         known = nodes.substitute(storage.values, {ELEMENT.name: number.expression})
         path().suppose(known)
     if formula is None:
