@@ -18,8 +18,12 @@ def run_checks(
     done = prove_launcher(operator, names, profile)
     if operator.schema is None:
         done[FAKE] = Check("fuzz", FAKE, "skipped", "none", "only a custom op has a fake function")
+    # A proof of `fake` is about shapes and strides. Only running shows an alias or a device.
+    proved = done.pop(FAKE) if FAKE in done and done[FAKE].status == "proved" else None
     if fuzzed := [name for name in names if name not in done]:
         done |= _fuzzed(operator, fuzzed, profile, f"{operator.name} {seed}")
+    if proved is not None and done[FAKE].status != "refuted":
+        done[FAKE] = proved
     return {name: with_faults_seen(name, done) for name in names}
 
 
