@@ -8,12 +8,12 @@ from typing import Any as Anything
 import triton
 import triton.language as tl
 
-from ....shapes.symbolic.nodes import TRUE, Less, Select
+from ....shapes.symbolic.nodes import TRUE, AtMost, Expr, Less, Max, Select
 from ....shapes.symbolic.polynomials import multiply, scale
 from . import blocks, memory
 from .arithmetic import binary
 from .choices import where
-from .conversions import as_mask, as_tensor, broadcast, cast, constexpr, dtype_of, lifted
+from .conversions import as_mask, as_tensor, broadcast, cast, constexpr, dtype_of, lifted, size
 from .recorder import Recorder
 from .values import (
     Block,
@@ -24,6 +24,7 @@ from .values import (
     Value,
     Window,
     flattened,
+    float_of,
     is_plain,
     may_point,
     may_wrap,
@@ -52,7 +53,12 @@ def _absolute(recorder: Recorder, x: Value) -> Value:
 def _floats(recorder: Recorder, *operands: Value, **named: Value) -> Value:
     """Stands for an elementwise function that gives floats."""
     every = map(lifted, (*operands, *named.values()))
-    return Float(broadcast(recorder, *(x for x in every if isinstance(x, Block)))[0].shape)
+    return float_of(*broadcast(recorder, *(x for x in every if isinstance(x, Block))))
+
+
+def _random(recorder: Recorder, *operands: Value, **named: Value) -> Value:
+    """A seed or an offset that wraps is as good as any other."""
+    return Float(_floats(recorder, *operands, **named).shape)
 
 
 def _static_assert(recorder: Recorder, cond: Value, msg: Value = "") -> None:
@@ -104,7 +110,7 @@ _FUNCTIONS: dict[str, Model] = {
     **{name: _operator(name) for name in ("add", "sub", "mul")},
     **dict.fromkeys([*_FLOATS.split(), "sigmoid"], _floats),
     "softmax": lambda recorder, x, *_, **__: Float(x.shape),
-    **dict.fromkeys(["rand", "randn"], _floats),
+    **dict.fromkeys(["rand", "randn"], _random),
     **dict.fromkeys(["multiple_of", "max_contiguous", "max_constancy"], _hint),
     "expand_dims": blocks.expand_dims,
     "trans": blocks.permute,
@@ -177,18 +183,15 @@ def _unlisted(
 ) -> Value:
     if isinstance(function, Unknown) and not may_point(function, *arguments):
         return unknown_among(function, *arguments)
+    if name == "next_power_of_2" and str(function.__module__).startswith("triton"):
+        return _next_power_of_two(recorder, size(recorder, *arguments))
     if name == "cdiv" and str(function.__module__).startswith("triton"):
-        x, y = arguments
-        return binary(
-            recorder, "floordiv", binary(recorder, "sub", binary(recorder, "add", x, y), 1), y
-        )
-    if function is float or function is int:
-        (value,) = arguments
-        return (
-            value
-            if function is int and isinstance(value, Integer)
-            else _of_float(recorder, function)
-        )
+        rounded_up = binary(recorder, "sub", binary(recorder, "add", *arguments), 1)
+        return binary(recorder, "floordiv", rounded_up, arguments[1])
+    if function is float:
+        return Float()
+    if function is int:
+        return arguments[0] if isinstance(arguments[0], Integer) else recorder.unknown("`int`")
     bodies = [x for x in arguments if isinstance(x, triton.JITFunction)]
     touches = any(word in body.src for body in bodies for word in ("load", "store", "atomic"))
     is_assembly = name == "inline_asm_elementwise" and not _is_pure(arguments, named)
@@ -202,8 +205,9 @@ def _unlisted(
     return recorder.unknown(f"`{name}`", may_wrap=may_wrap(*arguments))
 
 
-def _of_float(recorder: Recorder, function: Anything) -> Value:
-    return Float() if function is float else recorder.unknown("`int` of a float")
+def _next_power_of_two(recorder: Recorder, n: Expr) -> Value:
+    recorder.need(AtMost(0, n), "`next_power_of_2` of a negative number")
+    return constexpr(Max(*(Select(Less(2**power // 2, n), 2**power, 0) for power in range(64))))
 
 
 def _is_pure(arguments: Value, named: Value) -> bool:
