@@ -12,7 +12,8 @@ from ..checks import check_names, check_operator, is_fuzzed
 from ..sources.blame import blame, own_place
 from ..sources.modules import find_any
 
-_VERSIONED = "shapeproof z3-solver sympy hypothesis llvmlite numpy ml_dtypes scipy onnx onnxruntime"
+_VERSIONED = "shapeproof z3-solver sympy hypothesis llvmlite numpy ml_dtypes scipy"
+_VERSIONED += " onnx onnxruntime torch triton"
 
 
 @dataclass(frozen=True)
