@@ -36,6 +36,8 @@ def shrunk(case: Case, fails: Callable[[Case], bool], directions: Iterable[Direc
 def _weight(case: Case) -> tuple[int, ...]:
     arguments, operands = case.arguments, case.arguments.operands.values()
     unusual = sum([*DTYPES, x.dtype].index(x.dtype) for x in operands)
+    constants = (x for x in arguments.leaves if x.parameter.kind == "constant")
+    unusual += sum(leaf.value not in (None, leaf.parameter.options[0]) for leaf in constants)
     parts = len(arguments.leaves) + len(arguments.sizes) + len(operands)
     elements = sum(prod(max(size, 1) for size in operand.shape) for operand in operands)
     numbers = sum(2 * abs(number) + (number < 0) for number in arguments.numbers.values())
@@ -82,6 +84,8 @@ def _plainer(arguments: Arguments) -> Iterator[Arguments]:
         for dtype in DTYPES[:2]:
             yield arguments.with_leaves({x: operand_of(dtype, operands[x].shape) for x in names})
     for position, parameter in enumerate(arguments.parameters):
+        if parameter.kind == "constant" and not parameter.is_list:
+            yield arguments.with_value(position, parameter.options[0])
         if parameter.is_optional:
             yield arguments.with_value(position, None)
         if parameter.value not in (REQUIRED, None) and parameter.kind not in ("pinned", "constant"):

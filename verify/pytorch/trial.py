@@ -80,7 +80,8 @@ class TorchTrial:
             if (others := self._runs(other))[0].refusal is None:
                 example, plain, runs, verdict.strided = other, other, others, layouts
         last = verdict.kernel = runs[-1]
-        if last.fault and self.is_fuzz:
+        # What it did to its inputs on the way to a refusal is outside its domain too.
+        if last.fault and self.is_fuzz and last.refusal is None:
             verdict.validity = "valid"
             yield last.fault
         elif last.refusal is not None and len(runs) == 1:
