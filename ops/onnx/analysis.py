@@ -59,7 +59,7 @@ class Analysis:
         self.arguments = {x.name: known[x.name] for x in graph.input if x.name in known}
         self.values = dict(self.arguments)
         self.walker = Walker({(x.domain, x.name, x.overload): x for x in source.functions})
-        frame = Frame(self.state, self.values, opsets_of(source.opset_import))
+        frame = Frame(self.state, self.values, opsets_of(source.opset_import), {})
         self.walker.run_graph(graph, frame, self.values)
         self.state.memo.clear()
 
@@ -80,9 +80,9 @@ class Analysis:
         state = self.state
         needs = (x for x in state.ledger.requirements if state.symbols.has_fresh([x.condition]))
         gaps = (state.symbols.gap_in([x.condition], x.origin) for x in (*needs, *state.unstated))
-        return tuple(
-            gap for gap in dict.fromkeys([*state.unchecked, *gaps]) if gap.cause != "values"
-        )
+        reads = (Gap("indices", node) for x, node in state.notes.lookups if x.is_on_sizes)
+        found = dict.fromkeys([*state.unchecked, *gaps, *reads])
+        return tuple(gap for gap in found if gap.cause != "values")
 
     @cached_property
     def assumes(self) -> tuple[Assumption, ...]:

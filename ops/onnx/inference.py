@@ -96,8 +96,9 @@ class ModelInference(Analysis):
         def is_broken(stated: Requirement) -> bool:
             return names_in(stated.condition) <= sizes.keys() and not holds(stated.condition, sizes)
 
-        # For empty inputs, and outside the assumptions, a requirement may be too strict.
-        needs = () if 0 in sizes.values() else (*self.requires, *self.stated)
+        # A requirement may be too strict for empty inputs, other defaults or broken assumptions.
+        overrides = constants.keys() - self.arguments.keys()
+        needs = () if overrides or 0 in sizes.values() else (*self.requires, *self.stated)
         if (need := next(filter(is_broken, needs), None)) is None:
             return infer()
         if any(map(is_broken, self.state.notes.assumptions.values())):

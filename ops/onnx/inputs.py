@@ -11,7 +11,17 @@ from ...shapes.symbolic.nodes import Unequal
 from .graph.protos import Dimension, from_type
 from .graph.state import MAX_OPAQUE, State
 from .graph.symbols import ANONYMOUS
-from .graph.values import BOOL, FLOATS, INTEGERS, Dim, Gap, OptionalInfo, TensorInfo, ValueInfo
+from .graph.values import (
+    BOOL,
+    FLOATS,
+    INTEGERS,
+    Dim,
+    Gap,
+    OptionalInfo,
+    SequenceInfo,
+    TensorInfo,
+    ValueInfo,
+)
 
 
 def as_declared(state: State, info: onnx.ValueInfoProto) -> ValueInfo:
@@ -76,12 +86,14 @@ def require_fit(
         if not info.type.HasField("optional_type"):
             raise ShapeError(f"{label} is not optional")
         value = value.inner
-    if type(declared) is not type(value):
-        raise ShapeError(f"{label} is of another kind")
-    if not isinstance(declared, TensorInfo) or not isinstance(value, TensorInfo):
-        if declared[::2] != value[::2]:  # the dtype, and what the items share
+    if isinstance(declared, SequenceInfo) and isinstance(value, SequenceInfo):
+        if declared.dtype and value.dtype and declared.dtype != value.dtype:
+            raise ShapeError(f"{label} holds {declared.dtype}, not {value.dtype}")
+        if not _takes_items(declared.item, value.item):
             state.unchecked[Gap("undeclared", label)] = None
         return
+    if not isinstance(declared, TensorInfo) or not isinstance(value, TensorInfo):
+        raise ShapeError(f"{label} is of another kind")
     if declared.dtype != value.dtype:
         raise ShapeError(f"{label} is of dtype {declared.dtype}, not {value.dtype}")
     if declared.dtype is None or (value.shape is None and declared.shape is not None):
@@ -96,6 +108,14 @@ def require_fit(
             details = {"axis": axis, "wanted": wanted, "size": size}
             message = "axis {axis} must have the size {wanted}, not {size}"
             state.require(Requirement((Size(size) == wanted).expression, message, details), label)
+
+
+def _takes_items(declared: TensorInfo | None, item: TensorInfo | None) -> bool:
+    if declared is None or item is None or declared.dtype != item.dtype:
+        return False
+    if declared.shape is None or item.shape is None or len(declared.shape) != len(item.shape):
+        return declared.shape is None
+    return all(x in (None, y) for x, y in zip(declared.shape, item.shape, strict=True))
 
 
 def _static(dim: Dimension) -> int | None:

@@ -1,6 +1,6 @@
 """Sizes that meet a model's requirements, near some that do not."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 
 from ...shapes.symbolic.evaluate import evaluate, holds
 from ...shapes.symbolic.nodes import AtMost, Expr, Max, names_in, symbol
@@ -8,7 +8,10 @@ from ...shapes.symbolic.polynomials import add
 
 
 def nearest(
-    conditions: Sequence[Expr], wanted: Mapping[str, int], groups: Sequence[Sequence[str]]
+    conditions: Sequence[Expr],
+    wanted: Mapping[str, int],
+    groups: Sequence[Sequence[str]],
+    signed: Container[str] = (),
 ) -> dict[str, int] | None:
     """Returns the sizes closest to `wanted` that meet the conditions. Earlier groups move least."""
     if all(holds(condition, wanted) for condition in conditions):
@@ -18,8 +21,9 @@ def nearest(
 
     names = frozenset().union(*map(names_in, conditions))
     # Only a size that is wanted empty may be so, unless nothing else will do.
-    for floors in ({name: min(wanted[name], 1) for name in names}, dict.fromkeys(names, 0)):
-        known = [*conditions, *(AtMost(floors[name], symbol(name)) for name in sorted(names))]
+    bounded = [name for name in sorted(names) if name not in signed]
+    for least in (1, 0):
+        known = [*conditions, *(AtMost(min(wanted[x], least), symbol(x)) for x in bounded)]
         if (best := solver.solve(known)).verdict == "sat":
             break
     else:

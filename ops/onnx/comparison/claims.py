@@ -9,6 +9,7 @@ from ..analysis import Analysis, Given, as_type
 from ..files import StoredModel
 from ..graph.ranges import INDICES_FIT, POSITIONS_FIT
 from ..graph.values import Dim, Gap, OptionalInfo, SequenceInfo, TensorInfo, ValueInfo, names_of
+from ..schemas import CODES, dtype_of
 
 
 @dataclass
@@ -46,6 +47,8 @@ class Claims:
                 claims._match_lengths(label, one, other)
             else:
                 claims._match(label, one, other)
+        if (words := next(_mistyped(second), None)) and not any(_mistyped(first)):
+            raise ShapeError(f"the second model cannot be loaded: {words}")
         return claims
 
     def hypotheses(self) -> list[Expr]:
@@ -156,6 +159,21 @@ def _sizes(tensor: TensorInfo) -> Iterator[Dim | None]:
 
 def _shown(tensor: TensorInfo, model: Analysis) -> str:
     return str(as_type(tensor, model.state.simplify) or tensor.dtype)
+
+
+def _mistyped(model: Analysis) -> Iterator[str]:
+    """Yields each declared dtype that a node contradicts, as a careless conversion leaves them."""
+    for path, values in model.walker.graphs.items():
+        graph = model.stored.proto.graph
+        for position, name in path:
+            graph = next(x.g for x in graph.node[position].attribute if x.name == name)
+        computed = {name for node in graph.node for name in node.output}
+        for info in (*graph.output, *graph.value_info):
+            value, code = values.get(info.name), info.type.tensor_type.elem_type
+            if info.name in computed and isinstance(value, TensorInfo) and code in CODES.values():
+                declared, found = dtype_of(code), value.dtype
+                if found not in (None, declared):
+                    yield f"it declares {info.name!r} as {declared}, and computes it as {found}"
 
 
 def _require_names(first: Analysis, stored: StoredModel) -> None:

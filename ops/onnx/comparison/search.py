@@ -50,18 +50,20 @@ class Search:
         inputs = {name: x for name, x in self._claims.elements().items() if used.intersection(x)}
         shown = [*sizes.values(), *(name for names in inputs.values() for name in names)]
         known = [*self._known, condition, *(AtMost(symbol(x), INT64_MAX) for x in sizes.values())]
+        flags = (x for name in inputs if self._is_flag(name) for x in inputs[name])
+        known += (nodes.All(AtMost(0, symbol(x)), AtMost(symbol(x), 1)) for x in flags)
         wanted = dict.fromkeys([*(name for x in known for name in names_in(x)), *shown], 0)
         wanted |= dict.fromkeys(sizes.values(), 1)
-        while (found := nearest(known, wanted, _groups(list(sizes.values()), shown))) is not None:
-            values = {name: self._value(name, [found[x] for x in inputs[name]]) for name in inputs}
-            yield {theirs: found[ours] for theirs, ours in sizes.items()} | values
+        groups, signed = _groups(list(sizes.values()), shown), self._first.state.symbols.opaque
+        while (found := nearest(known, wanted, groups, signed)) is not None:
+            values = {name: [found[x] for x in inputs[name]] for name in inputs}
+            point = {name: x[0] if len(x) == 1 else x for name, x in values.items()}
+            yield {theirs: found[ours] for theirs, ours in sizes.items()} | point
             known.append(nodes.Any(*(Unequal(symbol(name), found[name]) for name in shown)))
 
-    def _value(self, name: str, elements: list[int]) -> Any:
+    def _is_flag(self, name: str) -> bool:
         tensor = self._first.arguments[name]
-        if isinstance(tensor, TensorInfo) and tensor.dtype == BOOL:
-            elements = [min(element, 1) for element in elements]
-        return elements[0] if len(elements) == 1 else elements
+        return isinstance(tensor, TensorInfo) and tensor.dtype == BOOL
 
 
 def difference_at(general: ModelInference, second: StoredModel, point: Point) -> Difference | None:

@@ -6,7 +6,9 @@ from dataclasses import replace
 from ....shapes import Requirement, ShapeError
 from ....shapes.symbolic import nodes, solver
 from ....shapes.symbolic.nodes import TRUE, AtMost, Equal, Expr, negate
+from ..analysis import Analysis
 from ..files import StoredModel
+from ..graph.origins import Lookup
 from ..graph.values import Assumption, Gap
 from ..inference import ModelInference
 from .claims import Claims
@@ -104,15 +106,22 @@ def _obstacles(claims: Claims, goals: Iterable[Requirement], known: list[Expr]) 
         if gap := claims.gap_of(goal):
             cause = f"{gap.symbol or 'an element'} {gap.reason}, at {gap.node}"
         yield f"{needed if goal.origin else goal.message}; {cause}"
-    axes = claims.first.state.notes.lookups
-    for size, node in claims.second.state.notes.lookups.items():
-        is_longest = nodes.All(*(AtMost(axis, size) for axis in axes))
-        matches = [*(Equal(axis, size) for axis in axes), is_longest]
-        if not axes or not any(solver.follows(match, known) for match in matches):
+    ours, theirs = (dict(model.state.notes.lookups) for model in (claims.first, claims.second))
+    for lookup, node in theirs.items():
+        if not any(solver.follows(match, known) for match in _matches(lookup, ours, theirs)):
             yield (
-                f"{node} of the second model reads an axis of size {size} at indices whose range "
-                "is not known, and the first model reads no such axis in that way"
+                f"{node} of the second model reads an axis of size {lookup.size} at indices whose "
+                "range is not known, and the first model reads no such axis at such indices"
             )
+
+
+def _matches(lookup: Lookup, first: Iterable[Lookup], second: Iterable[Lookup]) -> list[Expr]:
+    """Returns conditions under which a lookup of the second model stands for one of the first."""
+    axes, own = ({x.size for x in lookups if x.is_like(lookup)} for lookups in (first, second))
+    if lookup.is_on_sizes:
+        return [AtMost(axis, lookup.size) for axis in axes]
+    has_grown = nodes.All(*(AtMost(axis, lookup.size) for axis in axes))
+    return [*(Equal(axis, lookup.size) for axis in axes), *[has_grown] * (len(own) <= len(axes))]
 
 
 def _doubted(gap: Gap) -> str:
@@ -131,10 +140,27 @@ def _unexamined(claims: Claims, known: list[Expr]) -> Iterator[Assumption]:
             stated = TRUE if claims.fresh_in([condition]) or not condition.args else condition
             words = "onnxruntime infers no size beside an empty one"
             yield _of_model(Assumption(stated, words, origin=node), "second")
-    for node in list(second.lookups.values())[:1]:
+    for _, node in second.lookups[:1]:
         words = "indices whose range is not known fit their axes, as they do in the first model"
         yield _of_model(Assumption(TRUE, words, origin=node), "second")
-    outputs = (model.stored.proto.graph.output for model in (claims.first, claims.second))
-    if len({tuple(info.name for info in infos) for infos in outputs}) > 1:
+    yield from _of_calling(claims.first, claims.second)
+
+
+def _of_calling(first: Analysis, second: Analysis) -> Iterator[Assumption]:
+    """Yields the ways to call the first model that a caller of the second must do without."""
+    ours, theirs = first.stored.proto, second.stored.proto
+    if list(first.arguments) != list(second.arguments):
+        origin = "the second model, which has them in another order"
+        yield Assumption(TRUE, "inputs are given by name", origin=origin)
+    if [x.name for x in ours.graph.output] != [x.name for x in theirs.graph.output]:
         origin = "the second model, which has more or in another order"
         yield Assumption(TRUE, "outputs are fetched by name", origin=origin)
+    # A default can be overridden since IR 4.
+    before, after = (
+        {x.name: x.type for x in model.graph.input if model.ir_version >= 4}
+        for model in (ours, theirs)
+    )
+    if lost := [x for x in before if x not in first.arguments and before[x] != after.get(x)]:
+        named = repr(lost[0]) + f" and {len(lost) - 1} more" * (len(lost) > 1)
+        origin = "the second model, which has no such input"
+        yield Assumption(TRUE, f"no caller overrides the default of {named}", origin=origin)

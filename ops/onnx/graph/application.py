@@ -117,6 +117,12 @@ def _attribute_inputs(operator: Operator, schema: defs.OpSchema | None) -> dict[
     return {at: x.name.lower() for at, x in enumerate(schema.inputs) if x.name not in tensors}
 
 
+def tensor_positions(node: GraphNode, operator: Operator) -> list[int]:
+    """Returns where among a node's inputs the rule's tensors are."""
+    others = _attribute_inputs(operator, node.schema)
+    return [position for position in range(len(node.inputs)) if position not in others]
+
+
 def _arguments(node: GraphNode, operator: Operator) -> tuple[Operands, dict[str, Any]]:
     """An attribute is None if it comes from an input of which too little is known."""
     declared, attrs = operator.signature.attributes, {}

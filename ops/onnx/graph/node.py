@@ -10,6 +10,7 @@ from onnx import GraphProto, defs
 from ....shapes import Condition, Requirement, ShapeError, Size
 from ....shapes.symbolic.nodes import Expr
 from ..floats import FloatRecording
+from .origins import Origin
 from .state import State
 from .symbols import Symbols
 from .values import Dim, Gap, TensorInfo, ValueInfo, scalars_of
@@ -45,6 +46,8 @@ class GraphNode:
     output_count: int
     schema: defs.OpSchema | None
     state: State
+    origins: Sequence[Origin]
+    """One for each input."""
 
     @property
     def version(self) -> int:

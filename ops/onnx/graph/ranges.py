@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from ....shapes import Size, any_of, select
+from ....shapes.symbolic.nodes import TRUE
 from ...declaration.operator import Operator
-from .application import Application
+from .application import Application, tensor_positions
 from .node import GraphNode
+from .origins import Lookup, Recipe
 from .propagation import RESHAPES
 from .values import INDICES, Dim, TensorInfo
 
@@ -40,7 +42,7 @@ def require_indices_fit(node: GraphNode, applied: Application) -> None:
         sizes = (data[applied.attrs["axis"]],)
     is_empty = any_of(Size(size) == 0 for size in indices.shape or ())
     for column, size in enumerate(sizes):
-        for low, high in _known_ranges(node, indices, size, column, len(sizes)):
+        for low, high in _known_ranges(node, 1, size, column, len(sizes)):
             fits = (Size(high) < size) & (Size(low) >= -Size(size))
             node.require(is_empty | fits, INDICES_FIT, low=low, high=high, size=size)
 
@@ -48,13 +50,14 @@ def require_indices_fit(node: GraphNode, applied: Application) -> None:
 def require_positions_fit(node: GraphNode, operator: Operator, applied: Application) -> None:
     """The same for each input of which the rule says what it `indexes`."""
     named = {x.name: y for x, y in zip(operator.signature.inputs, applied.operands, strict=False)}
-    for parameter in operator.signature.inputs:
+    places = tensor_positions(node, operator)
+    for parameter, place in zip(operator.signature.inputs, places, strict=False):
         name, axis = parameter.spec.indexes or ("", 0)
         positions, table = named[parameter.name], named.get(name)
         if positions and positions.dtype in INDICES and table and table.shape:
             size = table.shape[node.axis(axis, len(table.shape))]
             is_empty = any_of(Size(x) == 0 for x in positions.shape or ())
-            for low, high in _known_ranges(node, positions, size, 0, 1):
+            for low, high in _known_ranges(node, place, size, 0, 1):
                 fits = (Size(low) >= 0) & (Size(high) < size)
                 node.require(
                     is_empty | fits, POSITIONS_FIT, low=low, high=high, name=name, size=size
@@ -62,15 +65,23 @@ def require_positions_fit(node: GraphNode, operator: Operator, applied: Applicat
 
 
 def _known_ranges(
-    node: GraphNode, indices: TensorInfo, size: Dim, column: int, width: int
+    node: GraphNode, place: int, size: Dim, column: int, width: int
 ) -> Sequence[tuple[Dim, Dim]]:
     """Also notes a lookup of which some indices are not known."""
-    ranges = _column_ranges(node, indices, column, width)
+    ranges = _column_ranges(node, indices := node.tensor(place), column, width)
     opaque = [x for x in indices.elements or () if node.state.opaque_in(x)]
     is_counter = indices.size == 1 and node.state.symbols.gap_in(opaque, "").cause != "values"
-    if not ranges or (opaque and not is_counter):
-        node.state.notes.lookups.setdefault(size, node.label)
+    lookup = Lookup(size, node.origins[place])
+    if (not ranges or (opaque and not is_counter)) and not _surely_fits(node, indices, lookup):
+        node.state.notes.lookups.append((lookup, node.label))
     return ranges
+
+
+def _surely_fits(node: GraphNode, indices: TensorInfo, lookup: Lookup) -> bool:
+    if not isinstance(lookup.origin, Recipe) or lookup.origin.bounds is None:
+        return 0 in (indices.shape or ())
+    low, high = map(Size, lookup.origin.bounds)
+    return node.state.ledger.facts.simplify(((low >= 0) & (high < lookup.size)).expression) is TRUE
 
 
 def _column_ranges(
@@ -102,6 +113,8 @@ def _output_ranges(
         start, delta = attrs["start"], attrs["delta"]
         last = start + delta * (Size(shape[0]) - 1)
         return [(select(delta > 0, start, last), select(delta > 0, last, start))]
+    if node.op_type == "ConstantOfShape":
+        return [_whole_range(node.attrs["value"])] if node.attrs["value"].elements else []
     if node.op_type == "Cast" and len(operands[0].ranges) > 1:
         return operands[0].ranges
     known = [_whole_range(operand) if operand.dtype in INDICES else [] for operand in operands]

@@ -11,6 +11,7 @@ from ....shapes.symbolic import nodes
 from ....shapes.symbolic.nodes import FALSE, TRUE, Expr
 from ....shapes.symbolic.polynomials import add, subtract, weight
 from ...ledger import Ledger
+from .origins import Lookup
 from .symbols import Symbols
 from .values import INDICES, Assumption, Dim, Gap, OptionalInfo, SequenceInfo, ValueInfo, names_of
 
@@ -30,8 +31,8 @@ class Notes:
     """The number of nodes so far, each as often as it was met."""
     assumptions: dict[tuple[Expr, str], Assumption] = field(default_factory=dict)
     """By their condition and their words."""
-    lookups: dict[Dim, str] = field(default_factory=dict)
-    """By its size, a node that reads an axis at indices whose range is not known."""
+    lookups: list[tuple[Lookup, str]] = field(default_factory=list)
+    """Each with its node."""
     divisors: dict[Dim, str] = field(default_factory=dict)
     """Sizes that a Reshape copies beside a -1. onnxruntime refuses them if they are 0."""
 

@@ -31,6 +31,8 @@ class Symbols:
         """What some fresh sizes stand for: a formula that is too long, or has opaque elements."""
         self.settled: dict[Any, Sequence[ValueInfo]] = {}
         """The outputs of nodes whose fresh symbols the input sizes settle, to be used again."""
+        self.recipes: dict[Any, int] = {}
+        """A number for each way in which a tensor was made of nothing but sizes and constants."""
         self.position = 0
         """That of the main graph's current node. Fresh names carry it, so `bind` keeps them."""
         self.nonempty = Facts()

@@ -11,7 +11,7 @@ from ....shapes.symbolic.nodes import TRUE, Expr, is_expression, names_in
 from ..floats import SymbolicFloat
 
 Dim: TypeAlias = int | Expr
-Cause = Literal["values", "unsupported", "refused", "undeclared", "inexpressible"]
+Cause = Literal["values", "unsupported", "refused", "undeclared", "inexpressible", "indices"]
 
 BOOL, INT64, FLOAT32 = DType("bool"), DType("int64"), DType("float32")
 INDICES, INTEGERS, FLOATS = {DType("int32"), INT64}, set(INTEGER), set(FLOAT)
@@ -27,6 +27,7 @@ _EXPLANATIONS = {
     "refused": "comes from a subgraph that could not be inferred",
     "undeclared": "is not declared",
     "inexpressible": "follows from the input sizes, but by no formula that was found",
+    "indices": "rests on indices that the sizes settle, but whose range is not known",
 }
 
 

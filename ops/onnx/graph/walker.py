@@ -4,6 +4,7 @@ from collections import ChainMap, deque
 from collections.abc import Iterable, Mapping, MutableMapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import chain, repeat
 from math import prod
 from typing import Any, NamedTuple
 
@@ -15,6 +16,7 @@ from ..schemas import CODES, dtype_of, qualified
 from .definitions import check_node, defaults_of, function_body, is_beyond, schema_for, users_rule
 from .handlers.registry import HANDLERS, by_users_rule
 from .node import GraphNode, Subgraph
+from .origins import ANY_INPUT, WEIGHTS, Origin, known_or, made_of
 from .protos import attribute_value, from_sparse, from_tensor, from_type
 from .state import State
 from .values import Gap, TensorInfo, ValueInfo
@@ -22,6 +24,7 @@ from .values import Gap, TensorInfo, ValueInfo
 MAX_NESTING = 32
 _SEARCHES = {"Compress", "NonMaxSuppression", "NonZero", "Unique"}
 _RANDOM = {"Bernoulli", "Multinomial"}
+_UNSTEADY = ("Random", "Dropout", *_RANDOM)
 _COPIES = {"Cast", "Expand", "Identity", "Reshape"}
 Scope = MutableMapping[str, ValueInfo]
 GraphPath = tuple[tuple[int, str], ...]
@@ -46,6 +49,7 @@ class Frame(NamedTuple):
     state: State
     scope: Scope
     opsets: Mapping[str, int]
+    origins: MutableMapping[str, Origin]
     path: GraphPath | None = ()
     """None inside a function, whose values differ from call to call."""
     caller: str = ""
@@ -105,9 +109,12 @@ class Walker:
         """`own` holds the graph's inputs, and is the innermost part of the frame's scope."""
         constants = [(tensor.name, from_tensor(tensor)) for tensor in graph.initializer]
         constants += [(x.values.name, from_sparse(x)) for x in graph.sparse_initializer]
+        sources = {name: ANY_INPUT if frame.depth else frozenset([name]) for name in own}
         for name, value in constants:
             if name not in own:
                 own[name] = frame.state.completed(value, Gap("values", f"the initializer {name!r}"))
+        for name, value in own.items():
+            frame.origins[name] = known_or(value, sources.get(name, WEIGHTS), frame.state.symbols)
         types = {info.name: info.type for info in (*graph.value_info, *graph.output)}
         outputs = self._run(graph.node, frame._replace(types=types), [x.name for x in graph.output])
         if frame.path is not None:
@@ -130,7 +137,8 @@ class Walker:
             raise ShapeError(f"{attribute.name} must have {len(inputs)} inputs, not {len(formals)}")
         own = {info.name: value for info, value in zip(formals, inputs, strict=True)}
         path = frame.path if annotates else None
-        inside = frame._replace(state=state, scope=ChainMap(own, frame.scope), path=path)
+        scope, origins = ChainMap(own, frame.scope), ChainMap({}, frame.origins)
+        inside = frame._replace(state=state, scope=scope, origins=origins, path=path)
         return self.run_graph(attribute.g, inside, own)
 
     def _run(
@@ -153,6 +161,7 @@ class Walker:
                 continue
             numbering.record(proto, values)
             scope.update(zip(names, values, strict=False))
+            _trace(proto, frame)
             for name in names if waiting else ():
                 ready.extendleft(reader[:2] for reader in waiting.pop(name, ()))
         for readers in waiting.values():
@@ -174,12 +183,15 @@ class Walker:
         key = _memo_key(proto, attributes, frame.opsets.get(""), *map(bool, names), *inputs)
         if (found := state.memo.get(key) or state.symbols.settled.get(key)) is None:
             label, mark = frame.label(proto, position), state.symbols.mark
-            node = GraphNode(proto.op_type, label, inputs, {}, len(names), None, state)
+            lookups = len(state.notes.lookups)
+            origins = [frame.origins[name] if name else WEIGHTS for name in proto.input]
+            node = GraphNode(proto.op_type, label, inputs, {}, len(names), None, state, origins)
             try:
                 found = self._infer(node, proto, attributes, frame, position)
             except ShapeError as error:
                 raise (error if label in str(error) else error.within(label)) from None
-            # Two nodes that each make a fresh size do not make the same one.
+            # Indices of one type need not be the same, nor are the fresh sizes of two nodes.
+            key = key if lookups == len(state.notes.lookups) else None
             if key is not None and mark == state.symbols.mark:
                 state.memo[key] = found
             elif key is not None and not frame.depth and _is_settled(node, proto, mark):
@@ -262,8 +274,25 @@ class Walker:
             path=None,
             arguments={x.name: x for x in (*body.attribute_proto, *attributes) if x.name},
             types={info.name: info.type for info in body.value_info},
+            origins=dict(zip(body.input, chain(node.origins, repeat(WEIGHTS)), strict=False)),
         )
         return self._run(body.node, inside, body.output[: node.output_count])
+
+
+def _trace(proto: onnx.NodeProto, frame: Frame) -> None:
+    """Notes the origin of each output of a node."""
+    symbols, attributes, operation = frame.state.symbols, proto.attribute[:], None
+    origins = [frame.origins[name] for name in proto.input if name]
+    if any(attribute.type == AttributeProto.GRAPH for attribute in attributes):
+        origins.append(ANY_INPUT)
+    is_steady = not proto.domain and not proto.op_type.startswith(_UNSTEADY)
+    if is_steady and not any(isinstance(origin, frozenset) for origin in origins):
+        attributes = _with_arguments(attributes, frame.arguments or {})
+        operation = _memo_key(proto, attributes, *map(bool, proto.input), len(proto.output))
+    for place, name in enumerate(proto.output):
+        if name and (value := frame.scope.get(name)) is not None:
+            made = made_of(proto.op_type, operation and (operation, place), origins, symbols)
+            frame.origins[name] = known_or(value, made, symbols)
 
 
 def _unsupported(node: GraphNode, types: list[onnx.TypeProto]) -> list[ValueInfo]:

@@ -52,3 +52,9 @@ def test_a_value_stays_bound_and_is_written_as_an_assumption(parse):
 def test_a_value_that_does_not_fit_is_refused(parse, values, words):
     with pytest.raises(ShapeError, match=words):
         infer_model(parse(TEXT)).bind(values)
+
+
+def test_what_a_default_requires_does_not_hold_once_it_is_overridden(parse):
+    text = "(float[N] x, int64[2] s) => (float[] y) <int64[2] s = {-1, 2}> { y = Reshape(x, s) }"
+    bound = infer_model(parse(text)).bind({"s": [-1, 3], "N": 3})
+    assert str(bound.outputs["y"]) == "float32[1, 3]"

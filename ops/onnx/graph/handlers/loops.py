@@ -3,6 +3,8 @@
 from itertools import chain, count, repeat
 from typing import Any
 
+from onnx import ValueInfoProto
+
 from .....shapes import Condition, ShapeError, Size, maximum, same_sizes, select
 from .....shapes.limits import INT64_MAX
 from .....shapes.symbolic import nodes
@@ -17,6 +19,7 @@ from .registry import handles
 UNROLLED_NODES = 256
 """How many nodes a loop may visit, with those inside it, when it is followed step by step."""
 UNROLLED_NODES_IF_BOUND = 100_000
+_NO_ITERATION = "there is an iteration, without which onnxruntime gives other sizes or an error"
 
 
 @handles("Loop")
@@ -44,6 +47,8 @@ def _loop(node: GraphNode) -> Values:
         return _unrolled(node, limit, test) or without_subgraph(
             node, entered, error, lambda _: [*initial, *scans]
         )
+    if not node.input(1) and goes_on is not True:
+        node.assume("a Loop with no condition stops when its body says so, as in onnxruntime")
     most = None if limit is None else select(test, maximum(limit, 0), 0)
     trips = most if goes_on is True or state.ledger.facts.simplify(entered) is FALSE else None
     gap = Gap("values", node.label) if goes_on is None else iteration.gap(entered, goes_on)
@@ -52,6 +57,8 @@ def _loop(node: GraphNode) -> Values:
         ceiling = None if most is None else most.value
         length = state.fresh_size(gap, 0, ceiling) if trips is None else node.size(trips)
         outputs += [iteration.stacked(item, length, 0, gap) for item in scanned]
+        if not all(map(_is_declared, scanned[::-1], node.attrs["body"].proto.output[::-1])):
+            node.assume(_NO_ITERATION, Condition(entered))
     left = (
         iteration.requirements(counter, trips)[1],
         iteration.state.unstated,
@@ -76,6 +83,12 @@ def _step(
     results: Values = node.attrs["body"](state, [*inputs, *carried], annotates)
     elements = results[0].elements if results and isinstance(results[0], TensorInfo) else None
     return elements[0] if elements and len(elements) == 1 else None, results[1:]
+
+
+def _is_declared(item: ValueInfo, declared: ValueInfoProto) -> bool:
+    """With no iteration, onnxruntime takes a scan output's sizes from the body's declarations."""
+    sizes = tuple(dim.dim_value for dim in declared.type.tensor_type.shape.dim)
+    return not isinstance(item, TensorInfo) or item.shape in (None, sizes)
 
 
 def _is_settled(boundary: Boundary, value: ValueInfo) -> bool:
@@ -151,6 +164,7 @@ def _scan(node: GraphNode) -> Values:
     for length in lengths[1:]:
         node.require(length == lengths[0], "the lengths {lengths} must be equal", lengths=lengths)
     trips = lengths[0] if lengths else Size(node.state.fresh_size(node.gap()))
+    node.assume(_NO_ITERATION, trips >= 1)
     boundary, body = Boundary(node), node.attrs["body"]
     counter = node.state.symbols.opaque_element(Gap("inexpressible", node.label))
     iteration = fixed_point(boundary, TRUE, initial, lambda inner, x: body(inner, [*x, *slices]))

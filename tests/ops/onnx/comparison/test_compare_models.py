@@ -176,6 +176,64 @@ def test_a_large_constant_list_of_indices_must_fit(parse):
     assert compare_models(*models).counterexample == {"N": 200}
 
 
+def embedding(parse, positions, rows):
+    model = parse(
+        """(int64[S] ids) => (float[] y) <int64 z = {0}, int64 o = {1}> {
+        n = Size(ids) r = Range(z, n, o) a = Gather(words, ids) %s
+        b = Gather(places, at) y = Add(a, b) }""".replace("%s", f"at = {positions}")
+    )
+    for name, size in (("words", 100), ("places", rows)):
+        model.graph.initializer.append(numpy_helper.from_array(np.zeros((size, 4), "f"), name))
+    return model
+
+
+def test_positions_of_an_unknown_range_are_not_taken_for_token_ids(parse):
+    plain, lost = embedding(parse, "Identity(r)", 200), embedding(parse, "Abs(r)", 200)
+    assert [gap.cause for gap in infer_model(lost).incomplete] == ["indices"]
+    assert compare_models(embedding(parse, "Identity(r)", 512), lost).status == "unknown"
+    assert compare_models(lost, plain).status == "unknown"
+    assert compare_models(lost, embedding(parse, "Abs(r)", 300)).status == "proved"
+    assert compare_models(lost, embedding(parse, "Abs(r)", 150)).status == "unknown"
+    assert compare_models(lost, embedding(parse, "Mul(r, r)", 200)).status == "unknown"
+    assert compare_models(plain, embedding(parse, "CumSum(ids, z)", 200)).status == "unknown"
+
+
+def test_indices_that_are_picked_from_a_constant_fit_if_it_does(parse):
+    text = """(float[S] x) => (float[] y) <int64[1] z = {0}, int64[3] all = {0, 1, LAST},
+        float[3] table = {1, 2, 3}> { n = Shape(x) at = Slice(all, z, n) y = Gather(table, at) }"""
+    assert not infer_model(parse(text.replace("LAST", "2"))).incomplete
+    assert infer_model(parse(text.replace("LAST", "3"))).incomplete
+
+
+def test_a_proof_names_the_ways_to_call_that_are_lost(compare, parse):
+    found = compare(SAME, SAME, "float[B] x, float[S] z", "float[S] z, float[B] x")
+    assert list(map(str, found.assumes)) == ["inputs are given by name"]
+    text = "(float[N] x{}) => (float[] y) <float[1] w = {{1}}> {{ y = Add(x, w) }}"
+    first, second = (parse(text.format(x)) for x in (", float[1] w", ""))
+    (assumption,) = compare_models(first, second).assumes
+    assert str(assumption) == "no caller overrides the default of 'w'"
+    assert not compare_models(first, first).assumes and not compare_models(second, first).assumes
+
+
+def test_a_model_whose_declared_dtypes_are_wrong_is_refuted(compare):
+    assert "declares 'y' as float16" in compare(SAME, SAME, outputs="float16[] y").reason
+    stale = BRANCH.format("p = Relu(x)").replace("float[] q", "double[] q")
+    assert "declares 'q' as float64" in compare(SAME, stale, "float[S] x, bool flag").reason
+
+
+def test_a_counterexample_may_have_a_negative_value(compare):
+    first, second = "y = Slice(x, zero, k)", "m = Max(k, zero) y = Slice(x, zero, m)"
+    assert compare(first, second, "float[N] x, int64[1] k").counterexample == {"N": 2, "k": -1}
+
+
+@pytest.mark.parametrize(
+    ("item", "status"), [("float[N]", "proved"), ("float[4]", "unknown"), ("double[3]", "refuted")]
+)
+def test_the_items_of_an_input_sequence(compare, item, status):
+    counted = "n = SequenceLength(x) y = Cast<to = 1>(n)"
+    assert compare(counted, counted, "seq(float[3]) x", f"seq({item}) x").status == status
+
+
 def test_a_solver_that_gives_up_proves_nothing(compare, monkeypatch):
     monkeypatch.setattr(solver, "solve", lambda *_: solver.Answer("unknown", {}))
     assert compare(SAME, CROP).status == "unknown"

@@ -117,3 +117,23 @@ def test_nested_loops_get_numbers(parse, real_shapes):
     assert (
         infer_model(model).bind({"N": 2}).outputs["t3"].shape == real_shapes(model, {"N": 2})["t3"]
     )
+
+
+STACKING = """(float[B, 3] x) => (float[] y) <bool yes = {{1}}, bool no = {{0}}> {{
+    n = Shape<end = 1>(x) trips = Squeeze(n)
+    y = Loop(trips, {}) <body = b (int64 i, bool go) => (bool on, {} row) {{
+        on = Identity({}) row = Gather(x, i) }}> }}"""
+
+
+def test_an_iteration_is_assumed_where_onnxruntime_needs_one(parse):
+    scan = """(float[B, 3] x) => (float[] y) {
+        y = Scan<num_scan_inputs = 1, body = b (float[] s) => (float[] t) { t = Relu(s) }>(x) }"""
+    for text in (scan, STACKING.format("yes", "float[]", "go")):
+        assert list(map(str, infer_model(parse(text)).assumes)) == ["B >= 1"]
+    assert not infer_model(parse(STACKING.format("yes", "float[3]", "go"))).assumes
+
+
+def test_a_loop_with_no_condition_is_assumed_to_heed_its_body(parse):
+    bound = infer_model(parse(STACKING.format('""', "float[3]", "no"))).bind({"B": 4})
+    assert str(bound.outputs["y"]) == "float32[1, 3]"
+    assert "stops when its body says so" in str(bound.assumes[0])
