@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import tvm
 import tvm_ffi
-from tvm import tirx
+from tvm import s_tir, tirx
 
 from ...codegen import ir
 from ...shapes import DType
@@ -52,6 +53,12 @@ class Function:
         function = self._function.with_body(body).without_attr("target")
         return tvm.compile(function.with_attr("global_symbol", "main"), target="llvm")
 
+    @cached_property
+    def _planned(self) -> Any:
+        """The body with each block's allocations in the loops to which TVM moves them."""
+        module = s_tir.transform.LowerInitBlock()(tvm.IRModule({"main": self._function}))
+        return s_tir.transform.PlanAndUpdateBufferAllocationLocation()(module)["main"].body
+
     def takes(self, arguments: Sequence[Any]) -> bool:
         """Says whether each tensor has the rank and the dtype of its parameter."""
         if len(arguments) != len(self.parameters):
@@ -65,7 +72,8 @@ class Function:
 
         No loop gets a name that is `taken`, as those of the operator's attributes are.
         """
-        body = Statements(self._function.body, has_copies)
+        source = self._planned if has_copies else self._function.body
+        body = Statements(source, has_copies)
         pairs = list(zip(self.parameters, arguments, strict=True))
         names = [x.name for x in arguments if isinstance(x, ir.Buffer)]
         if len(set(names)) < len(names):
@@ -89,10 +97,10 @@ class Function:
             else:
                 body.values.setdefault(parameter, None)
         buffers = list(body.buffers.values())
-        body.translate(self._function.body)
+        body.translate(source)
         program = ir.Program("the PrimFunc", (*buffers, *body.scratch), tuple(body.block))
         exact = [size._replace(declared=ir.widened(size.declared)) for size in sizes]
-        return Translation(program, exact, tuple(ranges), body.synchronised)
+        return Translation(program, exact, tuple(ranges), body.doubts)
 
 
 def _numbers(pairs: list[tuple[Any, Any]]) -> list[tuple[Any, Expr, str]]:

@@ -149,8 +149,8 @@ def _consider(
             candidate = Candidate(proof.name, case, program, taken, goals)
             proof.confirm = partial(confirmed, candidate, run, proof)
             proof.decide(goals, taken)
-        if proof.name == "disjoint-writes" and translation.synchronised:
-            proof.settle("unknown", translation.synchronised)
+        if proof.name in translation.doubts:
+            proof.settle("unknown", translation.doubts[proof.name])
         proof.confirm = partial(
             confirmed, Candidate(proof.name, case, program, accepted), run, proof
         )

@@ -1,6 +1,7 @@
 """A PrimFunc's body as loops, branches and stores."""
 
 from dataclasses import replace
+from itertools import dropwhile
 from typing import Any, NamedTuple
 
 import tvm
@@ -40,8 +41,8 @@ class Statements(Expressions):
         self.buffers: dict[Any, ir.Buffer] = {}
         self.scratch: list[ir.Buffer] = []
         """The buffers that are allocated outside all loops."""
-        self.synchronised = ""
-        """Set where threads meet at barriers, which TVM adds only when it compiles."""
+        self.doubts: dict[str, str] = {}
+        """By obligation, why these loops do not show what a GPU's threads do."""
         self._body, self._has_copies = body, has_copies
         self._loops: list[_Loop] = []
         self._owners: dict[Any, set[Any]] = {}
@@ -57,6 +58,8 @@ class Statements(Expressions):
         buffer, owners = self.buffers[variable], self._owners.get(variable, ())
         if len(at) != len(buffer.shape):
             raise NotModelledError(f"an access of another rank to {variable.name}", variable)
+        if self._has_copies and self.stores[variable]:
+            self._check_threads(variable)
         axes = [x.axis for x in self._loops if self._has_copies and x.node.loop_var in owners]
         shape = (*(axis.extent for axis in axes), *buffer.shape)
         if axes:  # copies of unequal sizes must not overlap
@@ -85,7 +88,7 @@ class Statements(Expressions):
             case tirx.Bind():
                 self.values[node.var] = self.value(node.value)
             case tirx.AllocBuffer():
-                self._allocate(node.buffer, is_moved=False)
+                self._allocate(node.buffer)
             case tirx.AttrStmt() if node.attr_key.startswith("pragma_"):
                 self.translate(node.body)
             case tirx.AttrStmt():
@@ -131,17 +134,17 @@ class Statements(Expressions):
             if axis.iter_type == tirx.IterVar.CommReduce:
                 is_first.append(Equal(at, self.index(axis.dom.min)))
                 if names_in(at) & threads:
-                    self.synchronised = str(NotModelledError("a reduction across threads", block))
+                    self._doubt("a reduction across threads", block, "disjoint-writes")
         for buffer in block.alloc_buffers:
-            self._allocate(buffer, is_moved=True)
+            self._allocate(buffer)
         if block.init is not None:
             self.block.append(ir.If(ir.Test(All(*is_first)), self._inner(block.init)))
         self.translate(block.body)
 
     def _store(self, store: Any) -> None:
         threads = [loop.thread for loop in self._loops if loop.thread]
-        if threads and store.buffer.ty.storage_scope.startswith("shared"):
-            self.synchronised = str(NotModelledError("memory that threads share", store))
+        if threads and _scope(store.buffer) == "shared":
+            self._doubt("memory that threads share", store, "disjoint-writes")
         elif len(set(threads)) < len(threads):  # a thread then runs only some of the iterations
             raise NotModelledError("a store under two loops that are bound to one thread", store)
         value, element = self.value(store.value), self.element(store.buffer, store.indices)
@@ -149,8 +152,8 @@ class Statements(Expressions):
         if self.stores[store.buffer] == 1:  # TVMScript keeps each variable in a buffer
             self.values[element] = value
 
-    def _allocate(self, variable: Any, is_moved: bool) -> None:
-        """TVM moves a block's allocation into the loops that have all its uses."""
+    def _allocate(self, variable: Any) -> None:
+        """A thread has its own local memory, even where that is allocated outside its loop."""
         require_dense(variable)
         self.use(*(shape := [*map(self.index, variable.ty.shape)]))
         dtype, sizes = DType(str(variable.ty.dtype.dtype)), tuple(map(ir.widened, shape))
@@ -158,10 +161,53 @@ class Statements(Expressions):
             self.use(held_in(multiply(*sizes), "int32"))
         self.buffers[variable] = ir.Buffer(self.fresh(variable.name), dtype, sizes, "scratch")
         self.scratch += [] if self._loops else [self.buffers[variable]]
-        loops = find(self._body, tirx.For) if is_moved and self._has_copies else []
+        is_private = self._has_copies and _scope(variable) != "global"
+        loops = (
+            [x for x in find(self._body, tirx.For) if _has_own(x, variable)] if is_private else []
+        )
         uses = _uses(self._body, variable) if loops else 0
-        inner = (x for x in loops if x.kind in _CONCURRENT and _uses(x, variable) == uses)
+        inner = (x for x in loops if _uses(x, variable) == uses)
         self._owners[variable] = {x.loop_var for x in (*(x.node for x in self._loops), *inner)}
+
+    def _check_threads(self, variable: Any) -> None:
+        """All the loops that a kernel binds to one thread are that thread, and none is a barrier.
+
+        So what the loops say of an element holds on a GPU only if they are one nest.
+        """
+        kernel = list(dropwhile(lambda loop: not loop.thread, self._loops))
+        bound, owners = [x for x in kernel if x.thread], self._owners.get(variable, ())
+        owning = {x.thread for x in bound if x.node.loop_var in owners}
+        if _scope(variable) != "global":
+            strays = (x for x in bound if x.thread not in owning and _has_own(x.node, variable))
+            if any(_stores(x.node, variable) for x in strays):
+                words = f"the use of {variable.name} outside the loop of its thread"
+                self._doubt(words, variable, "covered", "disjoint-writes")
+        elif owning:
+            self._doubt("memory that threads share", variable, "disjoint-writes")
+        elif bound and _stores(kernel[0].node, variable):
+            threads = [x for x in find(kernel[0].node, tirx.For) if x.thread_binding is not None]
+            if len(bound) < len(threads) or not all(x.thread for x in kernel[: len(bound)]):
+                words = f"the use of {variable.name} by threads that are not one nest of loops"
+                self._doubt(words, variable, "disjoint-writes")
+
+    def _doubt(self, words: str, node: Any, *obligations: str) -> None:
+        for name in obligations:
+            self.doubts.setdefault(name, str(NotModelledError(words, node)))
+
+
+def _scope(buffer: Any) -> str:
+    return str(buffer.ty.storage_scope).partition(".")[0] or "global"
+
+
+def _has_own(loop: Any, buffer: Any) -> bool:
+    """Says whether each thread that a loop is bound to has its own memory of a buffer's scope."""
+    if loop.thread_binding is None or _scope(buffer) == "global":
+        return False
+    return _scope(buffer) == "local" or str(loop.thread_binding.thread_tag).startswith("blockIdx")
+
+
+def _stores(node: Any, buffer: Any) -> bool:
+    return any(buffer.same_as(store.buffer) for store in find(node, tirx.BufferStore))
 
 
 def _uses(node: Any, buffer: Any) -> int:

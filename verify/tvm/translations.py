@@ -35,8 +35,8 @@ class Translation(NamedTuple):
     sizes: list[Size]
     ranges: Known
     """That each size and integer fits the type of its variable."""
-    synchronised: str
-    """Why it cannot be told which accesses are at the same time, if it cannot."""
+    doubts: dict[str, str]
+    """By obligation, why the program cannot settle it."""
 
 
 @dataclass(frozen=True)

@@ -333,6 +333,81 @@ def test_a_buffer_of_one_iteration_does_not_last_into_the_next():
     assert open_checks(proofs(copied, stale)).keys() == {"covered"}
 
 
+def test_a_blocks_buffer_is_where_tvm_moves_it():
+    @T.prim_func(s_tir=True)
+    def moved_in(x: T.Buffer((8,), "float32"), out: T.Buffer((8,), "float32")):
+        seen = T.sblock_alloc_buffer((8,), "float32")
+        for i in range(8):
+            with T.sblock("both"):
+                at = T.axis.spatial(8, i)
+                seen[at] = x[at]
+                out[at] = seen[at // 2]
+
+    @T.prim_func(s_tir=True)
+    def kept_out(x: T.Buffer((8,), "float32"), out: T.Buffer((8,), "float32")):
+        held = T.sblock_alloc_buffer((1,), "float32")
+        for i in T.parallel(8):
+            with T.sblock("both"):
+                at = T.axis.opaque(8, i)
+                held[0] = x[at]
+                out[at] = held[0]
+
+    assert "covered" in open_checks(proofs(copied, moved_in))
+    assert proofs(copied, kept_out)["disjoint-writes"].status == "refuted"
+
+
+def reversed_by_threads(scope):
+    @T.prim_func(s_tir=True)
+    def function(x: T.Buffer((8,), "float32"), out: T.Buffer((8,), "float32")):
+        for _ in T.thread_binding(1, "blockIdx.x"):
+            held = T.alloc_buffer((8,), "float32", scope=scope)
+            for i in T.thread_binding(8, "threadIdx.x"):
+                held[i] = x[i]
+            for i in T.thread_binding(8, "threadIdx.x"):
+                out[i] = held[7 - i]
+
+    return function
+
+
+@pytest.mark.parametrize("scope", ["global", "shared", "local"])
+def test_the_end_of_a_threads_loop_is_no_barrier(scope):
+    doubted = ["disjoint-writes", *["covered"] * (scope == "local")]
+    result = proofs(copied, reversed_by_threads(scope))
+    assert open_checks(result) == dict.fromkeys(doubted, "unknown")
+
+
+def test_threads_that_are_not_one_nest_may_race():
+    @T.prim_func(s_tir=True)
+    def by_all(x: T.Buffer((8,), "float32"), out: T.Buffer((8,), "float32")):
+        for block in T.thread_binding(2, "blockIdx.x"):
+            for i in T.thread_binding(4, "threadIdx.x"):
+                out[block * 4 + i] = x[i]
+            out[block * 4] += 1.0
+
+    @T.prim_func(s_tir=True)
+    def sliding(x: T.Buffer((8,), "float32"), out: T.Buffer((8,), "float32")):
+        for _ in T.thread_binding(1, "blockIdx.x"):
+            for step in range(5):
+                for i in T.thread_binding(4, "threadIdx.x"):
+                    out[step + i] = x[step]
+
+    for function in (by_all, sliding):
+        assert "not one nest" in proofs(copied, function)["disjoint-writes"].reason
+
+
+def test_each_thread_has_its_own_local_memory():
+    @T.prim_func(s_tir=True)
+    def function(x: T.Buffer((8,), "float32"), out: T.Buffer((8,), "float32")):
+        for block in T.thread_binding(2, "blockIdx.x"):
+            held = T.alloc_buffer((1,), "float32", scope="local")
+            start = block * 4
+            for i in T.thread_binding(4, "threadIdx.x"):
+                held[0] = x[start + i]
+                out[start + i] = held[0]
+
+    assert open_checks(proofs(copied, function)) == {}
+
+
 def test_each_iteration_has_its_own_variables():
     @T.prim_func(s_tir=True)
     def ragged(x: T.Buffer((n,), "float32"), out: T.Buffer((n,), "float32")):
