@@ -79,8 +79,8 @@ class Analysis:
         """Why the model may refuse sizes that meet `requires`, whatever the values."""
         state = self.state
         needs = (x for x in state.ledger.requirements if state.symbols.has_fresh([x.condition]))
-        gaps = (state.symbols.gap_in([x.condition], x.origin) for x in (*needs, *state.unstated))
-        reads = (Gap("indices", node) for x, node in state.notes.lookups if x.is_on_sizes)
+        gaps = map(self._gap_of, (*needs, *state.unstated))
+        reads = (Gap("untraced", node) for x, node in state.notes.lookups if x.is_on_sizes)
         found = dict.fromkeys([*state.unchecked, *gaps, *reads])
         return tuple(gap for gap in found if gap.cause != "values")
 
@@ -112,6 +112,11 @@ class Analysis:
         return [
             Assumption(TRUE, f"{x!r} holds {shown[x]}", origin=f"the input {x!r}") for x in shown
         ]
+
+    def _gap_of(self, need: Requirement) -> Gap:
+        gap = self.state.symbols.gap_in([need.condition], need.origin)
+        is_untraced = gap.cause == "values" and self.state.symbols.is_untraced(need.condition)
+        return Gap("untraced", need.origin) if is_untraced else gap
 
     def _defaults(self) -> Iterator[Assumption]:
         """Yields the inputs whose defaults matter. A caller may override those since IR 4."""

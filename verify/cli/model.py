@@ -19,7 +19,7 @@ _MISSING = {
     "refused": "a subgraph could not be inferred",
     "undeclared": "an input has no declared shape",
     "inexpressible": "a size has no formula (--bind checks given sizes)",
-    "indices": "the range of some indices is not known",
+    "untraced": "some elements that the sizes settle are not followed",
 }
 
 

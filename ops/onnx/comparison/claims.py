@@ -1,5 +1,6 @@
 """What must hold for a second model to take the inputs of a first, and give outputs like its."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
@@ -47,7 +48,7 @@ class Claims:
                 claims._match_lengths(label, one, other)
             else:
                 claims._match(label, one, other)
-        if (words := next(_mistyped(second), None)) and not any(_mistyped(first)):
+        if (words := next(_flaws(second), None)) and not any(_flaws(first)):
             raise ShapeError(f"the second model cannot be loaded: {words}")
         return claims
 
@@ -161,13 +162,14 @@ def _shown(tensor: TensorInfo, model: Analysis) -> str:
     return str(as_type(tensor, model.state.simplify) or tensor.dtype)
 
 
-def _mistyped(model: Analysis) -> Iterator[str]:
-    """Yields each declared dtype that a node contradicts, as a careless conversion leaves them."""
+def _flaws(model: Analysis) -> Iterator[str]:
+    """Yields what a careless conversion leaves, for which a runtime refuses the whole model."""
     for path, values in model.walker.graphs.items():
         graph = model.stored.proto.graph
         for position, name in path:
             graph = next(x.g for x in graph.node[position].attribute if x.name == name)
-        computed = {name for node in graph.node for name in node.output}
+        computed = Counter(name for node in graph.node for name in node.output if name)
+        yield from (f"two nodes give {name!r}" for name in computed if computed[name] > 1)
         for info in (*graph.output, *graph.value_info):
             value, code = values.get(info.name), info.type.tensor_type.elem_type
             if info.name in computed and isinstance(value, TensorInfo) and code in CODES.values():

@@ -33,6 +33,8 @@ class Symbols:
         """The outputs of nodes whose fresh symbols the input sizes settle, to be used again."""
         self.recipes: dict[Any, int] = {}
         """A number for each way in which a tensor was made of nothing but sizes and constants."""
+        self.untraced: set[str] = set()
+        """The fresh symbols that come of such tensors, and so of no input's values."""
         self.position = 0
         """That of the main graph's current node. Fresh names carry it, so `bind` keeps them."""
         self.nonempty = Facts()
@@ -84,6 +86,11 @@ class Symbols:
     def since(self, mark: int) -> list[Expr]:
         """Returns the fresh symbols that were made after a mark."""
         return list(map(symbol, islice(reversed(self._marks), self.mark - mark)))
+
+    def is_untraced(self, expression: Expr) -> bool:
+        names = names_of(expression)
+        formulas = (self.formulas[name] for name in names if name in self.formulas)
+        return not self.untraced.isdisjoint(names) or any(map(self.is_untraced, formulas))
 
     def gap_in(self, scalars: Iterable[Any], node: str) -> Gap:
         """Returns why what a node makes of these is not known: the gravest of their causes."""

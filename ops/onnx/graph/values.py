@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from math import prod
 from typing import Any, Literal, NamedTuple, TypeAlias
 
-from ....shapes import FLOAT, INTEGER, DType, Requirement, Unknown
+from ....shapes import FLOAT, INTEGER, DType, Requirement, ShapeError, Unknown
 from ....shapes.limits import MAX_OUTPUTS
 from ....shapes.symbolic.nodes import TRUE, Expr, is_expression, names_in
 from ..floats import SymbolicFloat
 
 Dim: TypeAlias = int | Expr
-Cause = Literal["values", "unsupported", "refused", "undeclared", "inexpressible", "indices"]
+Cause = Literal["values", "unsupported", "refused", "undeclared", "inexpressible", "untraced"]
 
 BOOL, INT64, FLOAT32 = DType("bool"), DType("int64"), DType("float32")
 INDICES, INTEGERS, FLOATS = {DType("int32"), INT64}, set(INTEGER), set(FLOAT)
@@ -27,7 +27,7 @@ _EXPLANATIONS = {
     "refused": "comes from a subgraph that could not be inferred",
     "undeclared": "is not declared",
     "inexpressible": "follows from the input sizes, but by no formula that was found",
-    "indices": "rests on indices that the sizes settle, but whose range is not known",
+    "untraced": "rests on elements that the sizes settle, but that are not followed",
 }
 
 
@@ -142,7 +142,9 @@ def join(values: Sequence[Any], join_sizes: Callable[[Sequence[Any]], Any], gap:
         pairs = (value if isinstance(value, OptionalInfo) else (value, True) for value in values)
         inner, flags = zip(*pairs, strict=True)
         return OptionalInfo(join(inner, join_sizes, gap), common(flags))
-    dtype = next((value.dtype for value in values if value.dtype), None)
+    dtype, *others = dict.fromkeys(value.dtype for value in values if value.dtype) or [None]
+    if others:
+        raise ShapeError(f"a value must keep one dtype, and not be {dtype} or {others[0]}")
     if all(isinstance(value, SequenceInfo) for value in values):
         length = join_sizes([value.length for value in values])
         return SequenceInfo(dtype, length, common_item([value.item for value in values]))

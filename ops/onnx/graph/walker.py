@@ -16,7 +16,7 @@ from ..schemas import CODES, dtype_of, qualified
 from .definitions import check_node, defaults_of, function_body, is_beyond, schema_for, users_rule
 from .handlers.registry import HANDLERS, by_users_rule
 from .node import GraphNode, Subgraph
-from .origins import ANY_INPUT, WEIGHTS, Origin, known_or, made_of
+from .origins import ANY_INPUT, WEIGHTS, Origin, Recipe, known_or, made_of
 from .protos import attribute_value, from_sparse, from_tensor, from_type
 from .state import State
 from .values import Gap, TensorInfo, ValueInfo
@@ -190,6 +190,12 @@ class Walker:
                 found = self._infer(node, proto, attributes, frame, position)
             except ShapeError as error:
                 raise (error if label in str(error) else error.within(label)) from None
+            if (
+                mark != state.symbols.mark
+                and all(isinstance(frame.origins[name], Recipe) for name in proto.input if name)
+                and _is_steady(proto)
+            ):
+                state.symbols.untraced.update(map(str, state.symbols.since(mark)))
             # Indices of one type need not be the same, nor are the fresh sizes of two nodes.
             key = key if lookups == len(state.notes.lookups) else None
             if key is not None and mark == state.symbols.mark:
@@ -285,14 +291,19 @@ def _trace(proto: onnx.NodeProto, frame: Frame) -> None:
     origins = [frame.origins[name] for name in proto.input if name]
     if any(attribute.type == AttributeProto.GRAPH for attribute in attributes):
         origins.append(ANY_INPUT)
-    is_steady = not proto.domain and not proto.op_type.startswith(_UNSTEADY)
-    if is_steady and not any(isinstance(origin, frozenset) for origin in origins):
+    if all(isinstance(origin, Recipe) for origin in origins) and _is_steady(proto):
         attributes = _with_arguments(attributes, frame.arguments or {})
         operation = _memo_key(proto, attributes, *map(bool, proto.input), len(proto.output))
     for place, name in enumerate(proto.output):
         if name and (value := frame.scope.get(name)) is not None:
             made = made_of(proto.op_type, operation and (operation, place), origins, symbols)
             frame.origins[name] = known_or(value, made, symbols)
+
+
+def _is_steady(proto: onnx.NodeProto) -> bool:
+    """Returns whether a node's inputs settle its outputs."""
+    has_graph = any(attribute.type == AttributeProto.GRAPH for attribute in proto.attribute)
+    return not (proto.domain or has_graph or proto.op_type.startswith(_UNSTEADY))
 
 
 def _unsupported(node: GraphNode, types: list[onnx.TypeProto]) -> list[ValueInfo]:

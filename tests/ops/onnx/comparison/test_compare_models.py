@@ -189,7 +189,7 @@ def embedding(parse, positions, rows):
 
 def test_positions_of_an_unknown_range_are_not_taken_for_token_ids(parse):
     plain, lost = embedding(parse, "Identity(r)", 200), embedding(parse, "Abs(r)", 200)
-    assert [gap.cause for gap in infer_model(lost).incomplete] == ["indices"]
+    assert [gap.cause for gap in infer_model(lost).incomplete] == ["untraced"]
     assert compare_models(embedding(parse, "Identity(r)", 512), lost).status == "unknown"
     assert compare_models(lost, plain).status == "unknown"
     assert compare_models(lost, embedding(parse, "Abs(r)", 300)).status == "proved"
@@ -219,6 +219,21 @@ def test_a_model_whose_declared_dtypes_are_wrong_is_refuted(compare):
     assert "declares 'y' as float16" in compare(SAME, SAME, outputs="float16[] y").reason
     stale = BRANCH.format("p = Relu(x)").replace("float[] q", "double[] q")
     assert "declares 'q' as float64" in compare(SAME, stale, "float[S] x, bool flag").reason
+
+
+def test_a_model_that_cannot_be_loaded_is_refuted(compare):
+    assert "two nodes give 'y'" in compare(SAME, f"y = Neg(x) {SAME}").reason
+    mixed = BRANCH.format("p = Relu(x)").replace("q = Relu", "q = Cast<to = 7>")
+    found = compare(SAME, mixed.replace("float[] q", "int64[] q"), "float[S] x, bool flag")
+    assert found.status == "refuted"
+    assert compare(SAME, LOOP.format("t = Cast<to = 7>(s)")).status == "refuted"
+
+
+def test_a_limit_that_the_first_model_hides_in_elements_is_no_difference(compare):
+    limited = "c = Constant<value_ints = [600]>() w = ConstantOfShape(c) t, i = TopK(w, k) " + SAME
+    counted = "n = Size(x) z = Sub(n, n) r = Range(z, n, three) k = ReduceMax(r) "
+    found = compare(counted + limited, "k = Shape(x) " + limited, "float[N] x")
+    assert found.status == "unknown" and "If the first model runs at N=601" in found.reason
 
 
 def test_a_counterexample_may_have_a_negative_value(compare):
