@@ -5,12 +5,15 @@ from dataclasses import replace
 
 from ....shapes import Requirement, ShapeError
 from ....shapes.symbolic import nodes, solver
+from ....shapes.symbolic.facts import Facts
 from ....shapes.symbolic.nodes import TRUE, AtMost, Equal, Expr, negate
 from ..analysis import Analysis
 from ..files import StoredModel
 from ..graph.origins import Lookup
+from ..graph.state import NOT_EMPTY
 from ..graph.values import Assumption, Gap
 from ..inference import ModelInference
+from ..requirements import plainly
 from .claims import Claims
 from .result import ModelComparison, at_point
 from .search import Difference, Search, difference_at
@@ -54,7 +57,14 @@ def judged(first: ModelInference, second: StoredModel) -> ModelComparison:
 
 def _assumptions(claims: Claims, known: list[Expr]) -> list[Assumption]:
     """Returns those of the first model, and those of the second that say anything more."""
-    found = [_of_model(assumption, "first") for assumption in claims.first.assumes]
+    own = {str(x): x for x in claims.first.assumes}
+    # `assumes` leaves out what the requirements imply, even those that only it made so strict.
+    state = claims.first.state
+    facts = Facts(state.symbols.inputs.values())
+    for noted in (x for x in state.notes.assumptions.values() if x.template == NOT_EMPTY):
+        for part in plainly(noted, facts):
+            own.setdefault(str(part), part)
+    found = [_of_model(assumption, "first") for assumption in own.values()]
     given, shown = [*known, *(x.condition for x in found)], set(map(str, found))
     for assumption in claims.second.assumes:
         is_implied = assumption.condition is not TRUE and solver.follows(

@@ -18,6 +18,7 @@ from .values import INDICES, Assumption, Dim, Gap, OptionalInfo, SequenceInfo, V
 MAX_WEIGHT = 400
 """A longer formula becomes a fresh symbol, so that no node costs more than a bounded time."""
 MAX_OPAQUE = 16
+NOT_EMPTY = "the inputs are not empty"
 Info = TypeVar("Info", bound=ValueInfo)
 
 
@@ -111,8 +112,14 @@ class State:
             cases = [case for case in cases if self.symbols.nonempty.simplify(case) is not FALSE]
             if not cases or self.symbols.has_fresh(cases):
                 return condition
+            # `N == 0 or N >= 4` stays, since `N >= 4` would refuse all that it assumes away.
+            if len(names := names_of(condition)) == 1:
+                empty = self.ledger.facts.supposing(nodes.Equal(nodes.symbol(*names), 0))
+                rest = nodes.Any(*cases)
+                if empty.simplify(condition) is TRUE and empty.simplify(rest) is FALSE:
+                    return TRUE if self.symbols.nonempty.simplify(rest) is TRUE else condition
             for case in (case for case in condition.args if case not in cases):
-                self.assume("the inputs are not empty", origin, nodes.negate(case))
+                self.assume(NOT_EMPTY, origin, nodes.negate(case))
         return condition.func(*(self._without_empty_inputs(case, origin) for case in cases))
 
     def opaque_in(self, expression: Any) -> list[str]:

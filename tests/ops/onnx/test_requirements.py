@@ -87,3 +87,12 @@ def test_the_nearest_sizes_may_be_empty_if_no_others_will_do(parse):
     assert inference.example({"N": 2}) == {"N": 0}
     with pytest.raises(ShapeError):
         inference.bind({"N": 2})
+
+
+def test_an_empty_input_that_runs_is_not_refused_in_silence(parse):
+    own = "(float[N] x, int64[N] at) => (float[] y) { y = Gather(x, at) }"
+    assert not infer_model(parse(own)).requires
+    shifted = """(float[N] x) => (float[] y) <int64 zero = {0}, int64 one = {1}, int64 two = {2}> {
+        n = Size(x) r = Range(zero, n, one) at = Add(r, two)
+        both = Concat<axis = 0>(x, x) y = Gather(both, at) }"""
+    assert list(map(str, infer_model(parse(shifted)).requires)) == ["N == 0 or N >= 2"]

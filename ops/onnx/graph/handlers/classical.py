@@ -19,6 +19,16 @@ def _label_encoder(node: GraphNode) -> list[TensorInfo]:
     return by_rule(node)
 
 
+@handles(*(f"ai.onnx.ml.TreeEnsemble{kind}" for kind in ("", "Classifier", "Regressor")))
+def _forest(node: GraphNode) -> list[TensorInfo]:
+    """The rules leave out the trees, whose lists have no limit on their length."""
+    outputs, shape = by_rule(node), node.tensor(0).shape
+    if shape and (features := node.attrs.get("nodes_featureids")):
+        message = "a tree reads the feature {last}, but there are {count}"
+        node.require(Size(shape[-1]) > max(features), message, last=max(features), count=shape[-1])
+    return outputs
+
+
 @handles("ai.onnx.ml.ZipMap")
 def _zip_map(node: GraphNode) -> list[SequenceInfo]:
     """There is a map from labels to scores for each sample. Only their number is kept."""

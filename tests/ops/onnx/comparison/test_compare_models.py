@@ -236,6 +236,12 @@ def test_a_limit_that_the_first_model_hides_in_elements_is_no_difference(compare
     assert found.status == "unknown" and "If the first model runs at N=601" in found.reason
 
 
+def test_an_empty_input_that_the_first_model_takes_is_not_passed_over(compare):
+    inputs, lookup = "float[B, S] x, int64[B, S] at", "a = Reshape(x, flat) y = Gather(a, at)"
+    found = compare(lookup, f"m = ArgMax(x) {lookup}", inputs)
+    assert found.status == "refuted" or "B >= 1" in map(str, found.assumes)
+
+
 def test_a_counterexample_may_have_a_negative_value(compare):
     first, second = "y = Slice(x, zero, k)", "m = Max(k, zero) y = Slice(x, zero, m)"
     assert compare(first, second, "float[N] x, int64[1] k").counterexample == {"N": 2, "k": -1}

@@ -196,3 +196,12 @@ def test_what_the_optimiser_writes_is_exact(name, tmp_path, real_shapes, inexact
     inference.bind(sizes)
     # The size of a block of channels is the processor's.
     assert not missed or {gap.cause for gap in inference.unknowns} == {"undeclared"}
+
+
+def test_a_forest_needs_each_feature_that_it_reads():
+    model = model_of("""(float[N, F] x) => (float[] y) { y = ml.TreeEnsembleRegressor<n_targets = 1,
+        nodes_treeids = [0, 0, 0], nodes_nodeids = [0, 1, 2], nodes_featureids = [4, 0, 0],
+        nodes_modes = ["BRANCH_LEQ", "LEAF", "LEAF"], nodes_values = [0.5, 0.0, 0.0],
+        nodes_truenodeids = [1, 0, 0], nodes_falsenodeids = [2, 0, 0], target_treeids = [0, 0],
+        target_nodeids = [1, 2], target_ids = [0, 0], target_weights = [0.1, 0.9]>(x) }""")
+    assert list(map(str, infer_model(model).requires)) == ["F >= 5"]
