@@ -113,8 +113,8 @@ class Walker:
         for name, value in constants:
             if name not in own:
                 own[name] = frame.state.completed(value, Gap("values", f"the initializer {name!r}"))
-        for name, value in own.items():
-            frame.origins[name] = known_or(value, sources.get(name, WEIGHTS), frame.state.symbols)
+        for name, held in own.items():
+            frame.origins[name] = known_or(held, sources.get(name, WEIGHTS), frame.state.symbols)
         types = {info.name: info.type for info in (*graph.value_info, *graph.output)}
         outputs = self._run(graph.node, frame._replace(types=types), [x.name for x in graph.output])
         if frame.path is not None:
