@@ -11,12 +11,14 @@ from ....shapes.symbolic import nodes
 from ....shapes.symbolic.nodes import FALSE, TRUE, Expr
 from ....shapes.symbolic.polynomials import add, subtract, weight
 from ...ledger import Ledger
+from .origins import Lookup
 from .symbols import Symbols
 from .values import INDICES, Assumption, Dim, Gap, OptionalInfo, SequenceInfo, ValueInfo, names_of
 
 MAX_WEIGHT = 400
 """A longer formula becomes a fresh symbol, so that no node costs more than a bounded time."""
 MAX_OPAQUE = 16
+NOT_EMPTY = "the inputs are not empty"
 Info = TypeVar("Info", bound=ValueInfo)
 
 
@@ -30,8 +32,8 @@ class Notes:
     """The number of nodes so far, each as often as it was met."""
     assumptions: dict[tuple[Expr, str], Assumption] = field(default_factory=dict)
     """By their condition and their words."""
-    lookups: dict[Dim, str] = field(default_factory=dict)
-    """By its size, a node that reads an axis at indices whose range is not known."""
+    lookups: list[tuple[Lookup, str]] = field(default_factory=list)
+    """Each with its node."""
     divisors: dict[Dim, str] = field(default_factory=dict)
     """Sizes that a Reshape copies beside a -1. onnxruntime refuses them if they are 0."""
 
@@ -110,8 +112,14 @@ class State:
             cases = [case for case in cases if self.symbols.nonempty.simplify(case) is not FALSE]
             if not cases or self.symbols.has_fresh(cases):
                 return condition
+            # `N == 0 or N >= 4` stays, since `N >= 4` would refuse all that it assumes away.
+            if len(names := names_of(condition)) == 1:
+                empty = self.ledger.facts.supposing(nodes.Equal(nodes.symbol(*names), 0))
+                rest = nodes.Any(*cases)
+                if empty.simplify(condition) is TRUE and empty.simplify(rest) is FALSE:
+                    return TRUE if self.symbols.nonempty.simplify(rest) is TRUE else condition
             for case in (case for case in condition.args if case not in cases):
-                self.assume("the inputs are not empty", origin, nodes.negate(case))
+                self.assume(NOT_EMPTY, origin, nodes.negate(case))
         return condition.func(*(self._without_empty_inputs(case, origin) for case in cases))
 
     def opaque_in(self, expression: Any) -> list[str]:
