@@ -19,6 +19,8 @@ class Memory:
     """It is unique in its trace. An input's is that of its parameter."""
     is_input: bool = False
     is_uninitialised: bool = False
+    is_real: bool = False
+    """Whether it is that of a real tensor, such as a module's buffer, and has no stand-in."""
     copied_from: str | None = None
     """The memory from which it has its values, and so what is known of them."""
 

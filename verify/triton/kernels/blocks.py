@@ -9,7 +9,7 @@ from . import widths
 from .choices import where
 from .conversions import as_tensor, broadcast, cast, shape_from, size, stretched
 from .recorder import Recorder
-from .values import Block, Float, Integer, Shape, Value, guarded, inside, lanes
+from .values import Block, Float, Integer, Shape, Value, float_of, guarded, inside, joined, lanes
 
 
 def arange(recorder: Recorder, start: Value, end: Value) -> Integer:
@@ -106,7 +106,8 @@ def join(recorder: Recorder, a: Value, b: Value) -> Value:
 
 
 def gather(recorder: Recorder, src: Block, index: Integer, axis: int) -> Value:
-    return _from_some_lane(recorder, src, axis % len(src.shape), index.shape, "`tl.gather`")
+    found = _from_some_lane(recorder, src, axis % len(src.shape), index.shape, "`tl.gather`")
+    return replace(found, wraps=joined(found.wraps, index.checked().wraps))
 
 
 def sort(recorder: Recorder, x: Block, dim: int | None = None, *_: Value, **__: Value) -> Value:
@@ -143,7 +144,7 @@ def extremum(
 ) -> Value:
     def reduce(block: Block, own: int, shape: Shape) -> Block:
         if isinstance(block, Float):
-            return _of_all_lanes(recorder, block, shape)
+            return _of_all_lanes(recorder, shape, block)
         return _from_some_lane(recorder, block, own, shape, "which element is the extreme")
 
     if isinstance(input, Integer) and max(widths.possible(input.width)) < 32 and not return_indices:
@@ -162,7 +163,8 @@ def position(
     """Returns where an extreme is."""
     shape = _reduced(Float(input.shape), axis, keep_dims, lambda _, __, kept: Float(kept)).shape
     count = multiply(*input.shape) if axis is None else input.shape[axis]
-    return Integer(shape, recorder.arbitrary(shape, recorder.describe("`tl.argmax`"), ZERO, count))
+    term = recorder.arbitrary(shape, recorder.describe("`tl.argmax`"), ZERO, count)
+    return Integer(shape, term, _of_all_lanes(recorder, shape, input).wraps)
 
 
 def total(
@@ -201,7 +203,7 @@ def _as_int32(recorder: Recorder, block: Integer, is_unsigned: bool = False) -> 
 def _sums(recorder: Recorder, block: Block, shape: Shape, count: Expr) -> Value:
     """Only a sum of zeros and ones is known not to wrap."""
     if not isinstance(block, Integer):
-        return _of_all_lanes(recorder, block, shape)
+        return _of_all_lanes(recorder, shape, block)
     if block.is_boolean:
         return recorder.unknown("a sum in one bit")
     cause = recorder.describe("a sum of integers")
@@ -211,12 +213,19 @@ def _sums(recorder: Recorder, block: Block, shape: Shape, count: Expr) -> Value:
     return replace(anywhere, term=term, unchecked=recorder.line)
 
 
-def _of_all_lanes(recorder: Recorder, block: Block, shape: Shape) -> Float:
-    anywhere = [recorder.fresh("lane") for _ in block.shape]
-    return Float(shape, wraps=block.moved(shape, anywhere).wraps)
+def _of_all_lanes(recorder: Recorder, shape: Shape, *operands: Value) -> Float:
+    """Returns a float that rests on the wraps in every lane of the operands."""
+    blocks = (float_of(x) for x in operands if isinstance(x, Block))
+    moved = (x.moved(shape, [recorder.fresh("lane") for _ in x.shape]) for x in blocks if x.wraps)
+    return Float(shape, wraps=joined(*(block.wraps for block in moved)))
 
 
-def dot(recorder: Recorder, input: Block, other: Block, *_: Value, **__: Value) -> Value:
+def softmax(recorder: Recorder, x: Block, *_: Value, **__: Value) -> Float:
+    return _of_all_lanes(recorder, x.shape, x)
+
+
+def dot(recorder: Recorder, input: Block, other: Block, *rest: Value, **named: Value) -> Value:
     if isinstance(input, Float):
-        return Float((*input.shape[:-1], other.shape[-1]))
+        shape = (*input.shape[:-1], other.shape[-1])
+        return _of_all_lanes(recorder, shape, input, other, *rest, *named.values())
     return recorder.unknown("`tl.dot` of integers")

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from ....codegen import ir
 from ....shapes.symbolic.nodes import (
     FALSE,
+    TRUE,
     ZERO,
     All,
     AtMost,
@@ -36,12 +37,15 @@ from .values import (
     Unknown,
     Value,
     Wrap,
+    flattened,
     guarded,
     joined,
     lanes,
     mapped,
     may_point,
+    may_wrap,
     rewritten,
+    unknown_among,
 )
 
 _MOST_BOUNDED = 3
@@ -90,6 +94,8 @@ class Summary:
     """Each under the table of the lookup that stands in for it."""
     stand_ins: Variables = field(default_factory=dict)
     requirements: list[Expr] = field(default_factory=list)
+    doubt: Wrap | None = None
+    """Stands for any wrap that an earlier iteration may have left in a float."""
 
     @property
     def iteration(self) -> Expr:
@@ -99,19 +105,25 @@ class Summary:
     def rehearse(self, body: Body) -> None:
         starts = {x: as_tensor(self.recorder, value) for x, value in self.variables.items()}
         self.stand_ins = {name: mapped(self._stand_in, value) for name, value in starts.items()}
-        if self.carried or self.is_static:
+        if self.stand_ins or self.is_static:
             line = self.recorder.line
             with self.recorder.rehearsing(), self.recorder.within(self.level):
                 results = body(dict(self.stand_ins))
                 self.recorder.line = line
+                self._lift_doubt(results)
                 for name, stand_in in self.stand_ins.items():
                     self.stand_ins[name] = mapped(self._compare, stand_in, results[name])
             self._bound()
             self.recorder.require(All(*self.requirements), "a loop that changes a variable's type")
 
     def _stand_in(self, start: Value) -> Value:
+        if isinstance(start, Float):
+            if self.doubt is None:
+                cause = self.recorder.describe("a wrap in a float that a loop carries")
+                self.doubt = Wrap(self.recorder.arbitrary((), cause), 32, TRUE, self.recorder.line)
+            return Float(start.shape, wraps=(*start.wraps, self.doubt), dtype=start.dtype)
         if not isinstance(start, Integer | Pointer):
-            return as_tensor(self.recorder, start) if isinstance(start, Float) else start
+            return start
         table = self.recorder.fresh("carried")
         self.carried[table] = _Carried(start)
         term = ir.Lookup(table, *lanes(start.shape))
@@ -121,14 +133,26 @@ class Summary:
             return Integer(start.shape, Equal(term, 1), (), start.width)
         return Integer(start.shape, term, (), start.width, FALSE, self.recorder.line)
 
+    def _lift_doubt(self, results: Variables) -> None:
+        """There is none if no integer that may wrap goes into any of the floats."""
+        names = (x for x, y in self.stand_ins.items() if Float in map(type, flattened(y)))
+        leaves = flattened(tuple(results[name] for name in names))
+        is_clear = (
+            set(x.wraps) <= {self.doubt} if isinstance(x, Float) else not may_wrap(x)
+            for x in leaves
+        )
+        if self.doubt and all(is_clear):
+            table = self.doubt.value.args[0]
+            self.recorder.findings.tables[table.name] = Equal(table, 0)
+
     def _compare(self, stand_in: Value, result: Value) -> Value:
         """Returns the stand-in, or an unknown value if the loop changes its type."""
         recorder, is_block = self.recorder, isinstance(stand_in, Block)
         is_alike = type(result) is type(stand_in) and is_block and result.shape == stand_in.shape
         if isinstance(stand_in, Unknown):
-            return replace(stand_in, may_point=may_point(stand_in, result))
+            return unknown_among(stand_in, result)
         if isinstance(stand_in, Float) and (is_alike or not self.is_static):
-            return Float(stand_in.shape) if self.is_static else stand_in
+            return replace(stand_in, dtype=None) if self.is_static else stand_in
         if not is_block and type(result) is type(stand_in) and result == stand_in:
             return stand_in
         if is_alike and isinstance(stand_in, Integer):
@@ -188,6 +212,8 @@ class Summary:
 
     def _at(self, iteration: Expr, wraps: Iterable[Wrap] = ()) -> Variables:
         def leaf(stand_in: Value) -> Value:
+            if isinstance(stand_in, Float):
+                return replace(stand_in, wraps=joined(stand_in.wraps, wraps))
             if not isinstance(stand_in, Integer | Pointer):
                 return stand_in
             own = self.carried[table := _table(stand_in)]

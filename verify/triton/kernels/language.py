@@ -109,7 +109,7 @@ _FUNCTIONS: dict[str, Model] = {
     "maximum": _operator("max"),
     **{name: _operator(name) for name in ("add", "sub", "mul")},
     **dict.fromkeys([*_FLOATS.split(), "sigmoid"], _floats),
-    "softmax": lambda recorder, x, *_, **__: Float(x.shape),
+    "softmax": blocks.softmax,
     **dict.fromkeys(["rand", "randn"], _random),
     **dict.fromkeys(["multiple_of", "max_contiguous", "max_constancy"], _hint),
     "expand_dims": blocks.expand_dims,
@@ -189,7 +189,7 @@ def _unlisted(
         rounded_up = binary(recorder, "sub", binary(recorder, "add", *arguments), 1)
         return binary(recorder, "floordiv", rounded_up, arguments[1])
     if function is float:
-        return Float()
+        return cast(recorder, arguments[0], tl.float32)
     if function is int:
         return arguments[0] if isinstance(arguments[0], Integer) else recorder.unknown("`int`")
     bodies = [x for x in arguments if isinstance(x, triton.JITFunction)]

@@ -1,6 +1,7 @@
 """Loads, stores and atomics: through pointers, block pointers and tensor descriptors."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any as Anything
 from typing import Literal
 
@@ -36,6 +37,7 @@ from .values import (
     inside,
     joined,
     lanes,
+    may_wrap,
 )
 
 Kind = Literal["load", "store", "atomic"]
@@ -62,14 +64,16 @@ def load(
         pointer, mask = _addresses(recorder, pointer, boundary_check)
         other = 0 if padding_option == "zero" else None
     pointer, mask = _record(recorder, "load", pointer, mask)
+    filler = other if other is None else cast(recorder, other, pointer.dtype)
+    wraps = as_mask(recorder, filler, pointer.shape).wraps if may_wrap(filler) else ()
     if (width := width_in(pointer.dtype)) is None:
-        return Float(pointer.shape, dtype=pointer.dtype)
+        return Float(pointer.shape, wraps=guarded(wraps, negate(mask.term)), dtype=pointer.dtype)
     value = _integers_at(recorder, pointer, width)
     if mask.term is TRUE:
         return value
-    filler = other if other is None else cast(recorder, other, pointer.dtype)
     if not isinstance(filler, Integer):
         filler = recorder.opaque(pointer.shape, width, recorder.describe("a masked load's value"))
+        filler = replace(filler, wraps=wraps)
     return where(recorder, mask, value, filler)
 
 
@@ -113,6 +117,9 @@ def _record(recorder: Recorder, kind: Kind, pointer: Value, mask: Value) -> tupl
     mask = as_mask(recorder, True if mask is None else mask, pointer.shape)
     pointer, mask = broadcast(recorder, pointer, mask)
     for parameter, tensor, chosen in pointer.targets:
+        if kind != "load" and tensor.memory.is_real and width_in(pointer.dtype) is not None:
+            # PyTorch would give the launcher, or its next call, values that were never traced.
+            raise recorder.unmodelled(f"a store to `{parameter}`, whose integers outlast the call,")
         buffer = buffer_of(parameter, tensor)
         for offset, condition in _by_cases(pointer.term, All(chosen, mask.term), _MOST_CHOICES):
             action: ir.Action = ir.Let(_UNKNOWN_VALUE, ir.Load(buffer, (offset,)))

@@ -214,8 +214,10 @@ def may_point(*values: Value) -> bool:
 
 
 def may_wrap(*values: Value) -> bool:
-    leaves = flattened(values)
-    return any(isinstance(x, Integer) or (isinstance(x, Unknown) and x.may_wrap) for x in leaves)
+    return any(
+        x.may_wrap if isinstance(x, Unknown) else isinstance(x, Integer) or getattr(x, "wraps", ())
+        for x in flattened(values)
+    )
 
 
 def unknown_among(*values: Value) -> Unknown | None:

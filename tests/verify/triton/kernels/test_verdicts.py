@@ -221,3 +221,44 @@ def resized(x, out, n):
 )
 def test_the_corners_of_the_language_are_as_triton_has_them(kernel, constants, obligation, status):
     assert verdict_of(kernel, obligation, **constants).status == status
+
+
+@triton.jit
+def steered_by_a_float(x, out, n, WAY: tl.constexpr, WRAPS: tl.constexpr):
+    lanes = tl.arange(0, 16)
+    big = (tl.program_id(0) + lanes) * n if WRAPS else lanes
+    first, second, at = tl.zeros((16,), tl.float32), tl.zeros((16,), tl.float32), lanes
+    if WAY == "loop":
+        for _ in range(n):
+            second += first
+            first += big
+    if WAY == "carried index":
+        for _ in range(n):
+            at = first.to(tl.int32)
+            first += big
+    if WAY == "dot":
+        square = big[:, None] + first[None, :]
+        second = tl.sum(tl.dot(square, square), 0)
+    if WAY == "softmax":
+        second = tl.softmax(big + first)
+    if WAY == "other":
+        second = tl.load(x + lanes, lanes < 1, other=big)
+    if WAY == "argmax":
+        at += tl.argmax(big, 0)
+    if WAY == "gather":
+        at = tl.gather(lanes, big % 16, 0)
+    if WAY == "scan" and tl.max(tl.associative_scan(big + first, 0, plus)) > 0.0:
+        tl.load(x)
+    tl.load(x + lanes, (lanes < n) & (second < at))
+
+
+_WAYS = ["loop", "carried index", "dot", "softmax", "other", "argmax", "gather", "scan"]
+
+
+@pytest.mark.parametrize("way", _WAYS)
+def test_a_wrap_is_not_lost_on_its_way_to_a_mask(way):
+    def status(wraps):
+        return verdict_of(steered_by_a_float, "no-overflow", WAY=way, WRAPS=wraps).status
+
+    assert status(True) in ("refuted", "unknown")
+    assert status(False) == "proved" or way == "carried index"
