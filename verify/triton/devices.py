@@ -12,7 +12,8 @@ from triton.runtime import driver
 
 from .patching import patched
 
-DEFAULTS = {
+DEFAULTS: dict[str, Any] = {
+    "name": "NVIDIA GPU",
     "multi_processor_count": 4,
     "major": 8,
     "minor": 0,
@@ -33,7 +34,6 @@ _IN_TRITON = {
     "max_shared_mem": "shared_memory_per_block_optin",
     "warpSize": "warp_size",
 }
-_NAME = "NVIDIA GPU"
 _CUDA, _CPU = torch.device("cuda", 0), torch.device("cpu")
 
 
@@ -54,7 +54,7 @@ def pretending(
         "device_count": lambda: 1,
         "current_device": lambda: 0,
         "current_stream": lambda device=None: stream,
-        "get_device_name": lambda device=None: _NAME,
+        "get_device_name": lambda *_, **__: device.name,
         "get_device_properties": lambda *_, **__: device,
         "get_device_capability": lambda *_, **__: (device.major, device.minor),
         "set_device": lambda device: None,
@@ -88,8 +88,6 @@ def _for_authors(name: str, answer: Callable[..., Any]) -> Callable[..., Any]:
 
 class _Properties:
     """It serves as PyTorch's record and as Triton's dictionary."""
-
-    name = _NAME
 
     def __init__(self, given: Mapping[str, Any]) -> None:
         self._given = given

@@ -171,7 +171,7 @@ def _scope(operator: TorchOperator, traced: Traced, name: str) -> str:
     parts += [f"where the launcher needs {_listed(demands, len(demands))}"] * bool(demands)
     parts += dict.fromkeys(words for path in traced.paths for words in path.assumptions)
     parts.append("where PyTorch, Triton's compiler and CUDA's grid limits allow the call")
-    parts.append("in grad mode, on a GPU that has the resources, and whose name decides nothing")
+    parts.append("without autocast, on a GPU that has the resources")
     if any(site.configs for path in traced.paths for site in path.sites):
         parts.append("each autotuned config")
     if any("major" in path.device for path in traced.paths):

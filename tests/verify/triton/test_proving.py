@@ -318,3 +318,29 @@ def test_only_the_calls_that_a_descriptor_takes_are_left():
         return out
 
     assert covered(launcher).status == "proved"
+
+
+@pytest.mark.parametrize(
+    ("name", "fake"),
+    [
+        ("fixing", lambda x: x.new_empty(len(x))),
+        ("raising", lambda x: x.new_empty(x.shape[0] + 0 * x.data_ptr())),
+    ],
+)
+def test_equal_shapes_do_not_hide_another_fault_of_a_fake_function(name, fake):
+    schema, body = "(Tensor x) -> Tensor", lambda x: filled(len(x))
+    op = torch.library.custom_op(f"proving::{name}", body, mutates_args=(), schema=schema)
+    op.register_fake(fake)
+    assert check("fake", op, VECTOR).status == "proved"
+    result = verify.check_operator(verify.from_torch(op, VECTOR), checks=["fake"], profile="quick")
+    assert result.status == "refuted"
+
+
+def test_a_fake_function_is_not_proved_if_only_one_side_may_alias_an_input():
+    def body(x):
+        return x.contiguous() if len(x) > 5000 else filled(len(x))
+
+    schema = "(Tensor x) -> Tensor"
+    op = torch.library.custom_op("proving::aliasing", body, mutates_args=(), schema=schema)
+    op.register_fake(lambda x: x.new_empty(x.shape))
+    assert check("fake", op, VECTOR) is None

@@ -40,6 +40,11 @@ _LEN, _TYPE = stand_in(len) or len, stand_in(type) or type
 _PRODUCT = stand_in(np.prod) or np.prod
 _WITH_SIZES = ("clamp", "clip", "where", "tril", "triu", "roll", "add", "sub", "mul", "div")
 """Besides those with a model of their own, these may be given a size."""
+_MODES = {
+    "is_grad_enabled": True,
+    "is_inference_mode_enabled": False,
+    "are_deterministic_algorithms_enabled": False,
+}
 
 
 @untraced
@@ -72,6 +77,16 @@ def _broadcast_shapes(*shapes: Any) -> Shape:
 
 def _check(condition: Any, message: Any = None) -> None:
     require(bool(condition), "a check failed")
+
+
+def _mode(real: Callable[[], bool], usual: bool) -> bool:
+    """The caller may have set it either way, unless the launcher has changed it since."""
+    modes, name = path().modes, real.__name__
+    if real() is not usual:
+        return not usual
+    if name not in modes:
+        modes[name] = usual != bool(path().choose(name, 2))
+    return modes[name]
 
 
 def call_operator(overload: Any, *args: Any, **options: Any) -> Any:
@@ -127,6 +142,7 @@ def _patches() -> Iterator[Patch]:
     replacements: list[Patch] = [
         *((torch, x, partial(call, x, f)) for x, f in functions.items() if _is_function(f)),
         (torch, "broadcast_shapes", _broadcast_shapes),
+        *((torch, x, partial(_mode, getattr(torch, x), usual)) for x, usual in _MODES.items()),
         *((math, name, ours) for name, ours in IN_MATH.items()),
         *((torch, name, _check) for name in ("_check", "_check_value", "_check_index", "_assert")),
     ]

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from ....shapes import Condition, Size
-from ...exploration.integers import integer
+from ...exploration.integers import integer, untraced
 from ..devices import DEFAULTS
 from .paths import abandon, path, size, unknown_integer
 
@@ -19,6 +19,9 @@ class Device(dict[str, Any]):
     """Makes up a property on each path that asks for it."""
 
     def __missing__(self, name: str) -> Any:
+        if name == "name":
+            path().assumptions.append("the GPU's name is only compared, or searched with `in`")
+            return _Name(DEFAULTS[name])
         known = path().device
         if name in ("major", "minor") and name not in known:
             options = list(CAPABILITIES[self["major"]] if name == "minor" else CAPABILITIES)
@@ -26,6 +29,22 @@ class Device(dict[str, Any]):
         elif name not in known and name not in _FIXED:
             known[name] = _positive(name, DEFAULTS[name], 2**62 if "total" in name else 2**31 - 1)
         return known.get(name, DEFAULTS[name])
+
+
+class _Name(str):
+    """A GPU's name may have any word in it."""
+
+    __slots__ = ()
+    __hash__ = str.__hash__
+
+    def _may_match(self, _: object) -> bool:
+        return bool(path().choose("a test of the GPU's name", 2))
+
+    def _tidied(self) -> "_Name":
+        return self
+
+    __contains__ = __eq__ = __ne__ = startswith = endswith = untraced(_may_match)
+    lower = upper = strip = _tidied  # type: ignore[assignment]
 
 
 def _positive(name: str, usual: int, most: Size | int) -> Any:

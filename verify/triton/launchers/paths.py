@@ -53,6 +53,8 @@ class LauncherPath(Execution):
         self.shown_strides: dict[tuple[Expr, Expr], Size] = {}
         self.device: dict[str, Any] = {}
         """The properties that were asked for."""
+        self.modes: dict[str, bool] = {}
+        """Those of PyTorch's global switches that were asked for."""
         self.tuned: dict[object, Site] = {}
         """The last call of each `Autotuner`."""
         self.arguments: dict[str, Any] = {}

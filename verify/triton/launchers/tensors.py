@@ -128,6 +128,8 @@ def _mapped(change: Callable[[Any], Any], value: Any) -> Any:
         return {key: _mapped(change, entry) for key, entry in value.items()}
     if kind in (list, tuple) or kind.__module__ == "torch.return_types":
         return kind([_mapped(change, entry) for entry in value])
+    if issubclass(kind, tuple) and hasattr(kind, "_make"):
+        return kind._make(_mapped(change, entry) for entry in value)
     return change(value)
 
 
@@ -162,7 +164,7 @@ def _constant(tensor: Any) -> View:
     shape, steps = tuple(map(Size, tensor.shape)), tuple(map(Size, tensor.stride()))
     layout = Layout(steps, steps, Size(tensor.storage_offset()), may_overlap=False)
     if key not in known:
-        known[key] = tensor, new("constant", shape, tensor.dtype).storage
+        known[key] = tensor, new("constant", shape, tensor.dtype, is_real=True).storage
     view = View(known[key][1], tensor.dtype, shape, lambda: layout, is_whole=False)
     view.requires_grad = tensor.requires_grad
     path().assumptions.append("tensors that are no arguments keep the values that they have now")

@@ -24,7 +24,7 @@ from .merging import Merged, merge
 from .paths import LauncherPath, abandon, path
 from .preconditions import precondition
 from .tensors import unwrapped
-from .views import View
+from .views import Storage, View
 
 MOST_PATHS = 1000
 _MOST_NESTED = 16
@@ -122,8 +122,7 @@ def _note_outputs(result: Any) -> None:
     was_plain = here.has_plain_outputs
     for position, view in enumerate(x for x in _leaves(result) if type(x) is View):
         # A real tensor may have been allocated just now, by a call that was not seen.
-        real = [storage for _, storage in here.constants.values()]
-        is_real = view.storage.version > 0 and view.storage in real
+        is_real = view.storage.version > 0 and view.storage.memory.is_real
         unseen = [Output("", view.record(), len(here.sites))] if is_real else []
         was_plain &= not is_real
         for read in (*view.reads(), *unseen):
@@ -148,9 +147,14 @@ def _agreement(real: list[Any], faked: list[Any]) -> Iterator[Expr]:
     for one, other in zip(real, faked, strict=True):
         if type(one) is not View:
             yield truth(one is None)
-        elif one.rank != other.rank or one.dtype is not other.dtype:
+        elif (one.rank, one.dtype, _aliased(one)) != (other.rank, other.dtype, _aliased(other)):
             yield FALSE
         else:
             axes = zip(one.shape, one.steps, other.steps, strict=True)
             are_alike = all_of((size == 1) | (x == y) for size, x, y in axes) | is_empty(one.shape)
             yield from (same_sizes(one.shape, other.shape).expression, are_alike.expression)
+
+
+def _aliased(view: View) -> Storage | None:
+    """Returns its storage, if that may be an argument's."""
+    return view.storage if view.storage.memory.is_input or view.storage.original else None

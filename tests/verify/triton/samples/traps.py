@@ -5,6 +5,7 @@ TRAPS has each one's types, its options, and the obligation that it breaks, if i
 
 import functools
 import math
+from collections import namedtuple
 from dataclasses import dataclass
 
 import torch
@@ -1036,3 +1037,132 @@ def workspace_of_the_first_call(x):
     if "one" not in _WORKSPACES:
         _WORKSPACES["one"] = x.new_zeros(4)
     fill(_WORKSPACES["one"], len(x))
+
+
+# Calls that give their input back, and values that have changed
+
+
+def copied(x):
+    assert 0 < len(x) < 2**20
+    _copy[(triton.cdiv(len(x), 8),)](x, out := x.new_empty(len(x)), len(x))
+    return out
+
+
+@trap(BOUNDS, VECTOR)
+def as_tensor_is_no_copy(x):
+    return copied(torch.as_tensor(x))
+
+
+@trap(BOUNDS, VECTOR, "float")
+def dropout_may_be_no_copy(x, p):
+    return copied(torch.nn.functional.dropout(x, p))
+
+
+@trap(BOUNDS, VECTOR)
+def idle_dropout_is_no_copy(x):
+    return copied(torch.nn.functional.dropout(x, training=False))
+
+
+@trap(BOUNDS, MATRIX)
+def scalar_index_gives_a_view(x):
+    return copied(x[x.sum(1).argmax()])
+
+
+@trap(BOUNDS, VECTOR)
+def count_is_copied_to_the_host(x):
+    count = fill(x.new_zeros(1, dtype=torch.int32), value=9)
+    fill(x.new_zeros(4), count.cpu().item() + 1)
+
+
+Counter = namedtuple("Counter", ["count", "value"])
+
+
+@triton.jit
+def _set(counter):
+    tl.store(counter[0], counter[1])
+
+
+@trap(BOUNDS, VECTOR)
+def count_is_in_a_named_tuple(x):
+    _set[(1,)](Counter(count := x.new_zeros(1, dtype=torch.int32), 9))
+    fill(x.new_zeros(4), count.item() + 1)
+
+
+@trap(BOUNDS, VECTOR)
+def written_under_another_keyword(x):
+    index, rising = x.new_zeros(1, dtype=torch.int64), torch.arange(9.0)[None]
+    torch.ops.aten.max.dim_max(rising, 1, max=x.new_empty(1), max_values=index)
+    fill(x.new_zeros(4), index.item() + 1)
+
+
+@trap(COVERED, VECTOR)
+def garbage_is_added_through_a_view(x):
+    (out := x.new_zeros(9)).unfold(0, 1, 1).add_(fill(x.new_empty(9), 8)[:, None])
+    return out, fill(x.new_empty(4))
+
+
+@trap(COVERED, VECTOR)
+def garbage_becomes_a_number(x):
+    return fill(x.new_empty(9), 8).sum().item(), fill(x.new_empty(4))
+
+
+# What outlasts a call, and what its caller or its GPU decides
+
+_WEIGHT, _COUNT, _GRIDS = torch.ones(9), torch.zeros(1, dtype=torch.int32), {}
+
+
+@trap(COVERED, VECTOR)
+def allocated_by_a_real_tensor(x):
+    return fill(_WEIGHT.new_empty(9), 8), fill(x.new_empty(4))
+
+
+@trap(BOUNDS, VECTOR)
+def count_is_in_a_real_tensor(x):
+    fill(_COUNT, value=9)
+    fill(x.new_zeros(4), _COUNT.item() + 1)
+
+
+@trap(COVERED, VECTOR, where="0 < N < 99")
+def grid_of_the_only_path(x):
+    return filled_by(_GRIDS.setdefault("first", triton.cdiv(len(x), 8)), x)
+
+
+@triton.jit
+def _whole_blocks(out, n, BLOCK: tl.constexpr):
+    tl.store(out + tl.program_id(0) * BLOCK + tl.arange(0, BLOCK), 0)
+
+
+def pruned(key):
+    def dividing(configs, arguments, **_):
+        return [config for config in configs if arguments["n"] % config.kwargs["BLOCK"] == 0]
+
+    configs = [triton.Config({"BLOCK": block}) for block in (8, 16)]
+    tuned = triton.autotune(configs, key, {"early_config_prune": dividing})(_whole_blocks)
+
+    def launcher(x):
+        assert len(x) < 2**20
+        tuned[lambda meta: (triton.cdiv(len(x), meta["BLOCK"]),)](x.new_zeros(len(x)), len(x))
+
+    return launcher
+
+
+TRAPS["pruned_by_what_the_key_lacks"] = (pruned([]), (VECTOR,), {}, BOUNDS)
+TRAPS["pruned_by_the_key"] = (pruned(["n"]), (VECTOR,), {}, None)
+
+
+@trap(BOUNDS, VECTOR)
+def behind_the_grad_mode(x):
+    return copied(x.contiguous() if torch.is_grad_enabled() else x)
+
+
+@trap(BOUNDS, VECTOR)
+def behind_the_name_of_the_gpu(x):
+    return copied(x if "h100" in torch.cuda.get_device_name().lower() else x.contiguous())
+
+
+@trap(BOUNDS, VECTOR)
+def after_a_kernel_did_not_fit(x):
+    try:
+        return copied(x.contiguous())
+    except triton.OutOfResources:
+        return copied(x)
