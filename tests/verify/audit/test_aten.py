@@ -1,6 +1,7 @@
 """The faults are planted in the meta kernels of this process, which the sandboxes are forks of."""
 
 import json
+import os
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -98,6 +99,14 @@ def test_a_call_that_an_internal_overload_only_fails_to_refuse_is_of_a_lower_ran
         result = audited("tanh_backward.default")
     assert not any("shape" in name or "rank" in name for name in ids(result))
     assert any("shape" in name or "rank" in name for name in ids(result, UNCHECKED))
+
+
+def test_a_meta_kernel_that_ends_the_process_is_a_crash():
+    def aborts_on_bools(self, index):
+        return os.abort() if self.dtype == torch.bool else lax_take(self, index)
+
+    with planted("take", aborts_on_bools):
+        assert ids(audited("take.default"), FaultKind.CRASH) == {"meta:crash"}
 
 
 def test_an_out_is_taken_from_the_result():

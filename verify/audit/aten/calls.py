@@ -61,7 +61,7 @@ class FilledCall:
 
 def call_of(operator: TorchOperator, case: Case) -> FilledCall | None:
     example = fill(operator, case.arguments, case.seed, None, dict(case.layouts))
-    return example and FilledCall(case.arguments, example)
+    return None if example is None else FilledCall(case.arguments, example)
 
 
 def derived(source: Any, functional: Any, overload: Any, case: Case) -> FilledCall | None:
@@ -109,7 +109,7 @@ def _recorded(
         if is_backward:
             strides, _ = strides_of(as_array(result), layouts.get(GRADIENT, DENSE))
             result.backward(result.new_empty_strided(result.shape, strides).fill_(1))
-    return recorder.calls[0]
+    return dict(recorder.calls[0])
 
 
 def _by_name(

@@ -30,9 +30,7 @@ _OF_KERNELS = {
     r"|index.*out of (bounds|range)|[Tt]arget.*out of|invalid (max )?index"
     r"|probability|elements of (input|target)",
 }
-_RIGHT_REFUSALS = re.compile(
-    "reduce argument must|safely cast|without overflow|negative dimension"
-)
+_RIGHT_REFUSALS = re.compile("reduce argument must|safely cast|without overflow")
 _BY_DEVICE = re.compile("batch_norm|instance_norm|embedding_bag|log_sigmoid|attention|layer_norm")
 _UNCHECKED = re.compile("as_strided|unsafe|^set_?$|empty_strided|_reshape_alias")
 
@@ -45,9 +43,12 @@ def of_kernel(refusal: str) -> str:
     return next((x for x, pattern in _OF_KERNELS.items() if re.search(pattern, refusal)), "")
 
 
-def is_right_to_refuse(refusal: str) -> bool:
+def is_right_to_refuse(refusal: str, arguments: Arguments) -> bool:
     """Whether the route refuses an option or a number that the CPU merely forgets to check."""
-    return bool(_RIGHT_REFUSALS.search(refusal))
+    is_negative = (
+        "negative dimension" in refusal and min(arguments.integers.values(), default=0) < 0
+    )
+    return is_negative or bool(_RIGHT_REFUSALS.search(refusal))
 
 
 def is_left_to_python(name: str, arguments: Arguments) -> bool:

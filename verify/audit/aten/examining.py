@@ -120,7 +120,8 @@ class Examiner:
             if isinstance(stated, str):
                 problem = f"{route} refuses a call that the CPU runs: {stated}"
                 symptom = f"refuses {_gist(stated, call.arguments)}"
-                kind = UNCHECKED if conventions.is_right_to_refuse(stated) else FaultKind.DISAGREES
+                is_right = conventions.is_right_to_refuse(stated, call.arguments)
+                kind = UNCHECKED if is_right else FaultKind.DISAGREES
                 found[route] = Disagreement(kind, route, symptom, problem)
             elif differing := routes.difference(stated, actual, FACTS):
                 fact, position, said, given = differing

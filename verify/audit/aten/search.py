@@ -191,7 +191,7 @@ class _Search:
             self.sandbox.call(_SECONDS, [replace(trial, routes=())])
         except (Fault, SandboxError):
             found.reverse()
-        return Answer("none", self._examiner.call_for(trial), found[1:])
+        return Answer("none", self._examiner.call_for(trial), disagreements=found[1:])
 
     def conclude(self) -> RowResult:
         result, doubts = RowResult(conventions=list(dict.fromkeys(self._conventions))), []

@@ -122,7 +122,7 @@ def _other_dtypes(call: Arguments) -> Iterator[Arguments]:
 def _other_options(call: Arguments) -> Iterator[Arguments]:
     for position, (parameter, now) in enumerate(zip(call.parameters, call.values, strict=True)):
         values = _values_for(Leaf(parameter.name, parameter, now), call)
-        options = [None] * parameter.is_optional
+        options: list[Any] = [None] * parameter.is_optional
         if parameter.is_list and parameter.kind != "pinned":
             items = now or ()
             options += [(), items[:1], items[:-1], items + items[-1:]]
