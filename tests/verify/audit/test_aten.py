@@ -1,10 +1,7 @@
-"""The faults are planted in the meta kernels of this process, which the sandboxes are forks of."""
-
 import json
 import os
 import subprocess
 import sys
-from contextlib import contextmanager
 
 import pytest
 
@@ -12,21 +9,25 @@ from shapeproof.reports import read_report
 from shapeproof.verify.audit.aten.jobs import UNCHECKED, OverloadJob
 from shapeproof.verify.audit.aten.names import overloads_matching
 from shapeproof.verify.audit.baselines import BaselineEntry
+from shapeproof.verify.isolation.sandbox import Sandbox
 from shapeproof.verify.judging.faults import FaultKind
 
 torch = pytest.importorskip("torch")
-pytestmark = pytest.mark.filterwarnings("ignore:(?s).*verrid")
 
 
-@contextmanager
-def planted(name, meta):
-    with torch.library._scoped_library("aten", "IMPL") as library:
-        library.impl(name, meta, "Meta", allow_override=True)
-        yield
+def audited(name, planted=None, seed=0, known=()):
+    """A planted meta kernel cannot be wholly taken back, so it is planted in a fork."""
+    job = OverloadJob(f"aten.{name}", "quick", seed, tuple(known))
 
+    def run():
+        library = torch.library.Library("aten", "IMPL")
+        library.impl(name.removesuffix(".default"), planted, "Meta", allow_override=True)
+        return job.run()
 
-def audited(name, seed=0, known=()):
-    return OverloadJob(f"aten.{name}", "quick", seed, tuple(known)).run()
+    if planted is None:
+        return job.run()
+    with Sandbox(run) as sandbox:
+        return sandbox.call(120)
 
 
 def ids(result, kind=FaultKind.DISAGREES):
@@ -68,15 +69,16 @@ def lax_take(self, index):
 
 
 def test_a_wrong_dtype_has_one_id_on_two_seeds_and_is_fixed_once_it_is_gone():
-    with planted("take", lambda self, index: lax_take(self, index).float()):
-        first, second = audited("take.default"), audited("take.default", seed=1)
+    def always_float(self, index):
+        return lax_take(self, index).float()
+
+    first, second = (audited("take.default", always_float, seed) for seed in (0, 1))
     assert ids(first) == ids(second) == {"meta:wrong-dtype:other-dtype"}
     assert not ids(audited("take.default", known=map(BaselineEntry.of, first.findings)))
 
 
 def test_a_meta_kernel_that_checks_nothing_is_of_a_lower_rank():
-    with planted("take", lax_take):
-        result = audited("take.default")
+    result = audited("take.default", lax_take)
     assert not ids(result)
     assert any("index" in name for name in ids(result, FaultKind.ACCEPTED))
 
@@ -86,8 +88,7 @@ def test_a_backward_overload_is_judged_on_the_calls_that_autograd_makes():
         torch._check(grad_output.shape[0] > 0, lambda: "there is no batch")
         return self.new_empty(self.shape)
 
-    with planted("avg_pool2d_backward", contiguous):
-        result = audited("avg_pool2d_backward.default")
+    result = audited("avg_pool2d_backward.default", contiguous)
     assert {"fake:wrong-strides:strided", "meta:refuses-there-is-no-batch"} <= ids(result)
 
 
@@ -95,8 +96,7 @@ def test_a_call_that_an_internal_overload_only_fails_to_refuse_is_of_a_lower_ran
     def like_the_gradient(grad_output, output):
         return torch.empty_like(grad_output)  # the CPU broadcasts, but autograd never asks it to
 
-    with planted("tanh_backward", like_the_gradient):
-        result = audited("tanh_backward.default")
+    result = audited("tanh_backward.default", like_the_gradient)
     assert not any("shape" in name or "rank" in name for name in ids(result))
     assert any("shape" in name or "rank" in name for name in ids(result, UNCHECKED))
 
@@ -105,16 +105,14 @@ def test_a_meta_kernel_that_ends_the_process_is_a_crash():
     def aborts_on_bools(self, index):
         return os.abort() if self.dtype == torch.bool else lax_take(self, index)
 
-    with planted("take", aborts_on_bools):
-        assert ids(audited("take.default"), FaultKind.CRASH) == {"meta:crash"}
+    assert ids(audited("take.default", aborts_on_bools), FaultKind.CRASH) == {"meta:crash"}
 
 
 def test_an_out_is_taken_from_the_result():
     def never_resizes(self, mat2, *, out):
         return out
 
-    with planted("mm.out", never_resizes):
-        assert "meta:wrong-rank" in ids(audited("mm.out"))
+    assert "meta:wrong-rank" in ids(audited("mm.out", never_resizes))
 
 
 def test_the_command_ranks_findings_writes_scripts_and_takes_a_baseline(audit, tmp_path):

@@ -48,5 +48,5 @@ def test_an_input_that_is_none_is_read_in_its_place(tmp_path):
 
     path, entry = tmp_path / "known.json", ENTRY | {"op": "second_of", "attrs": {}, "absent": [0]}
     path.write_text(json.dumps(BASELINE | {"findings": [entry]}))
-    first, second = read_baseline(path, "mock")[0].example(second_of).arguments
+    first, second = read_baseline(path, "mock")[0].example().arguments
     assert first is None and second.shape == (2,)

@@ -53,7 +53,7 @@ def _checks(found: Disagreement) -> str:
     if found.kind == FaultKind.ACCEPTED:
         return (
             f"try:\n    stated = {route}(call, inputs)\nexcept Exception:\n    sys.exit(0)\n"
-            f"{on_cpu}    sys.exit(f'FAULT: {route} gives {{stated}}, but the CPU refuses: {{refusal}}')"
+            f"{on_cpu}    sys.exit(f'FAULT: {route} gives {{stated}}; the CPU says {{refusal}}')"
         )
     on_cpu += "    print(refusal)\n    sys.exit(0)"
     if found.kind == FaultKind.CRASH:
