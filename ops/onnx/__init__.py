@@ -9,14 +9,23 @@ from importlib.util import find_spec
 if find_spec("onnx") is None:
     raise ModuleNotFoundError("ONNX needs the onnx package: pip install onnx", name="onnx")
 
+from .comparison import compare_models
+from .comparison.result import ModelComparison
 from .graph.values import Assumption, Gap
 from .inference import ModelInference, infer_model
 from .rules.declaring import RULES
-from .schemas import PREFIX
 
-__all__ = ["Assumption", "Gap", "ModelInference", "infer_model", "names"]
+__all__ = [
+    "Assumption",
+    "Gap",
+    "ModelComparison",
+    "ModelInference",
+    "compare_models",
+    "infer_model",
+    "names",
+]
 
 
 def names() -> list[str]:
-    """Returns the names of the rules of ONNX's default domain, such as "onnx.Conv"."""
-    return sorted(PREFIX + op_type for op_type in RULES)
+    """Returns the names of the built-in rules, such as "onnx.Conv" and "com.microsoft.QGemm"."""
+    return sorted(rule.name for rule in RULES.values())

@@ -4,11 +4,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from ....shapes import Size, any_of, select
+from ...declaration.operator import Operator
 from .application import Application
 from .node import GraphNode
 from .propagation import RESHAPES
 from .values import INDICES, Dim, TensorInfo
 
+INDICES_FIT = "the indices {low} to {high} must lie in an axis of size {size}"
+POSITIONS_FIT = "the positions {low} to {high} must lie in {name}, which has {size}"
 _KEEP_ELEMENTS = {*RESHAPES, "Cast", "Expand", "Tile", "Transpose"}
 _LOOKUPS = {"Gather", "GatherElements", "GatherND", "Scatter", "ScatterElements", "ScatterND"}
 
@@ -37,10 +40,37 @@ def require_indices_fit(node: GraphNode, applied: Application) -> None:
         sizes = (data[applied.attrs["axis"]],)
     is_empty = any_of(Size(size) == 0 for size in indices.shape or ())
     for column, size in enumerate(sizes):
-        for low, high in _column_ranges(node, indices, column, len(sizes)):
+        for low, high in _known_ranges(node, indices, size, column, len(sizes)):
             fits = (Size(high) < size) & (Size(low) >= -Size(size))
-            message = "the indices {low} to {high} must lie in an axis of size {size}"
-            node.require(is_empty | fits, message, low=low, high=high, size=size)
+            node.require(is_empty | fits, INDICES_FIT, low=low, high=high, size=size)
+
+
+def require_positions_fit(node: GraphNode, operator: Operator, applied: Application) -> None:
+    """The same for each input of which the rule says what it `indexes`."""
+    named = {x.name: y for x, y in zip(operator.signature.inputs, applied.operands, strict=False)}
+    for parameter in operator.signature.inputs:
+        name, axis = parameter.spec.indexes or ("", 0)
+        positions, table = named[parameter.name], named.get(name)
+        if positions and positions.dtype in INDICES and table and table.shape:
+            size = table.shape[node.axis(axis, len(table.shape))]
+            is_empty = any_of(Size(x) == 0 for x in positions.shape or ())
+            for low, high in _known_ranges(node, positions, size, 0, 1):
+                fits = (Size(low) >= 0) & (Size(high) < size)
+                node.require(
+                    is_empty | fits, POSITIONS_FIT, low=low, high=high, name=name, size=size
+                )
+
+
+def _known_ranges(
+    node: GraphNode, indices: TensorInfo, size: Dim, column: int, width: int
+) -> Sequence[tuple[Dim, Dim]]:
+    """Also notes a lookup of which some indices are not known."""
+    ranges = _column_ranges(node, indices, column, width)
+    opaque = [x for x in indices.elements or () if node.state.opaque_in(x)]
+    is_counter = indices.size == 1 and node.state.symbols.gap_in(opaque, "").cause != "values"
+    if not ranges or (opaque and not is_counter):
+        node.state.notes.lookups.setdefault(size, node.label)
+    return ranges
 
 
 def _column_ranges(

@@ -2,17 +2,20 @@
 
 import keyword
 import re
-from collections.abc import Iterable
-from itertools import count
+from collections.abc import Iterable, Sequence
+from copy import copy
+from itertools import count, islice
 from typing import Any
 
 import onnx
 
+from ....shapes.symbolic.bounds import Interval
 from ....shapes.symbolic.facts import Facts
-from ....shapes.symbolic.nodes import AtMost, Expr, symbol
-from .values import Gap, names_of
+from ....shapes.symbolic.nodes import Expr, symbol
+from .values import Gap, ValueInfo, names_of
 
 ANONYMOUS = ("", "?", "-1")
+_GRAVITY = {"values": 1, "inexpressible": 2}
 
 
 class Symbols:
@@ -24,6 +27,10 @@ class Symbols:
         """Fresh sizes."""
         self.opaque: dict[str, Gap] = {}
         """Elements of small tensors that are not known. They never appear in a result."""
+        self.formulas: dict[str, Expr] = {}
+        """What some fresh sizes stand for: a formula that is too long, or has opaque elements."""
+        self.settled: dict[Any, Sequence[ValueInfo]] = {}
+        """The outputs of nodes whose fresh symbols the input sizes settle, to be used again."""
         self.position = 0
         """That of the main graph's current node. Fresh names carry it, so `bind` keeps them."""
         self.nonempty = Facts()
@@ -36,6 +43,13 @@ class Symbols:
         self._taken |= plain
         for name in names:
             self._add_input(name, name if name in plain else self._unused(name))
+
+    def copy(self) -> "Symbols":
+        """Returns one from which another model can go on, without changing this one."""
+        other = Symbols(())
+        vars(other).update({name: copy(part) for name, part in vars(self).items()})
+        other.nonempty = self.nonempty.copy()
+        return other
 
     def of_input(self, tensor: str, axis: int, dim: onnx.TensorShapeProto.Dimension) -> int | Expr:
         if dim.HasField("dim_value") and dim.dim_value >= 0:
@@ -65,9 +79,22 @@ class Symbols:
         """Returns whether these use a fresh symbol that was made after the mark `since`."""
         return any(self._marks.get(name, -1) >= since for x in scalars for name in names_of(x))
 
+    def since(self, mark: int) -> list[Expr]:
+        """Returns the fresh symbols that were made after a mark."""
+        return list(map(symbol, islice(reversed(self._marks), self.mark - mark)))
+
+    def gap_in(self, scalars: Iterable[Any], node: str) -> Gap:
+        """Returns why what a node makes of these is not known: the gravest of their causes."""
+        names = sorted({name for scalar in scalars for name in names_of(scalar)})
+        gaps = filter(None, (self.opaque.get(name) or self.sizes.get(name) for name in names))
+        found = min(gaps, key=lambda gap: _GRAVITY.get(gap.cause, 0), default=None)
+        if found is None:
+            return Gap("inexpressible", node)
+        return Gap(found.cause, node if found.cause == "values" else found.node)
+
     def _add_input(self, original: str, name: str) -> None:
         self.inputs[original] = name
-        self.nonempty.assume(AtMost(1, symbol(name)))
+        self.nonempty.bounds.restrict(symbol(name), Interval(1))
 
     def _unused(self, wish: str) -> str:
         words = re.findall(r"[A-Za-z0-9_]+", wish.replace("+", " plus ").replace("*", " times "))

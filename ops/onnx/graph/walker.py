@@ -11,11 +11,9 @@ import onnx
 from onnx import AttributeProto
 
 from ....shapes import ShapeError
-from ...declaration.operator import declared
-from ..schemas import CODES, dtype_of
-from .application import apply
-from .definitions import check_node, defaults_of, function_body, schema_for
-from .handlers.registry import HANDLERS
+from ..schemas import CODES, dtype_of, qualified
+from .definitions import check_node, defaults_of, function_body, is_beyond, schema_for, users_rule
+from .handlers.registry import HANDLERS, by_users_rule
 from .node import GraphNode, Subgraph
 from .protos import attribute_value, from_sparse, from_tensor, from_type
 from .state import State
@@ -23,6 +21,7 @@ from .values import Gap, TensorInfo, ValueInfo
 
 MAX_NESTING = 32
 _SEARCHES = {"Compress", "NonMaxSuppression", "NonZero", "Unique"}
+_RANDOM = {"Bernoulli", "Multinomial"}
 _COPIES = {"Cast", "Expand", "Identity", "Reshape"}
 Scope = MutableMapping[str, ValueInfo]
 GraphPath = tuple[tuple[int, str], ...]
@@ -145,6 +144,7 @@ class Walker:
             position, proto = ready.popleft()
             if not frame.depth:
                 frame.state.symbols.position = position
+            frame.state.notes.visits += 1
             names = proto.output[:]
             try:
                 values = numbering.lookup(proto) or self._outputs(proto, position, frame, names)
@@ -172,7 +172,7 @@ class Walker:
         if frame.arguments is not None:
             attributes = _with_arguments(attributes, frame.arguments)
         key = _memo_key(proto, attributes, frame.opsets.get(""), *map(bool, names), *inputs)
-        if (found := state.memo.get(key)) is None:
+        if (found := state.memo.get(key) or state.symbols.settled.get(key)) is None:
             label, mark = frame.label(proto, position), state.symbols.mark
             node = GraphNode(proto.op_type, label, inputs, {}, len(names), None, state)
             try:
@@ -182,6 +182,8 @@ class Walker:
             # Two nodes that each make a fresh size do not make the same one.
             if key is not None and mark == state.symbols.mark:
                 state.memo[key] = found
+            elif key is not None and not frame.depth and _is_settled(node, proto, mark):
+                state.symbols.settled[key] = found
         return found
 
     def _infer(
@@ -201,6 +203,13 @@ class Walker:
             else:
                 node.attrs[attribute.name] = attribute_value(attribute)
         count = max((at + 1 for at, name in enumerate(proto.output) if name), default=1)
+        for value in node.inputs:
+            if isinstance(value, TensorInfo) and value.shape is None:
+                node.state.unchecked[value.gap or node.gap()] = None
+        if proto.domain not in ("", "ai.onnx") and any(
+            isinstance(value, Subgraph) for value in node.attrs.values()
+        ):
+            node.state.unchecked[Gap("refused", node.label)] = None  # no rule looks inside one
         outputs = self._dispatch(node, proto, attributes, frame, count)
         if len(outputs) < count:
             raise ShapeError(f"it has {count} outputs, but can give only {len(outputs)}")
@@ -222,9 +231,11 @@ class Walker:
         domain = "" if proto.domain == "ai.onnx" else proto.domain
         if body := self.functions.get((domain, node.op_type, proto.overload)):
             return self._call(node, body, attributes, frame)
-        if domain and (rules := declared.get(f"{domain}.{node.op_type}")):
-            return apply(replace(node, output_count=count), rules[-1]).outputs
-        if not domain and (schema := schema_for(node.op_type, frame.opsets.get(""))):
+        node.op_type = qualified(domain, node.op_type)
+        if operator := users_rule(node.op_type):
+            return by_users_rule(replace(node, output_count=count), operator)
+        schema = schema_for(node.op_type, frame.opsets.get(domain))
+        if schema and not is_beyond(node, schema, count):
             check_node(node, schema, attributes)
             node.schema = schema
             node.output_count = count if len(schema.outputs) > 1 else node.output_count
@@ -234,6 +245,7 @@ class Walker:
             if body := function_body(node, schema, proto):
                 defaults = (formal.default_value for formal in schema.attributes.values())
                 return self._call(node, body, [*defaults, *attributes], frame)
+        node.op_type = proto.op_type
         return _unsupported(node, [frame.types.get(x, onnx.TypeProto()) for x in proto.output])
 
     def _call(
@@ -257,10 +269,20 @@ class Walker:
 def _unsupported(node: GraphNode, types: list[onnx.TypeProto]) -> list[ValueInfo]:
     """Returns fresh sizes, in the rank and the dtype that the model declares, if it does."""
     gap = Gap("unsupported", node.label)
+    node.state.unchecked[gap] = None
     node.state.symbols.opaque_element(gap)  # so that another such node is not taken for this one
     if any(x.tensor_type.HasField("shape") or x.HasField("sequence_type") for x in types):
         node.assume(f"{node.op_type} gives the ranks that the model declares")
     return [node.state.completed(from_type(x, lambda *_: None, gap), gap) for x in types]
+
+
+def _is_settled(node: GraphNode, proto: onnx.NodeProto, mark: int) -> bool:
+    """Returns whether what is known of a node's inputs settles the fresh symbols that it made."""
+    symbols = node.state.symbols
+    if proto.domain or node.op_type in _RANDOM or node.state.unchecked:
+        return False
+    are_tensors = all(isinstance(value, TensorInfo | None) for value in node.inputs)
+    return are_tensors and symbols.gap_in(symbols.since(mark), "").cause == "inexpressible"
 
 
 def _with_dtype(value: ValueInfo, declared: onnx.TypeProto | None) -> ValueInfo:
