@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from shapeproof.reports import read_report
-from shapeproof.verify.audit.aten.jobs import UNCHECKED, OverloadJob
+from shapeproof.verify.audit.aten.jobs import META_STRIDES, UNCHECKED, OverloadJob
 from shapeproof.verify.audit.aten.names import overloads_matching
 from shapeproof.verify.audit.baselines import BaselineEntry
 from shapeproof.verify.isolation.sandbox import Sandbox
@@ -106,6 +106,18 @@ def test_a_meta_kernel_that_ends_the_process_is_a_crash():
         return os.abort() if self.dtype == torch.bool else lax_take(self, index)
 
     assert ids(audited("take.default", aborts_on_bools), FaultKind.CRASH) == {"meta:crash"}
+
+
+def test_a_fault_that_needs_groups_is_reached():
+    def forgets_groups(input, groups):
+        return input.new_empty(input.shape[0], input.shape[1] // groups, *input.shape[2:])
+
+    assert "meta:wrong-shape" in ids(audited("channel_shuffle.default", forgets_groups))
+
+
+def test_strides_that_only_a_meta_tensor_gets_wrong_are_of_a_lower_rank():
+    result = audited("reflection_pad2d.default")
+    assert (ids(result), ids(result, META_STRIDES)) == (set(), {"meta:wrong-strides:strided"})
 
 
 def test_an_out_is_taken_from_the_result():

@@ -60,7 +60,7 @@ def is_left_to_python(name: str, arguments: Arguments) -> bool:
 
 
 def depends_on_device(name: str, fact: str) -> bool:
-    return fact in ("strides", "aliasing") or bool(_BY_DEVICE.search(name))
+    return fact == "aliasing" or bool(_BY_DEVICE.search(name))
 
 
 def is_unchecked(name: str) -> bool:

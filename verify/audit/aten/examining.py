@@ -15,7 +15,7 @@ from ...pytorch.arguments import Arguments
 from ...pytorch.cases import Case
 from . import conventions, routes
 from .calls import FilledCall, call_of, derived
-from .jobs import UNCHECKED
+from .jobs import META_STRIDES, UNCHECKED
 from .overloads import functional_of, is_internal, operator_of
 
 META, FAKE, SYMBOLIC = "meta", "fake", "symbolic"
@@ -110,7 +110,8 @@ class Examiner:
         """A fault that several routes show is the plainest one's."""
         found: dict[str, Disagreement] = {}
         for route in ways:
-            if route == FAKE and not (is_insistent or self._is_worth_a_fake(call, actual, answer)):
+            is_wanted = is_insistent or any(x.kind == META_STRIDES for x in found.values())
+            if route == FAKE and not (is_wanted or self._is_worth_a_fake(call, actual, answer)):
                 continue
             stated = self._run(route, call)
             if isinstance(stated, str) and (reason := conventions.of_route(stated)):
@@ -129,10 +130,13 @@ class Examiner:
                 if reason := self._excuse(call, route, fact, position):
                     answer.conventions.append(reason)
                 else:
-                    kind, symptom = FaultKind.DISAGREES, f"wrong {fact}"
-                    found[route] = Disagreement(kind, route, symptom, problem, fact)
+                    is_excused = (route, fact) == (META, "strides")
+                    kind = META_STRIDES if is_excused else FaultKind.DISAGREES
+                    found[route] = Disagreement(kind, route, f"wrong {fact}", problem, fact)
         shown: list[Disagreement] = []
-        for one in (found[route] for route in (META, FAKE, SYMBOLIC) if route in found):
+        for one in (
+            found[route] for route in sorted(found, key=lambda x: found[x].kind == META_STRIDES)
+        ):
             shown += [one] * all(other.fact != one.fact for other in shown)
         return iter(shown)
 

@@ -10,7 +10,9 @@ from .names import PREFIX
 
 UNCHECKED = "disagreement on an unchecked call"
 """The CPU runs the call, but may only have failed to refuse it."""
-_RANKS = (FaultKind.DISAGREES, FaultKind.CRASH, UNCHECKED, FaultKind.ACCEPTED)
+META_STRIDES = "strides differ on meta only"
+"""A meta tensor stands for any device, so its strides may be meant for another."""
+_RANKS = (FaultKind.DISAGREES, FaultKind.CRASH, META_STRIDES, UNCHECKED, FaultKind.ACCEPTED)
 
 
 @dataclass(frozen=True)

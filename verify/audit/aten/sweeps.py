@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import islice, product
 from typing import Any
 
 from ...fuzzing.choices import Choices
@@ -47,7 +48,14 @@ def plainest_forms(calls: Mapping[Arguments, Sequence[Sequence[int]]]) -> list[A
 
 
 def widened(call: Arguments) -> Iterator[Case]:
-    """Yields the call with larger numbers, for one whose outputs have sizes above 1."""
+    """Yields the call with fuller tensors and larger numbers, to find one with no size of 1."""
+    if call.operands:
+        shape = max((operand.shape for operand in call.operands.values()), key=len)
+        alike = call.with_operands(call.operands, shape=shape)
+        absent = [x.name for x in call.leaves if x.parameter.kind == "tensor" and not x.value]
+        yield Case(alike)
+        for base, given in product((alike, call), (shape, shape[:1], shape[1:2], shape[-1:])):
+            yield Case(base.with_leaves(dict.fromkeys(absent, Operand("float32", given))))
     for extra in (0, 3):
         grown = call.with_numbers({x: size + extra for x, size in call.sizes.items()})
         yield Case(grown)
@@ -66,7 +74,7 @@ def laid_out(call: Arguments) -> Iterator[Case]:
 def swept(call: Arguments) -> Iterator[Case]:
     yield Case(call)
     yield Case(call, seed=1)  # an `out=` is then left to be resized
-    for change in (_other_sizes, _other_ranks, _other_options, _other_dtypes):
+    for change in (_other_sizes, _divided, _other_ranks, _other_options, _other_dtypes):
         yield from map(Case, change(call))
 
 
@@ -98,6 +106,15 @@ def _other_sizes(call: Arguments) -> Iterator[Arguments]:
         yield call.with_numbers({name: 0 for name in sizes if name.endswith(axis)})
     for name, size in sizes.items():
         yield from (call.with_numbers({name: other}) for other in (0, 1, size + 1))
+
+
+def _divided(call: Arguments) -> Iterator[Arguments]:
+    """Yields even sizes with a count of 2, such as of groups, which one size may have to match."""
+    even = call.with_numbers({name: size + size % 2 for name, size in call.sizes.items()})
+    for count in (name for name, now in call.integers.items() if now == 1 and "[" not in name):
+        yield even.with_numbers({count: 2})
+        for name, size in islice(even.sizes.items(), 2):
+            yield even.with_numbers({count: 2, name: 2 * size})
 
 
 def _other_ranks(call: Arguments) -> Iterator[Arguments]:

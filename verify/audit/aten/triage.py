@@ -12,9 +12,9 @@ from ...pytorch.cases import Case
 from ...pytorch.shrinking import shrunk
 from .calls import FilledCall
 from .examining import FAKE, META, SYMBOLIC, Answer, Disagreement, Trial
-from .jobs import UNCHECKED
+from .jobs import META_STRIDES, UNCHECKED
 
-_STEPS: dict[str, int] = {FaultKind.DISAGREES: 50, UNCHECKED: 6}
+_STEPS: dict[str, int] = {FaultKind.DISAGREES: 50, META_STRIDES: 10, UNCHECKED: 6}
 
 
 @dataclass(frozen=True)
@@ -55,11 +55,13 @@ def distinct(failures: Sequence[Failure], examine: Callable[[Trial], Answer]) ->
 def _order(failure: Failure) -> tuple[int, ...]:
     call, found = failure.call, failure.found
     sizes = len(_traits(call)), call.arguments.extent
-    return not failure.trial.stored, found.kind == UNCHECKED, found.route != META, *sizes
+    rank = found.kind == UNCHECKED, found.kind == META_STRIDES
+    return not failure.trial.stored, *rank, found.route != META, *sizes
 
 
 def _covers(one: Failure, other: Failure) -> bool:
-    is_as_grave = one.found.kind != UNCHECKED or other.found.kind == UNCHECKED
+    is_as_grave = other.found.kind in (one.found.kind, UNCHECKED, META_STRIDES)
+    is_as_grave &= one.found.kind != UNCHECKED or other.found.kind == UNCHECKED
     is_alike = one.found.symptom == other.found.symptom
     return (
         is_alike and is_as_grave and (one.traits <= other.traits or other.found.kind == UNCHECKED)
@@ -88,6 +90,7 @@ def _minimised(failure: Failure, examine: Callable[[Trial], Answer]) -> Failure:
         return failure
     route = failure.found.route
     routes = (FAKE, SYMBOLIC) if route == SYMBOLIC else (route,)
+    routes = (META, FAKE) if failure.found.kind == META_STRIDES else routes
 
     def fails(case: Case) -> bool:
         nonlocal best, steps
