@@ -51,12 +51,15 @@ def is_right_to_refuse(refusal: str, arguments: Arguments) -> bool:
     return is_negative or bool(_RIGHT_REFUSALS.search(refusal))
 
 
-def is_left_to_python(name: str, arguments: Arguments) -> bool:
-    """Whether it is a call that `torch.nn.functional` refuses before it comes to the overload."""
+def is_misuse(name: str, arguments: Arguments) -> bool:
+    """Whether the manual rules the call out, though the kernel leaves the check to its callers."""
     enums = (x for key, x in arguments.integers.items() if re.search("mode$|^reduction$", key))
     shapes = {x.shape for key, x in arguments.operands.items() if key in ("self", "target")}
     is_unmatched = name.startswith("binary_cross_entropy") and len(shapes) > 1
-    return is_unmatched or any(number not in range(3) for number in enums)
+    is_misstated = name == "repeat_interleave" and arguments.is_empty and arguments.integers
+    is_stated_twice = {"lengths", "offsets"} <= arguments.operands.keys()
+    is_wrong = is_unmatched or is_misstated or is_stated_twice
+    return bool(is_wrong) or any(number not in range(3) for number in enums)
 
 
 def depends_on_device(name: str, fact: str) -> bool:

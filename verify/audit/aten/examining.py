@@ -163,7 +163,7 @@ class Examiner:
         if trial.stored:
             return not trial.was_unchecked
         name, given = self._overload._opname, trial.case.arguments
-        if conventions.is_unchecked(name) or conventions.is_left_to_python(name, given):
+        if conventions.is_unchecked(name) or conventions.is_misuse(name, given):
             return False
         if is_internal(self._overload) and not (trial.is_derived and not is_internal(self._source)):
             return False

@@ -53,8 +53,10 @@ def widened(call: Arguments) -> Iterator[Case]:
         shape = max((operand.shape for operand in call.operands.values()), key=len)
         alike = call.with_operands(call.operands, shape=shape)
         absent = [x.name for x in call.leaves if x.parameter.kind == "tensor" and not x.value]
-        yield Case(alike)
-        for base, given in product((alike, call), (shape, shape[:1], shape[1:2], shape[-1:])):
+        floats = [name for name, operand in call.operands.items() if "float" in operand.dtype]
+        in_range = alike.with_operands(floats, elements="unit")
+        yield from (Case(alike), Case(in_range))
+        for base, given in product((in_range, call), (shape, shape[:1], shape[1:2], shape[-1:])):
             yield Case(base.with_leaves(dict.fromkeys(absent, Operand("float32", given))))
     for extra in (0, 3):
         grown = call.with_numbers({x: size + extra for x, size in call.sizes.items()})
