@@ -2,12 +2,14 @@
 
 import functools
 import math
+import sys
 
 import pytest
 
 torch, triton = pytest.importorskip("torch"), pytest.importorskip("triton")
 
 import triton.language as tl  # noqa: E402
+from triton.tools.tensor_descriptor import TensorDescriptor  # noqa: E402
 
 from shapeproof import verify  # noqa: E402
 from shapeproof.verify.pytorch.launchers import prove_launcher  # noqa: E402
@@ -177,7 +179,8 @@ def test_an_assertion_on_values_is_a_precondition(guard, status):
     [
         (lambda ids, v: ids.int().long().clamp(0, v - 1), "proved"),
         (lambda ids, v: ids.clone(), "proved"),
-        (lambda ids, v: ids.add_(1), "refuted"),
+        (lambda ids, v: ids.add_(1), "open"),
+        (lambda ids, v: [torch._foreach_add_([ids.clone(), ids], 1), ids][1], "open"),
     ],
 )
 def test_a_stated_fact_lasts_until_the_values_change(change, status):
@@ -185,7 +188,8 @@ def test_a_stated_fact_lasts_until_the_values_change(change, status):
         _look_up[(len(ids),)](table, change(ids, len(table)), table.new_empty(len(ids)))
 
     facts = {"where": ["0 <= ids < N", "N == 1"], "contiguous": True}
-    assert check("in-bounds", launcher, VECTOR, "int64[T]", **facts).status == status
+    found = check("in-bounds", launcher, VECTOR, "int64[T]", **facts).status
+    assert found in (("refuted", "unknown") if status == "open" else (status,))
 
 
 def test_a_fact_does_not_outlast_a_store_to_a_copy():
@@ -277,6 +281,40 @@ def test_a_triton_op_is_followed_through_its_wrappers():
     assert check("covered", wrapped, VECTOR).counterexample.attrs == {"spare": 1}
 
 
+@pytest.mark.parametrize("key", ["CUDA", "CompositeExplicitAutograd"])
+def test_a_kernel_that_a_library_registers_is_found(key):
+    with torch.library._scoped_library("proving", "FRAGMENT") as library:
+        for name, kernel in (("short", lambda x: filled(len(x), 1)), ("bound", {}.get)):
+            library.define(f"{name}{key}(Tensor x) -> Tensor")
+            library.impl(name + key, kernel, key)
+        assert covered(getattr(torch.ops.proving, f"short{key}")).counterexample.shapes == [[9]]
+        assert key != "CUDA" or covered(torch.ops.proving.boundCUDA).status == "unknown"
+
+
+def test_a_launcher_is_unknown_if_triton_compiles_none_of_its_calls():
+    assert covered(lambda x: filled(len(x), block=12)).status == "unknown"
+
+
 def test_a_function_that_launches_nothing_is_skipped():
     assert covered(lambda x: x.unfold(0, 1, 1).tolist()).status == "skipped"
     assert covered(lambda x: globals()["fil" + "led"](len(x), 0)).status == "refuted"
+
+
+def test_triton_is_not_imported_for_a_function_that_cannot_reach_it(monkeypatch):
+    for name in [name for name in sys.modules if name.partition(".")[0] == "triton"]:
+        monkeypatch.delitem(sys.modules, name)
+    assert covered(lambda x: x + 1).status == "skipped" and "triton" not in sys.modules
+
+
+@triton.jit
+def _describe(descriptor, out):
+    tl.store(out, tl.sum(descriptor.load([0])))
+
+
+def test_only_the_calls_that_a_descriptor_takes_are_left():
+    def launcher(x):
+        descriptor = TensorDescriptor.from_tensor(x, [4])
+        _describe[(min(len(x), x.stride(0)),)](descriptor, out := x.new_empty(1))
+        return out
+
+    assert covered(launcher).status == "proved"

@@ -4,6 +4,8 @@ import operator
 from collections.abc import Callable
 from dataclasses import replace
 
+import numpy as np
+
 from ....codegen.rewriting import parts
 from ....shapes.symbolic.nodes import (
     FALSE,
@@ -35,6 +37,7 @@ from .values import (
     Integer,
     Pointer,
     Value,
+    float_of,
     guarded,
     is_plain,
     joined,
@@ -76,6 +79,14 @@ def binary(recorder: Recorder, name: str, left: Value, right: Value) -> Value:
         return unknown
     if name in ("eq", "ne") and (left is None or right is None):
         return name == "ne"
+    if (
+        name in _COMPARISONS
+        and isinstance(left, Float)
+        and left.argument is not None
+        and right == 0
+    ):
+        # Its sign is that of the float32 that the kernel gets.
+        return bool(getattr(operator, name)(np.float32(left.argument), 0))
     left, right = lifted(left), lifted(right)
     if not (isinstance(left, Block) and isinstance(right, Block)):
         return recorder.unknown("a comparison of these types", may_point(left, right), False)
@@ -86,8 +97,8 @@ def binary(recorder: Recorder, name: str, left: Value, right: Value) -> Value:
         found = _of_integers(recorder, name, left, right)
         return constexpr(found.term) if found.is_constexpr is TRUE else found
     if name in _COMPARISONS:
-        return as_mask(recorder, Float(left.shape))
-    return Float(left.shape)
+        return as_mask(recorder, float_of(left, right))
+    return float_of(left, right)
 
 
 def unary(recorder: Recorder, name: str, value: Value) -> Value:
@@ -140,7 +151,9 @@ def alike(recorder: Recorder, left: Integer, right: Integer, is_weak: bool) -> l
 
 def _of_integers(recorder: Recorder, name: str, left: Integer, right: Integer) -> Integer:
     left, right = alike(recorder, left, right, name not in _COMPARISONS | _EXTREMA)
-    result = replace(left, is_constexpr=All(left.is_constexpr, right.is_constexpr), unchecked=None)
+    result: Integer = replace(
+        left, is_constexpr=All(left.is_constexpr, right.is_constexpr), unchecked=None
+    )
     if left.is_boolean and name not in _COMPARISONS:
         if left.is_constexpr is not TRUE or name in ("and_", "or_", "xor"):
             return _of_booleans(recorder, name, result, right)
@@ -163,7 +176,8 @@ def _of_integers(recorder: Recorder, name: str, left: Integer, right: Integer) -
     if (term := _inspected(recorder, name, result, left.number, right.number)) is not None:
         return replace(result, term=term)
     cause = recorder.describe(f"`{name.rstrip('_')}` of these integers")
-    result = as_tensor(recorder, result)
+    width = widths.promoted(*(as_tensor(recorder, x).width for x in (left, right)))
+    result = replace(result, width=width, is_constexpr=FALSE)
     if name in ("lshift", "pow"):
         return replace(result, term=recorder.arbitrary(left.shape, cause), unchecked=recorder.line)
     term = recorder.opaque(left.shape, result.width, cause).term
