@@ -1,6 +1,7 @@
 """What PyTorch intends, though a route then answers otherwise than the CPU."""
 
 import re
+from math import prod
 
 from ...pytorch.arguments import Arguments
 
@@ -21,7 +22,8 @@ _OF_ROUTES = {
     r"|has no data|Cannot access data pointer|data is not allocated|PendingUnbacked",
     NO_META: r"UnsupportedOperator|no fake impl|'Meta' backend|with Meta tensors|DispatchStub"
     r"|device type:? meta|not (supported|implemented) (on|for) meta",
-    NO_SYMBOLS: r"symbolic sizes/strides|only concrete integers|isIntList|expected int but got",
+    NO_SYMBOLS: r"symbolic sizes/strides|only concrete integers|isIntList"
+    r"|modify sizes for customized",
 }
 _OF_KERNELS = {
     LACKS_DTYPE: r"not implemented for|[Uu]nsupported (input |d?)type|not supported on CPU"
@@ -58,7 +60,9 @@ def is_misuse(name: str, arguments: Arguments) -> bool:
     is_unmatched = name.startswith("binary_cross_entropy") and len(shapes) > 1
     is_misstated = name == "repeat_interleave" and arguments.is_empty and arguments.integers
     is_stated_twice = {"lengths", "offsets"} <= arguments.operands.keys()
-    is_wrong = is_unmatched or is_misstated or is_stated_twice
+    given = arguments.operands.get("input")
+    is_lone = "batch_norm" in name and given and prod(given.shape[:1] + given.shape[2:]) == 1
+    is_wrong = is_unmatched or is_misstated or is_stated_twice or is_lone
     return bool(is_wrong) or any(number not in range(3) for number in enums)
 
 

@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any, Literal
 
 import torch
+from torch._subclasses.fake_impls import op_implementations_dict
 
 from ...judging.faults import FaultKind
 from ...judging.refusals import with_plain_values
@@ -147,7 +148,8 @@ class Examiner:
         key = (given.key, repr(call.strides)) if any(call.strides) else (given.is_empty, given.form)
         is_new = (kind, key) not in self._kinds
         self._kinds.add((kind, key))
-        return is_new or conventions.ANY_DEVICE in answer.conventions
+        is_own = self._overload in op_implementations_dict or META not in answer.compared
+        return is_new or is_own or conventions.ANY_DEVICE in answer.conventions
 
     def _excuse(self, call: FilledCall, route: str, fact: str, at: int) -> str:
         if route == META and conventions.depends_on_device(self._overload._opname, fact):
