@@ -104,6 +104,9 @@ def _other_sizes(call: Arguments) -> Iterator[Arguments]:
     for size in dict.fromkeys(sizes.values()):
         for other in (0, 1):
             yield call.with_numbers({name: other for name in sizes if sizes[name] == size})
+        emptied = call.with_numbers({name: 0 for name in sizes if sizes[name] == size})
+        for name, operand in islice(call.operands.items(), 3 * (len(call.operands) > 1)):
+            yield emptied.with_operands([name], shape=(1,) * len(operand.shape))  # broadcast
     for axis in ("[0]", "[1]"):
         yield call.with_numbers({name: 0 for name in sizes if name.endswith(axis)})
     for name, size in sizes.items():
