@@ -67,15 +67,17 @@ def widened(call: Arguments) -> Iterator[Case]:
 
 
 def laid_out(call: Arguments) -> Iterator[Case]:
+    """With an odd seed, an `out=` is left to be resized."""
     for layout in LAYOUTS:
         names = [*call.operands, GRADIENT]
         for chosen in [names, *([name] for name in names if layout in LAYOUTS[:2])]:
             yield Case(call, layouts=tuple((name, layout) for name in chosen))
+    yield Case(call, seed=1, layouts=tuple((name, LAYOUTS[0]) for name in call.operands))
 
 
 def swept(call: Arguments) -> Iterator[Case]:
     yield Case(call)
-    yield Case(call, seed=1)  # an `out=` is then left to be resized
+    yield Case(call, seed=1)
     for change in (_other_sizes, _divided, _other_ranks, _other_options, _other_dtypes):
         yield from map(Case, change(call))
 
