@@ -1,6 +1,7 @@
 """What PyTorch intends, though a route then answers otherwise than the CPU."""
 
 import re
+from math import prod
 
 from ...pytorch.arguments import Arguments
 
@@ -21,7 +22,8 @@ _OF_ROUTES = {
     r"|has no data|Cannot access data pointer|data is not allocated|PendingUnbacked",
     NO_META: r"UnsupportedOperator|no fake impl|'Meta' backend|with Meta tensors|DispatchStub"
     r"|device type:? meta|not (supported|implemented) (on|for) meta",
-    NO_SYMBOLS: r"symbolic sizes/strides|only concrete integers|isIntList|expected int but got",
+    NO_SYMBOLS: r"symbolic sizes/strides|only concrete integers|isIntList"
+    r"|modify sizes for customized",
 }
 _OF_KERNELS = {
     LACKS_DTYPE: r"not implemented for|[Uu]nsupported (input |d?)type|not supported on CPU"
@@ -30,9 +32,7 @@ _OF_KERNELS = {
     r"|index.*out of (bounds|range)|[Tt]arget.*out of|invalid (max )?index"
     r"|probability|elements of (input|target)",
 }
-_RIGHT_REFUSALS = re.compile(
-    "reduce argument must|safely cast|without overflow|negative dimension"
-)
+_RIGHT_REFUSALS = re.compile("reduce argument must|safely cast|without overflow")
 _BY_DEVICE = re.compile("batch_norm|instance_norm|embedding_bag|log_sigmoid|attention|layer_norm")
 _UNCHECKED = re.compile("as_strided|unsafe|^set_?$|empty_strided|_reshape_alias")
 
@@ -45,21 +45,29 @@ def of_kernel(refusal: str) -> str:
     return next((x for x, pattern in _OF_KERNELS.items() if re.search(pattern, refusal)), "")
 
 
-def is_right_to_refuse(refusal: str) -> bool:
+def is_right_to_refuse(refusal: str, arguments: Arguments) -> bool:
     """Whether the route refuses an option or a number that the CPU merely forgets to check."""
-    return bool(_RIGHT_REFUSALS.search(refusal))
+    is_negative = (
+        "negative dimension" in refusal and min(arguments.integers.values(), default=0) < 0
+    )
+    return is_negative or bool(_RIGHT_REFUSALS.search(refusal))
 
 
-def is_left_to_python(name: str, arguments: Arguments) -> bool:
-    """Whether it is a call that `torch.nn.functional` refuses before it comes to the overload."""
+def is_misuse(name: str, arguments: Arguments) -> bool:
+    """Whether the manual rules the call out, though the kernel leaves the check to its callers."""
     enums = (x for key, x in arguments.integers.items() if re.search("mode$|^reduction$", key))
     shapes = {x.shape for key, x in arguments.operands.items() if key in ("self", "target")}
     is_unmatched = name.startswith("binary_cross_entropy") and len(shapes) > 1
-    return is_unmatched or any(number not in range(3) for number in enums)
+    is_misstated = name == "repeat_interleave" and arguments.is_empty and arguments.integers
+    is_stated_twice = {"lengths", "offsets"} <= arguments.operands.keys()
+    given = arguments.operands.get("input")
+    is_lone = "batch_norm" in name and given and prod(given.shape[:1] + given.shape[2:]) == 1
+    is_wrong = is_unmatched or is_misstated or is_stated_twice or is_lone
+    return bool(is_wrong) or any(number not in range(3) for number in enums)
 
 
 def depends_on_device(name: str, fact: str) -> bool:
-    return fact in ("strides", "aliasing") or bool(_BY_DEVICE.search(name))
+    return fact == "aliasing" or bool(_BY_DEVICE.search(name))
 
 
 def is_unchecked(name: str) -> bool:

@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any, Literal
 
 import torch
+from torch._subclasses.fake_impls import op_implementations_dict
 
 from ...judging.faults import FaultKind
 from ...judging.refusals import with_plain_values
@@ -15,7 +16,7 @@ from ...pytorch.arguments import Arguments
 from ...pytorch.cases import Case
 from . import conventions, routes
 from .calls import FilledCall, call_of, derived
-from .jobs import UNCHECKED
+from .jobs import META_STRIDES, UNCHECKED
 from .overloads import functional_of, is_internal, operator_of
 
 META, FAKE, SYMBOLIC = "meta", "fake", "symbolic"
@@ -110,7 +111,8 @@ class Examiner:
         """A fault that several routes show is the plainest one's."""
         found: dict[str, Disagreement] = {}
         for route in ways:
-            if route == FAKE and not (is_insistent or self._is_worth_a_fake(call, actual, answer)):
+            is_wanted = is_insistent or any(x.kind == META_STRIDES for x in found.values())
+            if route == FAKE and not (is_wanted or self._is_worth_a_fake(call, actual, answer)):
                 continue
             stated = self._run(route, call)
             if isinstance(stated, str) and (reason := conventions.of_route(stated)):
@@ -120,7 +122,8 @@ class Examiner:
             if isinstance(stated, str):
                 problem = f"{route} refuses a call that the CPU runs: {stated}"
                 symptom = f"refuses {_gist(stated, call.arguments)}"
-                kind = UNCHECKED if conventions.is_right_to_refuse(stated) else FaultKind.DISAGREES
+                is_right = conventions.is_right_to_refuse(stated, call.arguments)
+                kind = UNCHECKED if is_right else FaultKind.DISAGREES
                 found[route] = Disagreement(kind, route, symptom, problem)
             elif differing := routes.difference(stated, actual, FACTS):
                 fact, position, said, given = differing
@@ -128,10 +131,13 @@ class Examiner:
                 if reason := self._excuse(call, route, fact, position):
                     answer.conventions.append(reason)
                 else:
-                    kind, symptom = FaultKind.DISAGREES, f"wrong {fact}"
-                    found[route] = Disagreement(kind, route, symptom, problem, fact)
+                    is_excused = (route, fact) == (META, "strides")
+                    kind = META_STRIDES if is_excused else FaultKind.DISAGREES
+                    found[route] = Disagreement(kind, route, f"wrong {fact}", problem, fact)
         shown: list[Disagreement] = []
-        for one in (found[route] for route in (META, FAKE, SYMBOLIC) if route in found):
+        for one in (
+            found[route] for route in sorted(found, key=lambda x: found[x].kind == META_STRIDES)
+        ):
             shown += [one] * all(other.fact != one.fact for other in shown)
         return iter(shown)
 
@@ -142,7 +148,8 @@ class Examiner:
         key = (given.key, repr(call.strides)) if any(call.strides) else (given.is_empty, given.form)
         is_new = (kind, key) not in self._kinds
         self._kinds.add((kind, key))
-        return is_new or conventions.ANY_DEVICE in answer.conventions
+        is_own = self._overload in op_implementations_dict or META not in answer.compared
+        return is_new or is_own or conventions.ANY_DEVICE in answer.conventions
 
     def _excuse(self, call: FilledCall, route: str, fact: str, at: int) -> str:
         if route == META and conventions.depends_on_device(self._overload._opname, fact):
@@ -158,7 +165,7 @@ class Examiner:
         if trial.stored:
             return not trial.was_unchecked
         name, given = self._overload._opname, trial.case.arguments
-        if conventions.is_unchecked(name) or conventions.is_left_to_python(name, given):
+        if conventions.is_unchecked(name) or conventions.is_misuse(name, given):
             return False
         if is_internal(self._overload) and not (trial.is_derived and not is_internal(self._source)):
             return False

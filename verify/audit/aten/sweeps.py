@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import islice, product
 from typing import Any
 
 from ...fuzzing.choices import Choices
@@ -47,7 +48,16 @@ def plainest_forms(calls: Mapping[Arguments, Sequence[Sequence[int]]]) -> list[A
 
 
 def widened(call: Arguments) -> Iterator[Case]:
-    """Yields the call with larger numbers, for one whose outputs have sizes above 1."""
+    """Yields the call with fuller tensors and larger numbers, to find one with no size of 1."""
+    if call.operands:
+        shape = max((operand.shape for operand in call.operands.values()), key=len)
+        alike = call.with_operands(call.operands, shape=shape)
+        absent = [x.name for x in call.leaves if x.parameter.kind == "tensor" and not x.value]
+        floats = [name for name, operand in call.operands.items() if "float" in operand.dtype]
+        in_range = alike.with_operands(floats, elements="unit")
+        yield from (Case(alike), Case(in_range))
+        for base, given in product((in_range, call), (shape, shape[:1], shape[1:2], shape[-1:])):
+            yield Case(base.with_leaves(dict.fromkeys(absent, Operand("float32", given))))
     for extra in (0, 3):
         grown = call.with_numbers({x: size + extra for x, size in call.sizes.items()})
         yield Case(grown)
@@ -57,16 +67,18 @@ def widened(call: Arguments) -> Iterator[Case]:
 
 
 def laid_out(call: Arguments) -> Iterator[Case]:
+    """With an odd seed, an `out=` is left to be resized."""
     for layout in LAYOUTS:
         names = [*call.operands, GRADIENT]
         for chosen in [names, *([name] for name in names if layout in LAYOUTS[:2])]:
             yield Case(call, layouts=tuple((name, layout) for name in chosen))
+    yield Case(call, seed=1, layouts=tuple((name, LAYOUTS[0]) for name in call.operands))
 
 
 def swept(call: Arguments) -> Iterator[Case]:
     yield Case(call)
-    yield Case(call, seed=1)  # an `out=` is then left to be resized
-    for change in (_other_sizes, _other_ranks, _other_options, _other_dtypes):
+    yield Case(call, seed=1)
+    for change in (_other_sizes, _divided, _other_ranks, _other_options, _other_dtypes):
         yield from map(Case, change(call))
 
 
@@ -94,10 +106,22 @@ def _other_sizes(call: Arguments) -> Iterator[Arguments]:
     for size in dict.fromkeys(sizes.values()):
         for other in (0, 1):
             yield call.with_numbers({name: other for name in sizes if sizes[name] == size})
+        emptied = call.with_numbers({name: 0 for name in sizes if sizes[name] == size})
+        for name, operand in islice(call.operands.items(), 3 * (len(call.operands) > 1)):
+            yield emptied.with_operands([name], shape=(1,) * len(operand.shape))  # broadcast
     for axis in ("[0]", "[1]"):
         yield call.with_numbers({name: 0 for name in sizes if name.endswith(axis)})
     for name, size in sizes.items():
         yield from (call.with_numbers({name: other}) for other in (0, 1, size + 1))
+
+
+def _divided(call: Arguments) -> Iterator[Arguments]:
+    """Yields even sizes with a count of 2, such as of groups, which one size may have to match."""
+    even = call.with_numbers({name: size + size % 2 for name, size in call.sizes.items()})
+    for count in (name for name, now in call.integers.items() if now == 1 and "[" not in name):
+        yield even.with_numbers({count: 2})
+        for name, size in islice(even.sizes.items(), 2):
+            yield even.with_numbers({count: 2, name: 2 * size})
 
 
 def _other_ranks(call: Arguments) -> Iterator[Arguments]:
@@ -122,7 +146,7 @@ def _other_dtypes(call: Arguments) -> Iterator[Arguments]:
 def _other_options(call: Arguments) -> Iterator[Arguments]:
     for position, (parameter, now) in enumerate(zip(call.parameters, call.values, strict=True)):
         values = _values_for(Leaf(parameter.name, parameter, now), call)
-        options = [None] * parameter.is_optional
+        options: list[Any] = [None] * parameter.is_optional
         if parameter.is_list and parameter.kind != "pinned":
             items = now or ()
             options += [(), items[:1], items[:-1], items + items[-1:]]
