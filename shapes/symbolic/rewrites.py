@@ -4,10 +4,12 @@ from collections import Counter
 from math import gcd
 from typing import TYPE_CHECKING
 
-from . import selections
 from .nodes import (
+    FALSE,
     ONE,
+    TRUE,
     ZERO,
+    Equal,
     Expr,
     Extremum,
     FloorDiv,
@@ -16,6 +18,7 @@ from .nodes import (
     Mod,
     Select,
     names_in,
+    negate,
     number,
 )
 from .periods import as_quotient, division_count
@@ -35,6 +38,7 @@ from .polynomials import (
     subtract,
     weight,
 )
+from .selections import broadcast_sizes, first_not_one, has_many_cases
 
 if TYPE_CHECKING:
     from .facts import Facts
@@ -45,7 +49,7 @@ def rewrite(expression: Expr, facts: "Facts") -> Expr:
     if not expression.args:
         return expression
     if isinstance(expression, Select):
-        return _as_one_clamp(facts, selections.rewrite(expression, facts))
+        return _as_one_clamp(facts, _selection(facts, expression))
     operands = [facts.simplify(operand) for operand in expression.args]
     if isinstance(expression, FloorDiv):
         return _in_one_step(facts, _quotient(facts, *operands))
@@ -226,3 +230,38 @@ def _extremum(facts: "Facts", expression: Expr) -> Expr:
         if any(facts.lowest(margin) >= 0 for margin in margins):
             kept.remove(operand)
     return type(expression)(*kept)
+
+
+def _selection(facts: "Facts", selection: Expr) -> Expr:
+    if len(sizes := broadcast_sizes(selection)) > 2 and all(map(facts.is_defined, sizes)):
+        return _broadcast(facts, sizes)
+    condition, (chosen, otherwise) = facts.simplify(selection.args[0]), selection.args[1:]
+    if condition is TRUE or condition is FALSE:
+        return facts.simplify(chosen if condition is TRUE else otherwise)
+    if has_many_cases(selection):
+        return Select(condition, facts.simplify(chosen), facts.simplify(otherwise))
+    inside, outside = facts.supposing(condition), facts.supposing(negate(condition))
+    # A branch that equals the other one where it is not taken serves for both.
+    for branch, other, elsewhere in ((otherwise, chosen, inside), (chosen, otherwise, outside)):
+        if facts.is_defined(branch) and elsewhere.are_equal(branch, other):
+            return facts.simplify(branch)
+    return Select(condition, inside.simplify(chosen), outside.simplify(otherwise))
+
+
+def _broadcast(facts: "Facts", given: tuple[Expr, ...]) -> Expr:
+    """Returns one flat chain. Nested as they are stated, the sizes would double at each step."""
+    sizes: list[Expr] = []
+    # The first that is not 1 is the same without any 1 or repeat, and ends at one that cannot be 1.
+    for size in dict.fromkeys(x for part in given for x in broadcast_sizes(facts.simplify(part))):
+        sizes += [] if size is ONE else [size]
+        if is_final := facts.are_unequal(size, 1):
+            break
+    *earlier, last = sizes or [ONE]
+    if len(earlier) < 2:
+        return facts.simplify(first_not_one(*earlier, last))
+    if is_final:
+        # (a if a != 1 else b) == b, where a == 1 or a == b
+        cases = [facts.simplify(Equal(first_not_one(*earlier), size)) for size in (ONE, last)]
+        if TRUE in cases or facts.has_one_of(cases):
+            return last
+    return first_not_one(*sizes)

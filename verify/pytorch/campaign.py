@@ -119,6 +119,8 @@ class TorchCampaign:
         self._remarks.append(verdict.left_out)
         if verdict.kernel is None:  # the stated types rule it out
             return
+        if verdict.kernel.fault and verdict.kernel.fault.kind == FaultKind.HANG:
+            verdict = Verdict(discarded="they did not return in time")
         self._counts[verdict.validity] += 1
         if verdict.validity == "discarded":
             self._losses[verdict.discarded] += 1
