@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
+from importlib import import_module
 from types import SimpleNamespace
 from typing import Any
 
@@ -46,6 +47,8 @@ def interpreted_by(builder: WatchedBuilder) -> Iterator[None]:
 @cache
 def _patches() -> list[Patch]:
     """Triton finds its patches anew for each call of a helper, which takes milliseconds."""
+    # The compiler keeps the functions that it finds when it is imported, so it must not be later.
+    import_module("triton.compiler.code_generator")
     scope = interpreter._patch_lang(SimpleNamespace(__globals__={"tl": tl, "core": tl.core}))
     found = {(owner, name): getattr(owner, name) for owner, name, _ in scope._changes}
     scope.restore()
