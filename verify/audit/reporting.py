@@ -6,7 +6,8 @@ from dataclasses import replace
 
 from ...reports.records import Check, Finding, NotedConvention, OperatorResult, Report
 from ..judging.faults import gravity
-from .aten.jobs import OverloadJob, rank_of
+from .aten.jobs import OverloadJob
+from .aten.kinds import rank_of
 from .baselines import BaselineEntry
 from .jobs import AuditJob, RowResult
 

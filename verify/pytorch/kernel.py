@@ -39,12 +39,10 @@ class SchemaKernel(TorchOp):
     @cached_property
     def eager_fake(self) -> "SchemaKernel | None":
         """The fake function that the author wrote, as a kernel."""
-        fake = (
-            None
-            if self.operator.schema is None or self.function.namespace in BUILT_IN
-            else self.operator.fake
-        )
-        return fake and SchemaKernel(replace(self.operator, function=fake))
+        fake = self.operator.fake
+        if fake is None or self.operator.schema.name.partition("::")[0] in BUILT_IN:
+            return None
+        return SchemaKernel(replace(self.operator, function=fake))
 
     def arguments_of(self, call: Call) -> Arguments:
         return arguments_of(self.operator.parameters, call)

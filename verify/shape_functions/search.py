@@ -113,7 +113,7 @@ class PathSearch:
         seeds: list[Mapping[str, int]] = []
         allowed = min(self.max_paths, self.paths + (_PATHS_A_STRUCTURE << len(rule.inputs.names)))
         solver = Solver() if self._undecided < _MOST_UNDECIDED else Solver(patience=0)
-        for path in explore(self.function, rule.inputs, solver):
+        for path in explore(self.function, rule.inputs, solver, Execution):
             self.paths += 1
             if self._valid_only and self.paths <= allowed and _is_invalid(path, rule):
                 continue

@@ -6,7 +6,8 @@ import sys
 import pytest
 
 from shapeproof.reports import read_report
-from shapeproof.verify.audit.aten.jobs import META_STRIDES, UNCHECKED, OverloadJob
+from shapeproof.verify.audit.aten.jobs import OverloadJob
+from shapeproof.verify.audit.aten.kinds import META_STRIDES, UNCHECKED
 from shapeproof.verify.audit.aten.names import overloads_matching
 from shapeproof.verify.audit.baselines import BaselineEntry
 from shapeproof.verify.isolation.sandbox import Sandbox

@@ -16,7 +16,7 @@ from ...pytorch.arguments import Arguments
 from ...pytorch.cases import Case
 from . import conventions, routes
 from .calls import FilledCall, call_of, derived
-from .jobs import META_STRIDES, UNCHECKED
+from .kinds import META_STRIDES, UNCHECKED
 from .overloads import functional_of, is_internal, operator_of
 
 META, FAKE, SYMBOLIC = "meta", "fake", "symbolic"

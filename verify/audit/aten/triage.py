@@ -12,7 +12,7 @@ from ...pytorch.cases import Case
 from ...pytorch.shrinking import shrunk
 from .calls import FilledCall
 from .examining import FAKE, META, SYMBOLIC, Answer, Disagreement, Trial
-from .jobs import META_STRIDES, UNCHECKED
+from .kinds import META_STRIDES, UNCHECKED
 
 _STEPS: dict[str, int] = {FaultKind.DISAGREES: 50, META_STRIDES: 10, UNCHECKED: 6}
 
