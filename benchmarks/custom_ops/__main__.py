@@ -33,7 +33,7 @@ def examine(run):
 
 def fails_opcheck(key):
     seen = torch.library.opcheck(*OPERATORS[key], raise_exception=False)
-    return set(seen.values()) != {"SUCCESS"}
+    return any(outcome != "SUCCESS" for outcome in seen.values())
 
 
 def main():

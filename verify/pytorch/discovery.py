@@ -11,7 +11,7 @@ from typing import Any
 
 from ...ops.declaration.signature import plain
 from ...reports.layouts import DENSE
-from ...shapes.symbolic.nodes import negate
+from ...shapes.symbolic.nodes import AtMost, negate, symbol
 from ..fuzzing.choices import Choices
 from .arguments import Arguments, Operand
 from .growth import Growth
@@ -22,6 +22,7 @@ from .parameters import Parameter
 from .probing import MOST_ELEMENTS, Prober, Reply
 
 _BATCH, _KEPT_A_SITE, _SOLVED_A_SITE, _MOST_SOLVED, _MOST_SPREAD = 24, 12, 2, 100, 24
+_LONGEST_CHAIN = 6
 _PATIENCE = 6
 """How many times as many guesses are made while none has been valid."""
 
@@ -48,6 +49,8 @@ class Discovery:
         self._seen: set[str] = set()
         self._unsolved: list[Arguments] = []
         self._solved = 0
+        self._is_full = False
+        """Whether a valid call has been found that is not empty."""
         self._spread: set[object] = set()
 
     def search(self, guesses: int) -> None:
@@ -55,17 +58,23 @@ class Discovery:
         self._try(list(first_guesses(self.operator.parameters)))
         made = idle = 0
         while not self.prober.is_spent and (self.valid or self.refusals):
-            is_full = any(not arguments.is_empty for arguments in self.valid)
-            most = guesses * (1 if is_full else _PATIENCE)
+            was_full = self._is_full
+            most = guesses * (1 if was_full else _PATIENCE)
             if made >= most or idle >= most // 3:
                 break
             # Ranks past the profile's are for an operator that has no others.
             ranks = (len(x.shape) for call in self.valid[:1] for x in call.operands.values())
-            self._mutator.most_rank = max([self._max_rank + 1, *ranks]) if is_full else MOST_RANK
+            self._mutator.most_rank = max([self._max_rank + 1, *ranks]) if was_full else MOST_RANK
             before = len(self.valid), len(self.refusals)
-            self._try([*self._solutions(), *(self._guess() for _ in range(_BATCH))])
+            if self.refusals and not was_full and made % (8 * _BATCH) == 0:
+                self._unsolved.append(self._pick(self._furthest().calls)[0])
+            self._solve()
+            self._try([self._guess() for _ in range(_BATCH)])
             idle = idle + _BATCH if before == (len(self.valid), len(self.refusals)) else 0
-            made = made + _BATCH if is_full or not self.valid else 0
+            made = made + _BATCH if was_full == self._is_full else 0
+
+    def _furthest(self) -> Refusal:
+        return max(self.refusals.values(), key=lambda x: (x.reply.progress, -x.count))
 
     def advice(self) -> list[str]:
         """Returns what the kernel said to the calls that got furthest, and the types to add."""
@@ -80,26 +89,34 @@ class Discovery:
 
     def _guess(self) -> Arguments:
         pick, refusals = self._pick, list(self.refusals.values())
-        if self.valid and (not refusals or pick.one_in(2)):
+        if self.valid and (not refusals or pick.one_in(2 if self._is_full else 8)):
             arguments, said = pick(pick([self.valid, self.valid[-8:]])), Hints()
         else:
-            furthest = max(refusals, key=lambda refusal: (refusal.reply.progress, -refusal.count))
             rare = pick.random.choices(refusals, [refusal.count**-1.5 for refusal in refusals])[0]
-            refusal = furthest if not self.valid and pick.one_in(2) else rare
+            refusal = self._furthest() if not self._is_full and pick.one_in(2) else rare
             arguments, said = pick(refusal.calls)
             refusal.count += 1
         for _ in range(pick([1, 1, 1, 2, 2, 3])):
             arguments = self._mutator.mutated(arguments, said)
         return arguments
 
-    def _solutions(self) -> Iterator[Arguments]:
-        """Yields refused calls with their numbers moved past the check that stopped them."""
-        while self._unsolved and self._solved < _MOST_SOLVED:
-            arguments, self._solved = self._unsolved.pop(), self._solved + 1
-            narrowing = Narrowing(self.operator, arguments)
-            for branches in (x.branches for x in self.prober.traces(arguments) if x.branches):
-                if found := narrowing.fitted([*branches[:-1], negate(branches[-1])]):
-                    yield found
+    def _solve(self) -> None:
+        """Moves the numbers of refused calls past the check that stopped them, and the next."""
+        while self._unsolved and self._solved < _MOST_SOLVED * (1 if self._is_full else 3):
+            refused = self._unsolved.pop()
+            # Sizes of 0 and 1 would be no symbols.
+            arguments = refused.with_numbers({x: max(n, 2) for x, n in refused.sizes.items()})
+            for _ in range(1 if self._is_full else _LONGEST_CHAIN):
+                self._solved += 1
+                wide = [AtMost(2 - self._is_full, symbol(name)) for name in arguments.sizes]
+                traces = (x.branches for x in self.prober.traces(arguments) if x.branches)
+                flipped = [[*branches[:-1], negate(branches[-1])] for branches in traces]
+                fitted = Narrowing(self.operator, arguments).fitted
+                found = list(filter(None, (fitted([*x, *wide]) or fitted(x) for x in flipped)))
+                self._try(found)
+                if not found or self._is_full:
+                    break
+                arguments = found[-1]
 
     def _try(self, guesses: list[Arguments]) -> None:
         fitted = filter(None, (Narrowing(self.operator, guess).fitted() for guess in guesses))
@@ -114,6 +131,7 @@ class Discovery:
                 self._add_refused(arguments, reply)
 
     def _add_valid(self, arguments: Arguments, reply: Reply) -> None:
+        self._is_full |= not arguments.is_empty
         traits = list(_traits_of(arguments, reply))
         if all(self._traits[trait] for trait in traits):
             return

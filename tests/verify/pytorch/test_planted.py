@@ -10,6 +10,9 @@ from shapeproof import verify
 pytest.importorskip("torch", reason="torch is not installed")
 sys.path.insert(0, str(Path(__file__).parents[3]))
 from benchmarks.custom_ops.operators import MAKERS, make
+from shapeproof.verify.pytorch.discovery import Discovery
+from shapeproof.verify.pytorch.kernel import SchemaKernel
+from shapeproof.verify.pytorch.probing import Prober
 
 
 @pytest.mark.parametrize("name", MAKERS)
@@ -23,3 +26,12 @@ def test_a_fault_is_found_with_a_script_that_tells_the_twins_apart(name, fails):
     assert not fails(found.reproducer.replace("_faulty", "")), found.reproducer
     result = verify.check_operator(right, profile="quick")
     assert result, [(x.counterexample, x.reason) for x in result.checks]
+
+
+def test_a_rotary_embedding_gets_valid_calls_on_any_seed():
+    operator = verify.from_torch(make("rotary", is_faulty=False)[0])
+    with Prober(SchemaKernel(operator)) as prober:
+        for seed in range(6):
+            prober.renew()
+            (discovery := Discovery(prober, f"{operator.name} {seed}", 4)).search(200)
+            assert any(not call.is_empty for call in discovery.valid), seed
