@@ -94,7 +94,7 @@ def split_reduction(is_faulty):
     return kernel, fake, (randn(4, 64),)
 
 
-@planted("says out is int")
+@planted("but the kernel gives int64")
 def row_sums(is_faulty):
     def kernel(x: Tensor, dim: int) -> Tensor:
         torch._check(-x.ndim <= dim < x.ndim)
