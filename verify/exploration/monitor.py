@@ -16,7 +16,8 @@ from .bytecode import Activation, Instruction
 MOST_STEPS = 200_000
 _STANDARD = (sysconfig.get_path("stdlib"), "<frozen ")
 # pytest rewrites `assert` into calls of its hooks, which take another way on their first use.
-_LIBRARIES = ("numpy", "_pytest", "pluggy", "shapeproof", "torch", "triton")
+_LIBRARIES = ("numpy", "_pytest", "pluggy", "shapeproof")
+_FRAMEWORKS = ("torch", "triton")
 _PROTOCOLS = ("__next__", "__getitem__", "__getattr__", "__getattribute__")
 """Python itself catches what these raise."""
 Arguments = tuple[Sequence[Any], Mapping[str, Any]]
@@ -40,6 +41,9 @@ class _Interrupted(Abandoned):
 
 class Monitor:
     """One call. It ends with a `result`, a `refusal`, or a `doubt` that says why it has neither."""
+
+    trusts_frameworks = False
+    """A launcher only calls PyTorch, but a shape function may be part of it."""
 
     def __init__(self) -> None:
         self.result: Any = None
@@ -106,7 +110,8 @@ class Monitor:
         if frame.f_code.co_name == "_find_and_load":
             sys.settrace(lambda *_: None)  # an import runs only once, so it is no part of the call
             return self._await_import
-        if is_library(frame.f_globals.get("__name__"), frame.f_code.co_filename):
+        module = frame.f_globals.get("__name__")
+        if is_library(module, frame.f_code.co_filename, self.trusts_frameworks):
             return None
         frame.f_trace = self._trace  # Python 3.13 wants this before it reports instructions
         frame.f_trace_opcodes, frame.f_trace_lines = True, False
@@ -158,11 +163,11 @@ def _catches(activation: Activation) -> bool:
 
 
 @cache
-def is_library(module: str | None, filename: str) -> bool:
+def is_library(module: str | None, filename: str, trusts_frameworks: bool = True) -> bool:
     """Returns whether code is not traced, but trusted to take our integers for an `int`."""
     package = str(module).partition(".")[0]
     is_standard = package in sys.stdlib_module_names and filename.startswith(_STANDARD)
-    return is_standard or package in _LIBRARIES
+    return is_standard or package in _LIBRARIES + _FRAMEWORKS * trusts_frameworks
 
 
 def _as_lists(result: Any, depth: int = 2) -> Any:

@@ -54,13 +54,13 @@ class Discovery:
         self._spread: set[object] = set()
 
     def search(self, guesses: int) -> None:
-        """Stops early once a third of the guesses in a row have shown nothing new."""
+        """Once a call is valid, it stops if a third of the guesses in a row show nothing new."""
         self._try(list(first_guesses(self.operator.parameters)))
         made = idle = 0
         while not self.prober.is_spent and (self.valid or self.refusals):
             was_full = self._is_full
             most = guesses * (1 if was_full else _PATIENCE)
-            if made >= most or idle >= most // 3:
+            if made >= most or (was_full and idle >= most // 3):
                 break
             # Ranks past the profile's are for an operator that has no others.
             ranks = (len(x.shape) for call in self.valid[:1] for x in call.operands.values())

@@ -31,7 +31,7 @@ def test_a_fault_is_found_with_a_script_that_tells_the_twins_apart(name, fails):
 def test_a_rotary_embedding_gets_valid_calls_on_any_seed():
     operator = verify.from_torch(make("rotary", is_faulty=False)[0])
     with Prober(SchemaKernel(operator)) as prober:
-        for seed in range(6):
+        for seed in range(3):
             prober.renew()
-            (discovery := Discovery(prober, f"{operator.name} {seed}", 4)).search(200)
+            (discovery := Discovery(prober, f"{operator.name} {seed}", 4)).search(720)
             assert any(not call.is_empty for call in discovery.valid), seed

@@ -44,6 +44,7 @@ class Site:
 
 class LauncherPath(Execution):
     is_approximate: ClassVar = True
+    trusts_frameworks = True
     most_iterations: ClassVar = 66
     """It is enough to double a block until it holds any size."""
 
