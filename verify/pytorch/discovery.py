@@ -4,7 +4,6 @@ A refusal that has not been met before is progress, so the search stays with the
 the check behind one can be had as a formula, it is solved.
 """
 
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -45,7 +44,7 @@ class Discovery:
         """Each has something new: a rank, a dtype, an option, or a path through the kernel."""
         self.refusals: dict[object, Refusal] = {}
         self._mutator, self._max_rank = Mutator(self._pick, self.hints), max_rank
-        self._traits: Counter[object] = Counter()
+        self._traits: set[object] = set()
         self._seen: set[str] = set()
         self._unsolved: list[Arguments] = []
         self._solved = 0
@@ -133,7 +132,7 @@ class Discovery:
     def _add_valid(self, arguments: Arguments, reply: Reply) -> None:
         self._is_full |= not arguments.is_empty
         traits = list(_traits_of(arguments, reply))
-        if all(self._traits[trait] for trait in traits):
+        if self._traits.issuperset(traits):
             return
         self._traits.update(traits)
         dense = arguments.with_operands(arguments.operands, layout=DENSE)

@@ -77,10 +77,6 @@ class Prober:
         self._sandbox.__exit__()
 
     @property
-    def count(self) -> int:
-        return len(self._replies)
-
-    @property
     def is_spent(self) -> bool:
         return self._setbacks >= _MOST_SETBACKS or self._seconds > _MOST_SECONDS
 
