@@ -64,8 +64,10 @@ def _watched(command: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(command)
     def run(**options: Any) -> None:
+        from ...codegen.cache import size_limit
         from ..sources.watchdog import StatementError, watching
 
+        size_limit()  # in a worker, its error would be taken for a kernel's
         try:
             watching()(command)(**options)
         except StatementError as error:

@@ -10,7 +10,7 @@ from hypothesis.configuration import set_hypothesis_home_dir, storage_directory
 from hypothesis.errors import Flaky
 from hypothesis.strategies import SearchStrategy
 
-from ...codegen.llvm.objects import cache_folder
+from ...codegen.cache import hypothesis_folder
 from ...ops.calls import Call
 from .calls import Generator
 from .choices import Choices, HypothesisChoices
@@ -107,9 +107,10 @@ def search(
         given = elsewhere.submit(hypothesis.given, examples).result()
     # Hypothesis keeps files even with no database, by default in the working directory.
     home: Any = storage_directory(intent_to_write=False)
-    set_hypothesis_home_dir(cache_folder() / "hypothesis")
     try:
-        with suppress(_ExampleFailedError, Flaky):  # the caller runs a failure again
+        # The caller runs a failure again.
+        with hypothesis_folder() as folder, suppress(_ExampleFailedError, Flaky):
+            set_hypothesis_home_dir(folder)
             hypothesis.seed(seed)(settings(given(test)))()
     finally:
         set_hypothesis_home_dir(getattr(home, "path", home))  # older versions give the path itself

@@ -1,9 +1,8 @@
 """The last counterexample of each fuzz check, which its next run tries before any other case."""
 
 from contextlib import suppress
-from hashlib import sha256
 
-from ...codegen.llvm.objects import cache_folder
+from ...codegen.cache import FORMATS, entry_path, note_use, note_write
 from ...reports import as_json
 from ...reports.files import read_record, write_json
 from ...reports.records import Counterexample
@@ -11,7 +10,7 @@ from ..fuzzing.data import Example
 from ..scopes.domain import Domain
 from .stored import example_of
 
-FORMAT = 1
+FORMAT = FORMATS["failures"]
 
 
 class LastFailure:
@@ -23,13 +22,13 @@ class LastFailure:
         bounds = domain.max_rank, domain.dtypes, domain.pins, operator.floats
         ranges = [tensor.spec.bounds for tensor in operator.signature.inputs]
         key = operator.module, operator.name, check, kernel, bounds, ranges
-        digest = sha256(repr(key).encode()).hexdigest()
-        self._path = cache_folder() / f"failures-{FORMAT}" / f"{digest}.json"
+        self._path = entry_path("failures", repr(key), ".json")
 
     def load(self) -> tuple[Example, str] | None:
         """Returns the example, and what was wrong with it."""
         with suppress(OSError, ValueError):
             found = read_record(Counterexample, self._path, FORMAT)
+            note_use(self._path)
             return example_of(self._operator, found), found.problem
         return None
 
@@ -39,3 +38,4 @@ class LastFailure:
                 self._path.unlink()
             else:
                 write_json(self._path, {"format": FORMAT, **as_json(found)})
+                note_write(self._path)

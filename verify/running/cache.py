@@ -11,14 +11,14 @@ from hashlib import sha256
 from importlib.metadata import distributions
 from pathlib import Path
 
-from ...codegen.llvm.objects import cache_folder
+from ...codegen.cache import FORMATS, entry_path, note_use, note_write
 from ...reports import OperatorResult, as_json
 from ...reports.files import read_record, write_json
 from ..sources.blame import TOOLKIT
 from .jobs import Job
 from .workers import usable_cores
 
-FORMAT = 1
+FORMAT = FORMATS["results"]
 
 
 class ResultCache:
@@ -33,19 +33,22 @@ class ResultCache:
         self._setting = toolkit_digest(), sys.version, libraries, machine
 
     def get(self, job: Job) -> OperatorResult | None:
+        path = self._path(job)
         with suppress(OSError, ValueError):
-            return replace(read_record(OperatorResult, self._path(job), FORMAT), cached=True)
+            result = read_record(OperatorResult, path, FORMAT)
+            note_use(path)
+            return replace(result, cached=True)
         return None
 
     def put(self, job: Job, result: OperatorResult) -> None:
         with suppress(OSError):
             # After an edit, a worker may have loaded other code than the digest is of.
             if result and _stamps() == self._stamps:
-                write_json(self._path(job), {"format": FORMAT, **as_json(result)})
+                write_json(path := self._path(job), {"format": FORMAT, **as_json(result)})
+                note_write(path)
 
     def _path(self, job: Job) -> Path:
-        key = sha256(repr((self._setting, job)).encode()).hexdigest()
-        return cache_folder() / f"results-{FORMAT}" / f"{key}.json"
+        return entry_path("results", repr((self._setting, job)), ".json")
 
 
 def toolkit_digest() -> str:

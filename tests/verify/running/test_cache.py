@@ -1,5 +1,6 @@
 """A stored result is used only for the code that gave it."""
 
+import os
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -59,3 +60,14 @@ def test_a_damaged_entry_is_passed_over(tmp_path):
     (entry,) = tmp_path.rglob("*.json")
     entry.write_text(entry.read_text()[:40])
     assert cache.ResultCache().get(JOB) is None
+
+
+def test_results_keep_to_the_limit_and_a_hit_is_a_use(tmp_path, monkeypatch):
+    monkeypatch.setenv("SHAPEPROOF_CACHE_SIZE", "32K")
+    stored = cache.ResultCache()
+    for seed in range(8):
+        stored.put(replace(JOB, seed=seed), PASSED)
+        os.utime(stored._path(replace(JOB, seed=seed)), (seed, seed))
+    stored.get(JOB)
+    stored.put(replace(JOB, seed=8), PASSED)
+    assert [seed for seed in range(9) if not stored.get(replace(JOB, seed=seed))] == [1, 2]
