@@ -1,19 +1,20 @@
-"""Our kernels beside NumPy's, PyTorch's and TVM's, as Markdown: python benchmarks/kernels.py [WORD]
+"""Our kernels beside NumPy's, PyTorch's and TVM's, as Markdown: python benchmarks/kernels.py [RE]
 
-It needs the `torch`, `tvm` and `blas` extras, and Linux. With a word, it runs only the rows that
-contain it, on one core; with `latency`, only the table of calls and builds.
+It needs the `torch`, `tvm` and `blas` extras, and Linux. With a regular expression, it runs only
+the rows whose titles match.
 """
 
-import json
 import os
-import subprocess
+
+os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")  # read when the peers load
+
+import re
 import sys
 import time
 import tracemalloc
 from collections.abc import Callable, Iterator
 from functools import partial
 from statistics import geometric_mean, median
-from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,19 +23,16 @@ import tvm
 from tvm import te, topi
 
 from shapeproof import ops
-from shapeproof.codegen import recipes
-from shapeproof.codegen.kernel import Kernel
-from shapeproof.codegen.llvm import compiler
-from shapeproof.ops.calls import Call
-from shapeproof.ops.execution import plan
-from shapeproof.ops.tracing import Trace
 
-ROUNDS, CALLS = 5, 3
-WARMING = 4
-"""A victim cache needs several passes. With fewer, a contestant gains from the one before it."""
+ROUNDS = 40
 PEERS = ("NumPy", "PyTorch", "TVM")
+MATRICES = ((256, 256), (727, 721), (2048, 2048), (2001, 1999), (62500, 64), (3541, 3539))
+IMAGES = ((1, 64, 32, 32), (20, 64, 56, 56), (21, 61, 55, 57), (61, 64, 57, 56))
+SQUARES = (256, 727, 1152, 1149)
 RANDOM = np.random.default_rng(0)
 TARGET = tvm.target.Target({"kind": "llvm", "mcpu": tvm.target.codegen.llvm_get_system_cpu()})
+CORES = sorted(os.sched_getaffinity(0))
+Function = Callable[..., Any]
 
 
 class Row(NamedTuple):
@@ -42,9 +40,9 @@ class Row(NamedTuple):
     operator: str
     inputs: list[np.ndarray]
     attrs: dict[str, Any]
-    numpy: Callable[..., Any]
-    torch: Callable[..., Any]
-    tvm: Callable[..., Any] | None
+    numpy: Function
+    torch: Function
+    tvm: Function | None
 
 
 def floats(*shape: int) -> np.ndarray:
@@ -52,59 +50,68 @@ def floats(*shape: int) -> np.ndarray:
 
 
 def rows() -> Iterator[Row]:
-    for m, n in ((2048, 2048), (2001, 1999)):
-        yield from matrix_rows(m, n)
-    for shape in ((20, 64, 56, 56), (21, 61, 55, 57)):
+    for m, n in MATRICES:
+        yield from (row._replace(title=f"{row.title}, {m}x{n}") for row in matrix_rows(m, n))
+    for shape in IMAGES:
         yield from layout_rows(*shape)
-    for n in (1152, 1149):
+    for n in SQUARES:
         inputs = [floats(n, n), floats(n, n)]
         # TVM's loops have no schedule, and take seconds here.
-        yield Row(f"matmul {n}x{n}", "paddle.matmul", inputs, {}, np.matmul, torch.matmul, None)
+        yield Row(f"matmul, {n}x{n}", "paddle.matmul", inputs, {}, np.matmul, torch.matmul, None)
 
 
 def matrix_rows(m: int, n: int) -> Iterator[Row]:
-    x, size = floats(m, n), f"{m}x{n}"
+    x = floats(m, n)
     for kind, other in (("row", floats(n)), ("column", floats(m, 1))):
-        yield Row(f"add {kind}, {size}", "add", [x, other], {}, np.add, torch.add, topi.add)
-    turned = (lambda a: a.T.copy(), lambda a: a.T.contiguous(), topi.transpose)
-    yield Row(f"transpose {size}", "transpose", [x], {}, *turned)
-    tiles = [
-        partial(lambda tile, a: tile(a, (4, 4)), library.tile) for library in (np, torch, topi)
-    ]
-    yield Row(f"tile to {size}", "tile", [floats(m // 4, n // 4)], {"reps": [4, 4]}, *tiles)
+        yield Row(f"add {kind}", "add", [x, other], {}, np.add, torch.add, topi.add)
+    transposes = (lambda a: a.T.copy(), lambda a: a.T.contiguous(), topi.transpose)
+    yield Row("transpose", "transpose", [x], {}, *transposes)
+    tiles = (lambda a: np.tile(a, (4, 4)), lambda a: a.tile(4, 4), lambda a: topi.tile(a, (4, 4)))
+    yield Row("tile", "tile", [floats(m // 4, n // 4)], {"reps": [4, 4]}, *tiles)
     for step in (1, 2):
-        cut = {"begin": [1, 3], "end": [m, step * n], "strides": [1, step]}
+        cut = {"begin": [1, 3], "end": [m + 1, step * n + 3], "strides": [1, step]}
         key = np.s_[1:, 3::step]
         slices = (
             lambda a, key=key: a[key].copy(),
             lambda a, key=key: a[key].contiguous(),
             partial(topi.strided_slice, **cut),
         )
-        title = f"strided_slice step {step}, {size}"
-        yield Row(title, "strided_slice", [floats(m, step * n)], cut, *slices)
-    joins = (np.concatenate, torch.cat, topi.concatenate)
+        yield Row(f"slice step {step}", "strided_slice", [floats(m + 1, step * n + 3)], cut, *slices)
+    cut = {"begin": [0, -1], "end": [m, -n - 1], "strides": [1, -1]}
+    flips = (lambda a: a[:, ::-1].copy(), lambda a: a.flip(1), partial(topi.flip, axis=1))
+    yield Row("slice step -1", "strided_slice", [x], cut, *flips)
+    yield Row("reverse axis 1", "reverse", [x], {"axis": 1}, *flips)
+    flips = (lambda a: a[::-1].copy(), lambda a: a.flip(0), partial(topi.flip, axis=0))
+    yield Row("reverse axis 0", "reverse", [x], {"axis": 0}, *flips)
+    joins = (
+        lambda *parts: np.concatenate(parts, 1),
+        lambda *parts: torch.cat(parts, 1),
+        lambda *parts: topi.concatenate(parts, 1),
+    )
     halves = [floats(m, n // 2), floats(m, n - n // 2)]
-    joined = [partial(lambda join, *parts: join(parts, 1), join) for join in joins]
-    yield Row(f"concatenate, {size}", "concatenate", halves, {"axis": 1}, *joined)
+    yield Row("concatenate", "concatenate", halves, {"axis": 1}, *joins)
     for axis in (0, 1):
         inputs = [x, RANDOM.integers(0, x.shape[axis], x.shape[axis])]
         takes = (
-            partial(np.take, axis=axis, mode="clip"),
+            lambda a, at, axis=axis: a.take(at, axis, mode="clip"),
             lambda a, at, axis=axis: a.index_select(axis, at),
             partial(topi.take, axis=axis, mode="clip"),
         )
-        yield Row(f"take axis {axis}, {size}", "take", inputs, {"axis": axis}, *takes)
+        yield Row(f"take axis {axis}", "take", inputs, {"axis": axis}, *takes)
     for axis, shape in enumerate(([1, n], [m, 1])):
         sums = [partial(library.sum, axis=axis, keepdims=True) for library in (np, torch, topi)]
-        yield Row(f"sum axis {axis}, {size}", "collapse_sum_to", [x], {"shape": shape}, *sums)
+        yield Row(f"sum axis {axis}", "collapse_sum_to", [x], {"shape": shape}, *sums)
 
 
 def layout_rows(n: int, c: int, h: int, w: int) -> Iterator[Row]:
-    def row(layout: str, *peers: Callable[..., Any]) -> Row:
+    def row(layout: str, *peers: Function) -> Row:
         attrs = {"src_layout": "NCHW", "dst_layout": layout}
         title, peer = f"NCHW to {layout}, {n}x{c}x{h}x{w}", partial(topi.layout_transform, **attrs)
         return Row(title, "layout_transform", [floats(n, c, h, w)], attrs, *peers, peer)
 
+    transposes = (lambda a: a.T.copy(), lambda a: a.permute(3, 2, 1, 0).contiguous())
+    title = f"transpose, {n}x{c}x{h}x{w}"
+    yield Row(title, "transpose", [floats(n, c, h, w)], {}, *transposes, topi.transpose)
     yield row(
         "NHWC", lambda a: a.transpose(0, 2, 3, 1).copy(), lambda a: a.movedim(1, 3).contiguous()
     )
@@ -129,41 +136,40 @@ def run_under(schedule: str, row: Row) -> np.ndarray:
         return ops.run(row.operator, *row.inputs, **row.attrs)
 
 
-def contestants(row: Row) -> dict[str, Callable[[], Any]]:
+def contestants(row: Row) -> dict[str, Function]:
+    """Returns each one's call, after checking its result. That also compiles it."""
     wanted = row.numpy(*row.inputs)
-    found = {
-        "ours": partial(ops.run, row.operator, *row.inputs, **row.attrs),
+    found: dict[str, Function] = {
+        "Ours": partial(ops.run, row.operator, *row.inputs, **row.attrs),
         "NumPy": partial(row.numpy, *row.inputs),
         "PyTorch": partial(row.torch, *map(torch.from_numpy, row.inputs)),
     }
     if "blas" in ops.get(row.operator).schedules:
         found["blas"] = partial(run_under, "blas", row)
+    results = [np.asarray(function()) for function in found.values()]
     if row.tvm is not None:
         compiled = tvm.compile(tvm_function(row), target=TARGET)
         tensors = [*map(tvm.runtime.tensor, row.inputs), tvm.runtime.empty(wanted.shape)]
-        compiled(*tensors)
-        np.testing.assert_allclose(tensors[-1].numpy(), wanted, rtol=1e-4)
-        found["TVM"] = partial(compiled, *tensors)
-    for name in found.keys() - {"TVM"}:
-        np.testing.assert_allclose(found[name](), wanted, rtol=1e-4)
-    return found
+        found["TVM"] = partial(compiled["main"], *tensors)
+        found["TVM"]()
+        results.append(tensors[-1].numpy())
+    assert all(np.array_equal(x, wanted) or np.allclose(x, wanted, rtol=1e-4) for x in results)
+    # A sum moves the bytes of its input, and any other kernel those of its output.
+    moved = row.inputs[0] if row.title.startswith("sum") else wanted
+    return found | {"Copy": moved.copy}
 
 
 def milliseconds(
-    functions: dict[str, Callable[[], Any]], cores: int = 1, rounds: int = ROUNDS
+    functions: dict[str, Function], rounds: int = ROUNDS, on_two_cores: str = ""
 ) -> dict[str, float]:
-    """Medians over interleaved rounds: of CPU time on one core, and of the clock on more."""
-    clock = time.process_time if cores == 1 else time.perf_counter
+    """Returns medians of single calls. Each round has a new order, so none gains from another."""
     samples: dict[str, list[float]] = {name: [] for name in functions}
     for _ in range(rounds):
-        for name, function in functions.items():
-            time.sleep(0.03 * (cores > 1))  # the last one's threads may still be spinning
-            for _ in range(WARMING):
-                function()
-            for _ in range(CALLS):
-                started = clock()
-                function()
-                samples[name].append(1000 * (clock() - started))
+        for name in RANDOM.permutation([*functions]):
+            os.sched_setaffinity(0, CORES[-2:] if name == on_two_cores else CORES[-1:])
+            function, started = functions[name], time.perf_counter()
+            function()
+            samples[name].append(1000 * (time.perf_counter() - started))
     return {name: median(times) for name, times in samples.items()}
 
 
@@ -174,35 +180,9 @@ def extra_bytes(function: Callable[[], np.ndarray]) -> int:
     return peak - result.nbytes
 
 
-def measure(cores: int, word: str) -> dict[str, dict[str, float]]:
-    found = {}
-    for row in filter(lambda row: word in row.title, rows()):
-        functions = contestants(row)
-        found[row.title] = milliseconds(functions, cores) | {
-            "extra": extra_bytes(functions["ours"])
-        }
-    return found
-
-
-def measure_apart(cores: int, word: str) -> dict[str, dict[str, float]]:
-    """In a new process, since libraries count the processors when they load."""
-    allowed = sorted(os.sched_getaffinity(0))[-cores:]
-    counts = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), str(cores))
-    output = subprocess.check_output(
-        [sys.executable, __file__, word, str(cores)],
-        env=os.environ | counts | {"OPENBLAS_THREAD_TIMEOUT": "22"},
-        preexec_fn=partial(os.sched_setaffinity, 0, allowed),
-    )
-    return json.loads(output)
-
-
-def ratio(times: dict[str, float]) -> float:
-    return times["ours"] / min(times[peer] for peer in PEERS if peer in times)
-
-
 def show(*cells: object) -> None:
     texts = (f"{cell:.2f}" if isinstance(cell, float) else str(cell) for cell in cells)
-    print(f"| {' | '.join(texts)} |")
+    print(f"| {' | '.join(texts)} |", flush=True)
 
 
 def show_heading(*cells: str) -> None:
@@ -211,86 +191,27 @@ def show_heading(*cells: str) -> None:
     show("---", *["---:"] * (len(cells) - 1))
 
 
-def show_speed(word: str) -> None:
-    runs = [measure_apart(cores, word) for cores in ((1,) if word else (1, 2))]
-    two = ["Ours, two cores", "Ratio, two cores"] * (len(runs) - 1)
-    show_heading("Kernel", "Ours", *PEERS, "Ratio", *two)
-    for title, times in runs[0].items():
-        more = [x for run in runs[1:] for x in (run[title]["ours"], ratio(run[title]))]
-        show(title, *(times.get(name, "") for name in ("ours", *PEERS)), ratio(times), *more)
+def main(pattern: str = "") -> None:
+    columns, ratios, products, most = ("Ours", *PEERS, "Copy"), [], [], 0
+    show_heading("Kernel, µs", *columns, "Ratio", "Two cores over one")
+    for row in (row for row in rows() if re.search(pattern, row.title)):
+        functions = contestants(row)
+        times, ours = milliseconds(functions), functions["Ours"]
+        both = milliseconds({"one": ours, "two": ours, "Copy": functions["Copy"]}, ROUNDS, "two")
+        best = min(times[peer] for peer in PEERS if peer in times)
+        ratios.append((times["Ours"] / best, both["two"] / both["one"]))
+        cells = (f"{1000 * times[name]:,.0f}" if name in times else "" for name in columns)
+        show(row.title, *cells, *ratios[-1])
+        if "blas" in times:
+            products.append((row.title, *(times[x] / times["NumPy"] for x in ("Ours", "blas"))))
+        most = max(most, extra_bytes(ours))
     for title, summary in (("Geometric mean", geometric_mean), ("Worst", max)):
-        first, *others = (summary(map(ratio, run.values())) for run in runs)
-        show(f"**{title}**", *[""] * 4, first, *(x for other in others for x in ("", other)))
-    show_heading("Time over NumPy's OpenBLAS", "Cores", "`packed`", "`blas`")
-    for cores, run in enumerate(runs, 1):
-        for title, times in ((x, y) for x, y in run.items() if "blas" in y):
-            show(title, cores, times["ours"] / times["NumPy"], times["blas"] / times["NumPy"])
-    most = max(times["extra"] for times in runs[0].values())
-    print(f"\nThe most heap memory that a call took besides its output was {most} bytes.")
-
-
-def small_rows() -> Iterator[Row]:
-    x, peers = floats(2, 3, 4, 5), (np.asarray, torch.asarray)
-    cut = {"begin": [1, 0], "end": [2, 3], "strides": [1, 2]}
-    layouts = {"src_layout": "NCHW", "dst_layout": "NCHW16c"}
-    for name, inputs, attrs, peer in (
-        ("add", [x, floats(5)], {}, topi.add),
-        ("transpose", [x], {"axes": [0, 2, 3, 1]}, topi.transpose),
-        ("tile", [x], {"reps": [2, 2]}, topi.tile),
-        ("strided_slice", [x], cut, topi.strided_slice),
-        ("concatenate", [x, x], {"axis": 1}, lambda *parts, axis: topi.concatenate(parts, axis)),
-        ("take", [x, np.arange(2)], {"axis": 1, "mode": "clip"}, topi.take),
-        ("layout_transform", [x], layouts, topi.layout_transform),
-    ):
-        yield Row(name, name, inputs, attrs, *peers, partial(peer, **attrs))
-
-
-def traced(row: Row) -> Trace:
-    operator = ops.get(row.operator)
-    shapes, dtypes = zip(*((array.shape, array.dtype) for array in row.inputs), strict=True)
-    return plan(operator, Call(shapes, dtypes, (*operator.signature.parse(row.attrs).items(),)))[0]
-
-
-def build(trace: Trace, checked: bool) -> None:
-    """From unscheduled loops to a callable function, as for `tvm.compile`. No object is cached."""
-    compiler.load.cache_clear()
-    recipes.by_default.cache_clear()
-    if checked:
-        Kernel(trace.program, checked)
-    else:
-        with TemporaryDirectory() as os.environ["SHAPEPROOF_CACHE_DIR"]:
-            Kernel(trace.scheduled())
-
-
-def thousand_calls(row: Row) -> None:
-    for _ in range(1000):
-        ops.run(row.operator, *row.inputs, **row.attrs)
-
-
-def show_latency() -> None:
-    columns = ("Checked build, ms", "Optimised build, ms", "`tvm.compile`, ms", "TVM over checked")
-    show_heading("Rank 4", "Warm `ops.run`, µs", *columns)
-    for row in small_rows():
-        times = milliseconds(
-            {
-                "call": partial(thousand_calls, row),
-                "checked": partial(build, traced(row), True),
-                "optimised": partial(build, traced(row), False),
-                "TVM": partial(tvm.compile, tvm_function(row, is_symbolic=True), target=TARGET),
-            },
-            rounds=2,
-        )
-        show(row.title, *times.values(), times["TVM"] / times["checked"])
+        show(f"**{title}**", *[""] * len(columns), *map(summary, zip(*ratios, strict=True)))
+    show_heading("Time over NumPy's OpenBLAS", "`packed`", "`blas`")
+    for product in products:
+        show(*product)
+    print(f"\nThe most heap memory that a call took besides its output was {most:,} bytes.")
 
 
 if __name__ == "__main__":
-    match sys.argv[1:]:
-        case [word, cores]:
-            print(json.dumps(measure(int(cores), word)))
-        case ["latency"]:
-            show_latency()
-        case [word]:
-            show_speed(word)
-        case _:
-            show_speed("")
-            show_latency()
+    main(*sys.argv[1:])

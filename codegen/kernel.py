@@ -3,7 +3,10 @@
 import ctypes
 import struct
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cache
+from itertools import starmap
 from math import prod
+from operator import call
 from typing import Any
 
 import numpy as np
@@ -17,6 +20,7 @@ from . import ir
 from .llvm import blas, streaming
 from .llvm import threads as teams
 from .llvm.lowering import lower
+from .memory import allocate, allocator
 from .schedules.sharing import ONE_THREAD, Threads, shares, work_of
 
 Allocator = Callable[[str, tuple[int, ...], DType], NDArray[Any]]
@@ -45,8 +49,7 @@ class Kernel:
         self._native = compiler.load(lowered.text, not checked)
         wanted = _ROUTINES.keys() & lowered.sizes
         self._routines = {name: _ROUTINES[name]() for name in wanted}
-        words = f"{len(lowered.buffers)}Q{len(lowered.sizes)}q{len(lowered.reals)}d"
-        self._pack = struct.Struct(f"={words}").pack
+        self._scalars = struct.Struct(f"={len(lowered.sizes)}q{len(lowered.reals)}d")
         self._report = ctypes.c_int64 * max(map(len, map(ir.terms_of, lowered.exits)), default=0)
 
     def bind(
@@ -63,27 +66,30 @@ class Kernel:
         numbers = {**numbers, **self._routines, streaming.THRESHOLD.name: streamed_bytes}
         made = program.with_role("output", "scratch")
         requests = [(buffer.name, shape_of(buffer, numbers), buffer.dtype) for buffer in made]
-        names = [buffer.name for buffer in (*program.with_role("input", "mutated"), *made)]
-        order, outputs = [*map(names.index, lowered.buffers)], len(program.with_role("output"))
+        outputs, has_exits = len(program.with_role("output")), bool(lowered.exits)
+        pack = struct.Struct(f"={len(lowered.buffers)}Q").pack
         works = [work_of(team, numbers) for team in program.teams]
-        wanted = max(works, default=0) // threads.grain
-        scalars_by_count: dict[int, list[Any]] = {}
+        is_shared = max(works, default=0) // threads.grain > 1
+        allocators: list[Callable[[], NDArray[Any]]] = []
 
-        def scalars(count: int) -> list[Any]:
-            if count not in scalars_by_count:
-                every = dict(numbers)
-                for team, work in zip(program.teams, works, strict=True):
-                    every |= shares(team, numbers, min(count, work // threads.grain))
-                scalars_by_count[count] = [every[x] for x in (*lowered.sizes, *lowered.reals)]
-            return scalars_by_count[count]
+        @cache
+        def scalars(count: int) -> bytes:
+            every = dict(numbers)
+            for team, work in zip(program.teams, works, strict=True):
+                every |= shares(team, numbers, min(count, work // threads.grain))
+            return self._scalars.pack(*(every[name] for name in (*lowered.sizes, *lowered.reals)))
 
-        def launch(allocate: Allocator, inputs: Sequence[NDArray[Any]]) -> list[NDArray[Any]]:
-            fresh, report = [allocate(*request) for request in requests], self._report()
-            arrays = [*inputs, *fresh]
-            addresses = [arrays[position].ctypes.data for position in order]
-            words = self._pack(*addresses, *scalars(threads.available() if wanted > 1 else 1))
+        def launch(given: Allocator, inputs: Sequence[NDArray[Any]]) -> list[NDArray[Any]]:
+            if given is not allocate:
+                fresh = [given(*request) for request in requests]
+            else:
+                allocators[:] = allocators or starmap(allocator, requests)
+                fresh = [*map(call, allocators)]
+            words = pack(*map(id, inputs), *map(id, fresh))
+            words += scalars(threads.available() if is_shared else 1)
+            report = self._report() if has_exits else None
             if status := function(words, report, 0):
-                raise _failure(lowered.exits[status - 1], bytes(report))
+                raise _failure(lowered.exits[status - 1], bytes(report or b""))
             return fresh[:outputs]
 
         return launch
@@ -103,27 +109,6 @@ def require_launchable(program: ir.Program, attributes: Iterable[str]) -> None:
 
 def shape_of(buffer: ir.Buffer, numbers: Mapping[str, Any]) -> tuple[int, ...]:
     return tuple(evaluate(size, numbers) for size in buffer.shape)
-
-
-def check_limit(name: str, shape: Sequence[int], dtype: DType) -> None:
-    """Enforces exactly the limit that the proofs assume."""
-    extent = dtype.itemsize
-    for size in shape:
-        extent *= max(size, 1)
-    if extent > INT64_MAX:
-        raise ShapeError(f"{name}, {dtype}{list(shape)}, is too large: the limit is 2^63 - 1 bytes")
-
-
-def allocate(name: str, shape: tuple[int, ...], dtype: DType) -> NDArray[Any]:
-    check_limit(name, shape, dtype)
-    size = prod(shape) * dtype.itemsize
-    try:
-        if size < STREAMED_BYTES:
-            return np.empty(shape, dtype)
-        memory = np.empty(size + streaming.LINE, np.uint8)
-        return np.ndarray(shape, dtype, memory, -memory.ctypes.data % streaming.LINE)
-    except (MemoryError, ValueError) as error:
-        raise ShapeError(f"cannot allocate {name}, {dtype}{list(shape)}: {error}") from None
 
 
 def as_array(name: str, value: Any) -> NDArray[Any]:

@@ -11,7 +11,8 @@ from ..shapes.symbolic.nodes import names_in
 from . import ir
 from .expressions import control
 from .expressions.arrays import Array, Computed
-from .kernel import Kernel, allocate, as_array, dense, shape_of
+from .kernel import Kernel, as_array, dense, shape_of
+from .memory import allocate
 
 
 class Function:

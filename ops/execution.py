@@ -4,13 +4,15 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from numbers import Integral
+from operator import attrgetter, is_
+from pickle import dumps
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..codegen import KernelFault, kernel
+from ..codegen import KernelFault, kernel, memory
 from ..codegen.schedules.sharing import ALL_THREADS, Threads
 from ..shapes import ShapeError, TensorType, evaluate
 from ..shapes.dtypes import DType
@@ -25,6 +27,7 @@ from .registry import get, names
 from .tracing import Trace, trace_for
 
 Runner = Callable[[kernel.Allocator, Sequence[Data]], Any]
+_layout = attrgetter("__class__", "shape", "dtype", "flags.num")
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,7 @@ class Engine:
     """Which build runs, and where its outputs go. The fuzzer has engines of its own."""
 
     checked: bool = False
-    allocate: kernel.Allocator = kernel.allocate
+    allocate: kernel.Allocator = memory.allocate
     schedule: str | None = None
     """By default a checked build has the plain loops, which compile soonest; any other, the usual.
 
@@ -40,6 +43,10 @@ class Engine:
     """
     threads: Threads = ALL_THREADS
     streamed_bytes: int = kernel.STREAMED_BYTES
+
+    @cached_property
+    def build(self) -> "_Build":
+        return _Build(self.checked, self.schedule, self.threads, self.streamed_bytes)
 
     @contextmanager
     def active(self) -> Iterator[None]:
@@ -77,24 +84,55 @@ def scheduled(
 
 def run(operator: str | Operator, /, *inputs: Any, **attrs: Any) -> Any:
     """Run an operator's compiled kernel. Returns an array, or a tuple of several."""
-    found = get(operator)
+    found, engine = get(operator), _engine.get()
     try:
-        arrays, absent = as_arrays(found.signature, inputs)
-        if any(isinstance(array, TensorType) for array in arrays):
-            raise ShapeError("an input is only a type, but the kernel needs its values")
-        shapes, dtypes = (
-            (array.shape for array in arrays),
-            (DType(array.dtype) for array in arrays),
-        )
-        parsed = tuple(found.signature.parse(attrs).items())
-        call = Call(tuple(shapes), tuple(dtypes), parsed, absent)
-        engine = _engine.get()
-        # A cache takes 0.0 and -0.0 for one call, so their text is part of the key.
-        text = repr(call.attributes) if attrs else ""
-        build = _Build(engine.checked, engine.schedule, engine.threads, engine.streamed_bytes)
-        return _runner(found, call, (found.revision, text), build)(engine.allocate, arrays)
+        # A small kernel takes less time than checking its call, which is therefore done once.
+        stored = dumps(attrs) if attrs else b""
+        checked = _checked(found, found.revision, engine.build, stored, *map(_layout, inputs))
+    except Exception:  # an input is no array, or an attribute is no plain value
+        checked = []
+    try:
+        if checked:
+            return checked[0](engine.allocate, inputs)
+        return _check_and_run(found, engine, inputs, attrs, checked.append)
     except ShapeError as error:
         raise error.within(found.name) from None
+
+
+@lru_cache(maxsize=1024)
+def _checked(*key: object) -> list[Runner]:
+    """Returns the place for the runner of all calls that have this key."""
+    return []
+
+
+def _check_and_run(
+    operator: Operator,
+    engine: Engine,
+    inputs: Sequence[Any],
+    attrs: dict[str, Any],
+    keep: Callable[[Runner], None],
+) -> Any:
+    """`keep` gets the runner if it can take such inputs just as they are."""
+    arrays, absent = as_arrays(operator.signature, inputs)
+    if any(isinstance(array, TensorType) for array in arrays):
+        raise ShapeError("an input is only a type, but the kernel needs its values")
+    shapes, dtypes = (array.shape for array in arrays), (DType(array.dtype) for array in arrays)
+    call = Call((*shapes,), (*dtypes,), (*operator.signature.parse(attrs).items(),), absent)
+    # A cache takes 0.0 and -0.0 for one call, so their text is part of the key.
+    text = repr(call.attributes) if attrs else ""
+    runner = _runner(operator, call, (operator.revision, text), engine.build)
+    slots = call.slots(operator.signature)
+    names = [slot.name for slot in slots]
+    mutated = [position for position, slot in enumerate(slots) if slot.spec.mutated]
+    for position in mutated:
+        _require_own_memory(names, arrays, position)
+    dense = arrays if operator.is_view else [*map(kernel.dense, names, arrays)]
+    if not mutated and all(map(is_, dense, inputs)):
+        keep(runner)
+    outputs = runner(engine.allocate, dense)
+    for position in mutated:
+        arrays[position][...] = dense[position]  # the kernel may have had a copy
+    return outputs
 
 
 def plan(operator: Operator, call: Call) -> tuple[Trace, Numbers]:
@@ -120,7 +158,7 @@ def _plan(operator: Operator, _: int, call: Call) -> tuple[Trace, Numbers]:
         if not holds(requirement.condition, numbers):
             raise requirement.refusal()
     for slot, shape, dtype in zip(trace.slots, call.shapes, call.dtypes, strict=True):
-        kernel.check_limit(slot.name, shape, dtype)
+        memory.check_limit(slot.name, shape, dtype)
     return trace, numbers
 
 
@@ -139,8 +177,6 @@ def _runner(operator: Operator, call: Call, _: object, build: _Build) -> Runner:
         return _viewer(trace, numbers)
     if trace.program is None:
         raise ShapeError("it has a shape rule, but no kernel to run")
-    slots, has_several = [slot.name for slot in trace.slots], trace.has_several_outputs
-    mutated = [position for position, slot in enumerate(trace.slots) if slot.spec.mutated]
 
     def bind(known: Numbers) -> kernel.Launch:
         sizes = {name: evaluate(size, known) for name, size in trace.output_sizes.items()}
@@ -156,16 +192,9 @@ def _runner(operator: Operator, call: Call, _: object, build: _Build) -> Runner:
         return bind(known)(allocate, inputs)
 
     launch = bind(numbers) if trace.sizing_program is None else size_and_launch
-
-    def runner(allocate: kernel.Allocator, arrays: Sequence[Data]) -> Any:
-        for position in mutated:
-            _require_own_memory(slots, arrays, position)
-        outputs = launch(allocate, dense := list(map(kernel.dense, slots, arrays)))
-        for position in mutated:
-            arrays[position][...] = dense[position]  # the kernel may have had a copy
-        return tuple(outputs) if has_several else outputs[0]
-
-    return runner
+    if trace.has_several_outputs:
+        return lambda allocate, arrays: tuple(launch(allocate, arrays))
+    return lambda allocate, arrays: launch(allocate, arrays)[0]
 
 
 def _require_own_memory(names: Sequence[str], arrays: Sequence[Data], position: int) -> None:
@@ -181,7 +210,7 @@ def _require_own_memory(names: Sequence[str], arrays: Sequence[Data], position: 
 def _viewer(trace: Trace, numbers: Numbers) -> Runner:
     (output,) = trace.outputs
     shape = [evaluate(size, numbers) for size in output.shape]
-    kernel.check_limit("out", shape, output.dtype)
+    memory.check_limit("out", shape, output.dtype)
 
     def runner(_: kernel.Allocator, arrays: Sequence[Data]) -> Any:
         source = arrays[0] if arrays[0].dtype.isnative else kernel.dense("the input", arrays[0])

@@ -1,7 +1,7 @@
 """The loop IR as an LLVM module that exports `i64 kernel(ptr arguments, ptr report, i64 task)`.
 
-`arguments` is an array of 64-bit words: the buffers' addresses, then sizes, then reals. The kernel
-returns 0, or the number of the guard or bounds test that stopped it, with details in `report`.
+`arguments` is an array of 64-bit words: the addresses of NumPy's objects for the inputs, outputs and
+scratch buffers, then sizes, then reals. The kernel returns 0, or the number of the guard or bounds test that stopped it, with details in `report`.
 The body of each parallel loop is another such function, and `task` is its iteration.
 """
 
@@ -12,6 +12,10 @@ from .. import ir
 from . import blas, streaming, threads, vectors
 from .emitter import ARGUMENTS, REPORT, TASK
 from .scalars import ScalarLowering
+
+_PASSED: tuple[tuple[ir.Role, ...], ...] = (("input", "mutated"), ("output", "scratch"))
+_DATA = object.__basicsize__
+"""Where an array keeps the address of its elements: NumPy's C API fixes it. Asking takes 1 µs."""
 
 
 @dataclass(frozen=True)
@@ -52,16 +56,26 @@ class Lowering(ScalarLowering):
             super().loop(loop)
 
     def finish(self) -> Lowered:
-        groups = (self.buffers, self.indices.arguments, self.reals)
-        parameters = [register for group in groups for register in group.values()]
+        scalars = [*self.indices.arguments.values(), *self.reals.values()]
+        parameters = [*self.buffers.values(), *scalars]
         passed = ", ".join(map(str, [*parameters, REPORT, TASK]))
         declared = passed.replace("ptr ", "ptr noalias ")
         # Nothing else orders streaming stores before what another thread does next.
         fence = ["  fence seq_cst"] * (streaming.THRESHOLD.name in self.indices.arguments)
+        passed_in = (self.program.with_role(*roles) for roles in _PASSED)
+        buffers = tuple(buffer.name for group in passed_in for buffer in group)
         loads = []
-        for position, parameter in enumerate(parameters):
+        for position, name in enumerate(buffers):
+            if name in self.buffers:
+                loads += [
+                    f"  %word{position} = getelementptr i64, {ARGUMENTS}, i64 {position}",
+                    f"  %array{position} = load ptr, ptr %word{position}",
+                    f"  %field{position} = getelementptr i8, ptr %array{position}, i64 {_DATA}",
+                    f"  {self.buffers[name].name} = load ptr, ptr %field{position}",
+                ]
+        for position, scalar in enumerate(scalars, len(buffers)):
             loads.append(f"  %word{position} = getelementptr i64, {ARGUMENTS}, i64 {position}")
-            loads.append(f"  {parameter.name} = load {parameter.type}, ptr %word{position}")
+            loads.append(f"  {scalar.name} = load {scalar.type}, ptr %word{position}")
         lines = []
         for name, body in self.functions.items():
             rest = [*body, *fence, "  ret i64 0", "}"]
@@ -71,6 +85,6 @@ class Lowering(ScalarLowering):
                 lines += [f"define internal {inner}{declared}) noinline {{", *rest]
                 rest = [f"  %status = call {inner}{passed})", "  ret i64 %status", "}"]
             lines += [f"define i64 @{name}({ARGUMENTS}, {REPORT}, {TASK}) {{", *loads, *rest]
-        buffers, sizes, reals = map(tuple, groups)
+        sizes, reals = tuple(self.indices.arguments), tuple(self.reals)
         text = "\n".join([*lines, *self.code.declarations])
         return Lowered(text, buffers, sizes, reals, tuple(self.exits))

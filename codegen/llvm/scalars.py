@@ -22,7 +22,7 @@ _ALWAYS = Register("i1", "true")
 
 class ScalarLowering:
     def __init__(self, program: ir.Program, checked: bool) -> None:
-        self.checked = checked
+        self.program, self.checked = program, checked
         self.code = Emitter()
         self.indices = IndexLowering(self.code)
         self.buffers: dict[str, Register] = {}

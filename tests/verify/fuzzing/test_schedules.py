@@ -18,6 +18,7 @@ from shapeproof.verify.scopes.profiles import PROFILES
 @pytest.fixture(autouse=True)
 def no_kernel_of_an_earlier_test():
     """Faulty kernels are only ever built in the sandbox, so none outlives its test."""
+    execution._checked.cache_clear()
     execution._runner.cache_clear()
     execution._compile.cache_clear()
 

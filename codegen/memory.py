@@ -1,0 +1,66 @@
+"""The memory that a kernel's outputs get."""
+
+import ctypes
+import weakref
+from collections import deque
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
+from math import prod
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..shapes import ShapeError
+from ..shapes.dtypes import DType
+from ..shapes.limits import INT64_MAX
+from .llvm.streaming import LINE
+
+_ALIGNED_BYTES = 1 << 20
+"""For a smaller output, aligning it costs more than it saves."""
+_KEPT_BYTES = range(32 << 20, 256 << 20)
+"""`malloc` gives a block this large back to the system, which has to clear it for the next call."""
+_freed = deque[NDArray[np.uint8]](maxlen=2)
+
+
+def check_limit(name: str, shape: Sequence[int], dtype: DType) -> None:
+    """Enforces exactly the limit that the proofs assume."""
+    extent = dtype.itemsize
+    for size in shape:
+        extent *= max(size, 1)
+    if extent > INT64_MAX:
+        raise ShapeError(f"{name}, {dtype}{list(shape)}, is too large: the limit is 2^63 - 1 bytes")
+
+
+def allocate(name: str, shape: tuple[int, ...], dtype: DType) -> NDArray[Any]:
+    return allocator(name, shape, dtype)()
+
+
+def allocator(name: str, shape: tuple[int, ...], dtype: DType) -> Callable[[], NDArray[Any]]:
+    """Returns a function that makes one such array on each call."""
+    check_limit(name, shape, dtype)
+    size = prod(shape) * dtype.itemsize
+
+    def aligned() -> NDArray[Any]:
+        try:
+            return np.ndarray(shape, dtype.dtype, _aligned(size))
+        except (MemoryError, ValueError) as error:
+            raise ShapeError(f"cannot allocate {name}, {dtype}{list(shape)}: {error}") from None
+
+    return partial(np.empty, shape, dtype.dtype) if size < _ALIGNED_BYTES else aligned
+
+
+def _aligned(size: int) -> NDArray[np.uint8]:
+    """Returns bytes that start a cache line. The last large blocks to be freed are used again."""
+    block = None
+    if size in _KEPT_BYTES:
+        with suppress(IndexError):
+            block = _freed.pop()
+    if block is None or not size <= len(block) - LINE <= 2 * size:
+        block = np.empty(size + LINE, np.uint8)
+    start = -ctypes.addressof(ctypes.c_char.from_buffer(block)) % LINE
+    memory = np.frombuffer(block.data, np.uint8, size, start)
+    if size in _KEPT_BYTES:
+        weakref.finalize(memory, _freed.append, block)  # every view of `memory` keeps it alive
+    return memory
