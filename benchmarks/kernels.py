@@ -139,6 +139,10 @@ def run_under(schedule: str, row: Row) -> np.ndarray:
 def contestants(row: Row) -> dict[str, Function]:
     """Returns each one's call, after checking its result. That also compiles it."""
     wanted = row.numpy(*row.inputs)
+
+    def is_right(result: np.ndarray) -> bool:
+        return np.array_equal(result, wanted) or np.allclose(result, wanted, rtol=1e-4)
+
     found: dict[str, Function] = {
         "Ours": partial(ops.run, row.operator, *row.inputs, **row.attrs),
         "NumPy": partial(row.numpy, *row.inputs),
@@ -146,14 +150,13 @@ def contestants(row: Row) -> dict[str, Function]:
     }
     if "blas" in ops.get(row.operator).schedules:
         found["blas"] = partial(run_under, "blas", row)
-    results = [np.asarray(function()) for function in found.values()]
+    assert all(is_right(np.asarray(function())) for function in found.values()), row.title
     if row.tvm is not None:
         compiled = tvm.compile(tvm_function(row), target=TARGET)
         tensors = [*map(tvm.runtime.tensor, row.inputs), tvm.runtime.empty(wanted.shape)]
-        found["TVM"] = partial(compiled["main"], *tensors)
-        found["TVM"]()
-        results.append(tensors[-1].numpy())
-    assert all(np.array_equal(x, wanted) or np.allclose(x, wanted, rtol=1e-4) for x in results)
+        compiled(*tensors)
+        if is_right(tensors[-1].numpy()):  # its `tile` of short rows is not
+            found["TVM"] = partial(compiled["main"], *tensors)
     # A sum moves the bytes of its input, and any other kernel those of its output.
     moved = row.inputs[0] if row.title.startswith("sum") else wanted
     return found | {"Copy": moved.copy}

@@ -10,8 +10,9 @@ from functools import reduce
 import sympy
 
 from ...shapes.symbolic import nodes
-from ...shapes.symbolic.nodes import Expr, memoised
-from ...shapes.symbolic.polynomials import add, multiply
+from ...shapes.symbolic.nodes import ONE, Expr, memoised, names_in, substitute
+from ...shapes.symbolic.polynomials import add, multiply, subtract
+from .. import ir
 from .emitter import Emitter, Register, integer
 from .primitives import floor_divide
 
@@ -40,6 +41,19 @@ def flatten(coordinates: tuple[Expr, ...], shape: tuple[Expr, ...]) -> Expr:
         else:
             offset = add(multiply(offset, size), coordinate)
     return offset
+
+
+def step_of(load: ir.Load, variable: Expr) -> int | None:
+    """Returns how many elements an access moves on each iteration, if that is a constant."""
+    return _step(flatten(load.coordinates, load.buffer.shape), variable)
+
+
+@memoised
+def _step(offset: Expr, variable: Expr) -> int | None:
+    if variable.name not in names_in(offset):
+        return 0
+    step = subtract(substitute(offset, {variable.name: add(variable, ONE)}), offset)
+    return int(step) if step.is_Integer else None
 
 
 class IndexLowering:

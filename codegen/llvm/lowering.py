@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from .. import ir
-from . import blas, streaming, threads, vectors
+from . import blas, rows, streaming, threads, tiles
 from .emitter import ARGUMENTS, REPORT, TASK
 from .scalars import ScalarLowering
 
@@ -46,10 +46,10 @@ class Lowering(ScalarLowering):
             super().loop(loop)
         elif loop.kind == "blas" and (product := blas.as_product(loop)):
             blas.lower(self, product, otherwise=partial(super().loop, loop))
-        elif vectors.can_lower(loop):
-            vectors.lower(self, loop)
+        elif tiles.can_lower(loop):
+            tiles.lower(self, loop)
         elif store := streaming.final_store(self, loop):
-            streaming.lower(self, loop, store)
+            (rows if rows.can_lower(loop, store) else streaming).lower(self, loop, store)
         elif loop.kind == "unrolled":
             self.unroll(loop, lambda _: self.block(loop.body))
         else:

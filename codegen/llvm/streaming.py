@@ -11,10 +11,11 @@ from ...shapes.symbolic.polynomials import multiply, scale
 from .. import ir
 from ..rewriting import actions, is_contiguous, names_defined, names_used, reads
 from .emitter import Emitter, Register, integer
+from .indices import step_of
 from .scalars import ScalarLowering
 
 LINE = 64
-READ_AHEAD = 64 * LINE
+READ_AHEAD = 32 * LINE
 THRESHOLD = symbol("streamed.bytes")
 """The argument that says from what size on an output is streamed."""
 _CHUNK, _SHORTEST_ROW = 16 * LINE, 16 * LINE
@@ -33,12 +34,22 @@ def final_store(lowering: ScalarLowering, loop: ir.Loop) -> ir.Store | None:
         case [last] if loop.kind == "vector" and last is loop.body[-1]:
             target = ir.Load(last.buffer, last.coordinates)
             is_row = names_used(target).isdisjoint(names_defined(loop.body))
-            is_row = is_row and is_contiguous(last.coordinates, loop.variable)
+            is_row = is_row and step_of(target, loop.variable) == 1
             return last if is_row and is_streamed(lowering, last.buffer) is not FALSE else None
     return None
 
 
-def _store_line(code: Emitter, line: Register, pointer: Register) -> None:
+def start_of(lowering: ScalarLowering, loop: ir.Loop, store: ir.Store) -> Register:
+    """Returns the address of the row that a loop writes."""
+
+    def locate() -> Register:
+        lowering.code.scopes[-1].known[loop.variable] = integer(0)
+        return lowering.address(store.buffer, store.coordinates, "writes")
+
+    return lowering.code.inline(locate)
+
+
+def store_line(code: Emitter, line: Register, pointer: Register) -> None:
     code.line(f"store {line}, {pointer}, align {LINE}, !nontemporal !{{i32 1}}")
 
 
@@ -63,12 +74,12 @@ def store_vector(
 
     if is_large is FALSE or size != LINE:
         return ordinary()
-    is_aligned = code.binary("icmp eq", _past_line(code, pointer), integer(0))
+    is_aligned = code.binary("icmp eq", past_line(code, pointer), integer(0))
     streams = code.binary("and", lowering.indices.lower(is_large), is_aligned)
-    return code.branch(streams, partial(_store_line, code, vector, pointer), ordinary)
+    return code.branch(streams, partial(store_line, code, vector, pointer), ordinary)
 
 
-def _past_line(code: Emitter, pointer: Register) -> Register:
+def past_line(code: Emitter, pointer: Register) -> Register:
     """Returns how many bytes an address lies past the start of its line."""
     return code.binary("and", code.convert("ptrtoint", pointer, "i64"), integer(LINE - 1))
 
@@ -92,12 +103,7 @@ def lower(lowering: ScalarLowering, loop: ir.Loop, store: ir.Store) -> None:
     # In a short row, the lines at its ends would cost more than streaming the others saves.
     is_long = AtMost(Min(THRESHOLD, _SHORTEST_ROW // size), loop.extent)
     streams = lowering.indices.lower(All(is_streamed(lowering, store.buffer), is_long))
-
-    def locate() -> Register:
-        code.scopes[-1].known[loop.variable] = integer(0)
-        return lowering.address(store.buffer, store.coordinates, "writes")
-
-    row = code.inline(locate)
+    row = start_of(lowering, loop, store)
 
     def least(left: Register, right: Register) -> Register:
         return code.call("i64", "llvm.smin.i64", left, right)
@@ -110,7 +116,7 @@ def lower(lowering: ScalarLowering, loop: ir.Loop, store: ir.Store) -> None:
     def flush(pointer: Register, index: Register) -> None:
         line = f"<{LINE // 8} x i64>"
         source, target = (code.element(line, base, index) for base in (staging, pointer))
-        _store_line(code, code.load(line, source), target)
+        store_line(code, code.load(line, source), target)
 
     def fetch_strided(start: Register) -> None:
         """A strided read is scalar, so it looks too few lines ahead to keep the memory busy."""
@@ -125,7 +131,7 @@ def lower(lowering: ScalarLowering, loop: ir.Loop, store: ir.Store) -> None:
 
     def run(start: Register) -> Register:
         pointer, left = code.element(kind, row, start), code.binary("sub", extent, start)
-        past = code.binary("udiv", _past_line(code, pointer), integer(size))
+        past = code.binary("udiv", past_line(code, pointer), integer(size))
         is_aligned = code.binary("icmp eq", past, integer(0))
         is_staged = code.binary("and", is_aligned, code.binary("icmp sge", left, per_line))
         is_staged = code.binary("and", streams, is_staged)

@@ -204,18 +204,16 @@ def _pieces(schedule: Schedule, nest: list[Expr], most: int) -> None:
     return _unstretched(schedule, nest[-1], nest[-1:], partial(_row, loop=nest[-1]))
 
 
-def _row(schedule: Schedule, loop: Expr) -> None:
-    """LLVM vectorises a step of 1 by itself, but the other usual ones only as constants."""
+def _row(schedule: Schedule, loop: Expr, steps: tuple[int, ...] = (1, 2, -1)) -> None:
+    """Only a constant step can be read in vectors, so each of the usual ones gets a copy."""
     schedule.vectorise(loop)
     lasts = (x.coordinates[-1] for x in reads((schedule.find(loop),)) if x.coordinates)
     terms = (term for last in lasts if last.is_Add for term in last.args if term.is_Mul)
     factors = (factor for term in terms if loop.name in names_in(term) for factor in term.args)
-    if step := next((x for x in factors if x.is_Symbol and _is_fixed(schedule, x)), None):
-
-        def backward(part: Schedule) -> None:
-            part.specialise(loop, Size(step) == -1, knowing=[(step, -1)])
-
-        schedule.specialise(loop, Size(step) == 2, otherwise=backward, knowing=[(step, 2)])
+    step = next((x for x in factors if x.is_Symbol and _is_fixed(schedule, x)), None)
+    if step is not None and steps:
+        others = partial(_row, loop=loop, steps=steps[1:])
+        schedule.specialise(loop, Size(step) == steps[0], None, others, [(step, steps[0])])
 
 
 def _unstretched(

@@ -1,0 +1,197 @@
+"""Consecutive iterations of a loop as one vector: loads, stores and sums of products."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from functools import partial
+
+from ...shapes.symbolic.nodes import Expr, number
+from .. import ir
+from ..rewriting import names_used
+from . import streaming
+from .emitter import Emitter, Register, integer
+from .floats import NARROW, SUFFIXES
+from .indices import step_of
+from .scalars import ScalarLowering
+
+_INSTRUCTIONS = {"add": "add", "subtract": "sub", "multiply": "mul"}
+_STEPS = (1, 2, -1)
+
+
+def covers(loop: ir.Loop, is_ready: Callable[[ir.Term], bool] = lambda _: False) -> bool:
+    """Returns whether `Lanes` can emit a loop's body, if it is given the terms that are ready."""
+    held = set[ir.Term]()
+
+    def is_covered(term: ir.Term) -> bool:
+        if term in held or _is_uniform(term, loop.variable, held) or is_ready(term):
+            return True
+        if isinstance(term, ir.Load):
+            return step_of(term, loop.variable) in _STEPS
+        if not isinstance(term, ir.Apply) or term.dtype in NARROW or term.dtype == ir.TRUTH:
+            return False
+        return term.primitive in _INSTRUCTIONS and all(map(is_covered, term.operands))
+
+    for statement in loop.body:
+        match statement:
+            case ir.Let(temporary, value) if is_covered(value):
+                held.add(temporary)
+            case ir.Store(buffer, at, value) if is_covered(value):
+                step = step_of(ir.Load(buffer, at), loop.variable)
+                is_total = step == 0 and ir.addend(statement) and buffer.dtype not in NARROW
+                if step != 1 and not is_total:
+                    return False
+            case _:
+                return False
+    return True
+
+
+def _is_uniform(term: ir.Term, lane: Expr, held: Iterable[ir.Term]) -> bool:
+    return lane.name not in names_used(term) and set(ir.subterms(term)).isdisjoint(held)
+
+
+@dataclass
+class Lanes:
+    """`count` iterations from `first` on. Those past the `active` ones touch no memory."""
+
+    lowering: ScalarLowering
+    loop: ir.Loop
+    count: int
+    first: Register
+    active: Register | None = None
+    """At least 1. By default they all are."""
+    ready: dict[ir.Term, Register] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.code, self.flags = self.lowering.code, ""
+
+    def run(self) -> None:
+        self._emit(self.loop.body)
+
+    def last_value(self) -> Register:
+        """Emits all but the store that ends the body, and returns what that would store."""
+        self._emit(self.loop.body[:-1])
+        return self._value(ir.terms_of(self.loop.body[-1])[0])
+
+    def _emit(self, block: ir.Block) -> None:
+        self.code.scopes[-1].known[self.loop.variable] = self.first
+        for statement in block:
+            term = ir.addend(statement)
+            # A sum that may be reordered may also fuse a product into an addition.
+            self.flags = "" if term is None else " contract"
+            if isinstance(statement, ir.Let):
+                self.ready[statement.temporary] = self._value(statement.value)
+                continue
+            assert isinstance(statement, ir.Store)
+            target = ir.Load(statement.buffer, statement.coordinates)
+            if term is None or step_of(target, self.loop.variable):
+                self._store(target, self._value(statement.value))
+            else:
+                self._add_up(target, self._value(term))
+
+    def _add_up(self, target: ir.Load, vector: Register) -> None:
+        """Adds every lane to one element."""
+        code, kind = self.code, self.lowering.type_of(target.dtype)
+        pointer = self.lowering.address(target.buffer, target.coordinates, "writes")
+        total = code.load(kind, pointer)
+        if mask := first_lanes(code, self.count, self.active):
+            vector = code.select(mask, vector, Register(vector.type, "zeroinitializer"))
+        if target.dtype.kind == "f":
+            function = f"llvm.vector.reduce.fadd.{_suffix(vector.type)}"
+            code.store(code.call(kind, function, total, vector, flags="reassoc "), pointer)
+        else:
+            lanes = code.call(kind, f"llvm.vector.reduce.add.{_suffix(vector.type)}", vector)
+            code.store(code.binary("add", total, lanes), pointer)
+
+    def _store(self, target: ir.Load, value: Register) -> None:
+        code, mask = self.code, first_lanes(self.code, self.count, self.active)
+        pointer = self.lowering.address(target.buffer, target.coordinates, "writes")
+
+        def whole(vector: Register = value) -> None:
+            size = self.count * target.dtype.itemsize
+            streaming.store_vector(self.lowering, target.buffer, vector, size, pointer)
+
+        def part(mask: Register) -> None:
+            code.call("void", f"llvm.masked.store.{_suffix(value.type)}.p0", value, pointer, mask)
+
+        if mask is None or self.active is None:
+            whole()
+        elif self._has_every_lane(target):
+            whole(code.select(mask, value, self._load(target)))
+        elif ir.max_iterations(self.loop.extent) != self.count:
+            part(mask)
+        else:
+            # A masked store is slow even when the mask is full.
+            is_short = code.binary("icmp slt", self.active, integer(self.count))
+            code.branch(is_short, partial(part, mask), whole)
+
+    def _load(self, load: ir.Load) -> Register:
+        """Loads the span from the lowest element to the highest, and picks every `step`th."""
+        code, step = self.code, step_of(load, self.loop.variable) or 1
+        element, length = self.lowering.type_of(load.dtype), self.count * abs(step)
+        pointer = self.lowering.address(load.buffer, load.coordinates, "reads")
+        active = None if self._has_every_lane(load) else self.active
+        if step > 1:  # the gap after the last element may be outside the buffer
+            span = code.binary("mul", active or integer(self.count), integer(step))
+            active = code.binary("sub", span, integer(step - 1))
+        mask, picks = first_lanes(code, length, active), range(0, length, abs(step))
+        if step < 0:
+            pointer, picks = code.element(element, pointer, integer(1 - length)), picks[::-1]
+            mask = mask and shuffle(code, mask, mask, picks)
+        vector = load_vector(code, f"<{length} x {element}>", pointer, mask)
+        return vector if step == 1 else shuffle(code, vector, vector, picks)
+
+    def _has_every_lane(self, load: ir.Load) -> bool:
+        """Returns whether it is a whole row of a local, which needs no mask."""
+        row = (self.loop.variable, number(self.count))
+        return load.buffer.role == "local" and (load.coordinates[-1], load.buffer.shape[-1]) == row
+
+    def _value(self, term: ir.Term) -> Register:
+        if term in self.ready:
+            return self.ready[term]
+        if _is_uniform(term, self.loop.variable, self.ready):
+            return splat(self.code, self.lowering.value(term), self.count)
+        if isinstance(term, ir.Load):
+            return self._load(term)
+        assert isinstance(term, ir.Apply)
+        instruction = _INSTRUCTIONS[term.primitive]
+        if term.dtype.kind == "f":
+            instruction = f"f{instruction}{self.flags}"
+        return self.code.binary(instruction, *map(self._value, term.operands))
+
+
+def first_lanes(code: Emitter, count: int, active: Register | None) -> Register | None:
+    """Returns the mask of the first `active` lanes, or None for all of them."""
+    if active is None:
+        return None
+    bound = splat(code, code.convert("trunc", active, "i32"), count)
+    return code.emit(f"<{count} x i1>", f"icmp slt {_literal(range(count))}, {bound.name}")
+
+
+def load_vector(code: Emitter, kind: str, pointer: Register, mask: Register | None) -> Register:
+    if mask is None:
+        return code.emit(kind, f"load {kind}, {pointer}, align 1")
+    function, zeros = f"llvm.masked.load.{_suffix(kind)}.p0", Register(kind, "zeroinitializer")
+    return code.call(kind, function, pointer, mask, zeros)
+
+
+def shuffle(code: Emitter, low: Register, high: Register, picks: Iterable[int]) -> Register:
+    """Returns some lanes of two vectors, which are numbered one after the other."""
+    order = _literal(picks)
+    kind = order.type.replace("i32>", low.type.split()[-1])
+    return code.emit(kind, f"shufflevector {low}, {high}, {order}")
+
+
+def splat(code: Emitter, scalar: Register, count: int) -> Register:
+    kind = f"<{count} x {scalar.type}>"
+    first = code.emit(kind, f"insertelement {kind} poison, {scalar}, i32 0")
+    return code.emit(kind, f"shufflevector {first}, {kind} poison, <{count} x i32> zeroinitializer")
+
+
+def _literal(values: Iterable[int]) -> Register:
+    entries = [f"i32 {value}" for value in values]
+    return Register(f"<{len(entries)} x i32>", f"<{', '.join(entries)}>")
+
+
+def _suffix(vector: str) -> str:
+    """Returns how an intrinsic's name spells a type: `v8f32` for `<8 x float>`."""
+    count, _, element = vector.strip("<>").split()
+    return f"v{count}{SUFFIXES.get(element, element)}"

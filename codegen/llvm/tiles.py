@@ -1,0 +1,115 @@
+"""A vector loop that fits one vector, and an unrolled loop around one: a register tile."""
+
+from functools import partial
+
+from ...shapes.symbolic.nodes import Expr, Less, Max, names_in
+from .. import ir
+from ..rewriting import is_contiguous, names_used, terms
+from . import streaming
+from .emitter import Register, integer
+from .lanes import Lanes, covers, first_lanes, load_vector, shuffle, splat
+from .scalars import ScalarLowering
+
+_MOST_LANES = 64
+
+
+def can_lower(loop: ir.Loop) -> bool:
+    nest = ir.perfect_nest(loop)
+    lanes = nest[-1]
+    is_tile = [level.kind for level in nest] in (["vector"], ["unrolled", "vector"])
+    if not is_tile or not 0 < _side(lanes) <= _MOST_LANES:
+        return False
+    is_square = loop is not lanes and _is_square(loop, lanes)
+    return covers(lanes, lambda x: is_square and _is_column(x, loop.variable, lanes.variable))
+
+
+def lower(lowering: ScalarLowering, loop: ir.Loop) -> None:
+    code, lanes = lowering.code, ir.perfect_nest(loop)[-1]
+    if loop is lanes:
+        return _vector(lowering, lanes, {})
+    columns: dict[ir.Term, Register] = {}
+    for term in terms(lanes.body) if _is_square(loop, lanes) else ():
+        is_new = not any(term in ir.subterms(column) for column in columns)
+        if is_new and _is_column(term, loop.variable, lanes.variable):
+            columns[term] = _transposed(lowering, term, loop, lanes)
+    if not columns:
+        return lowering.unroll(loop, lambda _: _vector(lowering, lanes, {}))
+
+    def iteration(row: Register) -> None:
+        code.scopes[-1].known[loop.variable], ready = row, {}
+        for term, square in columns.items():
+            kind = f"<{_side(lanes)} x {lowering.type_of(term.dtype)}>"
+            ready[term] = code.load(kind, code.element(kind, square, row))
+        _vector(lowering, lanes, ready)
+
+    return code.loop(lowering.indices.lower(loop.extent), iteration, is_scalar=True)
+
+
+def _vector(lowering: ScalarLowering, loop: ir.Loop, ready: dict[ir.Term, Register]) -> None:
+    lanes = Lanes(lowering, loop, _side(loop), integer(0), _active(lowering, loop), ready)
+    lowering.when(Less(0, loop.extent), lanes.run)
+
+
+def _side(loop: ir.Loop) -> int:
+    return ir.max_iterations(loop.extent) or 0
+
+
+def _active(lowering: ScalarLowering, loop: ir.Loop) -> Register | None:
+    return None if loop.extent.is_Integer else lowering.indices.lower(Max(loop.extent, 0))
+
+
+def _is_square(rows: ir.Loop, lanes: ir.Loop) -> bool:
+    is_upright = rows.variable.name not in names_in(lanes.extent)
+    return is_upright and _side(rows) == _side(lanes) and _side(rows).bit_count() == 1
+
+
+def _is_column(term: ir.Term, row: Expr, lane: Expr) -> bool:
+    """Returns whether a term reads an input that is contiguous along the rows, or padding."""
+    match term:
+        case ir.Choose(ir.Test() as test, ir.Load() as load, ir.Constant()):
+            return row.name not in names_used(test) and _is_column(load, row, lane)
+        case ir.Load(buffer, at) if buffer.role == "input" and lane.name in names_used(term):
+            return is_contiguous(at, row) and not is_contiguous(at, lane)
+    return False
+
+
+def _transposed(lowering: ScalarLowering, term: ir.Term, rows: ir.Loop, lanes: ir.Loop) -> Register:
+    """Loads a square along the rows, transposes it in registers, and returns its stack slot.
+
+    With the stores and the edges unrolled too, it would take a second to compile.
+    """
+    code, side = lowering.code, _side(lanes)
+    kind = f"<{side} x {lowering.type_of(term.dtype)}>"
+    square, mask = code.slot(kind, side), first_lanes(code, side, _active(lowering, rows))
+
+    def read(part: ir.Term, place: Register) -> None:
+        if isinstance(part, ir.Choose):
+            branches = (partial(read, branch, place) for branch in (part.chosen, part.otherwise))
+            code.branch(lowering.test(part.condition), *branches)
+        elif isinstance(part, ir.Load):
+            pointer = lowering.address(part.buffer, part.coordinates, "reads")
+            # A processor follows only a few streams by itself, and each column is one.
+            streaming.prefetch(code, pointer, 4 * streaming.LINE)
+            code.store(load_vector(code, kind, pointer, mask), place)
+        else:
+            code.store(splat(code, lowering.value(part), side), place)
+
+    def column(lane: Register) -> None:
+        code.scopes[-1].known.update({rows.variable: integer(0), lanes.variable: lane})
+        read(term, code.element(kind, square, lane))
+
+    if lanes.extent.is_Integer and rows.extent.is_Integer:
+        lowering.unroll(lanes, lambda lane: column(integer(lane)))
+    else:
+        code.loop(lowering.indices.lower(lanes.extent), column, is_scalar=True)
+    places = [code.element(kind, square, integer(row)) for row in range(side)]
+    vectors = [code.load(kind, place) for place in places]
+    # Each round swaps one bit of the vector's number with the same bit of the lane's.
+    for bit in (1 << shift for shift in reversed(range(side.bit_length() - 1))):
+        pairs = [(vectors[row & ~bit], vectors[row | bit]) for row in range(side)]
+        for position, (low, high) in enumerate(pairs):
+            picks = [(x & ~bit | position & bit) + (side if x & bit else 0) for x in range(side)]
+            vectors[position] = shuffle(code, low, high, picks)
+    for vector, place in zip(vectors, places, strict=True):
+        code.store(vector, place)
+    return square
