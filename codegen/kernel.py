@@ -5,7 +5,6 @@ import struct
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from itertools import starmap
-from math import prod
 from operator import call
 from typing import Any
 
@@ -14,7 +13,6 @@ from numpy.typing import NDArray
 
 from ..shapes import Requirement, ShapeError, evaluate
 from ..shapes.dtypes import DType
-from ..shapes.limits import INT64_MAX
 from ..shapes.symbolic.nodes import FALSE, names_in
 from . import ir
 from .llvm import blas, streaming
@@ -26,7 +24,7 @@ from .schedules.sharing import ONE_THREAD, Threads, shares, work_of
 Allocator = Callable[[str, tuple[int, ...], DType], NDArray[Any]]
 Launch = Callable[[Allocator, Sequence[NDArray[Any]]], list[NDArray[Any]]]
 STREAMED_BYTES = 8 << 20
-"""An output of this size is written past the cache, if the call's tensors take three times that."""
+"""An output of this size is written past the cache."""
 _ROUTINES = teams.ROUTINES | blas.ROUTINES
 
 
@@ -60,17 +58,14 @@ class Kernel:
     ) -> Launch:
         """Returns a function of an allocator and inputs, which must be dense and so sized."""
         program, lowered, function = self.program, self.lowered, self._native.function
-        touched = sum(prod(shape_of(x, numbers)) * x.dtype.itemsize for x in program.buffers)
-        if touched < 3 * streamed_bytes:  # the output may well stay in the cache
-            streamed_bytes = INT64_MAX
         numbers = {**numbers, **self._routines, streaming.THRESHOLD.name: streamed_bytes}
         made = program.with_role("output", "scratch")
         requests = [(buffer.name, shape_of(buffer, numbers), buffer.dtype) for buffer in made]
         outputs, has_exits = len(program.with_role("output")), bool(lowered.exits)
-        pack = struct.Struct(f"={len(lowered.buffers)}Q").pack
+        pack = struct.Struct(f"={len(lowered.buffers)}Q{self._scalars.size}s").pack
         works = [work_of(team, numbers) for team in program.teams]
         is_shared = max(works, default=0) // threads.grain > 1
-        allocators: list[Callable[[], NDArray[Any]]] = []
+        allocators = [*starmap(allocator, requests)]
 
         @cache
         def scalars(count: int) -> bytes:
@@ -80,15 +75,11 @@ class Kernel:
             return self._scalars.pack(*(every[name] for name in (*lowered.sizes, *lowered.reals)))
 
         def launch(given: Allocator, inputs: Sequence[NDArray[Any]]) -> list[NDArray[Any]]:
-            if given is not allocate:
-                fresh = [given(*request) for request in requests]
-            else:
-                allocators[:] = allocators or starmap(allocator, requests)
-                fresh = [*map(call, allocators)]
-            words = pack(*map(id, inputs), *map(id, fresh))
-            words += scalars(threads.available() if is_shared else 1)
+            fresh = [*(map(call, allocators) if given is allocate else starmap(given, requests))]
+            count = threads.available() if is_shared else 1
+            words = pack(*map(id, inputs), *map(id, fresh), scalars(count))
             report = self._report() if has_exits else None
-            if status := function(words, report, 0):
+            if status := function(words, report):
                 raise _failure(lowered.exits[status - 1], bytes(report or b""))
             return fresh[:outputs]
 

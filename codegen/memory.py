@@ -26,29 +26,27 @@ _freed = deque[NDArray[np.uint8]](maxlen=2)
 
 def check_limit(name: str, shape: Sequence[int], dtype: DType) -> None:
     """Enforces exactly the limit that the proofs assume."""
-    extent = dtype.itemsize
-    for size in shape:
-        extent *= max(size, 1)
-    if extent > INT64_MAX:
+    if _extent(shape, dtype) > INT64_MAX:
         raise ShapeError(f"{name}, {dtype}{list(shape)}, is too large: the limit is 2^63 - 1 bytes")
 
 
+def _extent(shape: Sequence[int], dtype: DType) -> int:
+    return dtype.itemsize * prod(size or 1 for size in shape)
+
+
 def allocate(name: str, shape: tuple[int, ...], dtype: DType) -> NDArray[Any]:
-    return allocator(name, shape, dtype)()
+    check_limit(name, shape, dtype)
+    try:
+        return np.ndarray(shape, dtype.dtype, _aligned(prod(shape) * dtype.itemsize))
+    except (MemoryError, ValueError) as error:
+        raise ShapeError(f"cannot allocate {name}, {dtype}{list(shape)}: {error}") from None
 
 
 def allocator(name: str, shape: tuple[int, ...], dtype: DType) -> Callable[[], NDArray[Any]]:
-    """Returns a function that makes one such array on each call."""
-    check_limit(name, shape, dtype)
-    size = prod(shape) * dtype.itemsize
-
-    def aligned() -> NDArray[Any]:
-        try:
-            return np.ndarray(shape, dtype.dtype, _aligned(size))
-        except (MemoryError, ValueError) as error:
-            raise ShapeError(f"cannot allocate {name}, {dtype}{list(shape)}: {error}") from None
-
-    return partial(np.empty, shape, dtype.dtype) if size < _ALIGNED_BYTES else aligned
+    """Returns the quickest way to make one such array on each call."""
+    if _extent(shape, dtype) < _ALIGNED_BYTES:
+        return partial(np.empty, shape, dtype.dtype)
+    return partial(allocate, name, shape, dtype)
 
 
 def _aligned(size: int) -> NDArray[np.uint8]:

@@ -22,8 +22,8 @@ def get(operator: str | Operator, /) -> Operator:
     """Returns the built-in operator of that name, or else the latest that was declared under it."""
     if isinstance(operator, Operator):
         return operator
-    if operator in _built_in():
-        return _built_in()[operator]
+    if found := _built_in().get(operator):
+        return found
     if str(operator).startswith(ONNX_PREFIXES) and operator not in declared:
         importlib.import_module(".onnx", __package__)
     if operator in declared:

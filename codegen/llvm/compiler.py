@@ -15,14 +15,14 @@ from llvmlite.binding.newpassmanagers import NewPassManager
 
 from . import floats, objects
 
-_SIGNATURE = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_char_p, ctypes.c_void_p, ctypes.c_int64)
+_SIGNATURE = ctypes.CFUNCTYPE(ctypes.c_int64)  # converting declared arguments doubles a call's cost
 _lock = threading.Lock()
 _libraries = count()
 
 
 @dataclass(frozen=True)
 class LoadedFunction:
-    function: Callable[[bytes, Any, int], int]
+    function: Callable[[bytes, Any], int]
     tracker: Any
     """The machine code is freed with this object."""
 
