@@ -297,6 +297,16 @@ class Program:
     def with_role(self, *roles: Role) -> list[Buffer]:
         return [buffer for buffer in self.buffers if buffer.role in roles]
 
+    @property
+    def tensors(self) -> list[Buffer]:
+        """What a launch passes, in order: the buffers that it is given, and those that it makes."""
+        return [*self.with_role("input", "mutated"), *self.with_role("output", "scratch")]
+
+    @property
+    def is_large(self) -> bool:
+        """Whether optimising it would take seconds, since each tensor brings code of its own."""
+        return len(self.buffers) > 64
+
 
 def statements(block: Block) -> Iterator[Statement]:
     """Yields every statement of a block, nested ones too."""

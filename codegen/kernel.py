@@ -44,7 +44,7 @@ class Kernel:
 
         self.program = program
         self.lowered = lowered = lower(program, checked)
-        self._native = compiler.load(lowered.text, not checked)
+        self._native = compiler.load(lowered.text, lowered.is_optimised)
         wanted = _ROUTINES.keys() & lowered.sizes
         self._routines = {name: _ROUTINES[name]() for name in wanted}
         self._scalars = struct.Struct(f"={len(lowered.sizes)}q{len(lowered.reals)}d")
@@ -62,7 +62,7 @@ class Kernel:
         made = program.with_role("output", "scratch")
         requests = [(buffer.name, shape_of(buffer, numbers), buffer.dtype) for buffer in made]
         outputs, has_exits = len(program.with_role("output")), bool(lowered.exits)
-        pack = struct.Struct(f"={len(lowered.buffers)}Q{self._scalars.size}s").pack
+        pack = struct.Struct(f"={len(program.tensors)}Q{self._scalars.size}s").pack
         works = [work_of(team, numbers) for team in program.teams]
         is_shared = max(works, default=0) // threads.grain > 1
         allocators = [*starmap(allocator, requests)]

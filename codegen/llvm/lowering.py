@@ -1,28 +1,33 @@
 """The loop IR as an LLVM module that exports `i64 kernel(ptr arguments, ptr report, i64 task)`.
 
-`arguments` is an array of 64-bit words: the addresses of NumPy's objects for the inputs, outputs and
-scratch buffers, then sizes, then reals. The kernel returns 0, or the number of the guard or bounds test that stopped it, with details in `report`.
-The body of each parallel loop is another such function, and `task` is its iteration.
+`arguments` is an array of 64-bit words: the addresses of NumPy's objects for the inputs, outputs
+and scratch buffers, then sizes, then reals. The kernel returns 0, or the number of the guard or
+bounds test that stopped it, with details in `report`. The body of each parallel loop is another
+such function, and `task` is its iteration.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import takewhile
 
+from ...shapes.symbolic.nodes import names_in
 from .. import ir
-from . import blas, rows, streaming, threads, tiles
-from .emitter import ARGUMENTS, REPORT, TASK
+from . import blas, copies, rows, streaming, threads, tiles
+from .emitter import ARGUMENTS, REPORT, TASK, Region, Register
 from .scalars import ScalarLowering
 
-_PASSED: tuple[tuple[ir.Role, ...], ...] = (("input", "mutated"), ("output", "scratch"))
 _DATA = object.__basicsize__
 """Where an array keeps the address of its elements: NumPy's C API fixes it. Asking takes 1 µs."""
+_MOST_NESTED = 4
+"""LLVM's time grows with the fourth power of a nest's depth, so the outer loops become one."""
 
 
 @dataclass(frozen=True)
 class Lowered:
     text: str
     """It has no names in it, so kernels that differ only in names share their machine code."""
-    buffers: tuple[str, ...]
+    is_optimised: bool
     sizes: tuple[str, ...]
     reals: tuple[str, ...]
     exits: tuple[ir.Guard, ...]
@@ -48,43 +53,63 @@ class Lowering(ScalarLowering):
             blas.lower(self, product, otherwise=partial(super().loop, loop))
         elif tiles.can_lower(loop):
             tiles.lower(self, loop)
-        elif store := streaming.final_store(self, loop):
-            (rows if rows.can_lower(loop, store) else streaming).lower(self, loop, store)
+        elif (store := streaming.final_store(self, loop)) and rows.can_lower(loop, store):
+            rows.lower(self, loop, store)
+        elif (copied := copies.copying_store(loop)) and (store or self.program.is_large):
+            copies.lower(self, loop, copied)
+        elif store:
+            streaming.lower(self, loop, store)
         elif loop.kind == "unrolled":
             self.unroll(loop, lambda _: self.block(loop.body))
+        elif len(nest := _rectangle(loop)) > _MOST_NESTED:
+            self.loops_as_one(nest[: 1 - _MOST_NESTED])
         else:
             super().loop(loop)
 
     def finish(self) -> Lowered:
-        scalars = [*self.indices.arguments.values(), *self.reals.values()]
-        parameters = [*self.buffers.values(), *scalars]
-        passed = ", ".join(map(str, [*parameters, REPORT, TASK]))
-        declared = passed.replace("ptr ", "ptr noalias ")
+        is_optimised = not self.checked and not self.program.is_large
+        tensors = [self.buffers.get(buffer.name) for buffer in self.program.tensors]
+        every = [*tensors, *self.indices.arguments.values(), *self.reals.values()]
+        words = {register: position for position, register in enumerate(every) if register}
         # Nothing else orders streaming stores before what another thread does next.
         fence = ["  fence seq_cst"] * (streaming.THRESHOLD.name in self.indices.arguments)
-        passed_in = (self.program.with_role(*roles) for roles in _PASSED)
-        buffers = tuple(buffer.name for group in passed_in for buffer in group)
-        loads = []
-        for position, name in enumerate(buffers):
-            if name in self.buffers:
-                loads += [
-                    f"  %word{position} = getelementptr i64, {ARGUMENTS}, i64 {position}",
-                    f"  %array{position} = load ptr, ptr %word{position}",
-                    f"  %field{position} = getelementptr i8, ptr %array{position}, i64 {_DATA}",
-                    f"  {self.buffers[name].name} = load ptr, ptr %field{position}",
-                ]
-        for position, scalar in enumerate(scalars, len(buffers)):
-            loads.append(f"  %word{position} = getelementptr i64, {ARGUMENTS}, i64 {position}")
-            loads.append(f"  {scalar.name} = load {scalar.type}, ptr %word{position}")
         lines = []
         for name, body in self.functions.items():
-            rest = [*body, *fence, "  ret i64 0", "}"]
-            if not self.checked:
+            used = _arguments_of(body, words)
+            rest = [*body.lines, *fence, "  ret i64 0", "}"]
+            if is_optimised:
                 # Only a parameter can promise the optimiser that no two buffers overlap.
-                inner = f"i64 @{name}.body({ARGUMENTS}, "
+                passed = ", ".join(map(str, [*used, REPORT, TASK]))
+                inner, declared = f"i64 @{name}.body({ARGUMENTS}, ", passed.replace("ptr ", "ptr noalias ")
                 lines += [f"define internal {inner}{declared}) noinline {{", *rest]
                 rest = [f"  %status = call {inner}{passed})", "  ret i64 %status", "}"]
+            loads = (line for register in used for line in _load(register, words[register]))
             lines += [f"define i64 @{name}({ARGUMENTS}, {REPORT}, {TASK}) {{", *loads, *rest]
-        sizes, reals = tuple(self.indices.arguments), tuple(self.reals)
         text = "\n".join([*lines, *self.code.declarations])
-        return Lowered(text, buffers, sizes, reals, tuple(self.exits))
+        sizes, reals = tuple(self.indices.arguments), tuple(self.reals)
+        return Lowered(text, is_optimised, sizes, reals, tuple(self.exits))
+
+
+def _rectangle(loop: ir.Loop) -> list[ir.Loop]:
+    """Returns the plain loops of a nest, as far as their extents do not depend on each other."""
+    nest = ir.perfect_nest(loop)
+    names = {level.variable.name for level in nest}
+
+    def is_plain(level: ir.Loop) -> bool:
+        return level.kind in ("serial", "scalar") and names.isdisjoint(names_in(level.extent))
+
+    return list(takewhile(is_plain, nest))
+
+
+def _arguments_of(function: Region, words: dict[Register, int]) -> list[Register]:
+    return sorted({x for x in function.known.values() if x in words}, key=words.__getitem__)
+
+
+def _load(argument: Register, position: int) -> Iterator[str]:
+    place = f"%word{position}"
+    yield f"  {place} = getelementptr i64, {ARGUMENTS}, i64 {position}"
+    if argument.type == "ptr":
+        yield f"  %array{position} = load ptr, ptr {place}"
+        place = f"%data{position}"
+        yield f"  {place} = getelementptr i8, ptr %array{position}, i64 {_DATA}"
+    yield f"  {argument.name} = load {argument.type}, ptr {place}"

@@ -3,17 +3,25 @@
 Masks take the place of LLVM's scalar remainder, which is most of the work in a short row.
 """
 
+from dataclasses import replace
 from functools import partial
+from itertools import takewhile
 
+from ...shapes.symbolic.nodes import ONE, Less, Min, names_in, symbol
+from ...shapes.symbolic.polynomials import add, subtract
 from .. import ir
-from ..rewriting import reads
-from . import streaming
+from ..rewriting import Rewrite, free_names, reads, replacing
+from . import copies, streaming
 from .emitter import Register, integer
 from .indices import step_of
 from .lanes import Lanes, covers
 from .scalars import ScalarLowering
+from .streaming import LINE, READ_AHEAD
 
-_SHORTEST_ALIGNED = 4 * streaming.LINE
+_SHORTEST_ALIGNED = 4 * LINE
+_SHORTEST_COPIED = 2048
+"""From this many bytes on, `memcpy` overwrites lines without reading them first."""
+_LONGEST_PREFETCHED = 32 << 10
 
 
 def can_lower(loop: ir.Loop, store: ir.Store) -> bool:
@@ -21,49 +29,133 @@ def can_lower(loop: ir.Loop, store: ir.Store) -> bool:
 
     # Where the processor has no masks for this width, LLVM would test each lane by itself.
     smallest = {64: 1, 32: 4}.get(compiler.vector_bytes())
-    return smallest is not None and store.buffer.dtype.itemsize >= smallest and covers(loop)
+    has_masks = smallest is not None and store.buffer.dtype.itemsize >= smallest
+    return has_masks and covers(_unchanging_first(loop)[1])
 
 
 def lower(lowering: ScalarLowering, loop: ir.Loop, store: ir.Store) -> None:
-    """Emits the elements up to the first line of the output, then whole lines, then the rest."""
-    code, size = lowering.code, store.buffer.dtype.itemsize
-    count, extent = streaming.LINE // size, lowering.indices.lower(loop.extent)
-    kind, row = lowering.type_of(store.buffer.dtype), streaming.start_of(lowering, loop, store)
-    streams = lowering.indices.lower(streaming.is_streamed(lowering, store.buffer))
+    once, rest = _unchanging_first(loop)
 
-    def part(first: Register, active: Register) -> None:
-        lanes = Lanes(lowering, loop, count, first, active)
-        code.branch(code.binary("icmp sgt", active, integer(0)), lanes.run)
+    def body() -> None:
+        lowering.block(once)
+        _Row(lowering, rest, store, loop).emit()
 
-    def line(is_streamed: bool, index: Register) -> Register:
-        first = code.binary("add", head, index)
-        lanes = Lanes(lowering, loop, count, first)
-        vector, pointer = lanes.last_value(), code.element(kind, row, first)
-        if not is_streamed:
-            code.line(f"store {vector}, {pointer}, align 1")
+    lowering.when(Less(0, loop.extent), body)
+
+
+def _unchanging_first(loop: ir.Loop) -> tuple[ir.Block, ir.Loop]:
+    """Parts a loop from its first statements, if they find the row to read, as in `take`."""
+
+    def is_unchanging(statement: ir.Statement) -> bool:
+        is_lookup = isinstance(statement, ir.Bind | ir.Guard)
+        return is_lookup and loop.variable.name not in free_names((statement,))
+
+    once = tuple(takewhile(is_unchanging, loop.body))
+    return once, replace(loop, body=loop.body[len(once) :])
+
+
+class _Row:
+    def __init__(
+        self, lowering: ScalarLowering, loop: ir.Loop, store: ir.Store, original: ir.Loop
+    ) -> None:
+        self.lowering, self.loop, self.store, self.original = lowering, loop, store, original
+        self.code, self.size = lowering.code, store.buffer.dtype.itemsize
+        self.count, self.kind = LINE // self.size, lowering.type_of(store.buffer.dtype)
+        self.extent = lowering.indices.lower(loop.extent)
+        self.row = streaming.start_of(lowering, loop, ir.Load(store.buffer, store.coordinates))
+
+    def emit(self) -> None:
+        code, lowering = self.code, self.lowering
+        streams = lowering.indices.lower(streaming.is_streamed(lowering, self.store.buffer))
+        source = self.store.value
+        if not copies.copying_store(self.loop) or not isinstance(source, ir.Load):
+            return self._lines(streams)
+
+        def copy() -> None:
+            start = streaming.start_of(lowering, self.loop, source)
+            copies.copy(code, self.row, start, self.extent, self.size)
+
+        is_short = code.binary("icmp slt", self.extent, integer(_SHORTEST_COPIED // self.size))
+        return code.branch(code.binary("or", streams, is_short), partial(self._lines, streams), copy)
+
+    def _lines(self, streams: Register) -> None:
+        """Emits the elements up to the output's first line, then whole lines, then the rest."""
+        code, count = self.code, self.count
+        gap = code.binary("sub", integer(0), streaming.past_line(code, self.row))
+        gap = code.binary("and", gap, integer(LINE - 1))
+        is_long = code.binary("icmp sge", self.extent, integer(_SHORTEST_ALIGNED // self.size))
+        head = code.select(is_long, code.binary("udiv", gap, integer(self.size)), integer(0))
+        left = code.binary("sub", self.extent, head)
+        whole = code.binary("and", left, integer(-count))
+
+        def part(first: Register, active: Register) -> None:
+            lanes = Lanes(self.lowering, self.loop, count, first, active)
+            code.branch(code.binary("icmp sgt", active, integer(0)), lanes.run)
+
+        def line(ahead: dict[ir.Load, Register] | None, index: Register) -> Register:
+            first = code.binary("add", head, index)
+            vector = Lanes(self.lowering, self.loop, count, first).last_value()
+            pointer = code.element(self.kind, self.row, first)
+            if ahead is None:
+                code.line(f"store {vector}, {pointer}, align 1")
+            else:
+                self._prefetch(ahead, index)
+                streaming.store_line(code, vector, pointer)
             return integer(count)
-        for load in reads(loop.body):
-            step = step_of(load, loop.variable) or 0
-            for ahead in range(abs(step)):
-                distance = streaming.READ_AHEAD + ahead * streaming.LINE
-                address = lowering.address(load.buffer, load.coordinates, "reads")
-                streaming.prefetch(code, address, distance if step > 0 else -distance)
-        streaming.store_line(code, vector, pointer)
-        return integer(count)
 
-    def streamed() -> None:
-        # The line in which the next row ends is not streamed, and would stall those that are.
-        streaming.prefetch(code, code.element(kind, row, code.binary("add", extent, extent)))
-        code.loop(whole, partial(line, True), is_scalar=True)
+        def streamed() -> None:
+            # The line in which the next row ends is not streamed, and would stall those that are.
+            end = code.element(self.kind, self.row, code.binary("add", self.extent, self.extent))
+            is_cut = code.binary("icmp ne", whole, self.extent)
+            code.branch(is_cut, partial(streaming.prefetch, code, end))
+            code.loop(whole, partial(line, self._read_ahead()), is_scalar=True)
 
-    gap = streaming.past_line(code, row)
-    gap = code.binary("and", code.binary("sub", integer(0), gap), integer(streaming.LINE - 1))
-    is_long = code.binary("icmp sge", extent, integer(_SHORTEST_ALIGNED // size))
-    head = code.select(is_long, code.binary("udiv", gap, integer(size)), integer(0))
-    left = code.call("i64", "llvm.smax.i64", code.binary("sub", extent, head), integer(0))
-    whole = code.binary("and", left, integer(-count))
-    part(integer(0), head)
-    is_aligned = code.binary("or", is_long, code.binary("icmp eq", gap, integer(0)))
-    ordinary = partial(code.loop, whole, partial(line, False), is_scalar=True)
-    code.branch(code.binary("and", streams, is_aligned), streamed, ordinary)
-    part(code.binary("add", head, whole), code.binary("sub", left, whole))
+        part(integer(0), head)
+        is_aligned = code.binary("or", is_long, code.binary("icmp eq", gap, integer(0)))
+        ordinary = partial(code.loop, whole, partial(line, None), is_scalar=True)
+        code.branch(code.binary("and", streams, is_aligned), streamed, ordinary)
+        part(code.binary("add", head, whole), code.binary("sub", left, whole))
+
+    def _prefetch(self, ahead: dict[ir.Load, Register], index: Register) -> None:
+        for load, start in ahead.items():
+            step = step_of(load, self.loop.variable) or 0
+            pointer = self.code.element(self.kind, start, self.code.binary("mul", index, integer(step)))
+            for line in range(abs(step)):
+                streaming.prefetch(self.code, pointer, line * LINE)
+
+    def _read_ahead(self) -> dict[ir.Load, Register]:
+        """Returns, for each row that is read, the start of one that will soon be.
+
+        The processor cannot foresee a row that is reversed or looked up, or that follows a gap.
+        """
+        code, found = self.code, {}
+        later = self._later_iteration()
+        is_long = code.binary("icmp sgt", self.extent, integer(_LONGEST_PREFETCHED // self.size))
+        for load in reads(self.loop.body):
+            if step := step_of(load, self.loop.variable):
+                start = streaming.start_of(self.lowering, self.loop, load)
+                further = code.element("i8", start, integer(READ_AHEAD * step))
+                if (other := later.load(load)) != load:
+                    other_start = streaming.start_of(self.lowering, self.loop, other)
+                    further = code.select(is_long, further, other_start)
+                found[load] = further
+        return found
+
+    def _later_iteration(self) -> Rewrite:
+        """Moves accesses on to the iteration of the enclosing loop that is far enough ahead."""
+        lowering, code = self.lowering, self.code
+        outer = lowering.enclosing[-1] if lowering.enclosing else None
+        if outer is None or outer.variable.name not in free_names(self.original.body):
+            return Rewrite()
+        rows = symbol(f"{outer.variable.name}.ahead")
+        skipped = code.binary("udiv", integer(READ_AHEAD // self.size), self.extent)
+        code.scopes[-1].known[rows] = skipped
+        moved = {outer.variable: Min(add(outer.variable, rows, ONE), subtract(outer.extent, ONE))}
+        # A position may be read early only if that iteration is sure to read it.
+        if outer.body == (self.original,) and outer.variable.name not in names_in(self.loop.extent):
+            for bind in takewhile(lambda x: isinstance(x, ir.Bind), self.original.body):
+                assert isinstance(bind, ir.Bind)
+                value = Rewrite(replacing(moved)).term(bind.value)
+                moved[bind.symbol] = symbol(f"{bind.symbol.name}.ahead")
+                lowering.statement(ir.Bind(moved[bind.symbol], value))
+        return Rewrite(replacing(moved))

@@ -1,6 +1,6 @@
 """Statements and terms in LLVM, one element at a time. Vector and parallel loops build on this."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from math import prod
 
@@ -28,18 +28,20 @@ class ScalarLowering:
         self.buffers: dict[str, Register] = {}
         self.reals: dict[str, Register] = {}
         self.exits: list[ir.Guard] = []
+        self.enclosing: list[ir.Loop] = []
+        """The loops around the statement at hand that count their iterations one by one."""
         self.temporaries: set[ir.Named] = set()
         # Elements that are only moved are plain integers, so one build serves a whole item size.
         self.computed = set(_computed_dtypes(program))
         self.read = {term.buffer.name for term in terms(program.body) if isinstance(term, ir.Load)}
-        self.functions = {"kernel": self.code.scopes[0].lines}
+        self.functions = {"kernel": self.code.scopes[0]}
         self.block(program.body)
 
     def function(self, fill: Callable[[], None]) -> Register:
         """Emits another entry point, which sees the kernel's arguments and nothing else."""
         outer, self.code.scopes = self.code.scopes, [Region()]
         name = f"task{len(self.functions)}"
-        self.functions[name] = self.code.scopes[0].lines
+        self.functions[name] = self.code.scopes[0]
         fill()
         self.code.scopes = outer
         return Register("ptr", f"@{name}")
@@ -83,12 +85,35 @@ class ScalarLowering:
         def body(index: Register) -> None:
             ends = (nodes.AtMost(0, loop.variable), nodes.Less(loop.variable, loop.extent))
             self.code.scopes[-1].known |= {loop.variable: index, **dict.fromkeys(ends, _ALWAYS)}
+            self.enclosing.append(loop)
             self.block(loop.body)
+            self.enclosing.pop()
 
         # An empty tensor can have one huge axis, which must not be counted through for nothing.
         is_needed = _may_act(loop.body, frozenset([loop.variable.name]))
         extent = self.indices.lower(nodes.Select(is_needed, loop.extent, 0))
         self.code.loop(extent, body, is_scalar=loop.kind not in ("serial", "vector"))
+
+    def loops_as_one(self, nest: list[ir.Loop]) -> None:
+        """Emits one loop for a rectangle of them, whose variables advance like an odometer's."""
+        code = self.code
+        levels = [(x.variable, self.indices.lower(x.extent), code.slot("i64")) for x in nest]
+
+        def body(_: Register) -> Register:
+            known, carry = code.scopes[-1].known, integer(1)
+            known |= {variable: code.load("i64", counter) for variable, _, counter in levels}
+            self.block(nest[-1].body)
+            for variable, extent, counter in reversed(levels):
+                following = code.binary("add", known[variable], carry)
+                wraps = code.binary("icmp eq", following, extent)
+                code.store(code.select(wraps, integer(0), following), counter)
+                carry = code.convert("zext", wraps, "i64")
+            return carry
+
+        for *_, counter in levels:
+            code.store(integer(0), counter)
+        is_needed = _may_act(nest[:1], frozenset())
+        code.loop(self.indices.lower(nodes.Select(is_needed, 1, 0)), body, is_scalar=True)
 
     def unroll(self, loop: ir.Loop, body: Callable[[int], None]) -> None:
         def iteration(index: int) -> None:
@@ -170,7 +195,8 @@ class ScalarLowering:
             return found[1]
         if term in self.temporaries:
             raise RuntimeError("a value is used outside the loop or branch that computed it")
-        return self.reals.setdefault(term.name, Register("double", f"%real{len(self.reals)}"))
+        real = self.reals.setdefault(term.name, Register("double", f"%real{len(self.reals)}"))
+        return self.code.scopes[0].known.setdefault(term, real)
 
     def choose(self, term: ir.Choose) -> Register:
         test, kind = self.test(term.condition), self.type_of(term.dtype)
@@ -200,7 +226,7 @@ def _may_fail(term: ir.Term) -> bool:
     return is_checked or isinstance(term, ir.Load)
 
 
-def _may_act(block: ir.Block, varying: frozenset[str]) -> Expr:
+def _may_act(block: Sequence[ir.Statement], varying: frozenset[str]) -> Expr:
     """Returns a condition without which a block does nothing, whatever the values of `varying`."""
     found = []
     for statement in block:

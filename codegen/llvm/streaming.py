@@ -39,12 +39,12 @@ def final_store(lowering: ScalarLowering, loop: ir.Loop) -> ir.Store | None:
     return None
 
 
-def start_of(lowering: ScalarLowering, loop: ir.Loop, store: ir.Store) -> Register:
-    """Returns the address of the row that a loop writes."""
+def start_of(lowering: ScalarLowering, loop: ir.Loop, access: ir.Load) -> Register:
+    """Returns the address that a loop's first iteration touches."""
 
     def locate() -> Register:
         lowering.code.scopes[-1].known[loop.variable] = integer(0)
-        return lowering.address(store.buffer, store.coordinates, "writes")
+        return lowering.address(access.buffer, access.coordinates, "touches")
 
     return lowering.code.inline(locate)
 
@@ -103,7 +103,7 @@ def lower(lowering: ScalarLowering, loop: ir.Loop, store: ir.Store) -> None:
     # In a short row, the lines at its ends would cost more than streaming the others saves.
     is_long = AtMost(Min(THRESHOLD, _SHORTEST_ROW // size), loop.extent)
     streams = lowering.indices.lower(All(is_streamed(lowering, store.buffer), is_long))
-    row = start_of(lowering, loop, store)
+    row = start_of(lowering, loop, ir.Load(store.buffer, store.coordinates))
 
     def least(left: Register, right: Register) -> Register:
         return code.call("i64", "llvm.smin.i64", left, right)

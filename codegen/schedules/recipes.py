@@ -15,13 +15,15 @@ from .trees import cut_of
 
 _MOST_SHARED = 3
 _MOST_STRETCHED = 3
-_MOST_PIECES = 16
+_MOST_PIECES = 8
 _COLUMN_BLOCK, _SUM_LANES = 2048, 32
 _PRODUCT_ROWS, _PRODUCT_DEPTH, _PRODUCT_BYTES = 6, 512, 1024
 
 
 @lru_cache(maxsize=256)
 def by_default(program: ir.Program, reorder_sums: bool) -> ir.Program:
+    if program.is_large:
+        return program
     schedule = Schedule.of(program)
     default(schedule, reorder_sums)
     return schedule.finish()
