@@ -75,15 +75,15 @@ class _Row:
             start = streaming.start_of(lowering, self.loop, source)
             copies.copy(code, self.row, start, self.extent, self.size)
 
-        is_short = code.binary("icmp slt", self.extent, integer(_SHORTEST_COPIED // self.size))
-        return code.branch(code.binary("or", streams, is_short), partial(self._lines, streams), copy)
+        is_copied = code.select(streams, integer(0, 1), self._has_bytes(_SHORTEST_COPIED))
+        return code.branch(is_copied, copy, partial(self._lines, streams))
 
     def _lines(self, streams: Register) -> None:
         """Emits the elements up to the output's first line, then whole lines, then the rest."""
         code, count = self.code, self.count
         gap = code.binary("sub", integer(0), streaming.past_line(code, self.row))
         gap = code.binary("and", gap, integer(LINE - 1))
-        is_long = code.binary("icmp sge", self.extent, integer(_SHORTEST_ALIGNED // self.size))
+        is_long = self._has_bytes(_SHORTEST_ALIGNED)
         head = code.select(is_long, code.binary("udiv", gap, integer(self.size)), integer(0))
         left = code.binary("sub", self.extent, head)
         whole = code.binary("and", left, integer(-count))
@@ -117,11 +117,20 @@ class _Row:
         part(code.binary("add", head, whole), code.binary("sub", left, whole))
 
     def _prefetch(self, ahead: dict[ir.Load, Register], index: Register) -> None:
-        for load, start in ahead.items():
-            step = step_of(load, self.loop.variable) or 0
-            pointer = self.code.element(self.kind, start, self.code.binary("mul", index, integer(step)))
-            for line in range(abs(step)):
-                streaming.prefetch(self.code, pointer, line * LINE)
+        """A line that is a long row ahead would leave the first level of cache before its use."""
+        code = self.code
+
+        def fetch(level: int) -> None:
+            for load, start in ahead.items():
+                step = step_of(load, self.loop.variable) or 0
+                pointer = code.element(self.kind, start, code.binary("mul", index, integer(step)))
+                for line in range(abs(step)):
+                    streaming.prefetch(code, pointer, line * LINE, level)
+
+        code.branch(self._has_bytes(READ_AHEAD), partial(fetch, 2), partial(fetch, 1))
+
+    def _has_bytes(self, least: int) -> Register:
+        return self.code.binary("icmp sge", self.extent, integer(least // self.size))
 
     def _read_ahead(self) -> dict[ir.Load, Register]:
         """Returns, for each row that is read, the start of one that will soon be.
@@ -130,7 +139,7 @@ class _Row:
         """
         code, found = self.code, {}
         later = self._later_iteration()
-        is_long = code.binary("icmp sgt", self.extent, integer(_LONGEST_PREFETCHED // self.size))
+        is_long = self._has_bytes(_LONGEST_PREFETCHED)
         for load in reads(self.loop.body):
             if step := step_of(load, self.loop.variable):
                 start = streaming.start_of(self.lowering, self.loop, load)

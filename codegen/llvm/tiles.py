@@ -4,7 +4,7 @@ from functools import partial
 
 from ...shapes.symbolic.nodes import Expr, Less, Max, names_in
 from .. import ir
-from ..rewriting import is_contiguous, names_used, terms
+from ..rewriting import accesses, is_contiguous, names_used, offset_from, terms
 from . import streaming
 from .emitter import Register, integer
 from .lanes import Lanes, covers, first_lanes, load_vector, shuffle, splat
@@ -40,6 +40,8 @@ def lower(lowering: ScalarLowering, loop: ir.Loop) -> None:
         for term, square in columns.items():
             kind = f"<{_side(lanes)} x {lowering.type_of(term.dtype)}>"
             ready[term] = code.load(kind, code.element(kind, square, row))
+        for target in (access for access, is_write in accesses(lanes.body) if is_write):
+            streaming.fetch_for_tile(lowering, loop, lanes, target)
         _vector(lowering, lanes, ready)
 
     return code.loop(lowering.indices.lower(loop.extent), iteration, is_scalar=True)
@@ -69,7 +71,9 @@ def _is_column(term: ir.Term, row: Expr, lane: Expr) -> bool:
         case ir.Choose(ir.Test() as test, ir.Load() as load, ir.Constant()):
             return row.name not in names_used(test) and _is_column(load, row, lane)
         case ir.Load(buffer, at) if buffer.role == "input" and lane.name in names_used(term):
-            return is_contiguous(at, row) and not is_contiguous(at, lane)
+            moved = (index for index in at[:-1] if lane.name in names_in(index))
+            is_even = all(offset_from(index, lane) is not None for index in moved)
+            return is_even and is_contiguous(at, row) and lane.name not in names_in(at[-1])
     return False
 
 
@@ -82,21 +86,31 @@ def _transposed(lowering: ScalarLowering, term: ir.Term, rows: ir.Loop, lanes: i
     kind = f"<{side} x {lowering.type_of(term.dtype)}>"
     square, mask = code.slot(kind, side), first_lanes(code, side, _active(lowering, rows))
 
-    def read(part: ir.Term, place: Register) -> None:
+    load = next(part for part in ir.subterms(term) if isinstance(part, ir.Load))
+
+    def address(lane: int) -> Register:
+        code.scopes[-1].known.update({rows.variable: integer(0), lanes.variable: integer(lane)})
+        return lowering.address(load.buffer, load.coordinates, "reads")
+
+    start, second = (code.inline(partial(address, lane)) for lane in (0, 1))
+    stride = code.binary("sub", *(code.convert("ptrtoint", x, "i64") for x in (second, start)))
+
+    def read(part: ir.Term, lane: Register) -> None:
+        place = code.element(kind, square, lane)
         if isinstance(part, ir.Choose):
-            branches = (partial(read, branch, place) for branch in (part.chosen, part.otherwise))
+            branches = (partial(read, branch, lane) for branch in (part.chosen, part.otherwise))
             code.branch(lowering.test(part.condition), *branches)
         elif isinstance(part, ir.Load):
-            pointer = lowering.address(part.buffer, part.coordinates, "reads")
+            pointer = code.element("i8", start, code.binary("mul", lane, stride))
             # A processor follows only a few streams by itself, and each column is one.
-            streaming.prefetch(code, pointer, 4 * streaming.LINE)
+            streaming.prefetch(code, pointer, 6 * streaming.LINE)
             code.store(load_vector(code, kind, pointer, mask), place)
         else:
             code.store(splat(code, lowering.value(part), side), place)
 
     def column(lane: Register) -> None:
-        code.scopes[-1].known.update({rows.variable: integer(0), lanes.variable: lane})
-        read(term, code.element(kind, square, lane))
+        code.scopes[-1].known[lanes.variable] = lane
+        read(term, lane)
 
     if lanes.extent.is_Integer and rows.extent.is_Integer:
         lowering.unroll(lanes, lambda lane: column(integer(lane)))

@@ -202,7 +202,10 @@ def _pieces(schedule: Schedule, nest: list[Expr], most: int) -> None:
                     piece = partial(_pieces, nest=nest, most=most)
                     return schedule.partition(loop, Condition(test), piece, piece)
     if across := _transposed_loop(schedule, present):
-        return _transpose(schedule, present, across)
+        # With an axis of 1 at either end, a square would hold a single row or column.
+        is_wide = all_of(Size(x.buffer.shape[-1]) > 1 for x, _ in accesses(schedule.body) if x.coordinates)
+        squares = partial(_transpose, nest=present, across=across)
+        return schedule.specialise(present[0], is_wide, squares, Schedule.keep_scalar)
     return _unstretched(schedule, nest[-1], nest[-1:], partial(_row, loop=nest[-1]))
 
 

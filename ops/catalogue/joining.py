@@ -10,7 +10,6 @@ from ...shapes import (
     Condition,
     Size,
     Sizes,
-    maximum,
     product,
     require,
     require_same_shape,
@@ -20,21 +19,19 @@ from ...shapes import (
 from .. import Axis, Data, Input, NewAxis, Tensor, operator, run
 from .dtypes import ANY, AnyTensor
 from .refusing import expect
-from .slicing import parts_sum_to_the_whole, split
+from .slicing import parts_sum_to_the_whole, split, starts_of
 
 
-def _piece_at(index: Size, sizes: Sequence[Size], read: Callable[[int, Size], Value]) -> Value:
-    """Returns `read(k, start)` for the piece k that holds `index`, by binary search."""
+def _piece_at(index: Size, starts: Sequence[Size], read: Callable[[int], Value]) -> Value:
+    """`read(k)` for the last piece k that starts at or before `index`, by binary search."""
 
-    def search(low: int, high: int, start: Size) -> Value:
+    def search(low: int, high: int) -> Value:
         middle = (low + high) // 2
         if middle == low:
-            return read(low, start)
-        # `maximum` keeps the sum as one term. Without it, n starts would have n^2 / 2 terms.
-        cut = start + maximum(total(sizes[low:middle]), 0)
-        return where(index < cut, search(low, middle, start), search(middle, high, cut))
+            return read(low)
+        return where(index < starts[middle], search(low, middle), search(middle, high))
 
-    return search(0, len(sizes), Size(0))
+    return search(0, len(starts))
 
 
 @operator
@@ -52,11 +49,11 @@ def concatenate(*tensors: AnyTensor, axis: Axis = 0) -> Tensor:
 
 @concatenate.compute
 def end_to_end(out: Array, *tensors: Array, axis: int) -> Computed:
-    sizes = [tensor.shape[axis] for tensor in tensors]
+    starts = starts_of([tensor.shape[axis] for tensor in tensors])
 
     def element(at: Sizes) -> Value:
         before, index, after = at[:axis], at[axis], at[axis + 1 :]
-        return _piece_at(index, sizes, lambda k, start: tensors[k][*before, index - start, *after])
+        return _piece_at(index, starts, lambda k: tensors[k][*before, index - starts[k], *after])
 
     return compute(out.shape, element)
 
@@ -93,10 +90,10 @@ def stack(*tensors: AnyTensor, axis: NewAxis = 0) -> Tensor:
 
 @stack.compute
 def _(out: Array, *tensors: Array, axis: int) -> Computed:
-    sizes = [Size(1)] * len(tensors)
+    starts = [Size(position) for position in range(len(tensors))]
 
     def element(at: Sizes) -> Value:
-        return _piece_at(at[axis], sizes, lambda k, _: tensors[k][at[:axis] + at[axis + 1 :]])
+        return _piece_at(at[axis], starts, lambda k: tensors[k][at[:axis] + at[axis + 1 :]])
 
     return compute(out.shape, element)
 

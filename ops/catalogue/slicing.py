@@ -209,13 +209,21 @@ def equal_pieces(size: Size, count: int) -> list[Size]:
     return [size // count] * count
 
 
+def starts_of(sizes: Sequence[Size]) -> list[Size]:
+    """Returns where each of some pieces starts, if they lie end to end."""
+    if len(sizes) == 1:
+        return [Size(0)]
+    first, second = sizes[: len(sizes) // 2], sizes[len(sizes) // 2 :]
+    # `maximum` keeps the sum as one term. Without it, n starts would have n^2 / 2 terms.
+    middle = maximum(total(first), 0)
+    return [*starts_of(first), *(middle + start for start in starts_of(second))]
+
+
 @split.compute
 def cut_in_order(out: list[Array], data: Array, *, axis: int) -> None:
-    start = Size(0)
-    for piece in out:
+    for piece, start in zip(out, starts_of([piece.shape[axis] for piece in out]), strict=True):
         with loops(piece.shape) as at:
             piece[at] = data[*at[:axis], start + at[axis], *at[axis + 1 :]]
-        start += piece.shape[axis]
 
 
 @split.law("parts sum to the whole")

@@ -185,7 +185,10 @@ def product(sizes: Iterable[SizeLike]) -> Size:
 
 
 def total(sizes: Iterable[SizeLike]) -> Size:
-    return sum(sizes, Size(0)) + Size(0)
+    terms = [Size(size) for size in sizes]
+    while len(terms) > 2:  # in pairs, since each addition sorts all the terms of its result
+        terms = [*map(operator.add, terms[::2], [*terms[1::2], 0])]
+    return sum(terms, Size(0))
 
 
 def all_of(conditions: Iterable[ConditionLike]) -> Condition:
