@@ -76,7 +76,9 @@ def matrix_rows(m: int, n: int) -> Iterator[Row]:
             lambda a, key=key: a[key].contiguous(),
             partial(topi.strided_slice, **cut),
         )
-        yield Row(f"slice step {step}", "strided_slice", [floats(m + 1, step * n + 3)], cut, *slices)
+        yield Row(
+            f"slice step {step}", "strided_slice", [floats(m + 1, step * n + 3)], cut, *slices
+        )
     cut = {"begin": [0, -1], "end": [m, -n - 1], "strides": [1, -1]}
     flips = (lambda a: a[:, ::-1].copy(), lambda a: a.flip(1), partial(topi.flip, axis=1))
     yield Row("slice step -1", "strided_slice", [x], cut, *flips)

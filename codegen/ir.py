@@ -282,7 +282,9 @@ class Team:
     shares: tuple[Expr, ...]
     extents: tuple[Expr, ...]
     work: Expr
-    """About how many elements' worth of time the loops take."""
+    """About how many iterations the innermost loops have in all."""
+    cost: float = 1
+    """The time of one, as a multiple of that of copying an element."""
 
 
 @dataclass(frozen=True)

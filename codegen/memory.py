@@ -17,7 +17,7 @@ from ..shapes.dtypes import DType
 from ..shapes.limits import INT64_MAX
 from .llvm.streaming import LINE
 
-_ALIGNED_BYTES = 1 << 20
+_ALIGNED_BYTES = 8 << 20
 """For a smaller output, aligning it costs more than it saves."""
 _KEPT_BYTES = range(32 << 20, 256 << 20)
 """`malloc` gives a block this large back to the system, which has to clear it for the next call."""

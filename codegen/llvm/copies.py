@@ -19,7 +19,9 @@ def copying_store(loop: ir.Loop) -> ir.Store | None:
                 return buffer.role == "input" and step_of(term, loop.variable) == 1
             case ir.Choose(ir.Test(test), chosen, otherwise):
                 is_fixed = loop.variable.name not in names_in(test)
-                return (is_fixed or _is_cut(test, loop)) and all(map(is_copied, (chosen, otherwise)))
+                return (is_fixed or _is_cut(test, loop)) and all(
+                    map(is_copied, (chosen, otherwise))
+                )
         return False
 
     match loop.body:
@@ -54,7 +56,10 @@ def lower(lowering: ScalarLowering, loop: ir.Loop, store: ir.Store) -> None:
     def run(start: Register) -> Register:
         code.scopes[-1].known[loop.variable] = start
         find(store.value, code.binary("sub", extent, start))
-        target, count = lowering.address(store.buffer, store.coordinates, "writes"), code.load("i64", length)
+        target, count = (
+            lowering.address(store.buffer, store.coordinates, "writes"),
+            code.load("i64", length),
+        )
         copy(code, target, code.load("ptr", source), count, store.buffer.dtype.itemsize)
         return count
 

@@ -1,8 +1,8 @@
 """Consecutive iterations of a loop as one vector: loads, stores and sums of products."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from typing import NamedTuple
 
 from ...shapes.symbolic.nodes import Expr, number
 from .. import ir
@@ -48,16 +48,29 @@ def _is_uniform(term: ir.Term, lane: Expr, held: Iterable[ir.Term]) -> bool:
     return lane.name not in names_used(term) and set(ir.subterms(term)).isdisjoint(held)
 
 
+class Active(NamedTuple):
+    """The lanes of a vector that take part: `number` of them, after some that are skipped."""
+
+    number: Register
+    skipped: Register = integer(0)
+
+    def mask(self, code: Emitter, lanes: Sequence[int]) -> Register:
+        """Returns whether each of these lanes is active. A negative one never is."""
+        number, skipped = (splat(code, code.convert("trunc", x, "i32"), len(lanes)) for x in self)
+        offsets = code.binary("sub", _literal(lanes), skipped)
+        return code.emit(f"<{len(lanes)} x i1>", f"icmp ult {offsets}, {number.name}")
+
+
 @dataclass
 class Lanes:
-    """`count` iterations from `first` on. Those past the `active` ones touch no memory."""
+    """`count` iterations from `first` on. Those that are not active touch no memory."""
 
     lowering: ScalarLowering
     loop: ir.Loop
     count: int
     first: Register
-    active: Register | None = None
-    """At least 1. By default they all are."""
+    active: Active | None = None
+    """At least one lane. By default they all are."""
     ready: dict[ir.Term, Register] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -92,7 +105,8 @@ class Lanes:
         code, kind = self.code, self.lowering.type_of(target.dtype)
         pointer = self.lowering.address(target.buffer, target.coordinates, "writes")
         total = code.load(kind, pointer)
-        if mask := first_lanes(code, self.count, self.active):
+        if self.active:
+            mask = self.active.mask(code, range(self.count))
             vector = code.select(mask, vector, Register(vector.type, "zeroinitializer"))
         if target.dtype.kind == "f":
             function = f"llvm.vector.reduce.fadd.{_suffix(vector.type)}"
@@ -102,40 +116,40 @@ class Lanes:
             code.store(code.binary("add", total, lanes), pointer)
 
     def _store(self, target: ir.Load, value: Register) -> None:
-        code, mask = self.code, first_lanes(self.code, self.count, self.active)
+        code, size = self.code, self.count * target.dtype.itemsize
         pointer = self.lowering.address(target.buffer, target.coordinates, "writes")
 
         def whole(vector: Register = value) -> None:
-            size = self.count * target.dtype.itemsize
             streaming.store_vector(self.lowering, target.buffer, vector, size, pointer)
 
-        def part(mask: Register) -> None:
+        if self.active is None:
+            return whole()
+        mask = self.active.mask(code, range(self.count))
+        if self._has_every_lane(target):
+            return whole(code.select(mask, value, self._load(target)))
+
+        def part() -> None:
             code.call("void", f"llvm.masked.store.{_suffix(value.type)}.p0", value, pointer, mask)
 
-        if mask is None or self.active is None:
-            whole()
-        elif self._has_every_lane(target):
-            whole(code.select(mask, value, self._load(target)))
-        elif ir.max_iterations(self.loop.extent) != self.count:
-            part(mask)
-        else:
-            # A masked store is slow even when the mask is full.
-            is_short = code.binary("icmp slt", self.active, integer(self.count))
-            code.branch(is_short, partial(part, mask), whole)
+        if ir.max_iterations(self.loop.extent) != self.count:  # the end of a row is never full
+            return part()
+        # A masked store is slow even when the mask is full.
+        is_short = code.binary("icmp slt", self.active.number, integer(self.count))
+        return code.branch(is_short, part, whole)
 
     def _load(self, load: ir.Load) -> Register:
-        """Loads the span from the lowest element to the highest, and picks every `step`th."""
+        """Loads the span from the lowest element to the highest, and picks each lane's from it."""
         code, step = self.code, step_of(load, self.loop.variable) or 1
         element, length = self.lowering.type_of(load.dtype), self.count * abs(step)
         pointer = self.lowering.address(load.buffer, load.coordinates, "reads")
-        active = None if self._has_every_lane(load) else self.active
-        if step > 1:  # the gap after the last element may be outside the buffer
-            span = code.binary("mul", active or integer(self.count), integer(step))
-            active = code.binary("sub", span, integer(step - 1))
-        mask, picks = first_lanes(code, length, active), range(0, length, abs(step))
+        picks = range(0, length, abs(step))
         if step < 0:
             pointer, picks = code.element(element, pointer, integer(1 - length)), picks[::-1]
-            mask = mask and shuffle(code, mask, mask, picks)
+        active = None if self._has_every_lane(load) else self.active
+        if step > 1:  # the gap after the last element may be outside the buffer
+            active = active or Active(integer(self.count))
+        lanes = [picks.index(place) if place in picks else -1 for place in range(length)]
+        mask = active.mask(code, lanes) if active else None
         vector = load_vector(code, f"<{length} x {element}>", pointer, mask)
         return vector if step == 1 else shuffle(code, vector, vector, picks)
 
@@ -156,14 +170,6 @@ class Lanes:
         if term.dtype.kind == "f":
             instruction = f"f{instruction}{self.flags}"
         return self.code.binary(instruction, *map(self._value, term.operands))
-
-
-def first_lanes(code: Emitter, count: int, active: Register | None) -> Register | None:
-    """Returns the mask of the first `active` lanes, or None for all of them."""
-    if active is None:
-        return None
-    bound = splat(code, code.convert("trunc", active, "i32"), count)
-    return code.emit(f"<{count} x i1>", f"icmp slt {_literal(range(count))}, {bound.name}")
 
 
 def load_vector(code: Emitter, kind: str, pointer: Register, mask: Register | None) -> Register:

@@ -14,7 +14,7 @@ from ..rewriting import Rewrite, free_names, reads, replacing
 from . import copies, streaming
 from .emitter import Register, integer
 from .indices import step_of
-from .lanes import Lanes, covers
+from .lanes import Active, Lanes, covers
 from .scalars import ScalarLowering
 from .streaming import LINE, READ_AHEAD
 
@@ -62,7 +62,8 @@ class _Row:
         self.code, self.size = lowering.code, store.buffer.dtype.itemsize
         self.count, self.kind = LINE // self.size, lowering.type_of(store.buffer.dtype)
         self.extent = lowering.indices.lower(loop.extent)
-        self.row = streaming.start_of(lowering, loop, ir.Load(store.buffer, store.coordinates))
+        self.target = ir.Load(store.buffer, store.coordinates)
+        self.row = streaming.start_of(lowering, loop, self.target)
 
     def emit(self) -> None:
         code, lowering = self.code, self.lowering
@@ -88,9 +89,9 @@ class _Row:
         left = code.binary("sub", self.extent, head)
         whole = code.binary("and", left, integer(-count))
 
-        def part(first: Register, active: Register) -> None:
+        def part(first: Register, active: Active) -> None:
             lanes = Lanes(self.lowering, self.loop, count, first, active)
-            code.branch(code.binary("icmp sgt", active, integer(0)), lanes.run)
+            code.branch(code.binary("icmp sgt", active.number, integer(0)), lanes.run)
 
         def line(ahead: dict[ir.Load, Register] | None, index: Register) -> Register:
             first = code.binary("add", head, index)
@@ -104,17 +105,25 @@ class _Row:
             return integer(count)
 
         def streamed() -> None:
-            # The line in which the next row ends is not streamed, and would stall those that are.
-            end = code.element(self.kind, self.row, code.binary("add", self.extent, self.extent))
-            is_cut = code.binary("icmp ne", whole, self.extent)
-            code.branch(is_cut, partial(streaming.prefetch, code, end))
-            code.loop(whole, partial(line, self._read_ahead()), is_scalar=True)
+            later = self._later_iteration()
+            code.branch(
+                code.binary("icmp ne", whole, self.extent), partial(self._fetch_ends, later)
+            )
+            code.loop(whole, partial(line, self._read_ahead(later)), is_scalar=True)
 
-        part(integer(0), head)
+        # Lanes that are masked off still fetch their line, so this vector must end with the head.
+        skipped = code.binary("sub", integer(count), head)
+        part(code.binary("sub", integer(0), skipped), Active(head, skipped))
         is_aligned = code.binary("or", is_long, code.binary("icmp eq", gap, integer(0)))
         ordinary = partial(code.loop, whole, partial(line, None), is_scalar=True)
         code.branch(code.binary("and", streams, is_aligned), streamed, ordinary)
-        part(code.binary("add", head, whole), code.binary("sub", left, whole))
+        part(code.binary("add", head, whole), Active(code.binary("sub", left, whole)))
+
+    def _fetch_ends(self, later: Rewrite) -> None:
+        """The lines at a row's ends are not streamed, and would stall those that are."""
+        start = streaming.start_of(self.lowering, self.loop, later.load(self.target))
+        for pointer in (start, self.code.element(self.kind, start, self.extent)):
+            streaming.prefetch(self.code, pointer, level=1)
 
     def _prefetch(self, ahead: dict[ir.Load, Register], index: Register) -> None:
         """A line that is a long row ahead would leave the first level of cache before its use."""
@@ -132,22 +141,23 @@ class _Row:
     def _has_bytes(self, least: int) -> Register:
         return self.code.binary("icmp sge", self.extent, integer(least // self.size))
 
-    def _read_ahead(self) -> dict[ir.Load, Register]:
+    def _read_ahead(self, later: Rewrite) -> dict[ir.Load, Register]:
         """Returns, for each row that is read, the start of one that will soon be.
 
         The processor cannot foresee a row that is reversed or looked up, or that follows a gap.
         """
         code, found = self.code, {}
-        later = self._later_iteration()
         is_long = self._has_bytes(_LONGEST_PREFETCHED)
         for load in reads(self.loop.body):
-            if step := step_of(load, self.loop.variable):
+            step, other = step_of(load, self.loop.variable), later.load(load)
+            # A row that each iteration reads again is in the cache.
+            if step and (other != load or not self.lowering.enclosing):
                 start = streaming.start_of(self.lowering, self.loop, load)
                 further = code.element("i8", start, integer(READ_AHEAD * step))
-                if (other := later.load(load)) != load:
-                    other_start = streaming.start_of(self.lowering, self.loop, other)
-                    further = code.select(is_long, further, other_start)
-                found[load] = further
+                other_start = streaming.start_of(self.lowering, self.loop, other)
+                found[load] = (
+                    further if other == load else code.select(is_long, further, other_start)
+                )
         return found
 
     def _later_iteration(self) -> Rewrite:
@@ -156,15 +166,17 @@ class _Row:
         outer = lowering.enclosing[-1] if lowering.enclosing else None
         if outer is None or outer.variable.name not in free_names(self.original.body):
             return Rewrite()
-        rows = symbol(f"{outer.variable.name}.ahead")
-        skipped = code.binary("udiv", integer(READ_AHEAD // self.size), self.extent)
-        code.scopes[-1].known[rows] = skipped
-        moved = {outer.variable: Min(add(outer.variable, rows, ONE), subtract(outer.extent, ONE))}
+        # About READ_AHEAD over the row's length, without the time that a division takes.
+        zeros = code.call("i64", "llvm.ctlz.i64", self.extent, integer(0, 1))
+        shift, rows = code.binary("sub", integer(63), zeros), symbol(f"{outer.variable.name}.ahead")
+        code.scopes[-1].known[rows] = code.binary("lshr", integer(READ_AHEAD // self.size), shift)
+        moved = {outer.variable: add(outer.variable, rows, ONE)}
         # A position may be read early only if that iteration is sure to read it.
         if outer.body == (self.original,) and outer.variable.name not in names_in(self.loop.extent):
+            inside = {outer.variable: Min(moved[outer.variable], subtract(outer.extent, ONE))}
             for bind in takewhile(lambda x: isinstance(x, ir.Bind), self.original.body):
                 assert isinstance(bind, ir.Bind)
-                value = Rewrite(replacing(moved)).term(bind.value)
-                moved[bind.symbol] = symbol(f"{bind.symbol.name}.ahead")
+                value = Rewrite(replacing(inside)).term(bind.value)
+                inside[bind.symbol] = moved[bind.symbol] = symbol(f"{bind.symbol.name}.ahead")
                 lowering.statement(ir.Bind(moved[bind.symbol], value))
         return Rewrite(replacing(moved))

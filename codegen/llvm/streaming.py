@@ -6,7 +6,20 @@ which saves a third of the traffic of a copy, but only if it fills a whole align
 
 from functools import partial
 
-from ...shapes.symbolic.nodes import FALSE, All, AtMost, Equal, Expr, Min, Mod, Select, names_in, negate, symbol, truth
+from ...shapes.symbolic.nodes import (
+    FALSE,
+    All,
+    AtMost,
+    Equal,
+    Expr,
+    Min,
+    Mod,
+    Select,
+    names_in,
+    negate,
+    symbol,
+    truth,
+)
 from ...shapes.symbolic.polynomials import multiply, scale
 from .. import ir
 from ..rewriting import actions, is_contiguous, names_defined, names_used, reads

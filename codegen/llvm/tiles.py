@@ -7,7 +7,7 @@ from .. import ir
 from ..rewriting import accesses, is_contiguous, names_used, offset_from, terms
 from . import streaming
 from .emitter import Register, integer
-from .lanes import Lanes, covers, first_lanes, load_vector, shuffle, splat
+from .lanes import Active, Lanes, covers, load_vector, shuffle, splat
 from .scalars import ScalarLowering
 
 _MOST_LANES = 64
@@ -33,6 +33,7 @@ def lower(lowering: ScalarLowering, loop: ir.Loop) -> None:
         if is_new and _is_column(term, loop.variable, lanes.variable):
             columns[term] = _transposed(lowering, term, loop, lanes)
     if not columns:
+        _fetch_totals(lowering, loop, lanes)
         return lowering.unroll(loop, lambda _: _vector(lowering, lanes, {}))
 
     def iteration(row: Register) -> None:
@@ -47,6 +48,21 @@ def lower(lowering: ScalarLowering, loop: ir.Loop) -> None:
     return code.loop(lowering.indices.lower(loop.extent), iteration, is_scalar=True)
 
 
+def _fetch_totals(lowering: ScalarLowering, rows: ir.Loop, lanes: ir.Loop) -> None:
+    """Where a tile is added to the output, fetches the part of it that lies below."""
+
+    def fetch(total: ir.Load, row: int) -> None:
+        lowering.code.scopes[-1].known[rows.variable] = integer(row)
+        start = streaming.start_of(lowering, lanes, total)
+        for ahead in range(0, _side(lanes) * total.dtype.itemsize + 1, streaming.LINE):
+            streaming.prefetch(lowering.code, start, ahead)
+
+    for total, is_write in accesses(lanes.body):
+        if total.buffer.role == "output" and not is_write:
+            for row in range(_side(rows), 2 * _side(rows)):
+                lowering.code.inline(partial(fetch, total, row))
+
+
 def _vector(lowering: ScalarLowering, loop: ir.Loop, ready: dict[ir.Term, Register]) -> None:
     lanes = Lanes(lowering, loop, _side(loop), integer(0), _active(lowering, loop), ready)
     lowering.when(Less(0, loop.extent), lanes.run)
@@ -56,8 +72,8 @@ def _side(loop: ir.Loop) -> int:
     return ir.max_iterations(loop.extent) or 0
 
 
-def _active(lowering: ScalarLowering, loop: ir.Loop) -> Register | None:
-    return None if loop.extent.is_Integer else lowering.indices.lower(Max(loop.extent, 0))
+def _active(lowering: ScalarLowering, loop: ir.Loop) -> Active | None:
+    return None if loop.extent.is_Integer else Active(lowering.indices.lower(Max(loop.extent, 0)))
 
 
 def _is_square(rows: ir.Loop, lanes: ir.Loop) -> bool:
@@ -84,7 +100,8 @@ def _transposed(lowering: ScalarLowering, term: ir.Term, rows: ir.Loop, lanes: i
     """
     code, side = lowering.code, _side(lanes)
     kind = f"<{side} x {lowering.type_of(term.dtype)}>"
-    square, mask = code.slot(kind, side), first_lanes(code, side, _active(lowering, rows))
+    square, active = code.slot(kind, side), _active(lowering, rows)
+    mask = active.mask(code, range(side)) if active else None
 
     load = next(part for part in ir.subterms(term) if isinstance(part, ir.Load))
 

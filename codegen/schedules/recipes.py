@@ -16,8 +16,10 @@ from .trees import cut_of
 _MOST_SHARED = 3
 _MOST_STRETCHED = 3
 _MOST_PIECES = 8
-_COLUMN_BLOCK, _SUM_LANES = 2048, 32
-_PRODUCT_ROWS, _PRODUCT_DEPTH, _PRODUCT_BYTES = 6, 512, 1024
+_COLUMN_BLOCK, _SUM_LANES = 8192, 32
+_SUM_COST, _PRODUCT_COST, _SCATTERED_COST, _COMPUTED_COST = 1 / 2, 1 / 16, 2, 8
+"""The time of an iteration, as a multiple of that of copying an element."""
+_PRODUCT_ROWS, _PACKED_BYTES = 6, 512 << 10
 
 
 @lru_cache(maxsize=256)
@@ -73,7 +75,7 @@ def _around_product(schedule: Schedule, product: Recipe) -> None:
 
 def _narrow(schedule: Schedule) -> None:
     depth = schedule.loops[-1]
-    _share(schedule)
+    _share(schedule, schedule.nests[0], _SUM_COST)
     _split_reduction(schedule, depth, depth)
 
 
@@ -83,11 +85,11 @@ def _packed(schedule: Schedule) -> None:
     right = reads((update,))[-1].buffer
     # The sums of one tile take three quarters of the registers.
     lanes = schedule.lanes(right.dtype)
-    width = lanes * (4 if _has_avx512(schedule) else 2)
-    schedule.parallel(*batch[:2], row, column)
-    block, columns = schedule.split(column, _PRODUCT_BYTES // right.dtype.itemsize)
+    width, deepest = (4 * lanes, 1024) if _has_avx512(schedule) else (2 * lanes, 512)
+    schedule.parallel(*batch[:2], row, column, cost=_PRODUCT_COST)
+    block, columns = schedule.split(column, _PACKED_BYTES // deepest // right.dtype.itemsize)
     panel, lane = schedule.split(columns, width)
-    slab, step = schedule.split(depth, _PRODUCT_DEPTH)
+    slab, step = schedule.split(depth, deepest)
     strip, line = schedule.split(row, _PRODUCT_ROWS)
     schedule.reorder(block, slab, strip, panel, step, line, lane)
     schedule.pack(right.name, before=strip, over=[panel, step, lane])
@@ -169,25 +171,40 @@ def _flat_case(schedule: Schedule) -> tuple[Condition, tuple[Expr, ...], dict[Ex
 
 def _rows(schedule: Schedule, reorder_sums: bool) -> None:
     nest = schedule.nests[0]
-    _share(schedule)
     summed = [loop for loop in schedule.loops if schedule.order(loop) is Order.SUMMED]
     if reorder_sums and summed and schedule.loops[-len(summed) :] == summed:
         kept = [loop for loop in nest if loop not in summed]
+        # Threads that shared the columns of a sum would each fetch a part of every row.
+        lasts = [load.coordinates[-1] for load in reads(schedule.body) if load.coordinates]
+        columns = [loop for loop in kept[-1:] if any(loop.name in names_in(x) for x in lasts)]
+        _share(schedule, [loop for loop in nest if loop not in columns], _SUM_COST)
         inner = [*kept[-1:], summed[-1]]
         _unstretched(schedule, kept[-1] if kept else summed[0], inner, _sum(kept, summed))
     elif schedule.loops[-1] == nest[-1] and schedule.order(nest[-1]) is Order.FREE:
+        across = _transposed_loop(schedule, nest)
+        _share(schedule, nest, _SCATTERED_COST if across else _cost(schedule.body), across)
         _pieces(schedule, nest, _MOST_PIECES)
+    else:
+        _share(schedule, nest, _COMPUTED_COST)
 
 
-def _share(schedule: Schedule) -> None:
-    nest = schedule.nests[0]
+def _cost(block: ir.Block) -> float:
+    """Memory sets the pace of a loop, unless it looks elements up or does more than arithmetic."""
+    primitives = {term.primitive for term in rewriting.terms(block) if isinstance(term, ir.Apply)}
+    if primitives - {"add", "subtract", "multiply", "cast"}:
+        return _COMPUTED_COST
+    return _SCATTERED_COST if any(isinstance(x, ir.Bind) for x in ir.statements(block)) else 1
+
+
+def _share(schedule: Schedule, nest: list[Expr], cost: float, across: Expr | None = None) -> None:
+    """`across` goes along the input's rows, so it is shared only if no other loop divides well."""
 
     def is_free(loop: Expr) -> bool:
-        return schedule.order(loop) is Order.FREE and _is_fixed(
-            schedule, schedule.find(loop).extent
-        )
+        extent = schedule.find(loop).extent
+        return schedule.order(loop) is Order.FREE and _is_fixed(schedule, extent)
 
-    schedule.try_parallel(*list(takewhile(is_free, nest))[:_MOST_SHARED])
+    free = list(takewhile(is_free, nest))[:_MOST_SHARED]
+    schedule.try_parallel(*sorted(free, key=lambda loop: loop in (across, nest[-1])), cost=cost)
 
 
 def _pieces(schedule: Schedule, nest: list[Expr], most: int) -> None:
@@ -203,7 +220,9 @@ def _pieces(schedule: Schedule, nest: list[Expr], most: int) -> None:
                     return schedule.partition(loop, Condition(test), piece, piece)
     if across := _transposed_loop(schedule, present):
         # With an axis of 1 at either end, a square would hold a single row or column.
-        is_wide = all_of(Size(x.buffer.shape[-1]) > 1 for x, _ in accesses(schedule.body) if x.coordinates)
+        is_wide = all_of(
+            Size(x.buffer.shape[-1]) > 1 for x, _ in accesses(schedule.body) if x.coordinates
+        )
         squares = partial(_transpose, nest=present, across=across)
         return schedule.specialise(present[0], is_wide, squares, Schedule.keep_scalar)
     return _unstretched(schedule, nest[-1], nest[-1:], partial(_row, loop=nest[-1]))

@@ -298,32 +298,33 @@ class Schedule:
 
         self.body = Rewrite(access=viewed).block(self.body)
 
-    def parallel(self, *loops: Expr) -> None:
+    def parallel(self, *loops: Expr, cost: float = 1) -> None:
         """Let threads share the iterations of one of these loops, where a call is large enough.
 
         They must be in the outermost nest. Each keeps its name, for one thread's part of it.
+        `cost` is the time of an innermost iteration, as a multiple of that of copying an element.
         """
-        if not self.try_parallel(*loops):
+        if not self.try_parallel(*loops, cost=cost):
             for loop in loops:
                 self._require_free(loop, "share")
             need = "they need a nest that stands alone, and that is not shared already"
             raise ScheduleError(f"cannot share {list(loops)}: {need}")
 
-    def try_parallel(self, *loops: Expr) -> bool:
+    def try_parallel(self, *loops: Expr, cost: float = 1) -> bool:
         """`parallel`, if it can be done."""
         nests = [ir.perfect_nest(part) for part in self.body if isinstance(part, ir.Loop)]
         found = [x[0] for x in nests if loops and {y.variable for y in x} >= set(loops)]
         if not found or not all(self._can_share(nest, loops) for nest in found):
             return False
-        shared = {id(nest): self._shared_out(nest, loops) for nest in found}
+        shared = {id(nest): self._shared_out(nest, loops, cost) for nest in found}
         self.body = tuple(shared.get(id(part), part) for part in self.body)
         return True
 
-    def _shared_out(self, old: ir.Loop, loops: Sequence[Expr]) -> ir.Statement:
+    def _shared_out(self, old: ir.Loop, loops: Sequence[Expr], cost: float) -> ir.Statement:
         nest, team = nest_to(old, loops), len(self._shared.teams)
-        extents = {loop.variable: loop.extent for loop in nest if loop.variable in loops}
+        extents = {x: next(loop.extent for loop in nest if loop.variable == x) for x in loops}
         shares = tuple(symbol(f"share.{loop.name}.{team}") for loop in extents)
-        self._shared.teams.append(ir.Team(shares, (*extents.values(),), self._work((old,))))
+        self._shared.teams.append(ir.Team(shares, (*extents.values(),), self._work((old,)), cost))
         tasks, steps, values = [], [], {}
         for (loop, extent), share in zip(list(extents.items()), shares, strict=True):
             task = symbol(f"{loop.name}.task")
@@ -452,10 +453,9 @@ class Schedule:
         found = [nodes.ZERO]
         for part in block:
             if isinstance(part, ir.Loop):
-                is_known = all(map(self.is_argument, names_in(part.extent)))
-                iterations = (
-                    part.extent if is_known else nodes.number(ir.max_iterations(part.extent) or 1)
-                )
+                bounds = part.extent.args if isinstance(part.extent, nodes.Min) else [part.extent]
+                known = (x for x in bounds if all(map(self.is_argument, names_in(x))))
+                iterations = next(known, nodes.number(ir.max_iterations(part.extent) or 1))
                 found.append(multiply(iterations, self._work(part.body)))
             elif isinstance(part, ir.If):
                 found.append(nodes.Max(self._work(part.body), self._work(part.otherwise)))

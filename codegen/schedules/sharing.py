@@ -2,6 +2,8 @@
 
 import os
 from collections.abc import Mapping
+from fractions import Fraction
+from math import ceil
 from typing import NamedTuple
 
 from ...shapes.limits import INT64_MAX
@@ -14,8 +16,8 @@ _GOOD_BALANCE = 0.85
 class Threads(NamedTuple):
     most: int | None = None
     """By default, the number of processors that this process may run on."""
-    grain: int = 1 << 18
-    """The least work, in elements, that repays starting a thread."""
+    grain: int = 1 << 21
+    """The least work, in elements copied, that repays starting a thread."""
 
     def available(self) -> int:
         if self.most is not None:
@@ -30,13 +32,13 @@ ALL_THREADS, ONE_THREAD = Threads(), Threads(most=1)
 
 def work_of(team: ir.Team, numbers: Mapping[str, int]) -> int:
     try:
-        return evaluate(team.work, numbers)
+        return ceil(evaluate(team.work, numbers) * Fraction(team.cost))
     except ZeroDivisionError:  # the team is in a branch that this call does not take
         return 0
 
 
 def shares(team: ir.Team, numbers: Mapping[str, int], count: int) -> dict[str, int]:
-    """Divide one loop among `count` threads: the outermost that divides evenly enough."""
+    """Divide one loop among `count` threads: the first that divides evenly enough."""
     found = dict.fromkeys((share.name for share in team.shares), INT64_MAX)
     if count > 1:
         extents = [max(evaluate(extent, numbers), 1) for extent in team.extents]

@@ -6,7 +6,7 @@ import pytest
 
 from shapeproof import ops, verify
 from shapeproof.codegen import ir, kernel
-from shapeproof.codegen.llvm import blas, lowering, streaming, vectors
+from shapeproof.codegen.llvm import blas, lanes, lowering, streaming, tiles
 from shapeproof.codegen.rewriting import actions
 from shapeproof.ops import execution
 from shapeproof.verify.fuzzing.campaign import Campaign
@@ -47,25 +47,24 @@ def test_nothing_fails_without_a_fault(name):
 
 
 def test_whole_vectors_are_reached(monkeypatch):
-    load = vectors._load
+    load = lanes.load_vector
 
     def zeros_if_whole(code, kind, pointer, mask):
-        return (
-            load(code, kind, pointer, mask) if mask else vectors.Register(kind, "zeroinitializer")
-        )
+        return load(code, kind, pointer, mask) if mask else lanes.Register(kind, "zeroinitializer")
 
-    monkeypatch.setattr(vectors, "_load", zeros_if_whole)
-    for name in ("transpose", "cinn.mul_base"):
+    for module in (lanes, tiles):
+        monkeypatch.setattr(module, "load_vector", zeros_if_whole)
+    for name in ("transpose", "cinn.mul_base", "add"):
         assert first_failure(name).optimised
 
 
 def test_tails_are_reached(monkeypatch):
-    plant_in_text(monkeypatch, "icmp slt <", "icmp sle <")
-    for name in ("cinn.mul_base", "collapse_sum_to"):
+    plant_in_text(monkeypatch, "icmp ult <", "icmp ule <")
+    for name in ("cinn.mul_base", "collapse_sum_to", "add"):
         assert first_failure(name).optimised
 
 
-@pytest.mark.parametrize("step", [2, -1])
+@pytest.mark.parametrize("step", [1, 2, -1])
 def test_the_copies_for_usual_steps_are_reached(monkeypatch, step):
     statement = lowering.Lowering.statement
 
@@ -84,7 +83,7 @@ def test_threads_are_reached(monkeypatch):
 
 @pytest.mark.parametrize("name", ["tile", "repeat", "concatenate", "add"])
 def test_streaming_stores_are_reached(monkeypatch, name):
-    monkeypatch.setattr(streaming, "_store_line", lambda *_: None)
+    monkeypatch.setattr(streaming, "store_line", lambda *_: None)
     assert all(first_failure(name, seed, builds=2).optimised for seed in range(3))
 
 
