@@ -57,7 +57,7 @@ def _aligned(size: int) -> NDArray[np.uint8]:
             block = _freed.pop()
     if block is None or not size <= len(block) - LINE <= 2 * size:
         block = np.empty(size + LINE, np.uint8)
-    start = -ctypes.addressof(ctypes.c_char.from_buffer(block)) % LINE
+    start = -ctypes.addressof(ctypes.c_char.from_buffer(block.data)) % LINE
     memory = np.frombuffer(block.data, np.uint8, size, start)
     if size in _KEPT_BYTES:
         weakref.finalize(memory, _freed.append, block)  # every view of `memory` keeps it alive

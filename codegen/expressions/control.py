@@ -26,9 +26,11 @@ class Builder:
     statements: list[ir.Statement] = field(default_factory=list)
     locals: set[str] = field(default_factory=set)
     """The names of those that are in scope."""
+    serials: dict[str, Iterator[int]] = field(default_factory=dict)
 
     def name(self, hint: str) -> str:
-        name = next(name for serial in count() if (name := f"{hint}{serial}") not in self.taken)
+        serials = self.serials.setdefault(hint, count())
+        name = next(name for serial in serials if (name := f"{hint}{serial}") not in self.taken)
         self.taken.add(name)
         return name
 

@@ -172,3 +172,25 @@ def test_a_call_that_cannot_run_says_why(name, inputs, attrs, message):
         ops.run(name, *inputs, **attrs)
     assert str(refusal.value).startswith(f"{name}: ")
     assert message in str(refusal.value)
+
+
+def test_a_repeated_call_is_not_taken_for_one_that_only_looks_like_it():
+    data = np.arange(6, dtype="int32").reshape(2, 3)
+    lookalikes = (data.astype(">i4"), np.asfortranarray(data), unaligned(data), data.view("u4"))
+    for given in (data, data, *lookalikes, *lookalikes):
+        found = ops.run("repeat", given, repeats=1, axis=1)
+        assert found.tolist() == data.tolist() and found.dtype.kind == given.dtype.kind
+    for wrong in (True, 1.0, np.float64(1)):
+        with pytest.raises(ShapeError, match="repeats"):
+            ops.run("repeat", data, repeats=wrong, axis=1)
+    with pytest.raises(ShapeError, match="masked"):
+        ops.run("repeat", np.ma.masked_equal(data, 1), repeats=1, axis=1)
+
+
+def test_a_repeated_call_sees_what_has_changed_in_place():
+    data, reps = np.arange(4), [2]
+    assert ops.run("tile", data, reps=reps).shape == (8,)
+    reps[0] = 3
+    assert ops.run("tile", data, reps=reps).shape == (12,)
+    data.resize((2, 2), refcheck=False)
+    assert ops.run("tile", data, reps=reps).shape == (2, 6)
