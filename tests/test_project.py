@@ -1,13 +1,18 @@
 """The project as it is installed, the direction of its imports, and the places of its tests."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
+import sysconfig
+import venv
 from pathlib import Path
 
 import grimp
 import pytest
+
+from .test_docs import run_examples
 
 ROOT = Path(__file__).parent.parent
 PARTS = ["shapes", "codegen", "ops", "verify", "reports"]
@@ -78,31 +83,59 @@ def test_the_tests_mirror_the_folders_of_the_source():
     assert sorted(map(str, {*sources, *map(Path, PARTS)} - mirrored)) == []
 
 
-@pytest.mark.parametrize("route", ["wheel", "git"])
-def test_an_install_runs_beside_a_projects_own_ops_and_shapes(tmp_path, route):
-    source, site, work = tmp_path / "source", tmp_path / "site-packages", tmp_path / "work"
+@pytest.fixture(scope="module", params=["wheel", "git"])
+def installed(request, tmp_path_factory):
+    """Returns the `bin` folder of a new environment, with the project installed and no network."""
+    folder = tmp_path_factory.mktemp(request.param)
+    source, environment = folder / "source", folder / "environment"
     copy_parts(source)
     for name in ("pyproject.toml", "README.md", ".gitignore"):
         shutil.copy(ROOT / name, source)
-    pip, offline = (
-        [sys.executable, "-m", "pip"],
-        ["--no-deps", "--no-build-isolation", "--no-index"],
-    )
-    if route == "wheel":
-        run(*pip, "wheel", *offline, "--wheel-dir", tmp_path, source, check=True)
-        (package,) = tmp_path.glob("*.whl")
+    venv.create(environment, symlinks=True)
+    # This lends our dependencies, but not the import hook that leads to the checkout.
+    (site,) = environment.glob("lib/*/site-packages")
+    (site / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
+    pip = [environment / "bin/python", "-I", "-m", "pip"]
+    offline = ["--no-deps", "--no-build-isolation", "--no-index"]
+    if request.param == "wheel":
+        run(*pip, "wheel", *offline, "--wheel-dir", folder, source, check=True)
+        (package,) = folder.glob("*.whl")
     else:
         author = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
         for step in (["init"], ["add", "."], [*author, "commit", "--message", "all"]):
             run("git", *step, cwd=source, check=True)
-        package = f"git+{source.as_uri()}"
-    run(*pip, "install", *offline, "--no-compile", "--target", site, package, check=True)
+        # In this form, which is the README's, pip 23 refuses a URL that has no host.
+        package = f"shapeproof[triton] @ git+file://localhost{source}"
+    run(*pip, "install", *offline, "--no-compile", "--ignore-installed", package, check=True)
+    shutil.rmtree(source)
+    return environment / "bin"
+
+
+@pytest.fixture
+def project(installed, tmp_path, monkeypatch):
+    """Enters a user's project, whose environment has the installed package."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", str(installed), prepend=os.pathsep)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    return tmp_path
+
+
+def test_an_install_runs_beside_a_projects_own_ops_and_shapes(installed, project):
     for part in ("ops", "shapes"):
-        (work / part).mkdir(parents=True)
-        (work / part / "__init__.py").write_text("raise SystemExit('not this one')")
-    options = {"cwd": work, "env": os.environ | {"PYTHONPATH": f"{site}{os.pathsep}{work}"}}
-    found = run(sys.executable, "-c", "from shapeproof import ops; print(ops.__file__)", **options)
-    assert found.stdout.startswith(str(site))
-    done = run(site / "bin/verify-ops", "tile", "--profile", "quick", "--no-cache", **options)
+        (project / part).mkdir()
+        (project / part / "__init__.py").write_text("raise SystemExit('not this one')")
+    found = run("python", "-c", "from shapeproof import ops; print(ops.__file__)")
+    assert found.stdout.startswith(str(installed.parent))
+    done = run("verify-ops", "tile", "--profile", "quick", "--no-cache")
     assert done.returncode == 0, done.stderr
-    assert (work / "reports/latest/report.html").is_file()
+    assert (project / "reports/latest/report.html").is_file()
+
+
+def test_an_install_has_the_latest_version_in_the_changelog(project):
+    latest = re.search(r"^## (\d.*)", (ROOT / "CHANGELOG.md").read_text("utf-8"), re.MULTILINE)
+    assert run("verify-ops", "--version").stdout == f"shapeproof {latest[1]}\n"
+
+
+def test_an_install_runs_the_triton_example_that_opens_the_readme(project):
+    run_examples(ROOT / "README.md", ("triton",), {})
+    assert (project / "reports/latest/replay/softmax-covered.json").is_file()
