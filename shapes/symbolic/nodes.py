@@ -258,6 +258,7 @@ def negate(condition: Expr) -> Expr:
     return truth(condition is FALSE)
 
 
+@memoised
 def conjuncts(condition: Expr) -> tuple[Expr, ...]:
     if isinstance(condition, All):
         return tuple(condition.args)
@@ -274,8 +275,9 @@ def names_in(expression: Expr) -> frozenset[str]:
 
 def substitute(expression: Expr, values: Mapping[str, Expr]) -> Expr:
     """Replaces symbols by name, all at once."""
-    used = tuple((name, values[name]) for name in names_in(expression) if name in values)
-    return _substitute(expression, used) if used else expression
+    if (names := names_in(expression)).isdisjoint(values):
+        return expression
+    return _substitute(expression, tuple([(x, values[x]) for x in names if x in values]))
 
 
 @memoised

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from itertools import compress
+from typing import Any, NamedTuple
 
 from ...shapes import DType
 from ...shapes.limits import INT64_MAX, INT64_MIN
@@ -29,8 +30,7 @@ class Violation:
     """The entries of each table on which the fault depends."""
 
 
-@dataclass(frozen=True)
-class Goal:
+class Goal(NamedTuple):
     """A claim that must follow from what is given."""
 
     claim: Expr
@@ -142,9 +142,9 @@ def fits_int64(value: Expr) -> Expr:
     return All(AtMost(INT64_MIN, value), AtMost(value, INT64_MAX))
 
 
-def about(names: frozenset[str], conditions: Iterable[Expr]) -> Known:
+def about(names: frozenset[str], conditions: Known) -> Known:
     """Returns the conditions that mention no other symbols."""
-    return tuple(condition for condition in conditions if names_in(condition) <= names)
+    return tuple(compress(conditions, map(names.issuperset, map(names_in, conditions))))
 
 
 @memoised

@@ -13,6 +13,7 @@ from .goals import Assumptions, Goal, Known, Model, Violation, fits_int64
 from .walk import Access, Narrowing, Place, Point, Use
 
 _WIDTHS = (8, 16, 32, 64)
+_EVIDENT = Goal(nodes.TRUE, ())
 
 
 def well_formed(
@@ -58,12 +59,15 @@ def divisor_goal(owner: str, division: Expr, reached: Expr, given: Known) -> Goa
 
 
 def overflow_goal(expression: Expr, is_used: bool, given: Known) -> Goal:
+    if (claim := _all_fit(expression, is_used)) is nodes.TRUE:
+        return _EVIDENT
+
     def explain(model: Model) -> Violation:
         needed = _exact_values(expression, is_used)
         value = next(part for part, reached in needed if not holds(_fits(part, reached), model))
         return Violation(f"{value} is {evaluate(value, model)}, which does not fit int64")
 
-    return Goal(_all_fit(expression, is_used), given, explain)
+    return Goal(claim, given, explain)
 
 
 def negative(name: str, size: Expr, model: Model) -> Violation:

@@ -31,7 +31,7 @@ def prove(
     placement and is addressed by offsets.
     """
     proofs = list(map(Proof, OBLIGATIONS)) if proofs is None else proofs
-    points = list(walk(program, assumptions.resolved))
+    points = walk(program, assumptions.resolved)
     for proof in proofs:
         if isinstance(assumptions, Strided):
             proof.decide(offset_goals(proof.name, program, points, assumptions), assumptions)

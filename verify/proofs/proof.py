@@ -2,12 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from ...reports.records import Status
+from ...shapes.symbolic.nodes import TRUE
 from .goals import Assumptions, Goal, Model, Strided, Violation
 from .offsets import deciding
-from .solving import Query, decide
+from .solving import Log, Query, decide
 
 _MOST_UNDECIDED = 3
 
@@ -36,21 +37,23 @@ class Proof:
     """What the present goals are about."""
 
     @property
-    def log(self) -> list[Query]:
-        return [] if self.queries is None else self.queries.setdefault(str(self.subject), [])
+    def log(self) -> Log:
+        return None if self.queries is None else self.queries.setdefault(str(self.subject), [])
 
     def decide(self, goals: Iterable[Goal], assumptions: Assumptions) -> None:
         for goal in goals if not self.is_settled else ():
             self.counts["goals"] += 1
+            if goal.claim is TRUE and self.queries is None:  # half of all goals fold to this
+                continue
             # A few hard goals settle that this is no proof. The rest would only cost time.
             is_patient = self.is_patient and (
                 self.status == "proved" if goal.excuse else self.undecided < _MOST_UNDECIDED
             )
             if not self.seeks_counterexamples:
-                goal = replace(goal, explain=None)
+                goal = goal._replace(explain=None)
             if isinstance(assumptions, Strided):
                 status, model = deciding.decide(goal, assumptions, is_patient)
-                goal = goal if model is None else replace(goal, fallback=None)
+                goal = goal if model is None else goal._replace(fallback=None)
             else:
                 status, model = decide(goal, assumptions, is_patient, self.log)
             if status == "proved":

@@ -13,7 +13,17 @@ from itertools import product
 from ...codegen import ir
 from ...codegen.rewriting import names_defined, parts
 from ...shapes.symbolic import nodes
-from ...shapes.symbolic.nodes import All, Any, AtMost, Expr, Less, Unequal, names_in, substitute
+from ...shapes.symbolic.nodes import (
+    All,
+    Any,
+    AtMost,
+    Expr,
+    Less,
+    Unequal,
+    memoised,
+    names_in,
+    substitute,
+)
 from ...shapes.symbolic.polynomials import add, expand
 from .goals import Goal, Known, Model, Violation, about
 from .obligations import evaluate_all
@@ -43,33 +53,47 @@ def disjoint_writes(facts: Known, points: Iterable[Point]) -> Iterator[Goal]:
 def _in_strips(facts: Known, loop: ir.Loop, accesses: list[Access]) -> Iterator[Goal]:
     variable, varying = loop.variable, frozenset(names_defined((loop,)))
     positions, compare = _positions(variable, varying, accesses), partial(_pairs, facts, loop)
-    start = substitute(positions[0], dict.fromkeys(varying - {variable.name}, nodes.ZERO))
+    in_order, is_later, start, stop = _strip(positions[0], variable, varying)
+    goals = {(in_order, (*about(names_in(stop), facts), is_later)): list(accesses)}
+    for access, position in zip(accesses, positions, strict=True):
+        inside, names = _inside(position, start, stop)
+        for inner, extent in reversed(access.place.axes):
+            if inner.name in names:
+                names |= names_in(extent)
+        goals.setdefault((inside, about(names, facts + access.place.known)), []).append(access)
+    for (claim, given), own in goals.items():
+        yield Goal(claim, given, fallback=partial(compare, own, accesses))
+
+
+@memoised
+def _strip(position: Expr, variable: Expr, varying: frozenset[str]) -> Known:
+    """Returns the claim that strips are in order, what it is given, and the ends of a strip."""
+    start = substitute(position, dict.fromkeys(varying - {variable.name}, nodes.ZERO))
     stop = expand(substitute(start, {variable.name: add(variable, nodes.ONE)}))
     # A later iteration, as its distance from this one: Z3 finds that far easier.
     gap = nodes.symbol(f"{variable.name} gap")
     later = expand(substitute(start, {variable.name: add(variable, gap)}))
-    in_order = Goal(AtMost(stop, later), (*about(names_in(stop), facts), Less(0, gap)))
-    goals = {in_order: list(accesses)}
-    for access, position in zip(accesses, positions, strict=True):
-        names = names_in(position) | names_in(stop)
-        for inner, extent in reversed(access.place.axes):
-            names |= names_in(extent) if inner.name in names else frozenset()
-        inside = All(AtMost(start, position), Less(position, stop))
-        goals.setdefault(Goal(inside, about(names, (*facts, *access.place.known))), []).append(
-            access
-        )
-    for goal, own in goals.items():
-        yield Goal(goal.claim, goal.given, fallback=partial(compare, own, accesses))
+    return AtMost(stop, later), Less(0, gap), start, stop
+
+
+@memoised
+def _inside(position: Expr, start: Expr, stop: Expr) -> tuple[Expr, frozenset[str]]:
+    return All(AtMost(start, position), Less(position, stop)), names_in(position) | names_in(stop)
+
+
+@memoised
+def _runs_along(coordinate: Expr, name: str) -> bool:
+    moving = [x for x in parts(coordinate) if name in names_in(x)]
+    return bool(moving) and not any(isinstance(part, nodes.Division) for part in moving)
 
 
 def _positions(variable: Expr, varying: frozenset[str], accesses: list[Access]) -> list[Expr]:
     """Returns the accesses' coordinates on an axis that the loop runs along, or their offsets."""
     buffer = accesses[0].buffer
     is_fixed = buffer.strides is None and not any(names_in(x) & varying for x in buffer.shape)
-    if is_fixed and all(access.buffer == buffer for access in accesses):
+    if is_fixed and [x.buffer for x in accesses].count(buffer) == len(accesses):
         for coordinates in zip(*(access.coordinates for access in accesses), strict=True):
-            moving = [x for x in parts(coordinates[0]) if variable.name in names_in(x)]
-            if moving and not any(isinstance(part, nodes.Division) for part in moving):
+            if _runs_along(coordinates[0], variable.name):
                 return list(coordinates)
     return [access.offset for access in accesses]
 

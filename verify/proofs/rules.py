@@ -1,7 +1,6 @@
 """The goals about a shape rule itself, which no program has."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
 from functools import partial
 
 from ...shapes import evaluate
@@ -24,7 +23,7 @@ def well_formed(case: ProofCase) -> Iterator[Goal]:
         for division, reached in nodes.divisions(expression):
             stated = min(position, recording.divisions.get(division, position))
             given = (*case.premises, *case.requirements[:stated], *ranges)
-            yield replace(divisor_goal("the rule", division, reached, given), has_outputs=False)
+            yield divisor_goal("the rule", division, reached, given)._replace(has_outputs=False)
     for unknown in recording.unknowns:
         if unknown.high is not None:
             given = (*case.premises, *case.requirements, *ranges)

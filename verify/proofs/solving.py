@@ -1,6 +1,8 @@
 """Deciding one goal. Z3 gets few hypotheses first: fewer can only make a proof harder."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+from itertools import chain
 from random import Random
 from typing import Literal, NamedTuple
 
@@ -27,36 +29,34 @@ class Query(NamedTuple):
     claim: Expr | None = None
 
 
+Log = list[Query] | None
 _PROVED, _UNKNOWN = Decision("proved"), Decision("unknown")
 
 
-def decide(
-    goal: Goal, assumptions: Assumptions, patient: bool = True, log: list[Query] | None = None
-) -> Decision:
+def decide(goal: Goal, assumptions: Assumptions, patient: bool = True, log: Log = None) -> Decision:
     """Without `patient`, no counterexample is sought, and a hard goal is unknown."""
-    limited = assumptions if goal.has_outputs else assumptions.without_outputs
-    known = _parts(goal.given)
-    given = tuple(known)
-    found, log = _PROVED, [] if log is None else log
-    is_final = not (goal.excuse or goal.fallback)
     if goal.claim is nodes.TRUE:
-        log.append(Query("unsat", (), goal.claim))
+        _note(log, "unsat", (), goal.claim)
+        return _PROVED
+    limited = assumptions if goal.has_outputs else assumptions.without_outputs
+    given, known = _parts(goal.given)
+    found, is_final = _PROVED, not (goal.excuse or goal.fallback)
     for claim in conjuncts(goal.claim):
         if claim in known:
-            log.append(Query("unsat", (claim,), claim))
+            _note(log, "unsat", (claim,), claim)
         elif not _readily_shown(claim, given, limited, patient and not goal.excuse, log):
             is_worth_it = patient and (is_final or goal.explain)
             decision = _decide_hard(claim, given, limited, log) if is_worth_it else _UNKNOWN
             if decision is not _PROVED and is_final:
                 verdict: Verdict = "unknown" if decision is _UNKNOWN else "sat"
-                log.append(Query(verdict, (*given, *limited.limits), claim))
+                _note(log, verdict, (*given, *limited.limits), claim)
             if decision.status == "refuted":
                 return decision
             found = found if decision is _PROVED else decision
     return found
 
 
-def satisfy(conditions: Sequence[Expr], log: list[Query] | None = None) -> Verdict:
+def satisfy(conditions: Sequence[Expr], log: Log = None) -> Verdict:
     """Says whether the conditions can all hold. Unrelated ones are solved apart, for reuse."""
     waiting, found = list(conditions), {"sat"}
     while waiting:
@@ -66,8 +66,7 @@ def satisfy(conditions: Sequence[Expr], log: list[Query] | None = None) -> Verdi
         is_met = any(solve(*attempt).verdict == "sat" for attempt in attempts)
         found.add("sat" if is_met else solve(group).verdict)
     verdict: Verdict = "unsat" if "unsat" in found else "unknown" if "unknown" in found else "sat"
-    if log is not None:
-        log.append(Query(verdict, conditions))
+    _note(log, verdict, conditions)
     return verdict
 
 
@@ -86,9 +85,17 @@ def find_model(conditions: Sequence[Expr], names: Iterable[str] = ()) -> Model |
     return _minimised(wanted, model)
 
 
-@memoised
-def _parts(given: tuple[Expr, ...]) -> dict[Expr, None]:
-    return dict.fromkeys(part for fact in given for part in conjuncts(fact))
+def _note(
+    log: Log, verdict: Verdict, conditions: Sequence[Expr], claim: Expr | None = None
+) -> None:
+    if log is not None:
+        log.append(Query(verdict, conditions, claim))
+
+
+@lru_cache(maxsize=1 << 10)
+def _parts(given: tuple[Expr, ...]) -> tuple[tuple[Expr, ...], frozenset[Expr]]:
+    parts = tuple(dict.fromkeys(chain.from_iterable(map(conjuncts, given))))
+    return parts, frozenset(parts)
 
 
 def _near_tiers(
@@ -96,8 +103,8 @@ def _near_tiers(
 ) -> Iterator[tuple[Expr, ...]]:
     """These seldom reach past one axis, so their queries recur, and are worth more effort."""
     if names := names_in(claim):
-        yield about(names, (*given, *limited.single_limits))
-        yield about(names, (*given, *limited.single_limits, *limited.product_limits(names)))
+        yield (own := about(names, given + limited.single_limits))
+        yield own + about(names, limited.product_limits(names))
         yield (near := tuple(connected(given, names)))
         names |= _names(near)
         yield about(names, (*near, *limited.single_limits, *limited.product_limits(names)))
@@ -115,7 +122,7 @@ def _tiers(
 
 
 def _readily_shown(
-    claim: Expr, given: tuple[Expr, ...], limited: Assumptions, patient: bool, log: list[Query]
+    claim: Expr, given: tuple[Expr, ...], limited: Assumptions, patient: bool, log: Log
 ) -> bool:
     budget = BUDGET // 10 if patient else QUICK_BUDGET
     if _shown(claim, _near_tiers(claim, given, limited), budget, log):
@@ -128,17 +135,15 @@ def _follows(claim: Expr, hypotheses: tuple[Expr, ...], budget: int) -> bool:
     return solve([negate(claim), *hypotheses], budget).verdict == "unsat"
 
 
-def _shown(claim: Expr, tiers: Iterable[tuple[Expr, ...]], budget: int, log: list[Query]) -> bool:
+def _shown(claim: Expr, tiers: Iterable[tuple[Expr, ...]], budget: int, log: Log) -> bool:
     for hypotheses in tiers:
         if _follows(claim, hypotheses, budget):
-            log.append(Query("unsat", hypotheses, claim))
+            _note(log, "unsat", hypotheses, claim)
             return True
     return False
 
 
-def _decide_hard(
-    claim: Expr, given: tuple[Expr, ...], limited: Assumptions, log: list[Query]
-) -> Decision:
+def _decide_hard(claim: Expr, given: tuple[Expr, ...], limited: Assumptions, log: Log) -> Decision:
     whole = (*given, *limited.limits)
     names = [argument.name for argument in limited.symbols]
     if _shown(claim, [given], QUICK_BUDGET, log):

@@ -1,14 +1,22 @@
 """Each access and index expression of a program, with what is known where it is evaluated."""
 
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field, replace
-from itertools import count
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import Literal, NamedTuple, assert_never
 
 from ...codegen import ir
 from ...codegen.llvm.indices import flatten
 from ...codegen.rewriting import replacing
-from ...shapes.symbolic.nodes import AtMost, Expr, Less, conjuncts, names_in, negate, symbol
+from ...shapes.symbolic.nodes import (
+    AtMost,
+    Expr,
+    Less,
+    conjuncts,
+    memoised,
+    names_in,
+    negate,
+    symbol,
+)
 from ...shapes.symbolic.polynomials import add, multiply
 from .goals import Known, fits_int64
 
@@ -44,8 +52,7 @@ class Place(NamedTuple):
         return sum(one is two for one, two in zip(self.loops, other.loops, strict=False))
 
 
-@dataclass(frozen=True)
-class Access:
+class Access(NamedTuple):
     place: Place
     verb: Verb
     buffer: ir.Buffer
@@ -55,7 +62,8 @@ class Access:
 
     @property
     def depends_on_values(self) -> bool:
-        return any(names_in(coordinate) & self.place.bound for coordinate in self.coordinates)
+        bound = self.place.bound
+        return bool(bound) and not all(map(bound.isdisjoint, map(names_in, self.coordinates)))
 
     @property
     def offset(self) -> Expr:
@@ -91,9 +99,14 @@ class Dependence(NamedTuple):
 Point = Access | Use | Narrowing | Dependence
 
 
-def walk(program: ir.Program, resolve: Resolve) -> Iterator[Point]:
+def walk(program: ir.Program, resolve: Resolve) -> list[Point]:
     """`resolve` is applied to every expression."""
-    return _Walk(resolve).block(program.body, Place())
+    return _Walk(program, resolve).points
+
+
+def writable_accesses(program: ir.Program, resolve: Resolve) -> list[Point]:
+    """Returns those points of `walk` that are accesses to other buffers than inputs."""
+    return _WritableWalk(program, resolve).points
 
 
 def learnt(condition: ir.Term, holds: bool) -> Known:
@@ -113,84 +126,100 @@ def primed(names: Iterable[str]) -> Resolve:
     return replacing({symbol(name): symbol(f"{name}'") for name in sorted(names)})
 
 
-@dataclass
 class _Walk:
-    resolve: Resolve
-    positions: Iterator[int] = field(default_factory=count)
-    held: dict[ir.Named, list[Dependence]] = field(default_factory=dict)
-    """A temporary has no effect until it is used, which a choice may prevent."""
+    def __init__(self, program: ir.Program, resolve: Resolve) -> None:
+        self.resolve, self.accesses = resolve, 0
+        self.points: list[Point] = []
+        self.held: dict[ir.Named, list[Dependence]] = {}
+        """A temporary has no effect until it is used, which a choice may prevent."""
+        # These go by identity, as SymPy's hashes are slow. An entry keeps its key's id from reuse.
+        self._exact: dict[int, tuple[Expr, Expr]] = {}
+        self._buffers: dict[int, tuple[ir.Buffer, ir.Buffer]] = {}
+        self.block(program.body, Place())
 
-    def block(self, block: ir.Block, place: Place) -> Iterator[Point]:
+    def block(self, block: ir.Block, place: Place) -> None:
         for statement in block:
             match statement:
-                case ir.Loop(_, extent, body):
-                    yield from self.use(place, extent)
-                    yield from self.block(body, _inside(place, statement, self.exact(extent)))
+                case ir.Loop():
+                    self.use(place, statement.extent)
+                    inside = _inside(place, statement, self.exact(statement.extent))
+                    self.block(statement.body, inside)
                 case ir.If(condition, body, otherwise):
-                    yield from self.term(condition, place)
+                    self.term(condition, place)
                     test = self.test(condition, place)
                     for taken, inner in ((True, body), (False, otherwise)):
-                        branches = (
-                            *place.branches,
-                            Branch(statement, test, taken, len(place.axes)),
-                        )
-                        branch = self.branch(place, condition, taken)._replace(branches=branches)
-                        yield from self.block(inner, branch)
+                        own = Branch(statement, test, taken, len(place.axes))
+                        branch = self.branch(place, condition, taken)
+                        self.block(inner, branch._replace(branches=(*place.branches, own)))
                 case ir.Store(buffer, coordinates, value):
-                    yield from self.term(value, place)
+                    self.term(value, place)
                     verb: Verb = "updates" if statement.is_atomic else "writes"
-                    yield from self.access(place, verb, buffer, coordinates)
+                    self.access(place, verb, buffer, coordinates)
                 case ir.Let(temporary, value):
-                    points = list(self.term(value, place))
+                    start = len(self.points)
+                    self.term(value, place)
+                    points = self.points[start:]
                     self.held[temporary] = [x for x in points if isinstance(x, Dependence)]
-                    yield from (point for point in points if not isinstance(point, Dependence))
+                    self.points[start:] = [x for x in points if not isinstance(x, Dependence)]
                 case ir.Bind(bound, value):
-                    yield from self.term(value, place)
+                    self.term(value, place)
                     place = place.knowing(*conjuncts(fits_int64(bound)))
                     place = place._replace(bound=place.bound | {bound.name})
                 case ir.Guard(condition):
-                    yield from self.term(condition, place)
+                    self.term(condition, place)
+                    failing = self.branch(place, condition, False)
                     for detail in ir.terms_of(statement)[1:]:
-                        yield from self.term(detail, self.branch(place, condition, False))
+                        self.term(detail, failing)
                     place = place.knowing(*self.learnt(condition, True))
                 case _:
                     assert_never(statement)
 
-    def term(self, term: ir.Term, place: Place) -> Iterator[Point]:
+    def term(self, term: ir.Term, place: Place) -> None:
         match term:
+            case ir.Load():
+                self.access(place, "reads", term.buffer, term.coordinates)
+            case ir.Apply():
+                for operand in term.operands:
+                    self.term(operand, place)
             case ir.Index(expression, dtype) if dtype != ir.INDEX:
-                yield from self.use(place, ir.Narrow(expression, dtype.bits))
+                self.use(place, ir.Narrow(expression, dtype.bits))
             case ir.Index(expression) | ir.Test(expression):
-                yield from self.use(place, expression)
-            case ir.Load(buffer, coordinates):
-                yield from self.access(place, "reads", buffer, coordinates)
-            case ir.Apply(_, operands):
-                for operand in operands:
-                    yield from self.term(operand, place)
+                self.use(place, expression)
             case ir.Choose(condition, chosen, otherwise):
-                yield from self.term(condition, place)
-                yield from self.term(chosen, self.branch(place, condition, True))
-                yield from self.term(otherwise, self.branch(place, condition, False))
+                self.term(condition, place)
+                self.term(chosen, self.branch(place, condition, True))
+                self.term(otherwise, self.branch(place, condition, False))
             case ir.Named():
                 for earlier, read in self.held.get(term, ()):
                     both = place._replace(is_exact=place.is_exact and earlier.is_exact)
-                    yield Dependence(both.knowing(*earlier.known), read)
+                    self.points.append(Dependence(both.knowing(*earlier.known), read))
             case ir.Constant():
                 pass
             case _:
                 assert_never(term)
 
     def exact(self, expression: Expr) -> Expr:
-        return self.resolve(ir.widened(expression))
+        if (found := self._exact.get(id(expression))) is None:
+            found = self._exact[id(expression)] = expression, self.resolve(ir.widened(expression))
+        return found[1]
 
-    def use(self, place: Place, expression: Expr) -> Iterator[Point]:
-        yield from self.narrowings(place, expression)
-        yield Use(place, self.exact(expression))
+    def exact_buffer(self, buffer: ir.Buffer) -> ir.Buffer:
+        if id(buffer) not in self._buffers:
+            sizes = {"shape": buffer.shape, "storage": buffer.storage, "strides": buffer.strides}
+            exact = {name: x and tuple(map(self.exact, x)) for name, x in sizes.items()}
+            resolved = buffer if exact == sizes else replace(buffer, **exact)  # type: ignore[arg-type]
+            self._buffers[id(buffer)] = buffer, resolved
+        return self._buffers[id(buffer)][1]
 
-    def narrowings(self, place: Place, *expressions: Expr) -> Iterator[Narrowing]:
-        for expression in expressions:
-            for narrow, reached in ir.narrowings(expression):
-                yield Narrowing(place.knowing(self.exact(reached)), *map(self.exact, narrow.args))
+    def use(self, place: Place, expression: Expr) -> None:
+        self.narrowings(place, expression)
+        self.points.append(Use(place, self.exact(expression)))
+
+    def narrowings(self, place: Place, *expressions: Expr) -> None:
+        for found in map(ir.narrowings, expressions):
+            for narrow, reached in found:
+                there = place.knowing(self.exact(reached))
+                self.points.append(Narrowing(there, *map(self.exact, narrow.args)))
 
     def learnt(self, condition: ir.Term, holds: bool) -> Known:
         return tuple(x for fact in learnt(condition, holds) for x in conjuncts(self.exact(fact)))
@@ -204,23 +233,42 @@ class _Walk:
         place = place.knowing(*self.learnt(condition, holds))
         return place._replace(is_exact=False) if self.test(condition, place) is None else place
 
-    def access(
-        self, place: Place, verb: Verb, buffer: ir.Buffer, coordinates: tuple[Expr, ...]
-    ) -> Iterator[Point]:
-        sizes = {"shape": buffer.shape, "storage": buffer.storage, "strides": buffer.strides}
-        resolved = {name: x and tuple(map(self.exact, x)) for name, x in sizes.items()}
-        at = tuple(map(self.exact, coordinates))
-        yield from self.narrowings(place, *coordinates)
-        yield (found := Access(place, verb, replace(buffer, **resolved), at, next(self.positions)))  # type: ignore[arg-type]
+    def access(self, place: Place, verb: Verb, buffer: ir.Buffer, coordinates: Known) -> None:
+        self.narrowings(place, *coordinates)
+        found = self.note(place, verb, buffer, coordinates)
         if verb == "reads" and buffer.role in ("output", "scratch"):
-            yield Dependence(place, found)
+            self.points.append(Dependence(place, found))
+
+    def note(self, place: Place, verb: Verb, buffer: ir.Buffer, coordinates: Known) -> Access:
+        at = tuple(map(self.exact, coordinates))
+        self.points.append(
+            found := Access(place, verb, self.exact_buffer(buffer), at, self.accesses)
+        )
+        self.accesses += 1
+        return found
+
+
+class _WritableWalk(_Walk):
+    def use(self, place: Place, expression: Expr) -> None:
+        pass
+
+    def access(self, place: Place, verb: Verb, buffer: ir.Buffer, coordinates: Known) -> None:
+        if buffer.role != "input":
+            self.note(place, verb, buffer, coordinates)
+
+
+@memoised
+def _axis(variable: Expr, extent: Expr) -> tuple[ir.Axis, Known]:
+    return ir.Axis(variable, extent), (AtMost(0, variable), Less(variable, extent))
 
 
 def _inside(place: Place, loop: ir.Loop, extent: Expr) -> Place:
-    variable, is_by_values = loop.variable, bool(names_in(extent) & place.bound)
+    variable = loop.variable
+    is_by_values = bool(place.bound and names_in(extent) & place.bound)
+    axis, bounds = _axis(variable, extent)
     return Place(
-        (*place.known, AtMost(0, variable), Less(variable, extent)),
-        (*place.axes, ir.Axis(variable, extent)),
+        place.known + bounds,
+        (*place.axes, axis),
         (*place.loops, loop),
         place.branches,
         place.bound | {variable.name} if is_by_values else place.bound,

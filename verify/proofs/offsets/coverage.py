@@ -1,7 +1,6 @@
 """The goals of `covered` for offsets: some iteration of some store writes each element."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 
 from ....codegen import ir
@@ -61,7 +60,7 @@ def _written(
     is_stuck = Any(*(Equal(step, 0) for step in steps if names_in(step) <= call.names))
     failures = (nodes.negate(claim), is_stuck)
     goal = Goal(claim, given, explain, fallback=fallback, points=(*stores,))
-    return replace(goal, guesses=claims, failures=failures)
+    return goal._replace(guesses=claims, failures=failures)
 
 
 def _writes(store: Access, offset: Expr, layout: Layout, at: Known, call: Strided) -> list[Expr]:

@@ -1,7 +1,6 @@
 """The goals of `disjoint-writes` for offsets: two accesses to one element are one program's."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 
 from ....codegen import ir
@@ -44,8 +43,8 @@ def _pair(first: Access, second: Access, assumptions: Strided) -> Iterator[Goal]
     claim = All(*(Equal(variable, other(variable)) for variable in programs))
     given = (*assumptions.facts, *first.place.known, *map(other, second.place.known))
     collide = Equal(first.offset, other(second.offset))
-    moved = replace(second, coordinates=(*map(other, second.coordinates),))
-    moved = replace(moved, place=second.place._replace(known=(*map(other, second.place.known),)))
+    moved = second._replace(coordinates=(*map(other, second.coordinates),))
+    moved = moved._replace(place=second.place._replace(known=(*map(other, second.place.known),)))
     explain = partial(_race, first, moved)
     same = _same_coordinates(first, second, other, assumptions)
     given += (collide,) if same is None else same

@@ -11,7 +11,6 @@ from itertools import product
 from typing import NamedTuple
 
 from ....codegen import ir
-from ....codegen.kernel import require_launchable
 from ....codegen.rewriting import free_names, parts
 from ....ops.calls import Structure
 from ....ops.tracing import Trace, with_dtype
@@ -36,9 +35,11 @@ from ..case_proofs import CaseProof
 from ..cases import ProofCase
 from ..errors import blaming
 from ..goals import Assumptions, Goal, Known, about
-from ..programs import prove
+from ..races import disjoint_writes
 from ..solving import Query
+from ..walk import writable_accesses
 from .comparison import compare
+from .launches import Launches
 from .spaces import Goals
 
 PREMISES = ("well-formed", "in-bounds", "no-overflow")
@@ -78,9 +79,12 @@ class _OfSchedules(CaseProof):
 
 class DisjointWrites(_OfSchedules):
     def check(self, scheduled: Scheduled) -> None:
-        case = scheduled.case
-        limits = case.inputs, case.outputs, case.integers
-        prove(scheduled.program, Assumptions(scheduled.facts, *limits, {}, case.exclusions), [self])
+        if not any(loop.kind in ir.CONCURRENT for loop in _loops(scheduled.program)):
+            return
+        case, facts = scheduled.case, scheduled.facts
+        known = Assumptions(facts, case.inputs, case.outputs, case.integers, {}, case.exclusions)
+        accesses = writable_accesses(scheduled.program, lambda size: size)
+        self.decide(disjoint_writes(facts, accesses), known)
 
     def conclude(self, others: Mapping[str, CaseProof]) -> None:
         if not self.counts["goals"]:
@@ -94,6 +98,7 @@ class ScheduleProof(_OfSchedules):
         super().__init__(name)
         self._shown: dict[Query, None] = {}
         self._calls_blas = False
+        self._launches = Launches()
         self._built: set[frozenset[str]] = set()
         # These come from caches, and are dear to hash. An entry keeps its key's id from reuse.
         self._programs: dict[int, tuple[ir.Program, list[Goal]]] = {}
@@ -107,23 +112,25 @@ class ScheduleProof(_OfSchedules):
         super().consider(case)
         trace = case.trace
         modes = frozenset(modes_of(trace.operator.signature, trace.structure))
-        if self.is_settled or case.pinned or modes in self._built or not _has_loops(case):
+        if self.is_settled or case.pinned or modes in self._built:
+            return
+        if not any(_loops(case.programs()[-1])):
             return
         self._built.add(modes)
         for other in _at_unread_dtypes(trace):
             other.programs()
             for name in trace.operator.schedules:
                 with blaming(f"the {name} schedule", other.valid_call):
-                    require_launchable(other.trace.scheduled(name), other.trace.recording.taken)
+                    self._launches.require(other.trace.scheduled(name), other.trace.recording.taken)
 
     def check(self, scheduled: Scheduled) -> None:
         case, name, program = scheduled
         is_new = id(program) not in self._programs
         remaining = self._remaining(case.programs()[-1], program)
-        self.decide((replace(x, given=(*x.given, *scheduled.facts)) for x in remaining), case)
+        self.decide((x._replace(given=(*x.given, *scheduled.facts)) for x in remaining), case)
         if is_new and not self.is_settled:
             with blaming(f"lowering the {name} schedule", case.valid_call):
-                require_launchable(program, case.trace.recording.taken)
+                self._launches.require(program, case.trace.recording.taken)
 
     def conclude(self, others: Mapping[str, CaseProof]) -> None:
         if self.queries is not None:
@@ -142,8 +149,7 @@ class ScheduleProof(_OfSchedules):
             self._programs.clear()
             self._groups.clear()
         if id(scheduled) not in self._programs:
-            loops = (x for x in ir.statements(scheduled.body) if isinstance(x, ir.Loop))
-            self._calls_blas = self._calls_blas or any(loop.kind == "blas" for loop in loops)
+            self._calls_blas |= any(loop.kind == "blas" for loop in _loops(scheduled))
             shapes = tuple(buffer.shape for buffer in plain.buffers if buffer.role != "scratch")
             shares = tuple(share for team in scheduled.teams for share in team.shares)
             facts = _facts(shapes, shares, frozenset(free_names(plain.body)))
@@ -160,7 +166,7 @@ class ScheduleProof(_OfSchedules):
                     self._shown |= queries
                 else:
                     given = (*goal.given, *facts.about((goal.claim, *goal.given)))
-                    remaining.append(replace(goal, given=given))
+                    remaining.append(goal._replace(given=given))
         return self._groups[key][1]
 
 
@@ -184,8 +190,8 @@ def _scheduled(first: ProofCase) -> list[Scheduled]:
     return found
 
 
-def _has_loops(case: ProofCase) -> bool:
-    return any(isinstance(x, ir.Loop) for x in ir.statements(case.programs()[-1].body))
+def _loops(program: ir.Program) -> Iterator[ir.Loop]:
+    return (x for x in ir.statements(program.body) if isinstance(x, ir.Loop))
 
 
 def _at_unread_dtypes(trace: Trace) -> Iterator[ProofCase]:
