@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from itertools import count
 from typing import Any, cast
 
@@ -50,7 +50,9 @@ class Trace:
         self.answers = list(answers)
         sizes = (size.expression for tensor in self.inputs for size in reveal(tensor.shape))
         signs = tuple(AtMost(0, size) for size in sizes)
-        self.recording = Recording(set(self.numbers), self._answer, premises=signs, failing=failing)
+        self.recording = Recording(set(self.numbers), premises=signs, failing=failing)
+        # A method would make a cycle, which keeps each trace until the collector comes.
+        self.recording.oracle = partial(_answer, self.answers, self.recording.decisions)
         self.refusal: ShapeError | None = None
         """Set if the structure is invalid whatever the sizes."""
         self.result: Any = ()
@@ -173,10 +175,11 @@ class Trace:
             raise TypeError(f"a compute cannot require `{apart.requirements[0]}`; the rule can")
         return program
 
-    def _answer(self, _: Expr) -> bool:
-        position = len(self.recording.decisions)
-        self.answers[position:] = self.answers[position:] or [True]
-        return self.answers[position]
+
+def _answer(answers: list[bool], decisions: list[Expr], _: Expr) -> bool:
+    position = len(decisions)
+    answers[position:] = answers[position:] or [True]
+    return answers[position]
 
 
 @lru_cache(maxsize=2048)

@@ -122,9 +122,10 @@ def _check(text: str, symbols: int, budget: int) -> _Found:
     # does not depend on earlier queries, and a few seeds, since nonlinear search is erratic.
     if budget < QUICK_BUDGET:
         return _attempt(_solver(budget), text, symbols)
-    found = _SHARED.check(text, symbols)
-    limits = [budget // 10] * 3 + [budget] * 2 if budget > QUICK_BUDGET else []
-    for seed, limit in enumerate(limits):
+    if budget == QUICK_BUDGET:
+        return _SHARED.check(text, symbols)
+    found = _check(text, symbols, QUICK_BUDGET)
+    for seed, limit in enumerate([budget // 10] * 3 + [budget] * 2):
         if found[0] == "unknown":
             found = _attempt(_solver(limit, seed), text, symbols)
     return found

@@ -2,13 +2,22 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
-from itertools import compress
+from functools import cached_property, lru_cache
+from itertools import chain, compress
 from typing import Any, NamedTuple
 
 from ...shapes import DType
 from ...shapes.limits import INT64_MAX, INT64_MIN
-from ...shapes.symbolic.nodes import All, AtMost, Expr, Max, memoised, names_in, substitute
+from ...shapes.symbolic.nodes import (
+    All,
+    AtMost,
+    Expr,
+    Max,
+    conjuncts,
+    memoised,
+    names_in,
+    substitute,
+)
 from ...shapes.symbolic.polynomials import multiply
 
 Model = Mapping[str, int]
@@ -90,8 +99,8 @@ class Assumptions:
     @cached_property
     def single_limits(self) -> Known:
         """What the limit says about each number alone."""
-        sizes = (AtMost(size, most) for shape, most in self.extents for size in shape)
-        return (*map(fits_int64, self.integers), *sizes)
+        limits = chain(map(fits_int64, self.integers), *map(_size_limits, self.extents))
+        return tuple(dict.fromkeys(limits))
 
     def product_limits(self, names: frozenset[str]) -> Known:
         """Returns what the limit says of whole tensors, and of their axes that `names` set."""
@@ -144,7 +153,18 @@ def fits_int64(value: Expr) -> Expr:
 
 def about(names: frozenset[str], conditions: Known) -> Known:
     """Returns the conditions that mention no other symbols."""
-    return tuple(compress(conditions, map(names.issuperset, map(names_in, conditions))))
+    return tuple(compress(conditions, map(names.issuperset, _names_of_each(conditions))))
+
+
+@lru_cache(maxsize=1 << 8)
+def _names_of_each(conditions: Known) -> list[frozenset[str]]:
+    return list(map(names_in, conditions))
+
+
+@memoised
+def _size_limits(extent: Extent) -> Known:
+    shape, most = extent
+    return conjuncts(All(*(AtMost(size, most) for size in shape)))
 
 
 @memoised

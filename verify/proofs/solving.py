@@ -103,11 +103,22 @@ def _near_tiers(
 ) -> Iterator[tuple[Expr, ...]]:
     """These seldom reach past one axis, so their queries recur, and are worth more effort."""
     if names := names_in(claim):
-        yield (own := about(names, given + limited.single_limits))
+        own = about(names, given)
+        if not _has_large_number(claim):  # then it seldom needs limits, which differ by dtype
+            yield own
+            yield tuple(connected(given, names))
+        yield (own := own + about(names, limited.single_limits))
         yield own + about(names, limited.product_limits(names))
         yield (near := tuple(connected(given, names)))
         names |= _names(near)
         yield about(names, (*near, *limited.single_limits, *limited.product_limits(names)))
+
+
+@memoised
+def _has_large_number(expression: Expr) -> bool:
+    if expression.is_Integer:
+        return bool(abs(expression.p) >> 31)
+    return any(map(_has_large_number, expression.args))
 
 
 def _tiers(
@@ -124,9 +135,9 @@ def _tiers(
 def _readily_shown(
     claim: Expr, given: tuple[Expr, ...], limited: Assumptions, patient: bool, log: Log
 ) -> bool:
-    budget = BUDGET // 10 if patient else QUICK_BUDGET
-    if _shown(claim, _near_tiers(claim, given, limited), budget, log):
-        return True
+    for budget in (QUICK_BUDGET, BUDGET // 10) if patient else (QUICK_BUDGET,):
+        if _shown(claim, _near_tiers(claim, given, limited), budget, log):
+            return True
     return _shown(claim, _tiers(claim, given, limited), QUICK_BUDGET, log)
 
 
