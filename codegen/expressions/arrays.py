@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from ...shapes import Size, Sizes, along, per_axis, product, select
@@ -54,7 +55,7 @@ class Array(Computed):
     """A tensor in memory: an input, an output or scratch space. All but inputs can be assigned."""
 
     def __init__(self, buffer: ir.Buffer, shape: Sizes) -> None:
-        super().__init__(shape, self._load)
+        super().__init__(shape, partial(_load, buffer))
         self.buffer = buffer
 
     @classmethod
@@ -95,10 +96,6 @@ class Array(Computed):
         with control.loops(source.shape) as at:
             self[at] = source._element(at)
 
-    def _load(self, at: Sizes) -> Value:
-        value = Value(ir.Load(self.buffer, _expressions(at)))
-        return value if self.buffer.role == "input" else control.hold(value)
-
     def __repr__(self) -> str:
         return self.buffer.name
 
@@ -130,6 +127,11 @@ def scratch(shape: Sequence[SizeLike], dtype: object) -> Array:
     array = Array.declare(control.builder().name("scratch"), shape, DType(dtype), "scratch")
     control.builder().buffers.append(array.buffer)
     return array
+
+
+def _load(buffer: ir.Buffer, at: Sizes) -> Value:
+    value = Value(ir.Load(buffer, _expressions(at)))
+    return value if buffer.role == "input" else control.hold(value)
 
 
 def _expressions(sizes: Sizes) -> tuple[Expr, ...]:
