@@ -228,7 +228,7 @@ def _role(slot: Slot) -> ir.Role:
 
 
 def _symbolic_shape(tensor: str, rank: int, hidden: bool) -> Sizes:
-    sizes = tuple(Size(symbol(name)) for name in size_names(tensor, rank))
+    sizes = tuple(map(Size, map(symbol, size_names(tensor, rank))))
     return cast(Sizes, Hidden(sizes, tensor)) if hidden else sizes
 
 

@@ -70,7 +70,7 @@ def hide_like(entries: Sequence[Entry], *sources: Sequence[Any]) -> tuple[Entry,
 
 
 def as_sizes(shape: Sequence[SizeLike]) -> Sizes:
-    return cast(Sizes, shape) if is_hidden(shape) else tuple(Size(size) for size in shape)
+    return cast(Sizes, shape) if is_hidden(shape) else tuple(map(Size, shape))
 
 
 def per_axis(

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
-from itertools import count, takewhile
-from traceback import walk_stack
+from itertools import count
+from types import FrameType
 from typing import Any, NoReturn, TypeVar
 
 from ..dtypes import DType, DTypes
@@ -88,7 +88,7 @@ class Recording:
     """Each division, with the number of requirements that were stated before it."""
     dtypes_read: set[DType] = field(default_factory=set)
     """The dtypes that the operator's own code looked at. For any other it acts alike."""
-    dtypes_accepted: set[tuple[DType, DTypes]] = field(default_factory=set)
+    dtypes_accepted: list[tuple[DType, DTypes]] = field(default_factory=list)
     """Each dtype that a signature took, with all that it would take; none, if it had to match."""
     float_ranges: list[tuple[Any, float, float]] = field(default_factory=list)
     """Each float that is not known, with the range that a signature took it to lie in."""
@@ -148,9 +148,12 @@ def may_be_caught() -> bool:
     """Says whether, under `Recording.run`, any function between it and here has a handler."""
     if (recording := current()) is None or not recording.is_strict:
         return False
-    codes = (frame.f_code for frame, _ in walk_stack(sys._getframe(1)))
-    callers = takewhile(lambda code: code is not Recording.run.__code__, codes)
-    return any(code.co_exceptiontable for code in callers)
+    frame: FrameType | None = sys._getframe(1)
+    while frame and frame.f_code is not Recording.run.__code__:
+        if frame.f_code.co_exceptiontable:
+            return True
+        frame = frame.f_back
+    return False
 
 
 def note_division(division: Expr) -> None:
@@ -166,7 +169,7 @@ def note_dtype(dtype: DType) -> DType:
 
 def note_accepted(dtype: DType, allowed: DTypes) -> None:
     if recording := current():
-        recording.dtypes_accepted.add((dtype, allowed))
+        recording.dtypes_accepted.append((dtype, allowed))
 
 
 def _unwrapped(detail: Any) -> Any:

@@ -19,7 +19,7 @@ class Condition:
     def __init__(self, value: "ConditionLike | Expr") -> None:
         if isinstance(value, Condition):
             value = value.expression
-        elif isinstance(value, bool | np.bool_):
+        elif isinstance(value, (bool, np.bool_)):  # a union would be built at each call
             value = nodes.truth(bool(value))
         elif not nodes.is_condition(value):
             raise TypeError(f"expected a condition, got {value!r}")

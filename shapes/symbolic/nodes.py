@@ -203,14 +203,13 @@ class Connective(Predicate):
 
     @classmethod
     def fold(cls, *operands: Expr) -> Expr:
-        kept = [
-            operand for operand in _flattened(cls, operands) if operand is not truth(cls.neutral)
-        ]
-        if any(operand is truth(not cls.neutral) for operand in kept):
-            return truth(not cls.neutral)
+        neutral, decisive = truth(cls.neutral), truth(not cls.neutral)
+        kept = [operand for operand in _flattened(cls, operands) if operand is not neutral]
+        if any(operand is decisive for operand in kept):
+            return decisive
         if len(kept) > 1:
             return cls.inert(*kept)
-        return kept[0] if kept else truth(cls.neutral)
+        return kept[0] if kept else neutral
 
     def _sympystr(self, printer: Anything) -> str:
         return str(printer.stringify(self.args, f" {self.word} ", PRECEDENCE["And"]))

@@ -46,19 +46,19 @@ class Script:
         self.text = "\n".join(self._lines)
 
     def _term(self, expression: Expr) -> str:
-        if expression not in self._terms:
-            self._terms[expression] = self._translate(expression)
-        return self._terms[expression]
-
-    def _translate(self, expression: Expr) -> str:
         if expression.is_Integer:
             return str(expression.p) if expression.p >= 0 else f"(- {-expression.p})"
+        if (term := self._terms.get(expression)) is None:
+            term = self._terms[expression] = self._translate(expression)
+        return term
+
+    def _translate(self, expression: Expr) -> str:
         if expression.is_Symbol:
             self.names.append(expression.name)
             return self._declare(f"x{len(self.names) - 1}")
         if expression is nodes.TRUE or expression is nodes.FALSE:
             return str(expression).lower()
-        operands = [self._term(operand) for operand in expression.args]
+        operands = list(map(self._term, expression.args))
         if isinstance(expression, nodes.Division):
             quotient, remainder = self._divide(*operands)
             return quotient if isinstance(expression, nodes.FloorDiv) else remainder

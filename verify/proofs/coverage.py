@@ -5,7 +5,7 @@ checks the guess, so a poor one can leave a proof open, but never makes one wron
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from functools import partial
 
 from ...codegen import ir
@@ -51,7 +51,7 @@ def covered(program: ir.Program, points: list[Point], assumptions: Assumptions) 
 def _written(facts: Known, name: str, shape: Shape, stores: list[Access]) -> Goal:
     views = _views(stores)
     elements = {
-        view: _element(name, serial, view) for serial, view in enumerate({shape: 0} | views)
+        view: _element(name, serial, len(view)) for serial, view in enumerate({shape: 0} | views)
     }
     # A view is not known to have any element, so none may be assumed of it.
     inside = _ranges(elements[shape], shape)
@@ -70,7 +70,7 @@ def _written(facts: Known, name: str, shape: Shape, stores: list[Access]) -> Goa
 def _initialised(facts: Known, use: Dependence, stores: list[Access]) -> Goal:
     read, buffer = use.read, use.read.buffer
     whole = buffer.shape if buffer.storage is None else buffer.storage
-    at = _element(buffer.name, 0, buffer.shape)
+    at = _element(buffer.name, 0, len(buffer.shape))
     values = {symbol.name: value for symbol, value in zip(at, read.coordinates, strict=True)}
     claims = []
     for serial, (view, own) in enumerate(_views(stores).items(), 1):
@@ -80,7 +80,7 @@ def _initialised(facts: Known, use: Dependence, stores: list[Access]) -> Goal:
         else:
             apart = (store for store in own if not store.place.shared_depth(read.place))
             before = [store for store in apart if store.position < read.position]
-            claims.append(_fills(whole, view, _element(buffer.name, serial, view), before))
+            claims.append(_fills(whole, view, _element(buffer.name, serial, len(view)), before))
     # That the read is in bounds is another obligation.
     given = (*facts, *use.place.known, *_ranges(read.coordinates, buffer.shape))
     is_refutable = use.place.is_exact and not read.depends_on_values
@@ -98,11 +98,13 @@ def _views(stores: list[Access]) -> dict[Shape, list[Access]]:
     return views
 
 
-def _element(name: str, serial: int, shape: Shape) -> Shape:
-    return tuple(nodes.symbol(f"{name}.at{serial}[{axis}]") for axis in range(len(shape)))
+@nodes.memoised
+def _element(name: str, serial: int, rank: int) -> Shape:
+    return tuple(nodes.symbol(f"{name}.at{serial}[{axis}]") for axis in range(rank))
 
 
-def _ranges(at: Sequence[Expr], shape: Sequence[Expr]) -> Known:
+@nodes.memoised
+def _ranges(at: Shape, shape: Shape) -> Known:
     pairs = zip(at, shape, strict=True)
     return tuple(bound for index, size in pairs for bound in (AtMost(0, index), Less(index, size)))
 
@@ -118,17 +120,35 @@ def _writes(
     store: Access, at: Shape, known: Known, also: Callable[[dict[str, Expr]], Expr] | None = None
 ) -> Expr:
     """Returns the condition that the guessed iteration runs, and writes the element `at`."""
-    iteration, axes = _invert(store, at), store.place.axes
-    variables, extents = [axis.variable for axis in axes], [axis.extent for axis in axes]
-    conditions = [*_ranges(variables, extents), *map(Equal, store.coordinates, at)]
+    axes = store.place.axes
+    iteration, reaches = _guess(store.coordinates, axes, at)
+    conditions = list(reaches)
     for statement, test, taken, depth in store.place.branches:
         if test is None:
             # Tensor values decide it: either way, but the same way throughout one iteration.
-            outer = [iteration[variable.name] for variable in variables[:depth]]
+            outer = [iteration[axis.variable.name] for axis in axes[:depth]]
             test = Equal(nodes.symbol(f"branch {id(statement)} at {outer}"), 1)
-        conditions.append(test if taken else nodes.negate(test))
-    guessed = (_cancelled(substitute(condition, iteration)) for condition in conditions)
-    return All(*(x for x in guessed if x not in known), *([also(iteration)] if also else []))
+        conditions.append(_cancelled(substitute(test if taken else nodes.negate(test), iteration)))
+    return All(*(x for x in conditions if x not in known), *([also(iteration)] if also else []))
+
+
+@nodes.memoised
+def _guess(
+    coordinates: Shape, axes: tuple[ir.Axis, ...], at: Shape
+) -> tuple[dict[str, Expr], Known]:
+    """Returns an iteration, and the conditions that it is in its loops and has these coordinates.
+
+    Each coordinate is read as mixed-radix digits.
+    """
+    variables, extents = tuple(x.variable for x in axes), tuple(x.extent for x in axes)
+    names = [variable.name for variable in variables]
+    if coordinates == variables:
+        iteration = dict(zip(names, at, strict=True))
+    else:
+        pairs = _undivided([*zip(coordinates, at, strict=True)])
+        iteration = dict.fromkeys(names, nodes.ZERO) | _unfused(pairs, names)
+    conditions = (*_ranges(variables, extents), *map(Equal, coordinates, at))
+    return iteration, tuple(_cancelled(substitute(x, iteration)) for x in conditions)
 
 
 @nodes.memoised
@@ -153,13 +173,6 @@ def _precedes(store: Access, read: Access, iteration: dict[str, Expr]) -> Expr:
         before = nodes.FALSE if loop.kind in ir.CONCURRENT else Less(own, loop.variable)
         earlier = Any(before, All(Equal(own, loop.variable), earlier))
     return earlier
-
-
-def _invert(store: Access, at: Shape) -> dict[str, Expr]:
-    """Returns a value for each loop variable, reading each coordinate as mixed-radix digits."""
-    variables = [axis.variable.name for axis in store.place.axes]
-    pairs = _undivided([*zip(store.coordinates, at, strict=True)])
-    return dict.fromkeys(variables, nodes.ZERO) | _unfused(pairs, variables)
 
 
 def _unfused(pairs: list[tuple[Expr, Expr]], variables: list[str]) -> dict[str, Expr]:

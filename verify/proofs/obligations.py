@@ -38,8 +38,9 @@ def in_bounds(facts: Known, points: Iterable[Point]) -> Iterator[Goal]:
     for point in points:
         if isinstance(point, Access):
             given = (*facts, *point.place.known)
-            for condition in ir.bounds_conditions(point.buffer, point.coordinates):
-                yield Goal(condition, given, partial(_outside, point))
+            buffer, explain = point.buffer, partial(_outside, point)
+            for condition in _bounds(buffer.shape, buffer.storage, point.coordinates):
+                yield Goal(condition, given, explain)
 
 
 def no_overflow(facts: Known, points: Iterable[Point]) -> Iterator[Goal]:
@@ -79,6 +80,11 @@ def _expressions(point: Point) -> tuple[Expr, ...]:
         return (point.expression,) if isinstance(point, Use) else ()
     is_view = point.buffer.storage is not None
     return (*point.coordinates, *point.buffer.shape) if is_view else point.coordinates
+
+
+@memoised
+def _bounds(shape: Known, storage: Known | None, coordinates: Known) -> list[Expr]:
+    return ir.bounds_conditions(ir.Buffer("", ir.INDEX, shape, "input", storage), coordinates)
 
 
 def _fits_bits(value: Expr, bits: int) -> Expr:

@@ -11,7 +11,7 @@ from ...shapes.symbolic.evaluate import holds
 from ...shapes.symbolic.nodes import AtMost, Expr, conjuncts, memoised, names_in, negate
 from ...shapes.symbolic.polynomials import add, scale
 from ...shapes.symbolic.solver import BUDGET, QUICK_BUDGET, Verdict, connected, solve
-from .goals import Assumptions, Goal, about
+from .goals import Assumptions, Goal, Known, about
 
 Model = dict[str, int]
 
@@ -58,13 +58,7 @@ def decide(goal: Goal, assumptions: Assumptions, patient: bool = True, log: Log 
 
 def satisfy(conditions: Sequence[Expr], log: Log = None) -> Verdict:
     """Says whether the conditions can all hold. Unrelated ones are solved apart, for reuse."""
-    waiting, found = list(conditions), {"sat"}
-    while waiting:
-        group = connected(waiting, names_in(waiting[0])) or waiting[:1]
-        waiting = [condition for condition in waiting if condition not in group]
-        attempts = ((group, QUICK_BUDGET), ([*group, *_box(_names(group), 4)], BUDGET))
-        is_met = any(solve(*attempt).verdict == "sat" for attempt in attempts)
-        found.add("sat" if is_met else solve(group).verdict)
+    found = set(map(_satisfy, _unrelated(tuple(conditions))))
     verdict: Verdict = "unsat" if "unsat" in found else "unknown" if "unknown" in found else "sat"
     _note(log, verdict, conditions)
     return verdict
@@ -85,6 +79,26 @@ def find_model(conditions: Sequence[Expr], names: Iterable[str] = ()) -> Model |
     return _minimised(wanted, model)
 
 
+@lru_cache(maxsize=1 << 8)
+def _unrelated(conditions: Known) -> list[Known]:
+    """Returns the conditions in groups, of which no two share a symbol."""
+    groups: list[tuple[frozenset[str], list[int]]] = []
+    for position, names in enumerate(map(names_in, conditions)):
+        members = [position]
+        for group in [x for x in groups if not names.isdisjoint(x[0])]:
+            groups.remove(group)
+            names, members = names | group[0], group[1] + members
+        groups.append((names, members))
+    return [tuple(map(conditions.__getitem__, sorted(members))) for _, members in groups]
+
+
+@memoised
+def _satisfy(group: Known) -> Verdict:
+    is_met = solve(group, QUICK_BUDGET).verdict == "sat"
+    is_met = is_met or solve([*group, *_box(_names(group), 4)]).verdict == "sat"
+    return "sat" if is_met else solve(group).verdict
+
+
 def _note(
     log: Log, verdict: Verdict, conditions: Sequence[Expr], claim: Expr | None = None
 ) -> None:
@@ -93,25 +107,30 @@ def _note(
 
 
 @lru_cache(maxsize=1 << 10)
-def _parts(given: tuple[Expr, ...]) -> tuple[tuple[Expr, ...], frozenset[Expr]]:
+def _parts(given: Known) -> tuple[Known, frozenset[Expr]]:
     parts = tuple(dict.fromkeys(chain.from_iterable(map(conjuncts, given))))
     return parts, frozenset(parts)
 
 
-def _near_tiers(
-    claim: Expr, given: tuple[Expr, ...], limited: Assumptions
-) -> Iterator[tuple[Expr, ...]]:
+def _near_tiers(claim: Expr, given: Known, limited: Assumptions) -> Iterator[Known]:
     """These seldom reach past one axis, so their queries recur, and are worth more effort."""
     if names := names_in(claim):
-        own = about(names, given)
-        if not _has_large_number(claim):  # then it seldom needs limits, which differ by dtype
-            yield own
-            yield tuple(connected(given, names))
-        yield (own := own + about(names, limited.single_limits))
+        yield (own := about(names, given) + about(names, limited.single_limits))
         yield own + about(names, limited.product_limits(names))
         yield (near := tuple(connected(given, names)))
         names |= _names(near)
         yield about(names, (*near, *limited.single_limits, *limited.product_limits(names)))
+
+
+@lru_cache(maxsize=1 << 12)
+def _shown_without_limits(claim: Expr, given: Known) -> Known | None:
+    """Returns the hypotheses that Z3 needed. Limits differ by dtype, and few claims need them."""
+    if not (names := names_in(claim)) or _has_large_number(claim):
+        return None
+    if _follows(claim, own := about(names, given), QUICK_BUDGET):
+        return own
+    near = tuple(connected(given, names))
+    return near if _follows(claim, near, QUICK_BUDGET) else None
 
 
 @memoised
@@ -121,9 +140,7 @@ def _has_large_number(expression: Expr) -> bool:
     return any(map(_has_large_number, expression.args))
 
 
-def _tiers(
-    claim: Expr, given: tuple[Expr, ...], limited: Assumptions
-) -> Iterator[tuple[Expr, ...]]:
+def _tiers(claim: Expr, given: Known, limited: Assumptions) -> Iterator[Known]:
     yield from _near_tiers(claim, given, limited)
     if names := names_in(claim):
         yield tuple(connected((*given, *limited.single_limits), names))
@@ -133,8 +150,11 @@ def _tiers(
 
 
 def _readily_shown(
-    claim: Expr, given: tuple[Expr, ...], limited: Assumptions, patient: bool, log: Log
+    claim: Expr, given: Known, limited: Assumptions, patient: bool, log: Log
 ) -> bool:
+    if (hypotheses := _shown_without_limits(claim, given)) is not None:
+        _note(log, "unsat", hypotheses, claim)
+        return True
     for budget in (QUICK_BUDGET, BUDGET // 10) if patient else (QUICK_BUDGET,):
         if _shown(claim, _near_tiers(claim, given, limited), budget, log):
             return True
@@ -142,11 +162,11 @@ def _readily_shown(
 
 
 @memoised
-def _follows(claim: Expr, hypotheses: tuple[Expr, ...], budget: int) -> bool:
+def _follows(claim: Expr, hypotheses: Known, budget: int) -> bool:
     return solve([negate(claim), *hypotheses], budget).verdict == "unsat"
 
 
-def _shown(claim: Expr, tiers: Iterable[tuple[Expr, ...]], budget: int, log: Log) -> bool:
+def _shown(claim: Expr, tiers: Iterable[Known], budget: int, log: Log) -> bool:
     for hypotheses in tiers:
         if _follows(claim, hypotheses, budget):
             _note(log, "unsat", hypotheses, claim)
@@ -154,7 +174,7 @@ def _shown(claim: Expr, tiers: Iterable[tuple[Expr, ...]], budget: int, log: Log
     return False
 
 
-def _decide_hard(claim: Expr, given: tuple[Expr, ...], limited: Assumptions, log: Log) -> Decision:
+def _decide_hard(claim: Expr, given: Known, limited: Assumptions, log: Log) -> Decision:
     whole = (*given, *limited.limits)
     names = [argument.name for argument in limited.symbols]
     if _shown(claim, [given], QUICK_BUDGET, log):

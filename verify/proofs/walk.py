@@ -258,14 +258,15 @@ class _WritableWalk(_Walk):
 
 
 @memoised
-def _axis(variable: Expr, extent: Expr) -> tuple[ir.Axis, Known]:
+def axis_of(variable: Expr, extent: Expr) -> tuple[ir.Axis, Known]:
+    """Returns a loop's axis, and the bounds of its variable."""
     return ir.Axis(variable, extent), (AtMost(0, variable), Less(variable, extent))
 
 
 def _inside(place: Place, loop: ir.Loop, extent: Expr) -> Place:
     variable = loop.variable
     is_by_values = bool(place.bound and names_in(extent) & place.bound)
-    axis, bounds = _axis(variable, extent)
+    axis, bounds = axis_of(variable, extent)
     return Place(
         place.known + bounds,
         (*place.axes, axis),

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 from ....codegen import ir
 from ....codegen.printer import format_term
-from ....codegen.rewriting import Rewrite, free_names, replacing
+from ....codegen.rewriting import Rewrite, replacing
 from ....shapes.symbolic.nodes import memoised, negate
 from ..goals import Goal, Known, stating
 from ..obligations import in_bounds, no_overflow, nonzero_divisors
@@ -29,8 +29,8 @@ from .spaces import (
 )
 
 
-def compare(plain: ir.Program, scheduled: ir.Program) -> Iterator[Goals]:
-    """Yields the goals in groups.
+def compare(plain: ir.Program, scheduled: ir.Program, arguments: frozenset[str]) -> Iterator[Goals]:
+    """Yields the goals in groups. `arguments` are the names that the plain program needs.
 
     Most groups are cached, so programs that are alike get the same ones.
     """
@@ -45,7 +45,6 @@ def compare(plain: ir.Program, scheduled: ir.Program) -> Iterator[Goals]:
             yield (never(site.known, "there is a statement that the compute does not have"),)
         else:
             copies[action.origin.position].append((action, site))
-    arguments = free_names(plain.body)
     for position, original in enumerate(before.actions):
         own = copies[position]
         trails = tuple(action.origin.steps for action, _ in own if action.origin)
@@ -67,7 +66,9 @@ def compare(plain: ir.Program, scheduled: ir.Program) -> Iterator[Goals]:
     yield tuple(flow(scheduled, after))
 
 
-def _same_action(original: Placed, move: Move, copy: Placed, arguments: set[str]) -> Iterator[Goal]:
+def _same_action(
+    original: Placed, move: Move, copy: Placed, arguments: frozenset[str]
+) -> Iterator[Goal]:
     (action, site), moved = copy, Rewrite(move, origin=lambda _: copy[0].origin)
     wanted = moved.action(original[0])
     gates = tuple((moved.term(test), holds) for test, holds in original[1].gates)

@@ -7,7 +7,7 @@ shown once, with no case in sight, so that all cases and operators share the wor
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from itertools import product
+from itertools import chain, product
 from typing import NamedTuple
 
 from ....codegen import ir
@@ -152,8 +152,9 @@ class ScheduleProof(_OfSchedules):
             self._calls_blas |= any(loop.kind == "blas" for loop in _loops(scheduled))
             shapes = tuple(buffer.shape for buffer in plain.buffers if buffer.role != "scratch")
             shares = tuple(share for team in scheduled.teams for share in team.shares)
-            facts = _facts(shapes, shares, frozenset(free_names(plain.body)))
-            groups = filter(None, compare(plain, scheduled))
+            arguments = frozenset(free_names(plain.body))
+            facts = _facts(shapes, shares, arguments)
+            groups = filter(None, compare(plain, scheduled, arguments))
             remaining = [goal for group in groups for goal in self._unshown(group, facts)]
             self._programs[id(scheduled)] = scheduled, remaining
         return self._programs[id(scheduled)][1]
@@ -228,10 +229,11 @@ class _Facts:
     bounds: Mapping[Expr, Known]
 
     def about(self, conditions: Known) -> Known:
-        found = dict.fromkeys(
-            x for condition in conditions for x in parts(condition) if x in self.bounds
-        )
-        return tuple(x for part in found for x in self.bounds[part])
+        return tuple(dict.fromkeys(chain.from_iterable(map(self._about, conditions))))
+
+    @memoised
+    def _about(self, condition: Expr) -> Known:
+        return tuple(x for part in parts(condition) for x in self.bounds.get(part, ()))
 
 
 @memoised
@@ -255,8 +257,15 @@ def _query(claim: Expr, known: Known, facts: _Facts) -> Query | None:
 def _tiers(claim: Expr, known: Known) -> Iterator[Known]:
     """First just the loops that a claim mentions, and those that their extents mention."""
     names = names_in(claim)
-    for fact in reversed(known):
-        if isinstance(fact, Less) and fact.args[0].is_Symbol and fact.args[0].name in names:
-            names |= names_in(fact)
+    for variable, used in _loop_bounds(known):
+        if variable in names:
+            names |= used
     yield about(names, known)
     yield tuple(connected(known, names) if names else known)
+
+
+@lru_cache(maxsize=1 << 8)
+def _loop_bounds(known: Known) -> list[tuple[str, frozenset[str]]]:
+    """Returns each loop's variable, innermost first, with the names in its upper bound."""
+    bounds = (x for x in reversed(known) if isinstance(x, Less) and x.args[0].is_Symbol)
+    return [(bound.args[0].name, names_in(bound)) for bound in bounds]

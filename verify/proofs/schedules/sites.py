@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ....codegen import ir
 from ....shapes.symbolic.nodes import AtMost, Expr, conjuncts
 from ..goals import Goal, Known, fits_int64, stating
-from ..walk import learnt
+from ..walk import axis_of, learnt
 from .spaces import Space, never
 
 
@@ -29,10 +29,12 @@ class Location(NamedTuple):
     """What the gates, and the ranges of values, say about sizes."""
     aliases: Mapping[str, Alias] = {}
     loops: tuple[ir.Loop, ...] = ()
+    ranges: Known = ()
+    """Those of the loops' variables."""
 
     @property
     def known(self) -> Known:
-        return (*self.guarded, *self.space.known)
+        return self.guarded + self.space.conditions + self.ranges
 
 
 class Added(NamedTuple):
@@ -90,8 +92,9 @@ class ProgramMap:
             self.goals.append(Goal(AtMost(loop.extent, most), site.known, explain))
         if loop.kind == "parallel":
             self.shared.append((loop, site))
-        axes = (*site.space.axes, ir.Axis(loop.variable, loop.extent))
-        return site._replace(space=Space(axes, site.space.conditions), loops=(*site.loops, loop))
+        axis, bounds = axis_of(loop.variable, loop.extent)
+        space = Space((*site.space.axes, axis), site.space.conditions)
+        return Location(space, *site[1:4], (*site.loops, loop), site.ranges + bounds)
 
     def action(self, action: ir.Action, site: Location) -> Location:
         self.actions.append((action, site))

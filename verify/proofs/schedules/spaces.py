@@ -135,8 +135,7 @@ def _advance(space: Space, point: Iteration, step: ir.Step) -> tuple[Space, Iter
     before = Space((*others, *change.axes), space.conditions)
     goals = list(same_space(space, before, point))
     around = tuple(fact for fact in before.known if names_in(fact).isdisjoint(old))
-    needs = partial(_at, f"a {change.name} needs `{change.given}`, which fails at", ())
-    goals += [Goal(need, around, needs) for need in conjuncts(change.given)]
+    goals += [Goal(need, around, partial(_unmet, change)) for need in conjuncts(change.given)]
     if not _lemma(step.reindexing):
         goals += _bijection(change, around)
     forward = {x.variable: y for x, y in zip(change.axes, piece.forward, strict=True)}
@@ -212,7 +211,7 @@ def _bijection(change: ir.Reindexing, around: Known) -> Iterator[Goal]:
         yield from (Goal(AtMost(axis.extent, INT64_MAX), fitting, huge) for axis in piece.axes)
         for other in change.pieces[: position + 1]:
             # A second iteration, as its distance from the first: Z3 finds that far easier.
-            gaps = {x: symbol(f"{x} gap") for x, _ in other.axes}
+            gaps = {x: symbol(f"{x.name} gap") for x, _ in other.axes}
             twin = replacing({x: add(x, gap) for x, gap in gaps.items()})
             ends = zip(piece.forward, map(twin, other.forward), strict=True)
             meet = (*map(twin, _inside(other)), *(Equal(expand(subtract(*x)), 0) for x in ends))
@@ -229,6 +228,10 @@ def _bijection(change: ir.Reindexing, around: Known) -> Iterator[Goal]:
 
 def _inside(piece: ir.Piece) -> Known:
     return (*conjuncts(piece.condition), *ranges(piece.axes))
+
+
+def _unmet(change: ir.Reindexing, model: Model) -> Violation:
+    return _at(f"a {change.name} needs `{change.given}`, which fails at", (), model)
 
 
 def _at(problem: str, point: Iteration, model: Model) -> Violation:
