@@ -13,6 +13,7 @@ from .goals import Assumptions, Goal, Known, Model, Violation, fits_int64
 from .walk import Access, Narrowing, Place, Point, Use
 
 _WIDTHS = (8, 16, 32, 64)
+_EVIDENT = Goal(nodes.TRUE, ())
 
 
 def well_formed(
@@ -37,8 +38,9 @@ def in_bounds(facts: Known, points: Iterable[Point]) -> Iterator[Goal]:
     for point in points:
         if isinstance(point, Access):
             given = (*facts, *point.place.known)
-            for condition in ir.bounds_conditions(point.buffer, point.coordinates):
-                yield Goal(condition, given, partial(_outside, point))
+            buffer, explain = point.buffer, partial(_outside, point)
+            for condition in _bounds(buffer.shape, buffer.storage, point.coordinates):
+                yield Goal(condition, given, explain)
 
 
 def no_overflow(facts: Known, points: Iterable[Point]) -> Iterator[Goal]:
@@ -58,12 +60,15 @@ def divisor_goal(owner: str, division: Expr, reached: Expr, given: Known) -> Goa
 
 
 def overflow_goal(expression: Expr, is_used: bool, given: Known) -> Goal:
+    if (claim := _all_fit(expression, is_used)) is nodes.TRUE:
+        return _EVIDENT
+
     def explain(model: Model) -> Violation:
         needed = _exact_values(expression, is_used)
         value = next(part for part, reached in needed if not holds(_fits(part, reached), model))
         return Violation(f"{value} is {evaluate(value, model)}, which does not fit int64")
 
-    return Goal(_all_fit(expression, is_used), given, explain)
+    return Goal(claim, given, explain)
 
 
 def negative(name: str, size: Expr, model: Model) -> Violation:
@@ -75,6 +80,11 @@ def _expressions(point: Point) -> tuple[Expr, ...]:
         return (point.expression,) if isinstance(point, Use) else ()
     is_view = point.buffer.storage is not None
     return (*point.coordinates, *point.buffer.shape) if is_view else point.coordinates
+
+
+@memoised
+def _bounds(shape: Known, storage: Known | None, coordinates: Known) -> list[Expr]:
+    return ir.bounds_conditions(ir.Buffer("", ir.INDEX, shape, "input", storage), coordinates)
 
 
 def _fits_bits(value: Expr, bits: int) -> Expr:
