@@ -2,16 +2,17 @@
 
 from collections.abc import Iterator, Sequence, Set
 from contextlib import suppress
+from itertools import islice
 from random import Random
 from typing import Any
 
 from ...shapes.symbolic import nodes
 from ...shapes.symbolic.evaluate import evaluate, holds
 from ...shapes.symbolic.nodes import AtMost, Equal, Expr, conjuncts, memoised, names_in, symbol
-from ...shapes.symbolic.solver import Sampler
+from ...shapes.symbolic.solver import QUICK_BUDGET, Sampler, solve
 
 Numbers = dict[str, Any]
-_STEPS = 24
+_QUICK_STEPS, _STEPS = 8, 24
 _FARTHEST = 1 << 26
 
 
@@ -24,53 +25,84 @@ def fit(
     """
     wanted = tuple(dict.fromkeys(part for condition in conditions for part in conjuncts(condition)))
     random = Random(repr(start))
-    found = _search([*wanted, *caps], start, pinned, random)
-    if found is None and (solved := _solve(wanted, start, pinned, random)):
-        found = _search([*wanted, *caps], solved, pinned, random)
-    return found
-
-
-def _search(
-    conditions: list[Expr], start: Numbers, pinned: Set[str], random: Random
-) -> Numbers | None:
-    """Each step repairs one condition, by the move that breaks the fewest others."""
-    numbers = dict(start)
-    for _ in range(_STEPS):
-        broken = [condition for condition in conditions if not holds(condition, numbers)]
-        if not broken:
-            return numbers
-        target = random.choice(broken)
-        free, moves = sorted(names_in(target) - pinned), []
-        if not free:
-            return None
-        for name in random.sample(free, min(len(free), 3)):
-            touched = [condition for condition in conditions if name in names_in(condition)]
-            before = sum(name in names_in(condition) for condition in broken)
-            for value in _candidates(target, name, numbers, random):
-                if holds(target, moved := numbers | {name: value}):
-                    after = sum(not holds(condition, moved) for condition in touched)
-                    moves.append((after - before, random.random(), name, value))
-        *_, name, value = min(moves, default=(random.choice(free), random.randint(1, 3)))
-        numbers[name] = value
-    return None
-
-
-def _solve(
-    wanted: tuple[Expr, ...], start: Numbers, pinned: Set[str], random: Random
-) -> Numbers | None:
+    steps = _search([*wanted, *caps], start, pinned, random)
+    if (found := _within(steps, _QUICK_STEPS)) is not None:
+        return found
+    # Most searches that take longer are after something impossible, which Z3 shows at once.
     names = sorted(frozenset().union(*map(names_in, wanted)))
     free = [name for name in names if name not in pinned]
     stated = (*wanted, *(Equal(symbol(name), start[name]) for name in names if name in pinned))
-    if (small := _model((*stated, *_box(free, 70)))) is None:
-        large = _model((*stated, *_box(free, _FARTHEST)))
-        return large and start | large
+    if _is_impossible((*stated, *_box(free, _FARTHEST))):
+        return None
+    found = _within(steps, _STEPS - _QUICK_STEPS)
+    if found is None and (solved := _solve(stated, free, start, random)):
+        found = _within(_search([*wanted, *caps], solved, pinned, random), _STEPS)
+    return found
+
+
+def _within(steps: Iterator[Numbers | None], most: int) -> Numbers | None:
+    return next((numbers for numbers in islice(steps, most) if numbers is not None), None)
+
+
+def _search(
+    conditions: list[Expr], numbers: Numbers, pinned: Set[str], random: Random
+) -> Iterator[Numbers | None]:
+    """Yields None before each step, and the numbers if they come to meet the conditions.
+
+    A step repairs one condition, by the move that breaks the fewest others.
+    """
+    broken = [condition for condition in conditions if not holds(condition, numbers)]
+    while broken:
+        yield None
+        target = random.choice(broken)
+        if not (free := sorted(names_in(target) - pinned)):
+            return
+        best: tuple[list[Expr], Numbers] | None = None
+        for name, moved in _moves(target, free, numbers, random):
+            kept = [condition for condition in broken if name not in names_in(condition)]
+            touched = (condition for condition in conditions if name in names_in(condition))
+            failing = [condition for condition in touched if not holds(condition, moved)]
+            if best is None or len(kept) + len(failing) < len(best[0]):
+                best = kept + failing, moved
+            if not failing:
+                break
+        if best is None:
+            moved = numbers | {random.choice(free): random.randint(1, 3)}
+            best = [condition for condition in conditions if not holds(condition, moved)], moved
+        broken, numbers = best
+    yield numbers
+
+
+def _moves(
+    target: Expr, free: list[str], numbers: Numbers, random: Random
+) -> Iterator[tuple[str, Numbers]]:
+    """Yields, in a random order, changes of one number that meet a condition."""
+    for name in random.sample(free, min(len(free), 3)):
+        random.shuffle(values := _candidates(target, name, numbers, random))
+        moves = (numbers | {name: value} for value in values)
+        yield from ((name, moved) for moved in moves if holds(target, moved))
+
+
+def _solve(
+    stated: tuple[Expr, ...], free: list[str], start: Numbers, random: Random
+) -> Numbers | None:
     # Some numbers stay as they were drawn, or Z3 would give the same answer every time.
     kept = [Equal(symbol(name), start[name]) for name in random.sample(free, len(free) // 2)]
-    return start | (_model((*stated, *kept, *_box(free, 70))) or small)
+    for more in ([*kept, *_box(free, 70)], _box(free, 70), _box(free, _FARTHEST)):
+        if (model := _model((*stated, *more))) is not None:
+            return start | model
+    return None
+
+
+def _is_impossible(conditions: tuple[Expr, ...]) -> bool:
+    """The shared solver is quick. Its models depend on its earlier queries, but this does not."""
+    return solve(conditions, QUICK_BUDGET).verdict == "unsat"
 
 
 @memoised
 def _model(conditions: tuple[Expr, ...]) -> Numbers | None:
+    if _is_impossible(conditions):
+        return None
     answer = Sampler().solve(conditions)
     return dict(answer.model) if answer.verdict == "sat" else None
 
