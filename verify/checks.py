@@ -184,7 +184,8 @@ def forget_traces(operator: Operator) -> None:
 
 def campaign_for(domain: Domain, name: str, trial: Trial, profile: Profile, seed: int) -> Campaign:
     if name != FUZZ:
-        domain = Domain(trial.operator, domain.max_rank)
+        if trial.operator is not domain.operator:
+            domain = Domain(trial.operator, domain.max_rank)
         profile = replace(profile, cases=max(profile.cases // 4, 30), is_directed=False)
     return Campaign(domain, trial, profile, seed)
 

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import chain, count, takewhile
+from itertools import chain, count, islice, takewhile
 from typing import NamedTuple
 
 from ..judging.faults import Fault, FaultKind
@@ -22,6 +22,8 @@ from .tally import Tally, is_refused
 from .work import TOO_SLOW, WorkLimit
 
 _SHRINKING_SECONDS, _CONFIRMING_SECONDS = 0.25, 6.0
+_LONGEST_WAIT = 39
+"""The most drawn examples that wait to be judged together."""
 _LONGEST_RUN = 500
 """Hypothesis remembers every example of a run, so a long campaign is several."""
 _REPEAT_COSTS: dict[str, int] = {FaultKind.HANG: 5, FaultKind.REFUSED: 0, FaultKind.ACCEPTED: 0}
@@ -131,18 +133,38 @@ class Campaign:
 
     def _draw(self, seed: str, most: int, seen: set[int], shrinks: bool) -> FailingExample | None:
         """One run of Hypothesis. The examples that it tries while it shrinks are not counted."""
-        found: list[tuple[FailingExample, Callable[[Example], bool]]] = []
+        waiting: list[Example] = []
+        found: list[FailingExample] = []
 
-        def fails(example: Example) -> bool:
-            if found:
-                return found[0][1](example)
-            if (digest := example.digest) not in seen:
+        def judge_waiting() -> None:
+            found.extend(islice(self._judged(waiting), 1))
+            waiting.clear()
+
+        def has_failed(example: Example) -> bool:
+            if not found and (digest := example.digest) not in seen:
                 seen.add(digest)
-                found.extend((x, self._has(x, x.example.digest)) for x in self._judged([example]))
+                waiting.append(example)
+                # Most faults show early. After that, fewer trips to the sandbox save time.
+                if self.trial.is_foreign or len(waiting) > min(len(seen) // 4, _LONGEST_WAIT):
+                    judge_waiting()
             return bool(found)
 
-        example = search(self._examples, fails, seed, most, shrinks)
-        return None if example is None else found[0][0]._replace(example=example, is_shrunk=shrinks)
+        search(self._examples, has_failed, seed, most, shrinks=False)
+        judge_waiting()
+        return self._redrawn(found[0], seed, most) if found and shrinks else next(iter(found), None)
+
+    def _redrawn(self, failure: FailingExample, seed: str, most: int) -> FailingExample:
+        """Returns the failure as Hypothesis shrinks it, in a run that repeats the one before."""
+        digest, is_reached = failure.example.digest, False
+        has_fault = self._has(failure, digest)
+
+        def fails(example: Example) -> bool:
+            nonlocal is_reached
+            is_reached = is_reached or example.digest == digest
+            return is_reached and has_fault(example)
+
+        example = search(self._examples, fails, seed, most, shrinks=True)
+        return failure if example is None else failure._replace(example=example, is_shrunk=True)
 
     def _judged(self, examples: Iterable[Example]) -> Iterator[FailingExample]:
         for example, verdict in self.trial.judge_all(filter(self._is_worth_judging, examples)):

@@ -24,6 +24,7 @@ range. `paired` data has each special value of one input against each of the nex
 of `PAIRED` elements."""
 
 _STYLES: tuple[Style, ...] = ("counting", *("distinct", "extreme", "few") * 2, "extreme", "wild")
+_SIGNS = np.array([1, 1, -1])
 _LONGEST_RAW = 6
 LARGE = 1 << 16
 PAIRED = 23 * 23
@@ -172,11 +173,12 @@ def _elements(
         return generator.integers(0 if dtype.kind == "u" else -2, 3, count).astype(dtype)
     distinct = generator.permutation(count) + first
     if dtype.kind != "u":
-        distinct *= generator.choice([1, 1, -1], count)
+        distinct *= _SIGNS[generator.integers(0, 3, count)]
     flat: Data = (distinct / 4 if dtype.kind == "f" else distinct).astype(dtype)
     if style == "distinct":
         return flat
-    return np.where(generator.random(count) < 0.6, generator.choice(_extremes(dtype), count), flat)
+    extremes, is_extreme = _extremes(dtype), generator.random(count) < 0.6
+    return np.where(is_extreme, extremes[generator.integers(0, len(extremes), count)], flat)
 
 
 def _positions(
