@@ -62,7 +62,7 @@ def reshaped(
             result += _halves(tie(1)[0], entries[:2])
             del entries[:2]
         else:
-            advance = {COPY: 1, MERGE: 2, COPY_REST: max(len(shape) - cursor, 0)}[entry]
+            advance = {COPY: 1, MERGE: 2, COPY_REST: len(shape[cursor:])}[entry]
             result += [product(tie(advance))] if entry == MERGE else tie(advance)
         cursor += advance
 

@@ -178,6 +178,8 @@ def _(generator: np.random.Generator, points: Data, before: Data, after: Data) -
     for factor in generator.choice([2, 2, 3, 5, 7], generator.integers(5)).tolist():
         for shape in shapes:
             shape[generator.integers(len(shape))] *= factor
+    for shape in shapes if len(points) == 0 and generator.integers(2) else ():
+        shape[generator.integers(len(shape))] = 0  # no point could lie in such a shape
     before, after = shapes
     coordinates = generator.integers(np.maximum(before, 1), size=points.shape)
     if is_huge := generator.integers(4) == 0:
