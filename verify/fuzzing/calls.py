@@ -99,8 +99,7 @@ class Generator:
             return self.with_numbers(call, {name: max(value, 0) if is_size else value})
         if change == 2 and free:
             name = pick(free)
-            site = self._site(call.slots(self.signature), call.shapes, call.attrs, wide=True)
-            changed = call.attrs | {name: self.domain.draw(name, site, pick)}
+            changed = call.attrs | {name: self.domain.draw(name, self.site_of(call), pick)}
             return self._clamped(replace(call, attributes=tuple(changed.items())))
         shapes = list(call.shapes)
         if shapes:
@@ -172,6 +171,10 @@ class Generator:
             return trace_for(self.domain.operator, *call.split(self.signature))
         except Exception:
             return None
+
+    def site_of(self, call: Call) -> Site:
+        """Returns where an attribute of the call may be replaced, by an invalid one too."""
+        return self._site(call.slots(self.signature), call.shapes, call.attrs, wide=True)
 
     def modes_of(self, call: Call) -> set[str]:
         return self.domain.modes_of(call.split(self.signature)[0])

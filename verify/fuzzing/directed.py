@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import accumulate, cycle, islice, product
+from itertools import accumulate, chain, cycle, islice, product
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from .calls import Aim, Generator
 from .choices import Choices
 from .data import LARGE, PAIRED, Example, Style, corrupted, fill, is_in_range, needs_gentle_floats
 from .layouts import laid_out_examples
+from .neighbours import neighbours
 from .scales import SCALES, Scale
 from .schedules import builds, most_scheduled, reaching, schedule_names
 from .sizes import LargeSizes
@@ -39,7 +40,7 @@ class DirectedCases:
         cases = self._profile.cases
         yield self._every_arity()
         yield self._every_mode()
-        yield self._uniform_calls()
+        yield self._second_opinions()
         yield self._every_dtype()
         yield map(self._fill, boundaries(self._generator, self._valid[:40], self._pick, cases // 5))
         yield self._corrupted_values()
@@ -126,7 +127,7 @@ class DirectedCases:
         generator = Generator(self._domain, most_elements=1 << 22)
         known: set[Expr] = set()
         # The list grows as these are judged, with what lies behind each branch.
-        for call, symbolic in islice(self._trial.traced, self._profile.cases):
+        for call, symbolic in islice(self._trial.on_symbols.traced, self._profile.cases):
             for wanted, earlier in sides_of(symbolic.branches, symbolic.sizes):
                 if wanted not in known and (found := generator.meeting(call, [*earlier, wanted])):
                     known.add(wanted)
@@ -152,13 +153,21 @@ class DirectedCases:
                 changed = corrupted(self._fill(self._pick(self._valid), "distinct"), self._pick)
                 yield from (example for example in changed if is_in_range(self._operator, example))
 
-    def _uniform_calls(self) -> Iterator[Example]:
-        """Valid calls come from the rule, so they cannot show that it refuses a good structure."""
-        if self._trial.is_own and self._operator.statements.reference is not None:
-            count = self._profile.cases * max(len(self._domain.signature.attributes), 1)
-            calls = (self._generator.uniform(self._pick) for _ in range(count))
-            for call in filter(self._generator.is_small, dict.fromkeys(calls)):
-                yield replace(self._fill(call, "distinct"), is_about_validity=True)
+    def _second_opinions(self) -> Iterator[Example]:
+        """Valid calls come from the rule, so they cannot show that it refuses a good one."""
+        statements = self._operator.statements
+        if not self._trial.is_own or statements.reference is None:
+            return
+        count = self._profile.cases * max(len(self._domain.signature.attributes), 1)
+        uniform = (self._generator.uniform(self._pick) for _ in range(count))
+        near = neighbours(self._generator, self._valid) if statements.reference_validates else ()
+        filled: dict[object, Example] = {}
+        for call in dict.fromkeys(chain(uniform, near)):
+            # Only a `values` function makes the elements depend on the attributes.
+            key = call if statements.values else (call.shapes, call.dtypes, call.absent)
+            if key not in filled:
+                filled[key] = self._fill(call, "distinct")
+            yield Example(call, filled[key].arrays, is_about_validity=True)
 
     def _bad_values_beside_empty_axes(self) -> Iterator[Example]:
         """An empty output reads no position, but a bad one must still be refused."""

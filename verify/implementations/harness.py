@@ -128,4 +128,5 @@ class Harness(Sandbox):
         arguments = arguments if name == "infer" else [self._operator, *arguments]
         started = time.process_time()
         outcome = on_new_thread(method, *arguments) if needs_new_thread else method(*arguments)
-        return replace(outcome, seconds=time.process_time() - started)
+        outcome.seconds = time.process_time() - started
+        return outcome

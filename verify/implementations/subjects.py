@@ -3,17 +3,21 @@
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, lru_cache, partial
 from math import prod
 from typing import Any
 
 from ... import ops
 from ...codegen import KernelFault, ir
+from ...codegen.llvm import threads
+from ...codegen.rewriting import terms
 from ...codegen.schedules.sharing import ONE_THREAD, Threads
 from ...ops import Data, Operator
 from ...ops.calls import Call
+from ...ops.declaration.operator import as_outputs
 from ...ops.declaration.signature import Slot
 from ...ops.execution import Engine, plan
+from ...ops.tracing import Trace
 from ...reports.layouts import DENSE, EXPANDED, OFFSET, differs_from_dense
 from ...reports.records import Marked
 from ...shapes import DType, ShapeError
@@ -49,7 +53,7 @@ class Run:
     def call(self) -> Call:
         return self.example.call
 
-    @property
+    @cached_property
     def types(self) -> dict[str, tuple[tuple[int, ...], Any]]:
         """The shape and dtype of each output, by its name."""
         inputs, types = [x.name for x in self.operator.signature.inputs], self.expected or []
@@ -77,10 +81,6 @@ class Subject(Implementation):
     def execute(self, run: Run) -> Any:
         """Returns the output, or a list of them. Any exception but a `Fault` refuses the call."""
         raise NotImplementedError
-
-    def guards(self, run: Run) -> tuple[str, ...]:
-        """Returns the requirements that it checks on tensor values, if they are known."""
-        return ()
 
     def run(
         self, operator: Operator, example: Example, placement: Placement, expected: Expected
@@ -111,10 +111,8 @@ class Subject(Implementation):
             if after.has_written_gaps:
                 problem = f"the kernel writes between the elements of {name}"
                 return replace(outcome, fault=Fault(FaultKind.MEMORY_FAULT, problem))
-        guards = self.guards(run) if outcome.accepts else ()
-        return replace(
-            outcome, guards=guards, poison=placement.poison, inputs=names, **run.observed
-        )
+        vars(outcome).update(run.observed, poison=placement.poison, inputs=names)
+        return outcome
 
     def reproducer(self, operator: Operator, example: Example, verdict: Verdict) -> str:
         """Returns a script that shows its fault without shapeproof, if it can write one."""
@@ -188,7 +186,7 @@ class Compiled(Subject):
             engine = replace(engine, threads=Threads(most=3, grain=1), streamed_bytes=0)
         try:
             with engine.active():
-                return ops.run(run.operator, *run.inputs, **run.call.attrs)
+                result = ops.run(run.operator, *run.inputs, **run.call.attrs)
         except KernelFault as error:
             raise failed_bounds_test(str(error)) from None
         except ShapeError as error:
@@ -201,9 +199,31 @@ class Compiled(Subject):
             raise
         except (Exception, SystemExit) as error:
             raise Fault(FaultKind.ERROR, f"building the kernel raised {blame(error)}") from None
+        trace = plan(run.operator, run.call)[0]
+        run.observed["guards"] = _guards(trace)
+        # Each access was tested, no poison can have been read, and none is left.
+        if is_checked and schedule is None and _reads_only_inputs(trace):
+            poison = run.memory.placement.poison
+            is_left = any(_holds_byte(output, poison) for output in as_outputs(result))
+            run.observed["is_conclusive"] = not is_left
+        return result
 
-    def guards(self, run: Run) -> tuple[str, ...]:
-        return guards_of(plan(run.operator, run.call)[0].programs)
+
+@lru_cache(maxsize=256)
+def _guards(trace: Trace) -> tuple[str, ...]:
+    return guards_of(trace.programs)
+
+
+@lru_cache(maxsize=256)
+def _reads_only_inputs(trace: Trace) -> bool:
+    loads = (x for program in trace.programs for x in terms(program.body) if isinstance(x, ir.Load))
+    is_one_pass = not (trace.sizing_program or any(x.teams for x in trace.programs))
+    return is_one_pass and all(load.buffer.role in ("input", "local") for load in loads)
+
+
+def _holds_byte(array: Data, byte: int) -> bool:
+    """Returns whether some element may consist of this byte alone."""
+    return bytes([byte]) * array.itemsize in array.tobytes()
 
 
 def _allocate(run: Run, name: str, shape: tuple[int, ...], dtype: DType) -> Any:
@@ -220,6 +240,9 @@ def kernels_of(operator: Operator) -> list[Subject]:
     kernel = operator.statements.kernel
     foreign = [] if kernel is None else [as_subject(kernel, validates=False)]
     if operator.is_view or operator.statements.compute is not None:
+        routine: Callable[[], object]
+        for routine in threads.ROUTINES.values():
+            routine()  # this starts LLVM, which each sandbox would otherwise do again
         return [Compiled("the compute" if foreign else "the kernel"), *foreign]
     return foreign
 

@@ -79,13 +79,15 @@ def as_outcome(
     """Returns a rule's answer. A size with a symbol that `sizes` lacks is unknown."""
 
     def value(size: Expr) -> int | None:
+        if size.is_Integer:
+            return int(size.p)
         return evaluate(size, sizes) if names_in(size) <= sizes.keys() else None
 
     return Outcome(name, inferred=[(list(map(value, x.shape)), x.dtype.name) for x in types])
 
 
 def judge_input(name: str, after: Data, before: Data, may_change: bool) -> Iterator[Fault]:
-    if type_of(after) != type_of(before):
+    if (after.shape, after.dtype) != (before.shape, before.dtype):
         problem = f"the kernel makes its input {name} a {show_types([type_of(after)])}"
         yield Fault(FaultKind.MODIFIED_INPUT, problem)
     elif not may_change and after.tobytes() != before.tobytes():
@@ -120,7 +122,9 @@ def _of_types(run: Outcome, against: Outcome) -> Fault | None:
     # The sentence starts with the side that only infers, if there is one.
     first, second = (run, against) if run.outputs is None else (against, run)
     stated, actual = first.types, second.types
-    if stated is None or actual is None or not (what := mismatch(stated, actual)):
+    if stated is None or actual is None or stated == actual:
+        return None
+    if not (what := mismatch(stated, actual)):
         return None
     problem = f"{first.name} gives {len(stated)} outputs, but {second.name} {len(actual)}"
     if what != "count":

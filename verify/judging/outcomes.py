@@ -2,8 +2,10 @@
 
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Literal, NamedTuple
+from functools import cache, cached_property
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
 
 from ...ops import Data
 from ...shapes import TensorType
@@ -24,7 +26,7 @@ class Symbolic(NamedTuple):
     """Those that it took as plain numbers."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Outcome:
     """Outputs, their types, a refusal or a fault. With none of them, it passed over the call."""
 
@@ -133,7 +135,13 @@ def output_names(count: int, inputs: Container[str] = ()) -> list[str]:
 
 
 def type_of(array: Data) -> OutputType:
-    return list(array.shape), "string" if array.dtype.kind in "OTU" else array.dtype.name
+    return list(array.shape), _name_of(array.dtype)
+
+
+@cache
+def _name_of(dtype: np.dtype[Any]) -> str:
+    """NumPy works a name out each time that it is asked, which is slower than most kernels."""
+    return "string" if dtype.kind in "OTU" else dtype.name
 
 
 def show_type(stated: TensorType) -> str:

@@ -7,7 +7,6 @@ from itertools import chain, islice
 from typing import Self
 
 from ...ops import Data, Inference, Operator, Tensor
-from ...ops.calls import Call
 from ...ops.inference import apply_rule
 from ...reports.layouts import DENSE
 from ...shapes import ShapeError
@@ -27,13 +26,28 @@ from .consistency import judge_trace
 from .faults import Fault, FaultKind
 from .judge import as_outcome, judge, judge_inference, judge_rule
 from .layouts import described, judge_layouts
-from .outcomes import Outcome, Symbolic, Verdict, output_names, show_type
+from .outcomes import Outcome, Verdict, output_names, show_type
 from .refusals import cause_of_refusal
-from .symbolic import TraceBudget, judge_symbolic
+from .symbolic import SymbolicTrial
 from .tolerance import Tolerance
 
-_BATCH = 20
+_BATCH, _SMALL = 20, 256
 _OVERRUNS = {"end": "past the end", "start": "before the start"}
+
+
+class _TensorWithoutValues(Tensor):
+    """A rule that never asks for the values would give the same answer if it had them."""
+
+    was_asked = False
+
+    @property
+    def values(self) -> Data | None:
+        self.was_asked = True
+        return None
+
+    @values.setter
+    def values(self, _: Data | None) -> None:
+        pass
 
 
 class Trial:
@@ -58,10 +72,8 @@ class Trial:
         function = operator.statements.reference
         self._reference = None if function is None else Reference(function)
         members = [self._reference, *self.kernels, *(helpers or ())]
-        self._harness = Harness(operator, [x for x in members if x is not None], self.judge)
-        self._trace_budget = TraceBudget()
-        self.traced: list[tuple[Call, Symbolic]] = []
-        """What each run of an inference on symbols showed."""
+        self._harness = Harness(operator, list(filter(None, members)), self._judge_briefly)
+        self.on_symbols = SymbolicTrial()
 
     def __enter__(self) -> Self:
         return self
@@ -122,6 +134,15 @@ class Trial:
             verdict.fault = next(overruns, None) or verdict.fault
         return verdict
 
+    def _judge_briefly(self, example: Example) -> Verdict:
+        """Sending a kernel's outputs out of the sandbox takes longer than making them."""
+        verdict = self.judge(example)
+        if verdict.fault is None and self.is_compiled:
+            verdict.kernel = None
+            if verdict.validity == "valid":
+                verdict.reference = None
+        return verdict
+
     def _judge(self, example: Example, verdict: Verdict) -> None:
         if example.is_aliased:
             return self._judge_aliased(example, verdict)
@@ -149,7 +170,7 @@ class Trial:
             if not (self.is_compiled or self._refuses_values(*refused)):  # our guards will tell
                 _raise_first(judge(Outcome("the rule", inferred=verdict.types), against=reference))
             return self._judge_invalid(example, verdict, blind, reference)
-        for stated in (blind, exact):
+        for stated in [blind] if exact is blind else [blind, exact]:
             _raise_first(judge_rule(stated, reference))
         return None if example.is_about_validity else self._judge_valid(example, verdict, exact)
 
@@ -193,7 +214,9 @@ class Trial:
                 verdict.validity, verdict.failed = "invalid", last.requirement
                 return None
             faults_of = partial(judge, against=standard, tolerance=tolerance)
-            mistyped = (fault for run in runs if run.accepts for fault in judge_rule(rule, run))
+            # The standard has been held against the rule already.
+            unlike = (run for run in runs if not standard.outputs or run.types != standard.types)
+            mistyped = (fault for run in unlike if run.accepts for fault in judge_rule(rule, run))
             for fault in chain(mistyped, faults_of(*runs)):
                 verdict.kernel = next((run for run in runs if any(faults_of(run))), last)
                 raise fault
@@ -279,21 +302,14 @@ class Trial:
 
     def _judge_symbolic(self, kernel: Subject, example: Example, run: Outcome) -> None:
         call, numbers = example.call, example.call.split(self.operator.signature)[1]
-        if not self._trace_budget.allows(call, numbers):
-            return
-        self._trace_budget.add(
-            call, traced := self._harness.trace(kernel, example, 5 * self.seconds)
-        )
-        self.traced += [(call, traced.symbolic)] if traced.symbolic else []
 
         def can_vary(formula: Expr, branches: Sequence[Expr]) -> bool:
             generator = Generator(Domain(self.operator), LARGE + 4 * max(map(extent, call.shapes)))
             other = Unequal(formula, evaluate(formula, numbers))
             return generator.meeting(call, [other, *branches]) is not None
 
-        for fault in judge_symbolic(traced, run, can_vary):
-            self._trace_budget.is_unlimited = True
-            raise fault
+        trace = partial(self._harness.trace, kernel, example, 5 * self.seconds)
+        _raise_first(self.on_symbols.faults(call, numbers, trace, run, can_vary))
 
     def _discard(self, verdict: Verdict, outcome: Outcome) -> None:
         verdict.discarded = outcome.excuse or f"{outcome.name} passed over it"
@@ -311,10 +327,14 @@ class Trial:
     ) -> tuple[Inference | None, Inference | None]:
         """Returns the rule's answer from shapes alone, and from values too. None is a refusal."""
         call, recording, blind, exact = example.call, Recording(), None, None
-        known = call.arguments(Tensor(x.shape, x.dtype, values=x) for x in example.arrays)
+        types = list(map(_TensorWithoutValues, call.shapes, call.dtypes))
         try:
-            blind = apply_rule(self.operator, call.tensors(), call.attrs, recording)
-            exact = apply_rule(self.operator, known, call.attrs, recording := Recording())
+            blind = apply_rule(self.operator, call.arguments(types), call.attrs, recording)
+            if any(tensor.was_asked for tensor in types):
+                known = call.arguments(Tensor(x.shape, x.dtype, values=x) for x in example.arrays)
+                exact = apply_rule(self.operator, known, call.attrs, recording := Recording())
+            else:
+                exact = blind
             verdict.rule = ", ".join(map(show_type, exact.outputs))
             verdict.types = as_outcome(exact.outputs, {}).types
         except ShapeError as error:
@@ -322,7 +342,7 @@ class Trial:
         except (Exception, SystemExit) as error:
             raise Fault(FaultKind.ERROR, f"the rule raised {blame(error)}") from None
         verdict.held, verdict.fits_by_shapes = recording.met, blind is not None
-        if self.is_own:
+        if self.is_own and not example.is_about_validity:
             _raise_first(judge_trace(self.operator, call, blind))
         return blind, exact
 
@@ -410,7 +430,8 @@ def _require_no_error(reference: Outcome) -> None:
 
 
 def _is_too_large(example: Example, rule: Inference) -> bool:
-    most = 16 * max([LARGE, *(array.size for array in example.arrays)])
+    usual = _SMALL if example.is_about_validity else LARGE
+    most = 16 * max([usual, *(array.size for array in example.arrays)])
     shapes = ([int(size) for size in output.shape if size.is_Integer] for output in rule.outputs)
     return any(extent(shape) > most for shape in shapes)
 

@@ -16,7 +16,7 @@ from ..judging.judge import judge_inference
 from ..judging.layouts import described
 from ..judging.outcomes import Outcome, Verdict
 from ..judging.refusals import with_plain_values
-from ..judging.symbolic import TraceBudget, judge_symbolic
+from ..judging.symbolic import SymbolicTrial
 from .arguments import Arguments
 from .growth import Growth, moved
 from .hints import stem_of
@@ -40,7 +40,7 @@ class FakeTrial:
         """The `fake` check has the runs on symbols, and `fuzz` goes without."""
         self._kernel, self._operator, self._harness = kernel, kernel.operator, harness
         self._growth, self._is_fuzz = growth, is_fuzz
-        self._budget, self._lax_tries = TraceBudget(), 0
+        self._symbolic, self._lax_tries = SymbolicTrial(), 0
 
     def on_valid(self, example: Example, verdict: Verdict, run: Outcome) -> Iterator[Fault]:
         if self._operator.schema is None:
@@ -93,12 +93,9 @@ class FakeTrial:
 
     def _on_symbols(self, example: Example, run: Outcome) -> Iterator[Fault]:
         arguments = self._kernel.arguments_of(example.call)
-        if self._budget.allows(example.call, arguments.numbers):
-            traced = self._harness.trace(self._kernel, example, _SECONDS)
-            self._budget.add(example.call, traced)
-            for fault in judge_symbolic(traced, run, partial(self._can_vary, arguments)):
-                self._budget.is_unlimited = True
-                yield fault
+        trace = partial(self._harness.trace, self._kernel, example, _SECONDS)
+        can_vary = partial(self._can_vary, arguments)
+        return self._symbolic.faults(example.call, arguments.numbers, trace, run, can_vary)
 
     def _can_vary(self, arguments: Arguments, formula: Expr, branches: Sequence[Expr]) -> bool:
         now, sizes = evaluate(formula, arguments.numbers), arguments.sizes

@@ -29,8 +29,8 @@ def blame(error: BaseException) -> str:
 def own_place(stack: Iterable[tuple[FrameType, int]]) -> str:
     """Returns ` (file:line)` for the last frame that is the author's, if there is one."""
     places = [(frame.f_code.co_filename, line) for frame, line in stack]
-    own = [f" ({shortened(file)}:{line})" for file, line in places if is_own(file)]
-    return own[-1] if own else ""
+    own = (f" ({shortened(file)}:{line})" for file, line in reversed(places) if is_own(file))
+    return next(own, "")
 
 
 def location(function: Callable[..., Any]) -> str:
@@ -84,7 +84,12 @@ def is_users(filename: str) -> bool:
 
 
 def shortened(filename: str) -> str:
+    return _shortened(filename, os.getcwd())
+
+
+@cache
+def _shortened(filename: str, folder: str) -> str:
     path = Path(filename)
     if path.is_relative_to(_OPS):
         return str(path.relative_to(_OPS.parent))
-    return os.path.relpath(path) if path.is_relative_to(Path.cwd()) else filename
+    return os.path.relpath(path, folder) if path.is_relative_to(folder) else filename
