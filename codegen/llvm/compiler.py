@@ -14,6 +14,7 @@ import llvmlite.binding as llvm
 from llvmlite.binding.newpassmanagers import NewPassManager
 
 from . import floats, objects
+from .emitter import VECTORISED
 
 _SIGNATURE = ctypes.CFUNCTYPE(ctypes.c_int64)  # converting declared arguments doubles a call's cost
 _lock = threading.Lock()
@@ -80,12 +81,23 @@ def _module(text: str, optimised: bool) -> Any:
     module.triple, module.data_layout = machine.triple, str(machine.target_data)
     module.verify()
     if optimised:
-        passes = _pass_builder().getModulePassManager()
+        passes = (
+            _clean_up() if text.startswith(VECTORISED) else _pass_builder().getModulePassManager()
+        )
         passes.run(module, _pass_builder())
         # `close()` would leak it: the order of its base classes hides the real disposer.
         NewPassManager._dispose(passes)
         passes.detach()
     return module
+
+
+def _clean_up() -> Any:
+    passes = llvm.create_new_module_pass_manager()
+    passes.add_sroa_pass()
+    passes.add_simplify_cfg_pass()
+    passes.add_instruction_combine_pass()
+    passes.add_simplify_cfg_pass()
+    return passes
 
 
 @cache

@@ -10,7 +10,7 @@ from .indices import step_of
 from .scalars import ScalarLowering
 
 
-def copying_store(loop: ir.Loop) -> ir.Store | None:
+def store_of(loop: ir.Loop) -> ir.Store | None:
     """Returns the loop's one statement, if that copies consecutive elements of inputs."""
 
     def is_copied(term: ir.Term) -> bool:

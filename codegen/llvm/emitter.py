@@ -1,5 +1,6 @@
 """Writes the text of one LLVM function: registers, stack slots and structured control flow."""
 
+import re
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -22,6 +23,8 @@ class Register(NamedTuple):
 ARGUMENTS = Register("ptr", "%arguments")
 REPORT = Register("ptr", "%report")
 TASK = Register("i64", "%task")
+VECTORISED = "; vectorised"
+"""The first line of a module whose loops need no more work, which is most of LLVM's time."""
 
 
 def integer(value: int, bits: int = 64) -> Register:
@@ -51,6 +54,9 @@ class Emitter:
         register = Register(result, f"%r{next(self._serial)}")
         self.line(f"{register.name} = {instruction}")
         return register
+
+    def unary(self, instruction: str, value: Register) -> Register:
+        return self.emit(value.type, f"{instruction} {value}")
 
     def binary(self, instruction: str, left: Register, right: Register) -> Register:
         result = "i1" if instruction.startswith(("icmp", "fcmp")) else left.type
@@ -167,3 +173,39 @@ class Emitter:
         self.scopes.append(Region())
         fill()
         return self.scopes.pop().lines
+
+
+class Lanewise(Emitter):
+    """Emits code that is written for scalars on vectors. Its registers have their lanes' type."""
+
+    def __init__(self, code: Emitter, count: int) -> None:
+        self.code, self.count = code, count
+
+    def vector(self, lane: Register) -> Register:
+        name = lane.name if lane.name.startswith("%") else f"splat ({lane})"
+        return Register(f"<{self.count} x {lane.type}>", name)
+
+    def unary(self, instruction: str, value: Register) -> Register:
+        return lane_of(self.code.unary(instruction, self.vector(value)))
+
+    def binary(self, instruction: str, left: Register, right: Register) -> Register:
+        result = self.code.binary(instruction, self.vector(left), self.vector(right))
+        return Register("i1" if result.type == "i1" else left.type, result.name)
+
+    def select(self, test: Register, chosen: Register, otherwise: Register) -> Register:
+        return lane_of(self.code.select(*map(self.vector, (test, chosen, otherwise))))
+
+    def convert(self, instruction: str, value: Register, target: str) -> Register:
+        kind = f"<{self.count} x {target}>"
+        return lane_of(self.code.convert(instruction, self.vector(value), kind))
+
+    def call(
+        self, result: str, function: str | Register, *operands: Register, flags: str = ""
+    ) -> Register:
+        name = re.sub(r"\.(?=[if]\d+\b)", f".v{self.count}", str(function))
+        kind, vectors = f"<{self.count} x {result}>", map(self.vector, operands)
+        return lane_of(self.code.call(kind, name, *vectors, flags=flags))
+
+
+def lane_of(vector: Register) -> Register:
+    return Register(vector.type.strip("<>").split()[-1], vector.name)

@@ -1,19 +1,20 @@
-"""Consecutive iterations of a loop as one vector: loads, stores and sums of products."""
+"""Consecutive iterations of a loop as one vector: loads, stores, arithmetic and sums."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from ...shapes import DType
 from ...shapes.symbolic.nodes import Expr, number
 from .. import ir
 from ..rewriting import names_used
-from . import streaming
-from .emitter import Emitter, Register, integer
-from .floats import NARROW, SUFFIXES
+from . import primitives, streaming
+from .emitter import Emitter, Lanewise, Register, integer, lane_of
+from .floats import FLOAT32, FLOAT64, NARROW, SUFFIXES
 from .indices import step_of
 from .scalars import ScalarLowering
 
-_INSTRUCTIONS = {"add": "add", "subtract": "sub", "multiply": "mul"}
+_FUSED = {"add": "fadd", "subtract": "fsub", "multiply": "fmul"}
 _STEPS = (1, 2, -1)
 
 
@@ -26,9 +27,13 @@ def covers(loop: ir.Loop, is_ready: Callable[[ir.Term], bool] = lambda _: False)
             return True
         if isinstance(term, ir.Load):
             return step_of(term, loop.variable) in _STEPS
-        if not isinstance(term, ir.Apply) or term.dtype in NARROW or term.dtype == ir.TRUTH:
+        if not isinstance(term, ir.Apply) or primitives.is_slow(term):
             return False
-        return term.primitive in _INSTRUCTIONS and all(map(is_covered, term.operands))
+        # LLVM would saturate a float one lane at a time.
+        saturates = term.primitive == "cast" and term.operands[0].dtype.kind == "f"
+        if term.primitive == "checked_cast" or (saturates and term.dtype.kind in "iu"):
+            return False
+        return all(map(is_covered, term.operands))
 
     for statement in loop.body:
         match statement:
@@ -36,12 +41,16 @@ def covers(loop: ir.Loop, is_ready: Callable[[ir.Term], bool] = lambda _: False)
                 held.add(temporary)
             case ir.Store(buffer, at, value) if is_covered(value):
                 step = step_of(ir.Load(buffer, at), loop.variable)
-                is_total = step == 0 and ir.addend(statement) and buffer.dtype not in NARROW
+                is_total = step == 0 and ir.addend(statement) and _has_own_sums(buffer.dtype)
                 if step != 1 and not is_total:
                     return False
             case _:
                 return False
     return True
+
+
+def _has_own_sums(dtype: DType) -> bool:
+    return dtype not in (*NARROW, ir.TRUTH)
 
 
 def _is_uniform(term: ir.Term, lane: Expr, held: Iterable[ir.Term]) -> bool:
@@ -72,9 +81,11 @@ class Lanes:
     active: Active | None = None
     """At least one lane. By default they all are."""
     ready: dict[ir.Term, Register] = field(default_factory=dict)
+    fuses: bool = False
+    """Whether a sum may fuse its products into its additions, which changes their rounding."""
 
     def __post_init__(self) -> None:
-        self.code, self.flags = self.lowering.code, ""
+        self.code, self.is_sum = self.lowering.code, False
 
     def run(self) -> None:
         self._emit(self.loop.body)
@@ -88,8 +99,7 @@ class Lanes:
         self.code.scopes[-1].known[self.loop.variable] = self.first
         for statement in block:
             term = ir.addend(statement)
-            # A sum that may be reordered may also fuse a product into an addition.
-            self.flags = "" if term is None else " contract"
+            self.is_sum = self.fuses and term is not None
             if isinstance(statement, ir.Let):
                 self.ready[statement.temporary] = self._value(statement.value)
                 continue
@@ -166,10 +176,17 @@ class Lanes:
         if isinstance(term, ir.Load):
             return self._load(term)
         assert isinstance(term, ir.Apply)
-        instruction = _INSTRUCTIONS[term.primitive]
-        if term.dtype.kind == "f":
-            instruction = f"f{instruction}{self.flags}"
-        return self.code.binary(instruction, *map(self._value, term.operands))
+        code, source = Lanewise(self.code, self.count), term.operands[0].dtype
+        operands = [lane_of(self._value(operand)) for operand in term.operands]
+        kind = self.lowering.type_of(term.dtype)
+        if term.primitive == "reinterpret":
+            return code.vector(code.convert("bitcast", operands[0], kind))
+        if self.is_sum and term.primitive in _FUSED and source in (FLOAT32, FLOAT64):
+            return code.vector(code.binary(f"{_FUSED[term.primitive]} contract", *operands))
+        if source == ir.TRUTH:
+            operands = [code.binary("icmp ne", operand, integer(0, 8)) for operand in operands]
+        result = primitives.apply(code, term.primitive, operands, source, term.dtype)
+        return code.vector(code.convert("zext", result, kind))
 
 
 def load_vector(code: Emitter, kind: str, pointer: Register, mask: Register | None) -> Register:

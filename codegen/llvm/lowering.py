@@ -13,8 +13,10 @@ from itertools import takewhile
 
 from ...shapes.symbolic.nodes import names_in
 from .. import ir
+from ..rewriting import terms
 from . import blas, copies, rows, streaming, threads, tiles
-from .emitter import ARGUMENTS, REPORT, TASK, Region, Register
+from .emitter import ARGUMENTS, REPORT, TASK, VECTORISED, Region, Register
+from .primitives import is_slow
 from .scalars import ScalarLowering
 
 _DATA = object.__basicsize__
@@ -42,6 +44,8 @@ def lower(program: ir.Program, checked: bool) -> Lowered:
 class Lowering(ScalarLowering):
     """Picks the way in which each loop is lowered, and assembles the module."""
 
+    has_hot_loop = False
+
     def loop(self, loop: ir.Loop) -> None:
         if loop.kind not in ("serial", "scalar", "unrolled", "vector", "parallel", "blas"):
             raise NotImplementedError(f"a {loop.kind} loop cannot be lowered")
@@ -53,17 +57,16 @@ class Lowering(ScalarLowering):
             blas.lower(self, product, otherwise=partial(super().loop, loop))
         elif tiles.can_lower(loop):
             tiles.lower(self, loop)
-        elif (store := streaming.final_store(self, loop)) and rows.can_lower(loop, store):
-            rows.lower(self, loop, store)
-        elif (copied := copies.copying_store(loop)) and (store or self.program.is_large):
-            copies.lower(self, loop, copied)
-        elif store:
-            streaming.lower(self, loop, store)
+        elif rows.can_lower(loop):
+            rows.lower(self, loop)
+        elif store := (loop.kind == "vector" or self.program.is_large) and copies.store_of(loop):
+            copies.lower(self, loop, store)
         elif loop.kind == "unrolled":
             self.unroll(loop, lambda _: self.block(loop.body))
         elif len(nest := _rectangle(loop)) > _MOST_NESTED:
             self.loops_as_one(nest[: 1 - _MOST_NESTED])
         else:
+            self.has_hot_loop |= _is_hot(loop)
             super().loop(loop)
 
     def finish(self) -> Lowered:
@@ -73,7 +76,7 @@ class Lowering(ScalarLowering):
         words = {register: position for position, register in enumerate(every) if register}
         # Nothing else orders streaming stores before what another thread does next.
         fence = ["  fence seq_cst"] * (streaming.THRESHOLD.name in self.indices.arguments)
-        lines = []
+        lines = [] if self.has_hot_loop else [VECTORISED]
         for name, body in self.functions.items():
             used = _arguments_of(body, words)
             rest = [*body.lines, *fence, "  ret i64 0", "}"]
@@ -91,6 +94,12 @@ class Lowering(ScalarLowering):
         text = "\n".join([*lines, *self.code.declarations])
         sizes, reals = tuple(self.indices.arguments), tuple(self.reals)
         return Lowered(text, is_optimised, sizes, reals, tuple(self.exits))
+
+
+def _is_hot(loop: ir.Loop) -> bool:
+    """Says whether a loop's speed depends on LLVM's loop passes."""
+    is_innermost = not any(isinstance(part, ir.Loop) for part in ir.statements(loop.body))
+    return is_innermost and loop.kind != "scalar" and not any(map(is_slow, terms(loop.body)))
 
 
 def _rectangle(loop: ir.Loop) -> list[ir.Loop]:

@@ -1,6 +1,7 @@
 """Each primitive of the loop IR in LLVM instructions. None traps, and none is undefined."""
 
 from ...shapes import DType
+from .. import ir
 from . import floats
 from .emitter import Emitter, Register, integer
 
@@ -12,6 +13,16 @@ _INTEGER_INSTRUCTIONS = {
     "add": "add", "subtract": "sub", "multiply": "mul", "and": "and", "or": "or", "xor": "xor",
     "equal": "icmp eq", "not_equal": "icmp ne", "less": "icmp {}lt", "less_equal": "icmp {}le",
 }  # fmt: skip
+_LIBRARY_CALLS = {"mod", "pow", "atan2", "exp", "log", "log1p", "sin", "cos"}
+
+
+def is_slow(term: ir.Term) -> bool:
+    """Says whether a term is a call or an integer division, for which there are no vectors."""
+    if not isinstance(term, ir.Apply):
+        return False
+    return term.primitive in _LIBRARY_CALLS or (
+        term.primitive == "divide" and term.dtype.kind != "f"
+    )
 
 
 def apply(
@@ -32,7 +43,7 @@ def _on_floats(code: Emitter, primitive: str, operands: list[Register]) -> Regis
     if primitive in _FLOAT_INSTRUCTIONS:
         return code.binary(_FLOAT_INSTRUCTIONS[primitive], *operands)
     if primitive == "negative":
-        return code.emit(kind, f"fneg {operands[0]}")
+        return code.unary("fneg", operands[0])
     if primitive == "log1p":
         return code.call(kind, "log1pf" if kind == "float" else "log1p", *operands)
     return code.call(kind, f"llvm.{primitive}.{floats.SUFFIXES[kind]}", *operands)

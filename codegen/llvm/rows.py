@@ -6,11 +6,12 @@ Masks take the place of LLVM's scalar remainder, which is most of the work in a 
 from dataclasses import replace
 from functools import partial
 from itertools import takewhile
+from math import ceil
 
-from ...shapes.symbolic.nodes import ONE, Less, Min, names_in, symbol
+from ...shapes.symbolic.nodes import FALSE, ONE, Less, Min, names_in, symbol
 from ...shapes.symbolic.polynomials import add, subtract
 from .. import ir
-from ..rewriting import Rewrite, free_names, reads, replacing
+from ..rewriting import Rewrite, accesses, free_names, reads, replacing
 from . import copies, streaming
 from .emitter import Register, integer
 from .indices import step_of
@@ -24,27 +25,31 @@ _SHORTEST_COPIED = 2048
 _LONGEST_PREFETCHED = 32 << 10
 
 
-def can_lower(loop: ir.Loop, store: ir.Store) -> bool:
+def can_lower(loop: ir.Loop) -> bool:
     from . import compiler  # inferring a shape must not load LLVM
 
     # Where the processor has no masks for this width, LLVM would test each lane by itself.
-    smallest = {64: 1, 32: 4}.get(compiler.vector_bytes())
-    has_masks = smallest is not None and store.buffer.dtype.itemsize >= smallest
-    return has_masks and covers(_unchanging_first(loop)[1])
+    smallest, rest = {64: 1, 32: 4}.get(compiler.vector_bytes(), LINE), _unchanging_first(loop)[1]
+    has_masks = all(x.dtype.itemsize >= smallest for x, _ in accesses(rest.body))
+    match loop.kind, [statement for statement in rest.body if not isinstance(statement, ir.Let)]:
+        case "vector", [ir.Store(buffer, at) as store] if store is rest.body[-1]:
+            is_row = buffer.role != "local" and step_of(ir.Load(buffer, at), loop.variable) == 1
+            return is_row and has_masks and covers(rest)
+    return False
 
 
-def lower(lowering: ScalarLowering, loop: ir.Loop, store: ir.Store) -> None:
+def lower(lowering: ScalarLowering, loop: ir.Loop) -> None:
     once, rest = _unchanging_first(loop)
 
     def body() -> None:
         lowering.block(once)
-        _Row(lowering, rest, store, loop).emit()
+        _Row(lowering, rest, loop).emit()
 
     lowering.when(Less(0, loop.extent), body)
 
 
 def _unchanging_first(loop: ir.Loop) -> tuple[ir.Block, ir.Loop]:
-    """Parts a loop from its first statements, if they find the row to read, as in `take`."""
+    """Separates a loop from its first statements, if they find the row to read, as in `take`."""
 
     def is_unchanging(statement: ir.Statement) -> bool:
         is_lookup = isinstance(statement, ir.Bind | ir.Guard)
@@ -55,9 +60,9 @@ def _unchanging_first(loop: ir.Loop) -> tuple[ir.Block, ir.Loop]:
 
 
 class _Row:
-    def __init__(
-        self, lowering: ScalarLowering, loop: ir.Loop, store: ir.Store, original: ir.Loop
-    ) -> None:
+    def __init__(self, lowering: ScalarLowering, loop: ir.Loop, original: ir.Loop) -> None:
+        store = loop.body[-1]
+        assert isinstance(store, ir.Store)
         self.lowering, self.loop, self.store, self.original = lowering, loop, store, original
         self.code, self.size = lowering.code, store.buffer.dtype.itemsize
         self.count, self.kind = LINE // self.size, lowering.type_of(store.buffer.dtype)
@@ -69,7 +74,7 @@ class _Row:
         code, lowering = self.code, self.lowering
         streams = lowering.indices.lower(streaming.is_streamed(lowering, self.store.buffer))
         source = self.store.value
-        if not copies.copying_store(self.loop) or not isinstance(source, ir.Load):
+        if not copies.store_of(self.loop) or not isinstance(source, ir.Load):
             return self._lines(streams)
 
         def copy() -> None:
@@ -106,9 +111,8 @@ class _Row:
 
         def streamed() -> None:
             later = self._later_iteration()
-            code.branch(
-                code.binary("icmp ne", whole, self.extent), partial(self._fetch_ends, later)
-            )
+            has_ends = code.binary("icmp ne", whole, self.extent)
+            code.branch(has_ends, partial(self._fetch_ends, later))
             code.loop(whole, partial(line, self._read_ahead(later)), is_scalar=True)
 
         # Lanes that are masked off still fetch their line, so this vector must end with the head.
@@ -116,7 +120,10 @@ class _Row:
         part(code.binary("sub", integer(0), skipped), Active(head, skipped))
         is_aligned = code.binary("or", is_long, code.binary("icmp eq", gap, integer(0)))
         ordinary = partial(code.loop, whole, partial(line, None), is_scalar=True)
-        code.branch(code.binary("and", streams, is_aligned), streamed, ordinary)
+        if streaming.is_streamed(self.lowering, self.store.buffer) is FALSE:
+            ordinary()
+        else:
+            code.branch(code.binary("and", streams, is_aligned), streamed, ordinary)
         part(code.binary("add", head, whole), Active(code.binary("sub", left, whole)))
 
     def _fetch_ends(self, later: Rewrite) -> None:
@@ -132,8 +139,9 @@ class _Row:
         def fetch(level: int) -> None:
             for load, start in ahead.items():
                 step = step_of(load, self.loop.variable) or 0
-                pointer = code.element(self.kind, start, code.binary("mul", index, integer(step)))
-                for line in range(abs(step)):
+                stride = step * load.dtype.itemsize
+                pointer = code.element("i8", start, code.binary("mul", index, integer(stride)))
+                for line in range(ceil(abs(stride) / self.size)):
                     streaming.prefetch(code, pointer, line * LINE, level)
 
         code.branch(self._has_bytes(READ_AHEAD), partial(fetch, 2), partial(fetch, 1))
@@ -154,10 +162,10 @@ class _Row:
             if step and (other != load or not self.lowering.enclosing):
                 start = streaming.start_of(self.lowering, self.loop, load)
                 further = code.element("i8", start, integer(READ_AHEAD * step))
-                other_start = streaming.start_of(self.lowering, self.loop, other)
-                found[load] = (
-                    further if other == load else code.select(is_long, further, other_start)
-                )
+                if other != load:
+                    other_start = streaming.start_of(self.lowering, self.loop, other)
+                    further = code.select(is_long, further, other_start)
+                found[load] = further
         return found
 
     def _later_iteration(self) -> Rewrite:

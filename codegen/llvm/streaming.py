@@ -12,7 +12,6 @@ from ...shapes.symbolic.nodes import (
     AtMost,
     Equal,
     Expr,
-    Min,
     Mod,
     Select,
     names_in,
@@ -22,34 +21,20 @@ from ...shapes.symbolic.nodes import (
 )
 from ...shapes.symbolic.polynomials import multiply, scale
 from .. import ir
-from ..rewriting import actions, is_contiguous, names_defined, names_used, reads
 from .emitter import Emitter, Register, integer
-from .indices import step_of
 from .scalars import ScalarLowering
 
 LINE = 64
 READ_AHEAD = 64 * LINE
 THRESHOLD = symbol("streamed.bytes")
 """The argument that says from what size on an output is streamed."""
-_CHUNK, _SHORTEST_ROW = 16 * LINE, 16 * LINE
+_SHORT_ROW = 16 * LINE
 
 
 def is_streamed(lowering: ScalarLowering, buffer: ir.Buffer) -> Expr:
     if buffer.role != "output" or buffer.name in lowering.read:
         return FALSE
     return AtMost(THRESHOLD, scale(multiply(*buffer.shape), buffer.dtype.itemsize))
-
-
-def final_store(lowering: ScalarLowering, loop: ir.Loop) -> ir.Store | None:
-    """Returns the store that ends each iteration of a vector loop, if it can be streamed."""
-    stores = [x for x in actions(loop.body) if isinstance(x, ir.Store) and x.coordinates]
-    match stores:
-        case [last] if loop.kind == "vector" and last is loop.body[-1]:
-            target = ir.Load(last.buffer, last.coordinates)
-            is_row = names_used(target).isdisjoint(names_defined(loop.body))
-            is_row = is_row and step_of(target, loop.variable) == 1
-            return last if is_row and is_streamed(lowering, last.buffer) is not FALSE else None
-    return None
 
 
 def start_of(lowering: ScalarLowering, loop: ir.Loop, access: ir.Load) -> Register:
@@ -91,7 +76,7 @@ def fetch_for_tile(
         return
     # That tile is further along the rows, unless they are short and follow each other.
     is_next = any(rows.variable.name in names_in(index) for index in target.coordinates[-2:-1])
-    is_short = All(truth(is_next), AtMost(buffer.shape[-1], _SHORTEST_ROW // size))
+    is_short = All(truth(is_next), AtMost(buffer.shape[-1], _SHORT_ROW // size))
     ahead = lowering.indices.lower(Select(is_short, 256 * LINE, 2 * LINE))
 
     def fetch() -> None:
@@ -119,70 +104,3 @@ def store_vector(
 def past_line(code: Emitter, pointer: Register) -> Register:
     """Returns how many bytes an address lies past the start of its line."""
     return code.binary("and", code.convert("ptrtoint", pointer, "i64"), integer(LINE - 1))
-
-
-def _is_strided(load: ir.Load, loop: ir.Loop) -> bool:
-    moves = any(loop.variable.name in names_in(last) for last in load.coordinates[-1:])
-    is_known = names_used(load).isdisjoint(names_defined(loop.body))
-    return moves and is_known and not is_contiguous(load.coordinates, loop.variable)
-
-
-def lower(lowering: ScalarLowering, loop: ir.Loop, store: ir.Store) -> None:
-    """Emits the loop in runs: up to the first line, whole lines by way of the stack, and the rest.
-
-    All runs share one copy of the body, which LLVM vectorises. A small output is a single run.
-    """
-    code, size = lowering.code, store.buffer.dtype.itemsize
-    kind, extent = lowering.type_of(store.buffer.dtype), lowering.indices.lower(loop.extent)
-    strided = [load for load in reads(loop.body) if _is_strided(load, loop)]
-    chunk = _CHUNK // 4 if strided else _CHUNK
-    staging, per_line = code.slot(kind, chunk // size), integer(LINE // size)
-    # In a short row, the lines at its ends would cost more than streaming the others saves.
-    is_long = AtMost(Min(THRESHOLD, _SHORTEST_ROW // size), loop.extent)
-    streams = lowering.indices.lower(All(is_streamed(lowering, store.buffer), is_long))
-    row = start_of(lowering, loop, ir.Load(store.buffer, store.coordinates))
-
-    def least(left: Register, right: Register) -> Register:
-        return code.call("i64", "llvm.smin.i64", left, right)
-
-    def iteration(start: Register, target: Register, index: Register) -> None:
-        code.scopes[-1].known[loop.variable] = code.binary("add nuw nsw", start, index)
-        lowering.block(loop.body[:-1])
-        code.store(lowering.value(store.value), code.element(kind, target, index))
-
-    def flush(pointer: Register, index: Register) -> None:
-        line = f"<{LINE // 8} x i64>"
-        source, target = (code.element(line, base, index) for base in (staging, pointer))
-        store_line(code, code.load(line, source), target)
-
-    def fetch_strided(start: Register) -> None:
-        """A strided read is scalar, so it looks too few lines ahead to keep the memory busy."""
-
-        def fetch(load: ir.Load, index: Register) -> None:
-            step = code.binary("mul", index, integer(LINE // 2 // size))
-            code.scopes[-1].known[loop.variable] = code.binary("add", start, step)
-            prefetch(code, lowering.address(load.buffer, load.coordinates, "reads"), READ_AHEAD)
-
-        for load in strided:
-            code.loop(integer(2 * chunk // LINE), partial(fetch, load), is_scalar=True)
-
-    def run(start: Register) -> Register:
-        pointer, left = code.element(kind, row, start), code.binary("sub", extent, start)
-        past = code.binary("udiv", past_line(code, pointer), integer(size))
-        is_aligned = code.binary("icmp eq", past, integer(0))
-        is_staged = code.binary("and", is_aligned, code.binary("icmp sge", left, per_line))
-        is_staged = code.binary("and", streams, is_staged)
-        lines = code.binary("udiv", least(left, integer(chunk // size)), per_line)
-        edge = code.select(streams, least(left, code.binary("sub", per_line, past)), left)
-        code.branch(is_staged, partial(fetch_strided, start))
-        count = code.select(is_staged, code.binary("mul", lines, per_line), edge)
-        code.loop(count, partial(iteration, start, code.select(is_staged, staging, pointer)))
-        code.loop(code.select(is_staged, lines, integer(0)), partial(flush, pointer), True)
-        return count
-
-    def fetch_ahead() -> None:
-        """Fetches the line in which the next row ends, which would otherwise stall the stream."""
-        prefetch(code, code.element(kind, row, code.binary("add", extent, extent)))
-
-    code.branch(streams, fetch_ahead)
-    code.loop(extent, run, is_scalar=True)

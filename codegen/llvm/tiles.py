@@ -64,7 +64,8 @@ def _fetch_totals(lowering: ScalarLowering, rows: ir.Loop, lanes: ir.Loop) -> No
 
 
 def _vector(lowering: ScalarLowering, loop: ir.Loop, ready: dict[ir.Term, Register]) -> None:
-    lanes = Lanes(lowering, loop, _side(loop), integer(0), _active(lowering, loop), ready)
+    active = _active(lowering, loop)
+    lanes = Lanes(lowering, loop, _side(loop), integer(0), active, ready, fuses=True)
     lowering.when(Less(0, loop.extent), lanes.run)
 
 

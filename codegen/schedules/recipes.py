@@ -235,8 +235,8 @@ def _row(schedule: Schedule, loop: Expr, steps: tuple[int, ...] = (1, 2, -1)) ->
     terms = (term for last in lasts if last.is_Add for term in last.args if term.is_Mul)
     factors = (factor for term in terms if loop.name in names_in(term) for factor in term.args)
     step = next((x for x in factors if x.is_Symbol and _is_fixed(schedule, x)), None)
-    if step is not None and steps:
-        others = partial(_row, loop=loop, steps=steps[1:])
+    if step is not None:
+        others = partial(_row, loop=loop, steps=steps[1:]) if steps[1:] else Schedule.keep_scalar
         schedule.specialise(loop, Size(step) == steps[0], None, others, [(step, steps[0])])
 
 

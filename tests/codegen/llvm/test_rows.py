@@ -9,7 +9,7 @@ from shapeproof import ops
 from shapeproof.codegen import recipes
 from shapeproof.codegen.llvm import compiler
 from shapeproof.ops import execution
-from shapeproof.shapes import ShapeError
+from shapeproof.shapes import DType, ShapeError
 
 CANARY = 0xA5
 LENGTHS = (0, 1, 7, 8, 15, 16, 17, 63, 64, 65, 100, 255, 256, 257, 700, 2100, 9000)
@@ -68,3 +68,48 @@ def test_looking_ahead_refuses_the_first_bad_position_and_no_other():
     data = np.ones((3, 64), "float32")
     with execution.Engine(streamed_bytes=0).active(), pytest.raises(ShapeError, match=r"7 at"):
         ops.run("take", data, [0, 7, 2**62, -(2**63)], axis=0, mode="fast")
+
+
+def odd_values(dtype, seed):
+    """Random bits, with the extremes, both zeros and NaN among them."""
+    size, rng = np.dtype(dtype).itemsize, np.random.default_rng(seed)
+    bits = rng.integers(0, 256, (150, size), "u1")
+    bits[:100] = rng.choice(np.array([0, 0, 0, 1, 127, 128, 255], "u1"), (100, size))
+    return bits.view(dtype).ravel()
+
+
+def assert_same_bits(name, dtypes, **attrs):
+    inputs = [odd_values(DType(dtype).dtype, seed) for seed, dtype in enumerate(dtypes)]
+    with execution.Engine(checked=True).active():
+        scalar = ops.run(name, *inputs, **attrs)
+    vector = ops.run(name, *inputs, **attrs)
+    with np.errstate(invalid="ignore"):
+        is_number = scalar == scalar
+        assert np.array_equal(vector == vector, is_number)
+    assert vector[is_number].tobytes() == scalar[is_number].tobytes()
+
+
+@pytest.mark.parametrize(
+    ("name", "dtype"),
+    [
+        ("maximum", "float32"),
+        ("minimum", "uint8"),
+        ("floor_mod", "float64"),
+        ("divide", "bfloat16"),
+        ("subtract", "float16"),
+        ("less_equal", "int64"),
+        ("not_equal", "bool"),
+        ("right_shift", "int16"),
+        ("left_shift", "uint32"),
+    ],
+)
+def test_vector_arithmetic_equals_scalar_arithmetic(name, dtype):
+    assert_same_bits(name, [dtype] * 2)
+
+
+@pytest.mark.parametrize(
+    ("source", "target"),
+    [("int64", "bfloat16"), ("float64", "float16"), ("float32", "bool"), ("bool", "int32")],
+)
+def test_vector_casts_equal_scalar_casts(source, target):
+    assert_same_bits("cast", [source], dtype=target)
