@@ -14,12 +14,13 @@ import time
 import tracemalloc
 from collections.abc import Callable, Iterator
 from functools import partial
-from statistics import geometric_mean, median
+from statistics import geometric_mean
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 import tvm
+from scipy.stats import trim_mean
 from tvm import te, topi
 
 from shapeproof import ops
@@ -167,7 +168,10 @@ def contestants(row: Row) -> dict[str, Function]:
 def milliseconds(
     functions: dict[str, Function], rounds: int = ROUNDS, on_two_cores: str = ""
 ) -> dict[str, float]:
-    """Returns medians of single calls. Each round has a new order, so none gains from another."""
+    """Returns the mean of the middle half of single calls, taken in a new order on each round.
+
+    A call's time depends on what the one before it left in the cache, so a median would jump.
+    """
     samples: dict[str, list[float]] = {name: [] for name in functions}
     for _ in range(rounds):
         for name in RANDOM.permutation([*functions]):
@@ -175,7 +179,7 @@ def milliseconds(
             function, started = functions[name], time.perf_counter()
             function()
             samples[name].append(1000 * (time.perf_counter() - started))
-    return {name: median(times) for name, times in samples.items()}
+    return {name: trim_mean(times, 0.25) for name, times in samples.items()}
 
 
 def extra_bytes(function: Callable[[], np.ndarray]) -> int:
@@ -202,7 +206,7 @@ def main(pattern: str = "") -> None:
     for row in (row for row in rows() if re.search(pattern, row.title)):
         functions = contestants(row)
         times, ours = milliseconds(functions), functions["Ours"]
-        both = milliseconds({"one": ours, "two": ours, "Copy": functions["Copy"]}, ROUNDS, "two")
+        both = milliseconds({"one": ours, "two": ours}, on_two_cores="two")
         best = min(times[peer] for peer in PEERS if peer in times)
         ratios.append((times["Ours"] / best, both["two"] / both["one"]))
         cells = (f"{1000 * times[name]:,.0f}" if name in times else "" for name in columns)

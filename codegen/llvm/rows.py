@@ -6,23 +6,21 @@ Masks take the place of LLVM's scalar remainder, which is most of the work in a 
 from dataclasses import replace
 from functools import partial
 from itertools import takewhile
-from math import ceil
 
-from ...shapes.symbolic.nodes import FALSE, ONE, Less, Min, names_in, symbol
-from ...shapes.symbolic.polynomials import add, subtract
+from ...shapes.symbolic.nodes import FALSE, Less
 from .. import ir
-from ..rewriting import Rewrite, accesses, free_names, reads, replacing
+from ..rewriting import accesses, free_names
 from . import copies, streaming
 from .emitter import Register, integer
 from .indices import step_of
 from .lanes import Active, Lanes, covers
+from .lookahead import Lookahead
 from .scalars import ScalarLowering
-from .streaming import LINE, READ_AHEAD
+from .streaming import LINE
 
 _SHORTEST_ALIGNED = 4 * LINE
 _SHORTEST_COPIED = 2048
 """From this many bytes on, `memcpy` overwrites lines without reading them first."""
-_LONGEST_PREFETCHED = 32 << 10
 
 
 def can_lower(loop: ir.Loop) -> bool:
@@ -98,22 +96,22 @@ class _Row:
             lanes = Lanes(self.lowering, self.loop, count, first, active)
             code.branch(code.binary("icmp sgt", active.number, integer(0)), lanes.run)
 
-        def line(ahead: dict[ir.Load, Register] | None, index: Register) -> Register:
+        def line(ahead: Lookahead | None, index: Register) -> Register:
             first = code.binary("add", head, index)
             vector = Lanes(self.lowering, self.loop, count, first).last_value()
             pointer = code.element(self.kind, self.row, first)
             if ahead is None:
                 code.line(f"store {vector}, {pointer}, align 1")
             else:
-                self._prefetch(ahead, index)
+                ahead.fetch_inputs(index)
                 streaming.store_line(code, vector, pointer)
             return integer(count)
 
         def streamed() -> None:
-            later = self._later_iteration()
+            ahead = Lookahead(self.lowering, self.loop, self.original, self.size)
             has_ends = code.binary("icmp ne", whole, self.extent)
-            code.branch(has_ends, partial(self._fetch_ends, later))
-            code.loop(whole, partial(line, self._read_ahead(later)), is_scalar=True)
+            code.branch(has_ends, partial(ahead.fetch_ends, self.target))
+            code.loop(whole, partial(line, ahead), is_scalar=True)
 
         # Lanes that are masked off still fetch their line, so this vector must end with the head.
         skipped = code.binary("sub", integer(count), head)
@@ -126,65 +124,5 @@ class _Row:
             code.branch(code.binary("and", streams, is_aligned), streamed, ordinary)
         part(code.binary("add", head, whole), Active(code.binary("sub", left, whole)))
 
-    def _fetch_ends(self, later: Rewrite) -> None:
-        """The lines at a row's ends are not streamed, and would stall those that are."""
-        start = streaming.start_of(self.lowering, self.loop, later.load(self.target))
-        for pointer in (start, self.code.element(self.kind, start, self.extent)):
-            streaming.prefetch(self.code, pointer, level=1)
-
-    def _prefetch(self, ahead: dict[ir.Load, Register], index: Register) -> None:
-        """A line that is a long row ahead would leave the first level of cache before its use."""
-        code = self.code
-
-        def fetch(level: int) -> None:
-            for load, start in ahead.items():
-                step = step_of(load, self.loop.variable) or 0
-                stride = step * load.dtype.itemsize
-                pointer = code.element("i8", start, code.binary("mul", index, integer(stride)))
-                for line in range(ceil(abs(stride) / self.size)):
-                    streaming.prefetch(code, pointer, line * LINE, level)
-
-        code.branch(self._has_bytes(READ_AHEAD), partial(fetch, 2), partial(fetch, 1))
-
     def _has_bytes(self, least: int) -> Register:
         return self.code.binary("icmp sge", self.extent, integer(least // self.size))
-
-    def _read_ahead(self, later: Rewrite) -> dict[ir.Load, Register]:
-        """Returns, for each row that is read, the start of one that will soon be.
-
-        The processor cannot foresee a row that is reversed or looked up, or that follows a gap.
-        """
-        code, found = self.code, {}
-        is_long = self._has_bytes(_LONGEST_PREFETCHED)
-        for load in reads(self.loop.body):
-            step, other = step_of(load, self.loop.variable), later.load(load)
-            # A row that each iteration reads again is in the cache.
-            if step and (other != load or not self.lowering.enclosing):
-                start = streaming.start_of(self.lowering, self.loop, load)
-                further = code.element("i8", start, integer(READ_AHEAD * step))
-                if other != load:
-                    other_start = streaming.start_of(self.lowering, self.loop, other)
-                    further = code.select(is_long, further, other_start)
-                found[load] = further
-        return found
-
-    def _later_iteration(self) -> Rewrite:
-        """Moves accesses on to the iteration of the enclosing loop that is far enough ahead."""
-        lowering, code = self.lowering, self.code
-        outer = lowering.enclosing[-1] if lowering.enclosing else None
-        if outer is None or outer.variable.name not in free_names(self.original.body):
-            return Rewrite()
-        # About READ_AHEAD over the row's length, without the time that a division takes.
-        zeros = code.call("i64", "llvm.ctlz.i64", self.extent, integer(0, 1))
-        shift, rows = code.binary("sub", integer(63), zeros), symbol(f"{outer.variable.name}.ahead")
-        code.scopes[-1].known[rows] = code.binary("lshr", integer(READ_AHEAD // self.size), shift)
-        moved = {outer.variable: add(outer.variable, rows, ONE)}
-        # A position may be read early only if that iteration is sure to read it.
-        if outer.body == (self.original,) and outer.variable.name not in names_in(self.loop.extent):
-            inside = {outer.variable: Min(moved[outer.variable], subtract(outer.extent, ONE))}
-            for bind in takewhile(lambda x: isinstance(x, ir.Bind), self.original.body):
-                assert isinstance(bind, ir.Bind)
-                value = Rewrite(replacing(inside)).term(bind.value)
-                inside[bind.symbol] = moved[bind.symbol] = symbol(f"{bind.symbol.name}.ahead")
-                lowering.statement(ir.Bind(moved[bind.symbol], value))
-        return Rewrite(replacing(moved))

@@ -25,7 +25,6 @@ from .emitter import Emitter, Register, integer
 from .scalars import ScalarLowering
 
 LINE = 64
-READ_AHEAD = 64 * LINE
 THRESHOLD = symbol("streamed.bytes")
 """The argument that says from what size on an output is streamed."""
 _SHORT_ROW = 16 * LINE
