@@ -1,10 +1,13 @@
-"""The verifier's speed and memory, as a Markdown table: python benchmarks/verifier.py [OP ...]
+"""The verifier's speed and memory, as Markdown tables: python benchmarks/verifier.py [OP ...]
 
-It runs `verify-ops` twice, from an empty cache and from a full one, and then measures a long
-fuzzing campaign beside an empty Hypothesis test. On the whole catalogue, it fails if the second run
-takes more than a twentieth of the first.
+It runs `verify-ops` from an empty cache and from a full one, and the last release's from an empty
+cache. Then it measures a long fuzzing campaign beside an empty Hypothesis test. It fails if less is
+checked than by the release. On the whole catalogue, it also fails if the first run takes more than
+0.6 of the release's time, or the second more than a twentieth of the first.
 """
 
+import compileall
+import json
 import os
 import resource
 import subprocess
@@ -23,13 +26,51 @@ from shapeproof import verify
 from shapeproof.verify.scopes.profiles import PROFILES
 
 CASES = 5000
+RELEASE = "6dc1bb0"
+ROOT = Path(__file__).resolve().parents[1]
+PARTS = ("shapes", "codegen", "ops", "verify", "reports")
+# An installed shapeproof must not be timed in place of the one that is meant.
+PROGRAM = """
+import os
+from shapeproof.verify import cli
+assert cli.__file__.startswith(os.environ["PYTHONPATH"]), cli.__file__
+cli.main()
+"""
 
 
-def whole_run(folder: str) -> float:
-    command = [Path(sys.executable).with_name("verify-ops"), *sys.argv[1:], "--out", folder]
+def set_up(folder: Path, commit: str | None = None) -> Path:
+    """Puts the source of a commit, or of this checkout, in a folder, and compiles it."""
+    (package := folder / "source" / "shapeproof").mkdir(parents=True)
+    if commit is not None:
+        archive = subprocess.check_output(["git", "archive", commit, *PARTS], cwd=ROOT)
+        subprocess.run(["tar", "-x"], input=archive, cwd=package, check=True)
+    for part in PARTS:
+        if commit is None:
+            (package / part).symlink_to(ROOT / part)
+        compileall.compile_dir(package / part, quiet=1)
+    return folder
+
+
+def whole_run(folder: Path) -> float:
+    command = [sys.executable, "-c", PROGRAM, *sys.argv[1:], "--out", "out"]
+    own = {"PYTHONPATH": str(folder / "source"), "SHAPEPROOF_CACHE_DIR": str(folder / "cache")}
     started = time.perf_counter()
-    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+    subprocess.run(command, check=True, stdout=subprocess.DEVNULL, cwd=folder, env=os.environ | own)
     return time.perf_counter() - started
+
+
+def work_done(folder: Path) -> dict[str, int]:
+    operators = json.loads((folder / "out" / "report.json").read_text())["operators"]
+    proved, fuzzed = (
+        [[check["cases"] for check in x["checks"] if check["status"] == status] for x in operators]
+        for status in ("proved", "passed")
+    )
+    return {
+        "operators": len(operators),
+        "obligations and laws proved": sum(map(len, proved)),
+        "structures": sum(max(cases, default=0) for cases in proved),
+        "fuzz cases": sum(map(sum, fuzzed)),
+    }
 
 
 def empty_rate() -> float:
@@ -59,22 +100,33 @@ def fuzz_rate(seed: int) -> float:
 
 def main() -> None:
     with TemporaryDirectory() as folder:
-        os.environ["SHAPEPROOF_CACHE_DIR"] = f"{folder}/cache"
-        first, second = whole_run(folder), whole_run(folder)
+        present, release = set_up(Path(folder, "present")), set_up(Path(folder, "release"), RELEASE)
+        first, done = whole_run(present), work_done(present)
+        second = whole_run(present)
         peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024
+        released, done_before = whole_run(release), work_done(release)
+        os.environ["SHAPEPROOF_CACHE_DIR"] = str(present / "cache")
         rates, sizes = [], []
         for seed in range(6):
             rates.append(fuzz_rate(seed))
             sizes.append(psutil.Process().memory_info().rss / 2**20)
     ours, theirs = sum(rates) / len(rates), empty_rate()
-    print("| Measure | Figure |\n|---|---|")
-    print(f"| a run from an empty cache | {first:.0f} s |")
+    print(f"| From an empty cache | This checkout | Release {RELEASE} | Ratio |\n|---|---|---|---|")
+    print(f"| time | {first:.0f} s | {released:.0f} s | {first / released:.2f} |")
+    for name, count in done.items():
+        before = done_before[name]
+        print(f"| {name} | {count:,} | {before:,} | {count / before:.2f} |")
+    print("\n| Measure | Figure |\n|---|---|")
     print(f"| the same run again | {second:.1f} s, 1/{first / second:.0f} of the first |")
     print(f"| the largest worker | {peak:.0f} MB |")
     print(f"| fuzzing `tile` | {ours:.0f} cases/s, {ours / theirs:.2f} of an empty test's |")
     print(
         f"| memory after each {CASES:,} cases | {', '.join(f'{size:.0f}' for size in sizes)} MB |"
     )
+    if fewer := [name for name in done if done[name] < done_before[name]]:
+        sys.exit(f"the release has more {' and '.join(fewer)}")
+    if first > 0.6 * released and not sys.argv[1:]:
+        sys.exit("a run from an empty cache must take at most 0.6 of the release's time")
     if second > first / 20 and not sys.argv[1:]:
         sys.exit("an unchanged second run must take at most a twentieth of the first")
 
