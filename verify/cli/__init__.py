@@ -1,5 +1,6 @@
 """`verify-ops`. A command imports what it needs when it runs, so that `--help` is quick."""
 
+import gc
 import signal
 import sys
 from collections.abc import Callable
@@ -31,6 +32,7 @@ __all__ = ["main"]
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # collections would take a quarter of the time of the imports
     arguments = sys.argv[1:]
     name = arguments.pop(0) if arguments and arguments[0] in _COMMANDS else None
     app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)

@@ -96,15 +96,21 @@ def _attempts(
 ) -> Generator[tuple[Task, Any], None, None]:
     waiting, idle, busy = deque(jobs), list[Worker](), dict[Any, Task]()
     with ExitStack() as started:
-        while waiting or busy:
+
+        def hand_out() -> None:
             while waiting and len(busy) < workers:
                 worker = idle.pop() if idle else started.enter_context(closing(Worker()))
                 busy[worker] = waiting.popleft()
                 worker.start(function, busy[worker])
+
+        hand_out()
+        while busy:
             ready: Any = wait(busy)[0]
             if not isinstance(result := ready.result(), Death):
                 idle.append(ready)
-            yield busy.pop(ready), result
+            job = busy.pop(ready)
+            hand_out()  # first, so that no worker waits while a result is stored
+            yield job, result
 
 
 def _cause(status: int) -> str:
@@ -120,7 +126,7 @@ def serve(descriptor: int) -> None:
     # If another process held the connection open, the worker's death would go unseen.
     os.set_inheritable(descriptor, False)
     os.register_at_fork(after_in_child=connection.close)
-    gc.set_threshold(100_000)  # most objects live on in caches, so collecting often finds nothing
+    gc.set_threshold(100_000, 50)  # most objects live on in caches, so collecting finds little
     threading.Thread(None, _end_with, "shapeproof lifeline", [descriptor], daemon=True).start()
     with suppress(EOFError, ConnectionError):
         while True:
