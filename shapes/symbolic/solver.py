@@ -135,12 +135,14 @@ def _solver(limit: int, seed: int = 0) -> Any:
     solver = z3.SimpleSolver(ctx=z3.Context())
     z3.Z3_enable_concurrent_dec_ref(solver.ctx.ref())  # any thread may collect its garbage
     solver.set(rlimit=limit, timeout=_BACKSTOP_MILLISECONDS, random_seed=seed)
+    solver.parser = z3.ParserContext(solver.ctx)  # starting one takes longer than reading a query
     return solver
 
 
 def _attempt(solver: Any, text: str, symbols: int) -> _Found:
     context = solver.ctx
-    assertions = z3.parse_smt2_string(text, ctx=context)
+    assertions = solver.parser.from_string(f"(push){text}")
+    solver.parser.from_string("(pop)")
     for position in range(len(assertions)):  # `add` takes longer than most checks
         assertion = z3.Z3_ast_vector_get(context.ref(), assertions.vector, position)
         z3.Z3_solver_assert(context.ref(), solver.solver, assertion)
