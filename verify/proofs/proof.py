@@ -63,7 +63,7 @@ class Proof:
             elif not self.seeks_counterexamples:
                 self.open_goal = goal
                 self.settle("unknown", "")
-            elif model is not None and goal.explain and (violation := goal.explain(model)):
+            elif model is not None and (violation := _explained(goal, model)):
                 self.refute(violation, model)
             else:
                 self._leave_open(goal)
@@ -85,3 +85,11 @@ class Proof:
             if self.status != "unknown":
                 self.status, self.open_goal = "unknown", goal
                 self.reason = f"Z3 could not decide `{str(goal.claim)[:300]}` for {self.subject}"
+
+
+def _explained(goal: Goal, model: Model) -> Violation | None:
+    """Values at which the program divides by zero show a fault of `well-formed`, not this one."""
+    try:
+        return goal.explain(model) if goal.explain else None
+    except ZeroDivisionError:
+        return None

@@ -115,3 +115,10 @@ def test_a_local_from_outside_a_grid_is_shared(is_outside):
     assert failures(proofs_of([out], body)) == (
         {"disjoint-writes": "refuted"} if is_outside else {}
     )
+
+
+def test_a_counterexample_that_divides_by_zero_is_left_to_well_formed():
+    out = buffer("out", "mutated", n, m)
+    store = ir.Store(out, expressions(n, lane % m), ZERO)
+    found = failures(proofs_of([out], launch(1, 1, store), m == 0))
+    assert (found["well-formed"], found["in-bounds"]) == ("refuted", "unknown")
