@@ -6,9 +6,9 @@ from itertools import accumulate, chain, cycle, islice, product
 
 import numpy as np
 
-from ...ops.calls import Call
+from ...ops.calls import Call, size_names
 from ...shapes import DType
-from ...shapes.symbolic.nodes import AtMost, Expr
+from ...shapes.symbolic.nodes import AtMost, Equal, Expr, symbol
 from ..judging.trials import Trial
 from ..scopes.profiles import Profile
 from .aliased import aliased_examples
@@ -25,6 +25,8 @@ from .tally import Tally
 
 _PAST_FLOAT32 = 2**24 + 3
 _CASES_A_MODE = 4
+_FAR_POSITION = 127
+"""Every integer dtype holds it, and few drawn axes are as long."""
 
 
 class DirectedCases:
@@ -176,6 +178,27 @@ class DirectedCases:
             for _ in range(self._profile.cases // 2):
                 if call := self._generator.refit(self._pick(self._valid), self._pick, "empty"):
                     yield replace(self._fill(call, "wild"), is_about_validity=True)
+            calls = list(dict.fromkeys(self._tally.compared_calls))[: self._profile.cases // 3]
+            unread = filter(None, map(self._with_unread_position, calls))
+            yield from (example for example in unread if is_in_range(self._operator, example))
+
+    def _with_unread_position(self, call: Call) -> Example | None:
+        """Returns the call with an empty input of data, and one position that no axis has."""
+        generator, pick = self._generator, self._pick
+        slots = call.slots(generator.signature)
+        positions = [at for at, slot in enumerate(slots) if slot.spec.positions]
+        kept = [
+            symbol(x) for at in positions for x in size_names(slots[at].name, len(call.shapes[at]))
+        ]
+        free = [size for size in generator.sizes_of(call) if size not in kept]
+        for size in pick.random.sample(free, len(free)) if positions else ():
+            wanted = [Equal(size, 0), *(AtMost(1, other) for other in kept)]
+            if found := generator.meeting(call, wanted, is_full=False):
+                example, at = self._fill(found, "distinct"), pick(positions)
+                if (array := example.arrays[at].copy()).dtype.kind in "iu":
+                    array.flat[pick(range(array.size))] = _FAR_POSITION
+                return replace(example.with_array(at, array), is_about_validity=True)
+        return None
 
     def _long_axes(self) -> Iterator[Example]:
         """Yields vector bodies and their tails, several to each optimised build, which is dear."""
