@@ -45,7 +45,7 @@ def is_empty(call: NodeCall) -> bool:
 
 
 def overhangs(call: NodeCall) -> bool:
-    kernel, sizes = call["kernel_shape"] or (), call.shape()[2:]
+    kernel, sizes = call["kernel_shape"] or call.shape(1)[2:], call.shape()[2:]
     pads, dilations = call["pads"] or [0] * 2 * len(kernel), call["dilations"] or [1] * len(kernel)
     axes = zip(kernel, dilations, sizes, pads, pads[len(kernel) :], strict=False)
     return any(
@@ -234,7 +234,7 @@ ERRS = [
         lambda call: "SAME" in (call["auto_pad"] or "") and max(call["dilations"] or [1]) > 1,
     ),
     Deviation(
-        _POOLS,
+        f"{_POOLS} DeformConv",
         "the window is larger than the padded input",
         lambda call: "SAME" not in (call["auto_pad"] or "") and overhangs(call),
     ),
