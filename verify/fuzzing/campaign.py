@@ -21,7 +21,7 @@ from .shrinking import Shrinker
 from .tally import Tally, is_refused
 from .work import TOO_SLOW, WorkLimit
 
-_SHRINKING_SECONDS, _CONFIRMING_SECONDS = 0.25, 6.0
+_QUICK_SECONDS, _SHRINKING_SECONDS, _CONFIRMING_SECONDS = 0.05, 0.25, 6.0
 _LONGEST_WAIT = 39
 """The most drawn examples that wait to be judged together."""
 _LONGEST_RUN = 500
@@ -145,7 +145,8 @@ class Campaign:
                 seen.add(digest)
                 waiting.append(example)
                 # Most faults show early. After that, fewer trips to the sandbox save time.
-                if self.trial.is_foreign or len(waiting) > min(len(seen) // 4, _LONGEST_WAIT):
+                is_slow = self.trial.is_foreign or self.tally.last_seconds > _QUICK_SECONDS
+                if is_slow or len(waiting) > min(len(seen) // 4, _LONGEST_WAIT):
                     judge_waiting()
             return bool(found)
 

@@ -342,7 +342,7 @@ class Trial:
         except (Exception, SystemExit) as error:
             raise Fault(FaultKind.ERROR, f"the rule raised {blame(error)}") from None
         verdict.held, verdict.fits_by_shapes = recording.met, blind is not None
-        if self.is_own and not example.is_about_validity:
+        if self.is_own and (blind or not example.is_about_validity):
             _raise_first(judge_trace(self.operator, call, blind))
         return blind, exact
 
