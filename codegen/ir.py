@@ -282,7 +282,9 @@ class Team:
     shares: tuple[Expr, ...]
     extents: tuple[Expr, ...]
     work: Expr
-    """About how many elements' worth of time the loops take."""
+    """About how many iterations the innermost loops have in all."""
+    cost: float = 1
+    """The time of one, as a multiple of that of copying an element."""
 
 
 @dataclass(frozen=True)
@@ -296,6 +298,16 @@ class Program:
 
     def with_role(self, *roles: Role) -> list[Buffer]:
         return [buffer for buffer in self.buffers if buffer.role in roles]
+
+    @property
+    def tensors(self) -> list[Buffer]:
+        """What a launch passes, in order: the buffers that it is given, and those that it makes."""
+        return [*self.with_role("input", "mutated"), *self.with_role("output", "scratch")]
+
+    @property
+    def is_large(self) -> bool:
+        """Whether optimising it would take seconds, since each tensor brings code of its own."""
+        return len(self.buffers) > 64
 
 
 def statements(block: Block) -> Iterator[Statement]:

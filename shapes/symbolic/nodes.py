@@ -203,14 +203,13 @@ class Connective(Predicate):
 
     @classmethod
     def fold(cls, *operands: Expr) -> Expr:
-        kept = [
-            operand for operand in _flattened(cls, operands) if operand is not truth(cls.neutral)
-        ]
-        if any(operand is truth(not cls.neutral) for operand in kept):
-            return truth(not cls.neutral)
+        neutral, decisive = truth(cls.neutral), truth(not cls.neutral)
+        kept = [operand for operand in _flattened(cls, operands) if operand is not neutral]
+        if any(operand is decisive for operand in kept):
+            return decisive
         if len(kept) > 1:
             return cls.inert(*kept)
-        return kept[0] if kept else truth(cls.neutral)
+        return kept[0] if kept else neutral
 
     def _sympystr(self, printer: Anything) -> str:
         return str(printer.stringify(self.args, f" {self.word} ", PRECEDENCE["And"]))
@@ -258,6 +257,7 @@ def negate(condition: Expr) -> Expr:
     return truth(condition is FALSE)
 
 
+@memoised
 def conjuncts(condition: Expr) -> tuple[Expr, ...]:
     if isinstance(condition, All):
         return tuple(condition.args)
@@ -274,8 +274,9 @@ def names_in(expression: Expr) -> frozenset[str]:
 
 def substitute(expression: Expr, values: Mapping[str, Expr]) -> Expr:
     """Replaces symbols by name, all at once."""
-    used = tuple((name, values[name]) for name in names_in(expression) if name in values)
-    return _substitute(expression, used) if used else expression
+    if (names := names_in(expression)).isdisjoint(values):
+        return expression
+    return _substitute(expression, tuple([(x, values[x]) for x in names if x in values]))
 
 
 @memoised
