@@ -203,7 +203,7 @@ class DirectedCases:
     def _long_axes(self) -> Iterator[Example]:
         """Yields vector bodies and their tails, several to each optimised build, which is dear."""
         generator, pick, is_compiled = self._generator, self._pick, self._trial.is_compiled
-        aims: list[Aim] = ["long", "long", "full", "empty"]
+        aims: list[Aim] = ["long", "long", "long", "full", "empty"]
         names = schedule_names(self._operator) if is_compiled else [None]
         chosen = {name: most_scheduled(generator, name, pick) for name in names if is_compiled}
         for name in islice(cycle(names), max(self._profile.optimised, len(names))):
