@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from math import inf
 from numbers import Integral
 from typing import Annotated, Any
@@ -105,13 +106,13 @@ class Input:
     def bounds(self) -> tuple[float, float]:
         return -inf if self.low is None else self.low, inf if self.high is None else self.high
 
-    @property
+    @cached_property
     def ranks(self) -> range:
         if self.rank is None:
             return range(self.min_rank, self.max_rank + 1)
         return range(self.rank, self.rank + 1)
 
-    @property
+    @cached_property
     def takes_any_rank(self) -> bool:
         return len(self.ranks) > MAX_RANK
 
