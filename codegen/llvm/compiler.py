@@ -2,6 +2,7 @@
 
 import ctypes
 import threading
+import weakref
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, lru_cache, partial
@@ -18,13 +19,15 @@ from . import floats, objects
 _SIGNATURE = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_char_p, ctypes.c_void_p, ctypes.c_int64)
 _lock = threading.Lock()
 _libraries = count()
+_LIBRARIES_IN_A_JIT = 64
+"""A JIT keeps 9 KB for each library that it ever had, so it is freed with the last of these."""
 
 
 @dataclass(frozen=True)
 class LoadedFunction:
     function: Callable[[bytes, Any, int], int]
-    tracker: Any
-    """The machine code is freed with this object."""
+    address: int
+    """The machine code there is freed with this object."""
 
 
 @lru_cache(maxsize=2048)
@@ -34,8 +37,12 @@ def load(text: str, optimised: bool, name: str = "kernel") -> LoadedFunction:
         build = partial(emit, text, optimised)
         code = objects.cached((text, *_toolchain()), build) if optimised else build()
         library = llvm.JITLibraryBuilder().add_object_img(code).add_current_process()
-        tracker = library.export_symbol(name).link(_jit(), f"kernel{next(_libraries)}")
-    return LoadedFunction(_SIGNATURE(tracker[name]), tracker)
+        jit = _jit((serial := next(_libraries)) // _LIBRARIES_IN_A_JIT)
+        tracker = library.export_symbol(name).link(jit, f"kernel{serial}")
+    loaded = LoadedFunction(_SIGNATURE(tracker[name]), tracker[name])
+    # The JIT must outlive the tracker, and the collector would finalise two fields in any order.
+    weakref.finalize(loaded, lambda _: tracker.close(), jit).atexit = False
+    return loaded
 
 
 def emit(text: str, optimised: bool) -> bytes:
@@ -111,7 +118,7 @@ def _pass_builder() -> Any:
     return llvm.create_pass_builder(_machine(True), options)
 
 
-@cache
-def _jit() -> Any:
+@lru_cache(maxsize=1)
+def _jit(generation: int) -> Any:
     _machine(True)  # it registers the target, which a cached object has not done
     return llvm.create_lljit_compiler()

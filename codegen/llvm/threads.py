@@ -145,7 +145,7 @@ def _team() -> Any:
     from . import compiler  # inferring a shape must not load LLVM
 
     place = _ELSEWHERE if platform.libc_ver()[0] == "glibc" else _ANYWHERE
-    return compiler.load(_TEAM + place, optimised=False).tracker
+    return compiler.load(_TEAM + place, optimised=False)
 
 
-ROUTINES = {"threads.team": lambda: _team()["kernel"]}
+ROUTINES = {"threads.team": lambda: _team().address}

@@ -83,11 +83,11 @@ class LLVMFunction(NativeFunction):
         from ...codegen.llvm.compiler import load
 
         try:
-            tracker = load(text.removeprefix("\ufeff"), False, name).tracker
+            loaded = load(text.removeprefix("\ufeff"), False, name)
         except RuntimeError as error:
             reason = " ".join(str(error).split()).rstrip(" ^")
             raise ValueError(f"cannot compile {name!r}: {reason}") from None
-        super().__init__(tracker[name], tracker, arguments, status)
+        super().__init__(loaded.address, loaded, arguments, status)
 
 
 def _placed(run: Run, position: int, value: Any) -> Any:

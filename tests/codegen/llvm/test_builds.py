@@ -1,7 +1,10 @@
 """The checked and the optimised build, and the objects that are kept on disk."""
 
+import gc
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from itertools import count
 
 import numpy as np
 import pytest
@@ -99,6 +102,21 @@ def test_concurrent_writers_leave_whole_entries(tmp_path, monkeypatch):
         assert all(code == key.encode() * 50_000 for key, code in zip(keys, found, strict=True))
     assert len([*tmp_path.glob("objects-*/*")]) == 20
     assert all(objects.cached([key], lambda: b"") for key in keys)
+
+
+def test_a_jit_is_freed_with_its_last_function(monkeypatch):
+    monkeypatch.setattr(compiler, "_LIBRARIES_IN_A_JIT", 2)
+    monkeypatch.setattr(compiler, "_libraries", count(2**40))
+    text = "define i64 @kernel(ptr %a, ptr %b, i64 %c) { ret i64 7 }"
+    cycle = [compiler.load.__wrapped__(text, False)]
+    cycle.append(cycle)
+    jit = weakref.ref(compiler._jit(2**39))
+    for _ in range(3):
+        compiler.load.__wrapped__(text, False)
+    assert cycle[0].function(b"", None, 0) == 7 and jit() is not None
+    del cycle
+    gc.collect()
+    assert jit() is None
 
 
 def test_what_is_for_the_prover_only_is_not_lowered():
