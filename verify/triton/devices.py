@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from types import SimpleNamespace
 from typing import Any
 
@@ -50,7 +50,9 @@ def pretending(
     stream = SimpleNamespace(cuda_stream=0, synchronize=lambda: None)
     answers: dict[str, Callable[..., Any]] = {
         "is_available": lambda: True,
-        "is_bf16_supported": lambda *_, **__: True,
+        "is_bf16_supported": lambda including_emulation=True: (
+            including_emulation or device.major >= 8
+        ),
         "device_count": lambda: 1,
         "current_device": lambda: 0,
         "current_stream": lambda device=None: stream,
@@ -93,12 +95,16 @@ class _Properties:
         self._given = given
 
     def __getattr__(self, name: str) -> Any:
+        name = "name" if name == "gcnArchName" else name  # as it is for NVIDIA's GPUs
+        if not name.startswith("_"):
+            with suppress(KeyError):
+                return self._given[name]
         if name not in DEFAULTS:
             raise AttributeError(f"the device has no property {name!r}")
-        try:
-            return self._given[name]
-        except KeyError:
-            return DEFAULTS[name]
+        return DEFAULTS[name]
+
+    def __repr__(self) -> str:
+        return f"_CudaDeviceProperties(name={self.name!r})"
 
     def __getitem__(self, name: str) -> Any:
         return getattr(self, _IN_TRITON.get(name, name))

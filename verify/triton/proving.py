@@ -108,7 +108,9 @@ def confirmed(
         problem = f"{fault.problem}; {_ON_PLAIN_INTEGERS}"
         return counterexample_of(launcher, operator.name, candidate, problem), ""
     place = f" ({shortened(fault.filename)}:{fault.line})" * bool(fault.line)
-    reason = fault.doubt or f"Z3 finds that {fault.problem}{place}, but {seen.reason}"
+    supposed = "".join(f" {x}," for x in dict.fromkeys(member.path.circumstances))
+    but = "but that could not be arranged, and" if supposed else "but"
+    reason = fault.doubt or f"Z3 finds that {fault.problem}{place},{supposed} {but} {seen.reason}"
     return seen.counterexample, reason
 
 
@@ -171,7 +173,6 @@ def _scope(operator: TorchOperator, traced: Traced, name: str) -> str:
     parts += [f"where the launcher needs {_listed(demands, len(demands))}"] * bool(demands)
     parts += dict.fromkeys(words for path in traced.paths for words in path.assumptions)
     parts.append("where PyTorch, Triton's compiler and CUDA's grid limits allow the call")
-    parts.append("without autocast, on a GPU that has the resources")
     if any(site.configs for path in traced.paths for site in path.sites):
         parts.append("each autotuned config")
     if any("major" in path.device for path in traced.paths):

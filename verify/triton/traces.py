@@ -43,6 +43,8 @@ class Tensor:
     """Whether two coordinates may be one element. If it is stored to, an input's are not."""
     values: Expr = TRUE
     """A condition on `ELEMENT`. It lapses once a kernel stores to the memory, or to its source."""
+    origins: frozenset[str] = frozenset()
+    """The other memories from which its elements may have their values."""
 
 
 @dataclass(frozen=True)
@@ -73,6 +75,8 @@ class Launch:
     """
     place: str = ""
     """The launcher's file and line."""
+    origins: frozenset[str] = frozenset()
+    """The memories from which the launcher has taken an integer by then."""
 
 
 @dataclass(frozen=True)

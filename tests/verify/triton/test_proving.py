@@ -249,8 +249,7 @@ def test_a_backward_function_is_checked_when_it_is_called():
         (2 * Filling.apply(x.requires_grad_())).sum().backward()
         return x.grad
 
-    forward = covered(Filling.apply)
-    assert forward.status == "proved" and "no argument requires a gradient" in forward.scope
+    assert covered(Filling.apply).status == "proved"
     assert covered(trained).status == "refuted"
 
 

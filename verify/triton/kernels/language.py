@@ -57,8 +57,10 @@ def _floats(recorder: Recorder, *operands: Value, **named: Value) -> Value:
 
 
 def _random(recorder: Recorder, *operands: Value, **named: Value) -> Value:
-    """A seed or an offset that wraps is as good as any other."""
-    return Float(_floats(recorder, *operands, **named).shape)
+    """The generator wraps on purpose, so a run could not confirm a wrap in a seed or an offset."""
+    given, name = _floats(recorder, *operands, **named), f"random numbers at {recorder.line}"
+    recorder.put_aside(name, given.wraps, "goes into a random number")
+    return Float(given.shape, wraps=recorder.taken_back([name] * bool(given.wraps)))
 
 
 def _static_assert(recorder: Recorder, cond: Value, msg: Value = "") -> None:
@@ -87,6 +89,7 @@ _TAKES_ANYTHING: dict[str, Model] = {
     "load": memory.load,
     "store": memory.store,
     **dict.fromkeys(_ATOMICS, memory.atomic),
+    "atomic_add": memory.accumulate,
     "atomic_xchg": memory.exchange,
     "atomic_cas": memory.compare_and_swap,
     "make_block_ptr": memory.window,

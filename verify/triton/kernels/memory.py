@@ -33,6 +33,7 @@ from .values import (
     Pointer,
     Value,
     Window,
+    Wrap,
     guarded,
     inside,
     joined,
@@ -66,9 +67,11 @@ def load(
     pointer, mask = _record(recorder, "load", pointer, mask)
     filler = other if other is None else cast(recorder, other, pointer.dtype)
     wraps = as_mask(recorder, filler, pointer.shape).wraps if may_wrap(filler) else ()
+    held = _held(recorder, pointer)
     if (width := width_in(pointer.dtype)) is None:
-        return Float(pointer.shape, wraps=guarded(wraps, negate(mask.term)), dtype=pointer.dtype)
-    value = _integers_at(recorder, pointer, width)
+        wraps = joined(held, guarded(wraps, negate(mask.term)))
+        return Float(pointer.shape, wraps=wraps, dtype=pointer.dtype)
+    value = replace(_integers_at(recorder, pointer, width), wraps=held)
     if mask.term is TRUE:
         return value
     if not isinstance(filler, Integer):
@@ -88,18 +91,26 @@ def store(
 ) -> None:
     if isinstance(pointer, Window):
         pointer, mask = _addresses(recorder, pointer, boundary_check)
-    _record(recorder, "store", pointer, mask)
+    _keep(recorder, *_record(recorder, "store", pointer, mask), value)
 
 
 def atomic(
     recorder: Recorder, pointer: Value, val: Value, mask: Value = None, *_: Value, **__: Value
 ) -> Value:
-    pointer, _mask = _record(recorder, "atomic", pointer, mask)
+    pointer, mask = _record(recorder, "atomic", pointer, mask)
+    _keep(recorder, pointer, mask, val)
     if (width := width_in(pointer.dtype)) is None:
-        return Float(pointer.shape, dtype=pointer.dtype)
+        return Float(pointer.shape, wraps=_held(recorder, pointer), dtype=pointer.dtype)
     old = recorder.opaque(pointer.shape, width, recorder.describe("an atomic's result"))
     recorder.atomic_results.add(next(reversed(recorder.findings.causes)))
-    return old
+    return replace(old, wraps=_held(recorder, pointer))
+
+
+def accumulate(
+    recorder: Recorder, pointer: Value, val: Value, *rest: Value, **more: Value
+) -> Value:
+    _keep_sum(recorder, pointer)
+    return atomic(recorder, pointer, val, *rest, **more)
 
 
 def exchange(recorder: Recorder, *arguments: Value, **options: Value) -> Value:
@@ -107,8 +118,40 @@ def exchange(recorder: Recorder, *arguments: Value, **options: Value) -> Value:
     return atomic(recorder, *arguments, **options)
 
 
-def compare_and_swap(recorder: Recorder, pointer: Value, *_: Value, **__: Value) -> Value:
-    return exchange(recorder, pointer, None)
+def compare_and_swap(
+    recorder: Recorder, pointer: Value, cmp: Value, val: Value, *_: Value, **__: Value
+) -> Value:
+    if isinstance(pointer, Pointer):
+        _keep(recorder, pointer, None, cmp)
+    return exchange(recorder, pointer, val)
+
+
+def _keep(recorder: Recorder, pointer: Pointer, mask: Integer | None, value: Value) -> None:
+    """Puts aside what must not wrap for a stored value to be exact."""
+    if not may_wrap(value):
+        return
+    if not isinstance(value, Float):
+        value = as_mask(recorder, cast(recorder, value, pointer.dtype))
+    wraps = value.wraps
+    if mask is not None and value.shape in ((), mask.shape):
+        wraps = guarded(wraps, All(inside(mask.shape), mask.term))
+    for parameter, tensor, _ in pointer.targets if wraps else ():
+        recorder.put_aside(tensor.memory.name, wraps, f"is stored to `{parameter}`")
+        recorder.findings.may_hold_wraps.add(tensor.memory.name)
+
+
+def _keep_sum(recorder: Recorder, pointer: Value) -> None:
+    """A sum in memory can wrap, though none of its terms does."""
+    if isinstance(pointer, Pointer) and (width := width_in(pointer.dtype)) is not None:
+        total = recorder.arbitrary((), recorder.describe("a sum in memory"))
+        _keep(recorder, pointer, None, Integer((), total, (), width, unchecked=recorder.line))
+
+
+def _held(recorder: Recorder, pointer: Pointer) -> tuple[Wrap, ...]:
+    """Returns what stands for the wraps that kernels may have left where a value is loaded."""
+    names = {x for _, tensor, _ in pointer.targets for x in (tensor.memory.name, *tensor.origins)}
+    recorder.read |= names
+    return recorder.taken_back(names & recorder.findings.may_hold_wraps)
 
 
 def _record(recorder: Recorder, kind: Kind, pointer: Value, mask: Value) -> tuple[Pointer, Integer]:
@@ -212,7 +255,10 @@ def through_descriptor(kind: Kind) -> Anything:
         moved, axes = advance(recorder, desc, offsets), tuple(range(len(offsets)))
         if kind == "load":
             return load(recorder, moved, boundary_check=axes)
-        _record(recorder, kind, *_addresses(recorder, moved, axes))
+        pointer, mask = _record(recorder, kind, *_addresses(recorder, moved, axes))
+        _keep(recorder, pointer, mask, value)
+        if kind == "atomic":
+            _keep_sum(recorder, pointer)
         return None
 
     return access

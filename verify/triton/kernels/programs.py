@@ -1,5 +1,6 @@
 """From the launches of a path to a `Program` for each, and what may be assumed of them."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import permutations
 from typing import NamedTuple
@@ -15,7 +16,7 @@ from ...proofs.offsets.questions import shows
 from ..traces import Launch, Output, Tensor, Trace, tensors_in
 from .arguments import argument
 from .memory import buffer_of
-from .recorder import Findings, Recorder
+from .recorder import Aside, Findings, Recorder
 from .values import Line, UnmodelledError, flattened
 from .walker import walk
 
@@ -41,6 +42,18 @@ class Translation:
         body = [x for walked in self.launches[: output.launches] for x in walked.program.body]
         buffer = buffer_of(output.name, output.tensor, "output")
         return ir.Program(output.name, (buffer,), (*map(_filling, output.written), *body))
+
+    def needed_asides(self, position: int) -> Iterator[tuple[Aside, str]]:
+        """Yields those of a launch that come back to be used, with the place of the use."""
+        recorders = [walked.recorder for walked in self.launches[position:]]
+        uses = dict(use for recorder in recorders for use in recorder.needed.items())
+        for name in (waiting := sorted(uses)):
+            asides = (aside for x in recorders for aside in x.asides.get(name, ()))
+            for wrap in (wrap for aside in asides for wrap in aside.wraps):
+                if wrap.through and wrap.through not in uses:
+                    uses[wrap.through] = uses[name]
+                    waiting.append(wrap.through)
+            yield from ((aside, uses[name]) for aside in recorders[0].asides.get(name, ()))
 
 
 _LATEST: list[tuple[Trace, Translation]] = []
@@ -77,6 +90,8 @@ def _translated(trace: Trace) -> Translation:
 def _walked(launch: Launch, findings: Findings) -> Walked:
     recorder, stop = Recorder(findings, launch.grid), ""
     recorder.line, before = Line(*get_jit_fn_file_line(launch.kernel)), set(findings.written)
+    had_wraps = set(findings.may_hold_wraps)
+    recorder.needed = dict.fromkeys(launch.origins, launch.place)
     try:
         pairs = zip(launch.kernel.params, launch.arguments, strict=True)
         walk(recorder, launch.kernel, {x: argument(recorder, own, y) for own, (x, y) in pairs})
@@ -88,7 +103,8 @@ def _walked(launch: Launch, findings: Findings) -> Walked:
         passed = (x for _, value in launch.arguments for x in tensors_in(value))
         findings.written |= {tensor.memory.name for tensor in passed}
     # If it stores to memory whose integers it loads, those are arbitrary after all.
-    if {tensor.memory.name for tensor in recorder.loaded} & (findings.written - before):
+    is_stale = {tensor.memory.name for tensor in recorder.loaded} & (findings.written - before)
+    if is_stale or recorder.read & (findings.may_hold_wraps - had_wraps):
         return _walked(launch, findings)
     return Walked(ir.Program(launch.kernel.__name__, (), recorder.body()), recorder, stop)
 

@@ -53,6 +53,15 @@ class Source(NamedTuple):
     wrap: Wrap | None = None
 
 
+class Aside(NamedTuple):
+    """Wraps that went where values are not followed. They matter if one comes back to be used."""
+
+    levels: tuple[Level, ...]
+    wraps: tuple[Wrap, ...]
+    way: str
+    """Where they went, in words."""
+
+
 @dataclass
 class Findings:
     """What the launches of one path have in common."""
@@ -62,6 +71,8 @@ class Findings:
     """The same object as the call's, which grows."""
     written: set[str] = field(default_factory=set)
     """The memories that a kernel has stored to."""
+    may_hold_wraps: set[str] = field(default_factory=set)
+    """Those of them that were given a value that may have wrapped."""
     causes: dict[str, str] = field(default_factory=dict)
     """For each table of values that are not modelled, where they come from."""
     memories: dict[str, str] = field(default_factory=dict)
@@ -84,6 +95,12 @@ class Recorder:
     """Each claim on which the model of a construct rests, what is given, and the construct."""
     loaded: dict[Tensor, Expr] = field(default_factory=dict)
     """The table of each tensor whose integers are taken to stay as they were at the launch."""
+    read: set[str] = field(default_factory=set)
+    """The memories from which it has values."""
+    asides: dict[str, list[Aside]] = field(default_factory=dict)
+    """Each under the memory that it was stored to, or a name of its own."""
+    needed: dict[str, str] = field(default_factory=dict)
+    """The names of the asides that feed a mask, a bound or an address, and the place of that."""
     atomic_results: set[str] = field(default_factory=set)
     lock: Line | None = None
     """Where programs may wait for each other, so that their accesses are ordered."""
@@ -207,8 +224,26 @@ class Recorder:
         inner = [Level(axis, kind="vector") for axis in axes if axis.extent is not ONE]
         self._emit([*self.levels, *inner], mask, action, Source(self.line, parameter))
 
+    def put_aside(self, name: str, wraps: tuple[Wrap, ...], way: str) -> None:
+        if wraps and not self.is_rehearsing:
+            aside = Aside(tuple(self.levels), wraps, f"{way} at {self.line}")
+            self.asides.setdefault(name, []).append(aside)
+
+    def taken_back(self, names: Iterable[str]) -> tuple[Wrap, ...]:
+        return tuple(Wrap(ZERO, 0, TRUE, self.line, name) for name in sorted(names))
+
+    def checking(self, aside: Aside) -> ir.Block:
+        """Returns the statements which say that nothing in an aside wraps."""
+        apart = Recorder(self.findings, self.grid, self.line)
+        apart.levels = list(aside.levels)
+        apart.check(aside.wraps)
+        return apart.body()
+
     def check(self, wraps: Iterable[Wrap], depth: int | None = None) -> None:
         for wrap in wraps:
+            if wrap.through:
+                self.needed.setdefault(wrap.through, str(self.line))
+                continue
             # An unsigned value fits if it does as a signed one, when it is shifted down by half.
             bits, (low, _) = wrap.width // 2 * 2, widths.limits(wrap.width)
             value = subtract(wrap.value, number(low + 2 ** (bits - 1)))

@@ -13,6 +13,7 @@ from ...proofs.proof import Proof
 from ..traces import Trace, tensors_in
 from .programs import translation_of
 from .values import flattened
+from .verdicts import wrap_aside
 
 _SIZES = (
     *(2**31 - gap for gap in (0, 1, 2**10, 2**12, 2**16, 2**20)),
@@ -49,4 +50,7 @@ def _is_safe(trace: Trace, most: int) -> bool:
     proof.seeks_counterexamples, proof.is_patient = False, False
     for walked in translation.launches:
         prove(walked.program, call, [proof])
-    return proof.status == "proved" and not any(walked.stop for walked in translation.launches)
+    if proof.status != "proved" or any(walked.stop for walked in translation.launches):
+        return False
+    bounded = replace(translation, call=call)
+    return not any(wrap_aside(bounded, position) for position in range(len(trace.launches)))

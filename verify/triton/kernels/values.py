@@ -50,6 +50,8 @@ class Wrap(NamedTuple):
     width: int
     guard: Expr
     line: Line
+    through: str = ""
+    """If set, it only stands for the wraps that were put aside under this name."""
 
 
 def guarded(wraps: Iterable[Wrap], condition: Expr) -> tuple[Wrap, ...]:

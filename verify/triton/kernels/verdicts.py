@@ -82,6 +82,8 @@ def _of_launch(translation: Translation, position: int, proof: Proof) -> Verdict
     if proof.violation is None:
         if walked.stop:
             return Verdict("unknown", walked.stop, proof.counts)
+        if proof.name == "no-overflow" and (doubt := wrap_aside(translation, position)):
+            return Verdict("unknown", doubt, proof.counts)
         return Verdict(proof.status, _open(translation, proof), proof.counts)
     fault = _fault(translation, walked, proof)
     if proof.name == "disjoint-writes" and walked.recorder.lock is not None:
@@ -92,6 +94,24 @@ def _of_launch(translation: Translation, position: int, proof: Proof) -> Verdict
     if proof.name == "no-overflow" and fault.doubt:
         return Verdict("unknown", fault.doubt, proof.counts)
     return Verdict("refuted", "", proof.counts, fault=replace(fault, launch=position))
+
+
+def wrap_aside(translation: Translation, position: int) -> str:
+    """Says which integer may wrap on its way through memory, if one may.
+
+    It is not known which element comes back, so that is no counterexample.
+    """
+    walked = translation.launches[position]
+    for aside, use in translation.needed_asides(position):
+        proof = Proof("no-overflow", seeks_counterexamples=False)
+        program = replace(walked.program, body=walked.recorder.checking(aside))
+        prove(program, translation.call, [proof])
+        if proof.status not in ("proved", "skipped"):
+            return (
+                f"an integer that may wrap {aside.way}, and what comes of it feeds a mask, a loop "
+                f"bound or an address at {use}"
+            )
+    return ""
 
 
 def _of_output(translation: Translation, output: Output, proof: Proof) -> Verdict:

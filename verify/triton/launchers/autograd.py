@@ -21,10 +21,17 @@ class Context:
     """Stands for `ctx`."""
 
     def __init__(self, inputs: Sequence[Any]) -> None:
-        self.needs_input_grad = tuple(type(x) is View and x.needs_gradient() for x in inputs)
+        self._inputs = [x if type(x) is View else None for x in inputs]
+        self._needs = tuple(x is not None and x.requires_grad for x in self._inputs)
         self.saved_tensors: tuple[Any, ...] = ()
         self.materialize_grads = True
         self.non_differentiable: list[View] = []
+
+    @property
+    def needs_input_grad(self) -> tuple[bool, ...]:
+        for view in filter(None, self._inputs):
+            view.needs_gradient()
+        return self._needs
 
     def save_for_backward(self, *tensors: Any) -> None:
         self.saved_tensors = tensors

@@ -2,6 +2,7 @@
 
 import logging
 import math
+import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, redirect_stderr, redirect_stdout
@@ -14,12 +15,13 @@ import torch
 import triton
 from torch._library.custom_ops import OPDEFS
 from torch._library.triton import set_wrap_triton_enabled
+from torch.amp.autocast_mode import _cast
 from triton.runtime.autotuner import Autotuner
 from triton.runtime.interpreter import InterpretedFunction
 from triton.runtime.jit import JITFunction
 from triton.tools.tensor_descriptor import TensorDescriptor
 
-from ...exploration.approximations import IN_MATH
+from ...exploration.approximations import APPROXIMATIONS, IN_MATH
 from ...exploration.integers import SymbolicInt, active, integer, untraced
 from ...exploration.powers import next_power_of_two
 from ...exploration.stand_ins import stand_in
@@ -27,8 +29,9 @@ from ...pytorch.registry import BUILT_IN
 from ..bodies import cuda_body
 from ..devices import pretending
 from ..patching import Patch, patched
-from . import autograd, launching
-from .hardware import Device
+from . import autocast, autograd, launching
+from .constants import Constants
+from .hardware import Device, searching_names
 from .operations import MODELS
 from .operations.computation import broadcast
 from .operations.metadata import Shape
@@ -64,6 +67,11 @@ def _type(*args: Any) -> Any:
     return args[0].__class__ if is_ours else _TYPE(*args)
 
 
+def _number(convert: Callable[..., Any], *args: Any, **options: Any) -> Any:
+    """The element of a real tensor may be a symbol too."""
+    return convert(*(x.item() if isinstance(x, torch.Tensor) else x for x in args), **options)
+
+
 def _product(values: Any, *rest: Any, **options: Any) -> Any:
     """The sizes of a tensor have a product that fits int64."""
     is_shape = type(values) is Shape and not rest and not options
@@ -85,8 +93,9 @@ def _mode(real: Callable[[], bool], usual: bool) -> bool:
     if real() is not usual:
         return not usual
     if name not in modes:
-        modes[name] = usual != bool(path().choose(name, 2))
-    return modes[name]
+        modes[name] = choice = path().choose(name, 2)
+        path().circumstances += [f"where `torch.{name}()` is {not usual}"] * choice
+    return usual != bool(modes[name])
 
 
 def call_operator(overload: Any, *args: Any, **options: Any) -> Any:
@@ -98,11 +107,19 @@ def call_operator(overload: Any, *args: Any, **options: Any) -> Any:
     if (body := untraced(cuda_body)(overload)) is None:
         abandon(f"cannot follow `{overload}`, whose kernel is no Python function that can be found")
     definition = OPDEFS.get(overload.name())
+    if (
+        overload.has_kernel_for_dispatch_key(torch._C.DispatchKey.AutocastCUDA)
+        and autocast.is_enabled()
+    ):
+        if (dtype := getattr(definition, "_autocast_dtype", {}).get("cuda")) is None:
+            abandon(f"cannot follow what `{overload}` does under autocast")
+        with torch.autocast("cuda", enabled=False):
+            return call_operator(overload, *_cast(args, "cuda", dtype), **options)
     set_up, backward = (getattr(definition, x, None) for x in ("_setup_context_fn", "_backward_fn"))
 
     def forward(context: autograd.Context) -> Any:
         result = body(*args, **options)
-        if set_up and any(context.needs_input_grad):
+        if set_up and any(context._needs):
             set_up(ctx=context, inputs=args, output=result)
         return result
 
@@ -155,6 +172,9 @@ def _patches() -> Iterator[Patch]:
     yield torch.autograd.function._SingleLevelFunction, "apply", classmethod(autograd.apply)
     yield from ((torch.autograd, name, getattr(autograd, name)) for name in ("grad", "backward"))
     yield from ((JITFunction, "run", launching.run), (InterpretedFunction, "run", _interpreted))
+    yield from autocast.patches()
+    for name in ("search", "match", "fullmatch"):
+        yield re, name, searching_names(getattr(re, name))
     yield TensorDescriptor, "__post_init__", launching.check_descriptor
     yield Autotuner, "run", launching.autotune
     yield Autotuner, "best_config", property(launching.best_config)
@@ -169,11 +189,13 @@ def tracing() -> Iterator[None]:
     has_compiler = "torch._dynamo" in sys.modules
     eager = torch.compiler.set_stance("force_eager") if has_compiler else nullcontext()
     STAND_INS.update({id(len): _len, id(type): _type, id(torch.Size): Shape, id(np.prod): _product})
+    STAND_INS.update({id(x): partial(_number, APPROXIMATIONS[id(x)]) for x in (float, int)})
     with (
         patched(*_patches()),
         pretending(Device(), None),
         set_wrap_triton_enabled(False),
         eager,
+        Constants(),
         # What it prints or logs would have made-up sizes, and come once for each path.
         redirect_stdout(StringIO()),
         redirect_stderr(StringIO()),

@@ -1,10 +1,12 @@
 """What a launcher can ask of a CUDA device, or of a kernel that was compiled for one."""
 
 from collections.abc import Callable
+from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
 from ....shapes import Condition, Size
+from ....shapes.symbolic.nodes import ONE
 from ...exploration.integers import integer, untraced
 from ..devices import DEFAULTS
 from .paths import abandon, path, size, unknown_integer
@@ -20,8 +22,9 @@ class Device(dict[str, Any]):
 
     def __missing__(self, name: str) -> Any:
         if name == "name":
-            path().assumptions.append("the GPU's name is only compared, or searched with `in`")
-            return _Name(DEFAULTS[name])
+            return _Name()
+        if name not in DEFAULTS:  # `hasattr` would hide an error
+            abandon(f"the device's property `{name}` is not modelled")
         known = path().device
         if name in ("major", "minor") and name not in known:
             options = list(CAPABILITIES[self["major"]] if name == "minor" else CAPABILITIES)
@@ -31,20 +34,63 @@ class Device(dict[str, Any]):
         return known.get(name, DEFAULTS[name])
 
 
-class _Name(str):
-    """A GPU's name may have any word in it."""
+class _Name:
+    """A GPU's name may be any text. It is no real `str`, which C code would read unseen."""
 
-    __slots__ = ()
-    __hash__ = str.__hash__
+    def __init__(self, *changes: object) -> None:
+        self._changes = changes
 
-    def _may_match(self, _: object) -> bool:
-        return bool(path().choose("a test of the GPU's name", 2))
+    @property  # type: ignore[misc]
+    def __class__(self) -> Any:
+        return str
 
-    def _tidied(self) -> "_Name":
-        return self
+    def passes(self, *test: object) -> bool:
+        """A test that is made twice has one answer."""
+        here, key = path(), repr([self._changes, test])
+        if key not in here.modes:
+            here.modes[key] = choice = untraced(here.choose)("a test of the GPU's name", 2)
+            here.circumstances += [f"on a GPU whose name matches {test[-1]!r}"] * choice
+        return bool(here.modes[key])
 
-    __contains__ = __eq__ = __ne__ = startswith = endswith = untraced(_may_match)
-    lower = upper = strip = _tidied  # type: ignore[assignment]
+    def __contains__(self, word: object) -> bool:
+        return self.passes("in", word)
+
+    def __eq__(self, other: object) -> bool:
+        return self.passes("==", other)
+
+    def __hash__(self) -> int:
+        abandon("cannot follow the GPU's name as a key")
+
+    def __format__(self, _: str = "") -> str:
+        """It may be shown, as a size may."""
+        return str(untraced(path().digits)(ONE))
+
+    __str__ = __repr__ = __format__
+
+    def __getattr__(self, method: str) -> Any:
+        if method in ("startswith", "endswith"):
+            return partial(self.passes, method)
+        if method not in ("lower", "upper", "casefold", "strip", "replace", "removeprefix"):
+            abandon(f"cannot follow `.{method}` of the GPU's name")
+        return lambda *args: _Name(*self._changes, method, args)
+
+
+class _Match:
+    def __getattr__(self, _: object) -> Any:
+        abandon("cannot follow the text that a pattern finds in the GPU's name")
+
+    __getitem__ = __getattr__
+
+
+def searching_names(search: Callable[..., Any]) -> Callable[..., Any]:
+    """Returns a function of `re` that takes a GPU's name too."""
+
+    def function(pattern: Any, string: Any, *rest: Any, **options: Any) -> Any:
+        if type(string) is not _Name:
+            return search(pattern, string, *rest, **options)
+        return _Match() if string.passes(search.__name__, rest, options, pattern) else None
+
+    return function
 
 
 def _positive(name: str, usual: int, most: Size | int) -> Any:

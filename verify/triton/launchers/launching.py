@@ -3,17 +3,18 @@
 from typing import Any
 
 from triton.runtime.autotuner import Autotuner, Heuristics
-from triton.runtime.errors import OutOfResources
 from triton.tools.tensor_descriptor import TensorDescriptor
 
 from ....shapes import Size
 from ....shapes.rules.size import all_of, any_of
-from ....shapes.symbolic.nodes import TRUE, All, names_in
+from ....shapes.symbolic.nodes import TRUE
 from ...exploration.approximations import SymbolicFloat
-from ...exploration.integers import SymbolicInt, size_of, untraced
+from ...exploration.integers import SymbolicInt, untraced
 from ..traces import Descriptor, Launch, Real
+from .failures import launch_may_fail
 from .hardware import Compiled
 from .paths import Site, abandon, path, require, size
+from .pruning import pruned
 from .tensors import unwrapped
 from .views import View, views_in
 
@@ -27,7 +28,7 @@ def run(kernel: Any, *args: Any, grid: Any, warmup: bool, **options: Any) -> Any
     bound.apply_defaults()
     for hook in kernel.pre_run_hooks:
         hook(*args, **options)
-    _may_lack_resources()
+    launch_may_fail()
     if not warmup:
         _launch(kernel, grid(dict(bound.arguments)) if callable(grid) else grid, bound.arguments)
     fixed = {x.name: bound.arguments[x.name] for x in kernel.params if x.is_constexpr}
@@ -36,16 +37,6 @@ def run(kernel: Any, *args: Any, grid: Any, warmup: bool, **options: Any) -> Any
         _launch(kernel, grid, dict(zip(kernel.arg_names, given, strict=True)) | fixed)
 
     return Compiled(relaunch)
-
-
-@untraced
-def _may_lack_resources() -> None:
-    """A launcher that expects a kernel not to fit the GPU has a path on which it does not."""
-    here = path()
-    is_expected = any(OutOfResources.__name__ in x.frame.f_code.co_names for x in here.activations)
-    if is_expected and here.may_catch and not here.is_tuning and here.choose("out of resources", 2):
-        here.own_errors.append(error := OutOfResources(1, 0, "shared memory"))
-        raise error
 
 
 @untraced
@@ -64,7 +55,7 @@ def _launch(kernel: Any, grid: Any, arguments: dict[str, Any]) -> None:
     enforced = fits if is_plain else (extents[0] <= _GRID_LIMITS[0]) & (fits | is_idle)
     if not here.is_tuning:
         require(enforced, "the grid is too large")
-    launch = Launch(kernel, (x, y, z), recorded, here.place)
+    launch = Launch(kernel, (x, y, z), recorded, here.place, here.origins)
     here.sites.append(Site([launch], facts=[enforced.expression if here.is_tuning else TRUE]))
     for view in views:
         view.storage.change(view.storage.values)  # the prover knows which are stored to
@@ -115,9 +106,10 @@ def check_descriptor(descriptor: TensorDescriptor) -> None:
 def autotune(tuner: Autotuner, *args: Any, **options: Any) -> Any:
     """Stands for `Autotuner.run`. The configs share a path, since any of them may be the best."""
     here, named = path(), dict(zip(tuner.arg_names, args, strict=False))
+    launch_may_fail()
     configs = tuner.configs
     if len(configs) > 1 and tuner.early_config_prune:
-        configs = _pruned(tuner, named, options)
+        configs = pruned(tuner, named, options)
     site, start = Site([], []), len(here.sites)
     was_tuning, here.is_tuning = here.is_tuning, True
     seen = []
@@ -144,21 +136,6 @@ def autotune(tuner: Autotuner, *args: Any, **options: Any) -> Any:
         here.sites.append(site)
         here.tuned[tuner] = site
     return Compiled()
-
-
-def _pruned(tuner: Autotuner, named: dict[str, Any], options: dict[str, Any]) -> Any:
-    """The winner is cached under the key, so it also runs on calls that would have pruned it."""
-    here = path()
-    start = len(here.conditions)
-    configs = tuner.early_config_prune(tuner.configs, named, **options)
-    here.assumptions.append("no call reuses a config that pruning kept for another")
-    require(bool(configs), "no config is left")
-    keys = (size_of(x) for name, x in (named | options).items() if name in tuner.keys)
-    fixed = {name for x in keys if x is not None for name in names_in(x.expression)}
-    asked = names_in(All(*here.conditions[start:]))
-    if loose := asked - fixed - here.device.keys():
-        abandon(f"`early_config_prune` depends on {min(loose)}, which the autotuner's key lacks")
-    return configs
 
 
 def best_config(tuner: Autotuner) -> Any:

@@ -127,7 +127,7 @@ def _parts(conditions: Iterable[Expr]) -> tuple[Expr, ...]:
 def _typed(value: Any) -> Any:
     """Returns a key in which 1, 1.0 and True differ, as they do to Triton."""
     if isinstance(value, Launch):
-        return id(value.kernel), value.grid, _typed(value.arguments)
+        return id(value.kernel), value.grid, value.origins, _typed(value.arguments)
     return tuple(map(_typed, value)) if isinstance(value, tuple) else (type(value), value)
 
 

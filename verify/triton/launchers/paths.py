@@ -21,6 +21,7 @@ from ...exploration.integers import current, size_of
 from ...exploration.monitor import is_library
 from ...exploration.path import Start
 from ..traces import Launch, Memory, Output
+from .surroundings import Surroundings
 
 STAND_INS: dict[int, Callable[..., Any]] = dict(APPROXIMATIONS)
 """Our version of each function, by its identity, for a launcher that imported it by name."""
@@ -54,8 +55,13 @@ class LauncherPath(Execution):
         self.shown_strides: dict[tuple[Expr, Expr], Size] = {}
         self.device: dict[str, Any] = {}
         """The properties that were asked for."""
-        self.modes: dict[str, bool] = {}
+        self.modes: dict[str, int] = {}
         """Those of PyTorch's global switches that were asked for."""
+        self.autocasts: list[tuple[bool, Any]] = []
+        """For each `autocast` that it is inside, whether that is enabled, and its dtype."""
+        self.circumstances: list[str] = []
+        """What it supposes that a call's arguments do not decide, so that a run may not meet it."""
+        self.surroundings = Surroundings()
         self.tuned: dict[object, Site] = {}
         """The last call of each `Autotuner`."""
         self.arguments: dict[str, Any] = {}
@@ -68,6 +74,12 @@ class LauncherPath(Execution):
         """What must hold for the fake function to agree."""
         self.constants: dict[int, Any] = {}
         """Each real tensor that was met, with its storage, by the identity of its memory."""
+        self.made: dict[int, Any] = {}
+        """The real tensors that PyTorch has made on the way, by the identity of their memory."""
+        self.varying: set[int] = set()
+        """Those of them that were computed from values that may be others at the next call."""
+        self.origins: frozenset[str] = frozenset()
+        """The memories from which an integer has been taken."""
         self.is_tuning = False
         self.maybe_identical: list[set[int]] = []
         """The identities of two stand-ins that may stand for one tensor."""
@@ -124,6 +136,13 @@ class LauncherPath(Execution):
     def new_memory(self, origin: str, **traits: Any) -> Memory:
         self._names[origin] += 1
         return Memory(f"{origin}#{self._names[origin]}", **traits)
+
+    def note_change(self, memory: int, tensor: Any) -> None:
+        """Takes note that a real tensor of integers has values that are not to be relied on."""
+        if memory in self.made:
+            self.varying.add(memory)
+        else:
+            self.surroundings.changed[memory] = tensor
 
     def _examine(self, error: BaseException) -> None:
         """Notes a doubt unless real tensors would have raised the same error."""

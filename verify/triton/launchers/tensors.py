@@ -10,9 +10,13 @@ import torch
 
 from ....shapes import Size
 from ....shapes.rules.size import same_sizes, within
+from ....shapes.symbolic import nodes
+from ....shapes.symbolic.nodes import FALSE, TRUE
 from ...exploration.integers import active, current, untraced
 from ...exploration.monitor import is_library
 from ..traces import ELEMENT
+from . import autocast
+from .failures import allocation_may_fail
 from .layouts import Layout
 from .operations import MODELS, PROPERTIES
 from .operations.computation import may_give_tensors, model_of, written_keywords
@@ -158,19 +162,36 @@ def unwrapped(value: Any) -> Any:
     return _mapped(_unwrap, value)
 
 
+def memory_of(tensor: Any) -> int:
+    return int(tensor.untyped_storage()._cdata)
+
+
+def may_vary(tensor: Any) -> bool:
+    """Says whether a real tensor may have other values at another call."""
+    here, key = path(), memory_of(tensor)
+    is_exact = not (tensor.is_floating_point() or tensor.is_complex())
+    return not is_exact or key in here.varying or key in here.surroundings.changed
+
+
 def _constant(tensor: Any) -> View:
     """Returns the view of a real tensor, such as a module's weight."""
-    known, key = path().constants, tensor.untyped_storage()._cdata
+    known, key = path().constants, memory_of(tensor)
     shape, steps = tuple(map(Size, tensor.shape)), tuple(map(Size, tensor.stride()))
     layout = Layout(steps, steps, Size(tensor.storage_offset()), may_overlap=False)
     if key not in known:
         known[key] = tensor, new("constant", shape, tensor.dtype, is_real=True).storage
-    view = View(known[key][1], tensor.dtype, shape, lambda: layout, is_whole=False)
+        known[key][1].values = FALSE
+    view = View(storage := known[key][1], tensor.dtype, shape, lambda: layout, is_whole=False)
     view.requires_grad = tensor.requires_grad
-    path().assumptions.append("tensors that are no arguments keep the values that they have now")
-    if tensor.dtype in (torch.int32, torch.int64) and tensor.numel() and not view.storage.version:
+    is_bounded = tensor.dtype in (torch.int32, torch.int64) and tensor.numel()
+    if is_bounded and not storage.version and not may_vary(tensor):
         low, high = int(tensor.min()), int(tensor.max())
-        view.storage.values = within(Size(ELEMENT) - low, high - low + 1).expression
+        own = within(Size(ELEMENT) - low, high - low + 1).expression
+        storage.values = nodes.Any(storage.values, own)  # another view may have other elements
+    elif not storage.version:
+        storage.values = TRUE
+    if not may_vary(tensor):
+        path().assumptions.append("only the function changes integer tensors that are no arguments")
     return view
 
 
@@ -184,6 +205,9 @@ def _modelled(name: str, model: Callable[..., Any], args: Any, options: dict[str
     try:
         args, options = unwrapped(args), unwrapped(options)
         result = model(*args, **options)
+        storages = {view.storage for view in views_in([args, options])}
+        if any(view.storage not in storages for view in views_in(result)):
+            allocation_may_fail()
         if name not in ("detach", "data") and not name.endswith("_like") and name[:4] != "new_":
             _record_history(list(views_in([args, options])), list(views_in(result)))
         return wrapped(result)
@@ -220,6 +244,7 @@ def _apply(name: str, real: Callable[..., Any], /, *args: Any, **options: Any) -
     is_known = all(view.known_shape is not None for view in operands)
     fits = model and (is_known or name in _FOR_ANY) and _takes(model, args, options)
     if model and fits and (result := model(*args, **options)) is not NotImplemented:
+        autocast.recast(name, result, [*args, *options.values()])
         return result
     is_authors = inspect.isfunction(real) and not is_library(real.__module__, inspect.getfile(real))
     if is_authors or any(map(inspect.isroutine, (*args, *options.values()))):

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import islice
+from itertools import islice, takewhile
 from types import FunctionType
 from typing import Any
 
@@ -13,7 +13,7 @@ from ....shapes.rules.size import all_of, same_sizes
 from ....shapes.symbolic.nodes import FALSE, Expr, truth
 from ...exploration import explore
 from ...exploration.integers import untraced
-from ...exploration.path import Start
+from ...exploration.path import UNSTEADY, Start
 from ...pytorch.operator import TorchOperator
 from ..traces import Output
 from .arguments import Calls, typings
@@ -23,11 +23,12 @@ from .layouts import is_empty
 from .merging import Merged, merge
 from .paths import LauncherPath, abandon, path
 from .preconditions import precondition
+from .surroundings import Surroundings
 from .tensors import unwrapped
 from .views import Storage, View
 
 MOST_PATHS = 1000
-_MOST_NESTED = 16
+_MOST_NESTED = _MOST_ROUNDS = 16
 _PLAIN = (int, float, complex, str, bytes, type, torch.dtype, torch.device, Compiled)
 
 
@@ -62,13 +63,34 @@ def trace_launcher(
     is_faked: bool = False,
 ) -> Traced:
     """With `is_faked`, each path goes on through the fake function."""
+    surroundings = Surroundings()
+    for _ in range(_MOST_ROUNDS):
+        before = surroundings.extent
+        found = _traced(operator, most_axes, most_paths, is_faked, surroundings)
+        if surroundings.extent == before:
+            return found
+    found.doubts.append(UNSTEADY)
+    return found
+
+
+def _traced(
+    operator: TorchOperator,
+    most_axes: int,
+    most_paths: int,
+    is_faked: bool,
+    surroundings: Surroundings,
+) -> Traced:
     found, followed, left = Traced(), list[LauncherPath](), most_paths
+    before = surroundings.extent
     with tracing():
         for parameters in typings(operator.parameters, most_axes):
             calls = Calls(parameters, operator.size_facts, operator.value_facts)
-            call = partial(_call, operator, calls, is_faked)
+            call = partial(_call, operator, calls, is_faked, surroundings)
             paths = explore(call, calls.inputs(), run=LauncherPath)
-            taken = [x for x in islice(paths, left + 1) if not x.is_out_of_scope]
+            steady = takewhile(lambda _: surroundings.extent == before, islice(paths, left + 1))
+            taken = [x for x in steady if not x.is_out_of_scope]
+            if surroundings.extent > before:
+                break
             refused = [x for x in taken if x.refusal is not None and not x.doubt]
             found.refusals += refused
             if last := next((x for x in reversed(taken) if x.sites and x not in refused), None):
@@ -88,8 +110,13 @@ def trace_launcher(
 
 
 def _call(
-    operator: TorchOperator, calls: Calls, is_faked: bool, numbers: Mapping[str, Any]
+    operator: TorchOperator,
+    calls: Calls,
+    is_faked: bool,
+    surroundings: Surroundings,
+    numbers: Mapping[str, Any],
 ) -> None:
+    path().surroundings = surroundings
     args, options = calls.stand_ins(numbers)
     function = (
         operator.function if operator.schema is None else partial(call_operator, operator.function)

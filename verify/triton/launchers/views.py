@@ -27,6 +27,8 @@ class Storage:
     is_filled: bool = False
     reads: list[Output] = field(default_factory=list)
     """The uninitialised memory from which PyTorch computed the contents."""
+    origins: frozenset[str] = frozenset()
+    """All the memories from which it did."""
     original: "View | None" = None
     """If set, this is that tensor itself when that is contiguous, and else its copy."""
     start: Size = field(default_factory=lambda: Size(0))
@@ -120,8 +122,9 @@ class View:
         return self.storage.memory.name
 
     def needs_gradient(self) -> bool:
-        """Returns `requires_grad`, and takes note for the scope that it has been asked."""
-        path().assumptions.append("no argument requires a gradient unless the function sets that")
+        """Returns `requires_grad`. The caller may have set it on the arguments behind this one."""
+        if not self.requires_grad:
+            path().surroundings.gradients |= origins_of([self]) & path().contents.keys()
         return self.requires_grad
 
     def axis(self, dim: Any, extra: int = 0) -> int:
@@ -173,7 +176,7 @@ class View:
     def record(self) -> Tensor:
         layout = self.layout
         shape, steps = (tuple(x.expression for x in sizes) for sizes in (self.shape, layout.steps))
-        traits = layout.is_dense, layout.may_overlap, self.storage.values
+        traits = layout.is_dense, layout.may_overlap, self.storage.values, self.storage.origins
         offset = (self.storage.start + layout.offset).expression
         return Tensor(self.storage.memory, DType(self.dtype), shape, steps, offset, *traits)
 
@@ -191,6 +194,7 @@ class View:
         self.modify(sources if self.bases else ())
         is_all = self.is_whole and self.known_shape is not None
         storage.reads = reads if is_all else storage.reads + reads
+        storage.origins |= origins_of(sources)
         if is_all:
             storage.is_filled, storage.values = True, values
         elif storage.is_uninitialised:
@@ -200,7 +204,11 @@ class View:
         """Takes note that PyTorch may write any element."""
         sources = list(sources)
         self.storage.reads += [read for source in sources for read in source.reads()]
+        self.storage.origins |= origins_of(sources)
         self.storage.change()
+        for key, (tensor, storage) in path().constants.items():
+            if storage is self.storage and not tensor.is_floating_point():
+                path().note_change(key, tensor)
         path().has_plain_outputs &= not self.storage.is_uninitialised
         for base in (*self.bases, *filter(None, [self.storage.original])):
             base.modify(sources)
@@ -229,9 +237,14 @@ def new(
     **traits: Any,
 ) -> View:
     """Returns a tensor with memory of its own. It is contiguous, unless `arrange` is given."""
-    memory, sizes = path().new_memory(origin, **traits), tuple(shape)
-    storage = Storage(memory, reads=[read for source in sources for read in source.reads()])
+    memory, sizes, sources = path().new_memory(origin, **traits), tuple(shape), list(sources)
+    reads = [read for source in sources for read in source.reads()]
+    storage = Storage(memory, reads=reads, origins=origins_of(sources))
     return View(storage, dtype, sizes, lambda: arrange(memory.name) if arrange else dense(sizes))
+
+
+def origins_of(views: Iterable[View]) -> frozenset[str]:
+    return frozenset(name for view in views for name in (view.name, *view.storage.origins))
 
 
 def opaque(origin: str, sources: Sequence[View]) -> View:

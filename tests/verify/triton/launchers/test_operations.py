@@ -7,6 +7,7 @@ import pytest
 torch, triton = pytest.importorskip("torch"), pytest.importorskip("triton")
 
 from shapeproof import verify  # noqa: E402
+from shapeproof.shapes import DType  # noqa: E402
 from shapeproof.shapes.symbolic.nodes import All, Equal, negate, number  # noqa: E402
 from shapeproof.shapes.symbolic.solver import solve  # noqa: E402
 from shapeproof.verify.triton.launchers.tracer import trace_launcher  # noqa: E402
@@ -65,7 +66,8 @@ def test_a_model_allows_what_pytorch_gives_and_no_other_shape(text, rank):
     function = eval(f"lambda x: {text}")
 
     def launcher(x):
-        y = function(x)
+        with torch.autocast("cuda", enabled=False):
+            y = function(x)
         _kernel[(1,)](y, y.stride())
 
     traced = trace_launcher(verify.from_torch(launcher, f"float32[{', '.join('MNK'[:rank])}]"))
@@ -91,3 +93,22 @@ def test_a_model_allows_what_pytorch_gives_and_no_other_shape(text, rank):
             seen += [Equal(tensor.offset, number(y.storage_offset()))] * bool(y.numel())
             is_allowed |= solve([*call, *seen]).verdict == "sat"
         assert is_allowed, f"{x.shape} {x.stride()} gives {y.shape} {y.stride()}"
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["x @ x", "x.float() @ x.float()", "x.sum(0)", "x.sum(0, dtype=x.dtype)", "x.mean(0)", "x.exp()",
+     "x.square()", "x.tanh()", "1 / x", "x / 2", "F.normalize(x)", "F.layer_norm(x, [2])"],
+)  # fmt: skip
+def test_a_model_gives_the_dtype_that_autocast_does(text):
+    function = eval(f"lambda x: {text}")
+
+    def launcher(x):
+        with torch.autocast("cuda", torch.bfloat16):
+            _kernel[(1,)](function(x), ())
+
+    with torch._subclasses.FakeTensorMode(), torch.autocast("cuda", torch.bfloat16, enabled=False):
+        torch.set_autocast_enabled("cuda", True)  # `autocast` itself refuses without a GPU
+        wanted = function(torch.empty(2, 2, dtype=torch.float16, device="cuda")).dtype
+    traced = trace_launcher(verify.from_torch(launcher, "float16[2, 2]"))
+    assert {x.trace.launches[0].arguments[0][1].dtype for x in traced.merged} == {DType(wanted)}

@@ -16,7 +16,7 @@ from ....exploration.integers import SymbolicInt
 from ...traces import ELEMENT
 from ..layouts import Layout, are_same, dense, in_any_order, is_in_order, like
 from ..paths import decide, implies, require, size
-from ..views import View, new, views_in
+from ..views import View, new, origins_of, views_in
 from .registry import MODELS, listed, models, sizes
 from .values import follow_pointwise, follow_reduction
 
@@ -43,7 +43,7 @@ def _overloads(name: str) -> list[Any]:
     return [getattr(packet, overload) for overload in getattr(packet, "overloads", list)()]
 
 
-def _tags(name: str) -> set[Any]:
+def tags_of(name: str) -> set[Any]:
     return {tag for overload in _overloads(name) for tag in overload.tags}
 
 
@@ -64,9 +64,9 @@ def model_of(name: str, real: Callable[..., Any]) -> Callable[..., Any] | None:
         return MODELS[name]
     if name == "result_type":
         return lambda *args: _tried(real, args, {}) or NotImplemented
-    if torch.Tag.reduction in _tags(name) or name in (*_OF_ONE_SHAPE, "linalg_norm"):
+    if torch.Tag.reduction in tags_of(name) or name in (*_OF_ONE_SHAPE, "linalg_norm"):
         return partial(_along_axes, name, real)
-    if torch.Tag.pointwise in _tags(name) or name in _POINTWISE:
+    if torch.Tag.pointwise in tags_of(name) or name in _POINTWISE:
         return partial(pointwise, name, real)
     return partial(_like_the_first, name) if name in _LIKE_THE_FIRST else None
 
@@ -195,6 +195,7 @@ def _add_product(
     result = _matmul(left, right, out_dtype)
     if not (type(beta := scales.get("beta")) in (int, float) and beta == 0):
         result.storage.reads += input.reads()
+        result.storage.origins |= origins_of([input])
     return result
 
 

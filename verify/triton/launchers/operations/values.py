@@ -15,7 +15,7 @@ from ....exploration.approximations import SymbolicFloat
 from ....exploration.integers import integer, size_of
 from ...traces import ELEMENT
 from ..paths import decide, path, require, unknown_integer
-from ..views import Formula, View
+from ..views import Formula, View, origins_of
 from .registry import models
 
 Value = Size | Condition
@@ -163,6 +163,7 @@ def item(view: View) -> Any:
     path().outputs += (replace(read, name="the operand of item()") for read in view.reads())
     if view.dtype.is_floating_point:
         return SymbolicFloat()
+    path().origins |= origins_of([view])
     formula = view.element
     if formula is None or formula.source is not None:
         value = _element_of(view, formula)
