@@ -15,6 +15,7 @@ from ..graph.values import Assumption, Gap
 from ..inference import ModelInference
 from ..requirements import plainly
 from .claims import Claims
+from .endings import unending_loops
 from .result import ModelComparison, at_point
 from .search import Difference, Search, difference_at
 
@@ -110,6 +111,11 @@ def _smallest_difference(
 def _obstacles(claims: Claims, goals: Iterable[Requirement], known: list[Expr]) -> Iterator[str]:
     """Yields each reason why there is no proof, the gravest first."""
     yield from map(_doubted, sorted(claims.doubts, key=lambda gap: gap.cause != "unsupported"))
+    for loop in unending_loops(claims.first, claims.second):
+        yield (
+            f"{loop} of the second model is not known to end, and the first model does not run "
+            "the same loop on the same values"
+        )
     for goal in goals:
         needed = f"{goal.origin} of the second model requires {goal}"
         cause = "Z3 gave neither a proof nor sizes at which the models are seen to differ"

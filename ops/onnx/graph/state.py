@@ -36,6 +36,8 @@ class Notes:
     """Each with its node."""
     divisors: dict[Dim, str] = field(default_factory=dict)
     """Sizes that a Reshape copies beside a -1. onnxruntime refuses them if they are 0."""
+    open_loops: dict[str, int] = field(default_factory=dict)
+    """The loops that are not known to end, each with the position of its node in the main graph."""
 
 
 @dataclass

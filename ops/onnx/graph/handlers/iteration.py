@@ -78,6 +78,26 @@ class Iteration:
             self.state, nodes.All(entered, nodes.AtMost(0, counter), is_reached), others
         )
 
+    def must_fail(self, goes_on: Expr, counter: Expr) -> bool:
+        """Says whether a condition bounds a count, so that it fails in some iteration."""
+        counts, facts = {}, self.state.ledger.facts
+        for values in zip(self.carried, self.results, strict=False):
+            for before, after in zip(*map(scalars_of, values), strict=False):
+                is_own = self.boundary.is_local(before) and getattr(before, "is_Symbol", False)
+                if is_own and isinstance(after, int | Expr) and not nodes.is_condition(after):
+                    step = self.state.simplify(Size(after) - before)
+                    if not self.boundary.is_local(step):  # where it starts does not matter
+                        counts[before.name] = (Size(counter) * step).expression
+        for part in nodes.conjuncts(goes_on):
+            counted = substitute(part, counts)
+            is_steady = not self.boundary.is_local(
+                *map(nodes.symbol, names_in(counted) - {counter.name})
+            )
+            slopes = _slopes(counted, counter) if isinstance(counted, nodes.Comparison) else None
+            if is_steady and any(facts.highest(slope) < 0 for slope in slopes or ()):
+                return True
+        return False
+
     def final_values(self, trips: Size | None, gap: Gap) -> list[ValueInfo]:
         """Returns the carried values after the loop."""
         boundary, node, outputs = self.boundary, self.boundary.node, []

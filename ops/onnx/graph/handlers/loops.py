@@ -5,20 +5,22 @@ from typing import Any
 
 from onnx import ValueInfoProto
 
-from .....shapes import Condition, ShapeError, Size, maximum, same_sizes, select
+from .....shapes import Condition, Requirement, ShapeError, Size, maximum, same_sizes, select
 from .....shapes.limits import INT64_MAX
 from .....shapes.symbolic import nodes
-from .....shapes.symbolic.nodes import FALSE, TRUE
+from .....shapes.symbolic.nodes import FALSE, TRUE, Expr
 from ..node import GraphNode
 from ..state import State
 from ..values import BOOL, INT64, Gap, TensorInfo, ValueInfo, scalars_of
 from .boundary import Boundary, Values, inputs_from, truth_of, without_subgraph
-from .iteration import fixed_point
+from .iteration import Iteration, fixed_point
 from .registry import handles
 
 UNROLLED_NODES = 256
 """How many nodes a loop may visit, with those inside it, when it is followed step by step."""
 UNROLLED_NODES_IF_BOUND = 100_000
+_NO_LIMIT = 2**53
+"""No run gets this far. Exporters give a `while` loop the largest int64 as its limit."""
 _NO_ITERATION = "there is an iteration, without which onnxruntime gives other sizes or an error"
 
 
@@ -69,7 +71,23 @@ def _loop(node: GraphNode) -> Values:
     if is_open and not is_long and (exact := _unrolled(node, limit, test)):
         return exact
     iteration.require(entered, counter, trips, gap)
+    if limit is None or state.ledger.facts.lowest(Size(limit).expression) >= _NO_LIMIT:
+        _note_ending(iteration, entered, goes_on, counter)
     return outputs
+
+
+def _note_ending(iteration: Iteration, entered: Expr, goes_on: Any, counter: Expr) -> None:
+    """A condition that is the same in each iteration must be false. Any other must come to be."""
+    node = iteration.boundary.node
+    state, repeats = node.state, None if goes_on is None else Condition(goes_on).expression
+    if repeats is not None and not iteration.boundary.is_local(repeats):
+        if (
+            ends := state.ledger.facts.simplify(nodes.negate(nodes.All(entered, repeats)))
+        ) is not TRUE:
+            details = {"loop": node.label}
+            state.unstated.append(Requirement(ends, "{loop} must end", details, origin=node.label))
+    elif repeats is None or not iteration.must_fail(repeats, counter):
+        state.notes.open_loops[node.label] = state.symbols.position
 
 
 def _step(

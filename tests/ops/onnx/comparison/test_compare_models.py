@@ -280,3 +280,57 @@ def test_a_model_whose_sizes_were_fixed_is_refuted_at_sizes_that_the_first_takes
     first = onnx.load(MODELS / "unet.onnx")
     found = compare_models(first, infer_model(first).bind({"H": 8}).model)
     assert found.counterexample == {"batch": 1, "H": 16, "W": 8}
+
+
+WHILE = """n = Shape<start = 1>(x) trips = Squeeze(n) most = Constant<value_int = {most}>()
+    start = Relu({source}) y, count = Loop({limit}, yes, start, three) <
+    body = b (int64 i, bool go, float[] s, int64 k) => (bool on, float[] t, int64 m) {{
+        t = Sqrt(s) m = Add(k, three) {test} }}>"""
+CONVERGING = "top = ReduceMax<keepdims = 0>(t) level = Cast<to = 1>(three) on = Greater(top, level)"
+
+
+def looping(test, limit='""', source="x"):
+    return WHILE.format(test=test, limit=limit, source=source, most=2**63 - 1)
+
+
+@pytest.mark.parametrize(
+    ("second", "sizes"),
+    [
+        (looping("on = Identity(go)"), (1, 1)),
+        (looping("on = Identity(go)", "most"), (1, 1)),
+        (looping("on = Greater(trips, three)"), (1, 4)),
+    ],
+)
+def test_a_loop_that_never_ends_is_refuted(compare, second, sizes):
+    found = compare(SAME, second)
+    assert (found.status, found.counterexample) == ("refuted", dict(zip("BS", sizes, strict=True)))
+    assert "(Loop) must end" in found.reason
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        (SAME, looping(CONVERGING)),
+        (SAME, looping(CONVERGING, "most")),
+        (SAME, looping("on = Greater(m, trips)")),
+        (SAME, looping("d = Sub(m, i) e = Sub(d, i) f = Sub(e, i) on = Less(f, trips)")),
+        (looping(CONVERGING), "z = Neg(x) " + looping(CONVERGING, source="z")),
+    ],
+)
+def test_a_loop_that_may_not_end_is_not_proved(compare, first, second):
+    found = compare(first, second)
+    assert found.status == "unknown" and "is not known to end" in found.reason
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        (SAME, looping("on = Less(i, trips)")),
+        (SAME, looping("on = Less(m, trips)", "most")),
+        (SAME, looping(CONVERGING, "trips")),
+        (SAME, looping("on = Not(go)")),
+        (looping(CONVERGING), "unused = Neg(x) " + looping(CONVERGING)),
+    ],
+)
+def test_a_loop_that_ends_is_proved(compare, first, second):
+    assert compare(first, second).status == "proved"
