@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from .pytorch.operator import from_torch as from_torch
     from .results.replays import replay as replay
     from .shape_functions import check_shape_fn as check_shape_fn
+    from .triton.watching import watched as watched
 
 _MODULES = {
     "CFunction": ".implementations.native",
@@ -42,6 +43,7 @@ _MODULES = {
     "from_torch": ".pytorch.operator",
     "laid_out": "..reports.layouts",
     "replay": ".results.replays",
+    "watched": ".triton.watching",
 }
 __all__ = sorted(_MODULES)
 

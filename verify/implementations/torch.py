@@ -29,8 +29,6 @@ class TorchOp(Adapter):
     """
 
     takes_strides = takes_mixed_dtypes = True
-    is_on_gpu = False
-    """Whether its reproducers are for a GPU, where no page is guarded and no memory poisoned."""
 
     def __init__(self, operator: Callable[..., Any], *, validates: bool = True) -> None:
         if not callable(operator):
@@ -84,7 +82,11 @@ class TorchOp(Adapter):
 
     def script(self, names: Sequence[str], example: Example, verdict: Verdict) -> str:
         bind = partial(self.bind, example.call, integers={})
-        return reproducer(self.function, bind, names, example, verdict, self.is_on_gpu)
+        return reproducer(self.function, bind, names, example, verdict, self.configs_for(example))
+
+    def configs_for(self, example: Example) -> int | None:
+        """Returns the number that picks its autotuners' configs, if it launches Triton kernels."""
+        return None
 
     def invoker(self, call: Call, function: Callable[..., Any] | None = None) -> Callable[..., Any]:
         def invoke(tensors: Sequence[Any], integers: Mapping[str, Any]) -> Any:

@@ -135,7 +135,8 @@ class TorchCampaign:
 
     def _shortfall(self) -> str:
         """Returns why there is no evidence for a pass, and what to state, or else nothing."""
-        if doubt := next(filter(None, [*self._doubts, self._discovery.prober.trouble]), ""):
+        doubts = [*self._doubts, *self._cases.doubts, self._discovery.prober.trouble]
+        if doubt := next(filter(None, doubts), ""):
             return doubt
         if self._repeats >= _MOST_REPEATS:
             return "too many calls did not return in time"

@@ -24,6 +24,7 @@ from .narrowing import Narrowing
 
 _SMALL_SIZES = (2, 3, 1, 4, 5, 2, 3, 6, 7, 8, 1, 0, 33)
 _MOST_ELEMENTS, _MOST_AT_A_BRANCH, _PAST_FLOAT32 = 1 << 20, 1 << 22, 2**24 + 3
+_MOST_IF_SUSPECT = 1 << 25
 _MOST_FORMS, _MOST_VARIANTS = 8, 16
 _CHEAP_SECONDS, _CASE_SECONDS, _ALL_SECONDS = 0.05, 2.0, 4.0
 _TOO_SLOW = "some large sizes were left out, since they take too long"
@@ -56,6 +57,7 @@ class Cases:
         self.has_fault = False
         """Whether one is confirmed. The search for faults of other kinds is then briefer."""
         self.omissions: list[str] = []
+        self.doubts: list[str] = []
         self._spent = 0.0
 
     def stages(self, has_values: bool) -> Iterator[Iterable[Case]]:
@@ -137,8 +139,14 @@ class Cases:
         for found in filter(None, [tied if solved else free]):
             if found.extent <= _MOST_AT_A_BRANCH:
                 yield found
-            else:
+            elif not (suspicion := self._prober.suspicion(arguments, found)):
                 self.omissions.append(f"a call with {wanted} is too large to make")
+            elif found.extent <= _MOST_IF_SUSPECT and not self.has_fault:
+                yield found
+            else:
+                self.doubts.append(
+                    f"{suspicion} where {wanted}, but that call is too large to make"
+                )
 
     def _sized(self, arguments: Arguments) -> list[Direction]:
         directions = self._growth.directions(arguments)

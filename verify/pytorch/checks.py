@@ -18,7 +18,7 @@ def run_checks(
     done = prove_launcher(operator, names, profile)
     if operator.schema is None:
         done[FAKE] = Check("fuzz", FAKE, "skipped", "none", "only a custom op has a fake function")
-    # A proof of `fake` is about shapes and strides. Only running shows an alias or a device.
+    # A proof of `fake` is about shapes and strides. Only running shows what it does on symbols.
     proved = done.pop(FAKE) if FAKE in done and done[FAKE].status == "proved" else None
     if fuzzed := [name for name in names if name not in done]:
         done |= _fuzzed(operator, fuzzed, profile, f"{operator.name} {seed}")

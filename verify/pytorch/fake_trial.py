@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
+
 from ...reports.layouts import strides_of
 from ...shapes.symbolic.evaluate import evaluate, holds
 from ...shapes.symbolic.nodes import Expr
@@ -14,20 +16,20 @@ from ..isolation.memory import SEALED, UNGUARDED
 from ..judging.faults import Fault, FaultKind
 from ..judging.judge import judge_inference
 from ..judging.layouts import described
-from ..judging.outcomes import Outcome, Verdict
+from ..judging.outcomes import Outcome, Verdict, output_names
 from ..judging.refusals import with_plain_values
 from ..judging.symbolic import TraceBudget, judge_symbolic
 from .arguments import Arguments
 from .growth import Growth, moved
 from .hints import stem_of
 from .kernel import NO_RULE, SchemaKernel
+from .reproducers import ELSEWHERE
 
 NO_FAKE = "there is no fake function"
 _LAX = "the fake function accepts calls that the kernel refuses (with strict=True that is a fault)"
 _NOT_THE_AUTHORS = (
-    "an operator of PyTorch's own, in the fake function, gives wrong strides when faked"
+    "an operator of PyTorch's own, in the fake function, gives a wrong type or layout when faked"
 )
-_OF_LAYOUT = ("wrong strides", "wrong offset")
 _LACKS_FAKE = re.compile("no fake impl|^UnsupportedOperatorException")
 _ABOUT_TYPES = re.compile(r"size|shape|dim|rank|type|\dD|length|numel", re.IGNORECASE)
 _SECONDS, _MOST_LAX = 10.0, 24
@@ -41,6 +43,7 @@ class FakeTrial:
         self._kernel, self._operator, self._harness = kernel, kernel.operator, harness
         self._growth, self._is_fuzz = growth, is_fuzz
         self._budget, self._lax_tries = TraceBudget(), 0
+        self._devices: dict[object, list[bool] | None] = {}
 
     def on_valid(self, example: Example, verdict: Verdict, run: Outcome) -> Iterator[Fault]:
         if self._operator.schema is None:
@@ -53,14 +56,13 @@ class FakeTrial:
         elif _LACKS_FAKE.search(inference.refusal or ""):
             yield Fault(FaultKind.DISAGREES, f"{NO_FAKE}, so torch.compile cannot trace it")
         elif faults := list(judge_inference(inference, run)):
-            if all(x.symptom in _OF_LAYOUT for x in faults) and self._is_right_eagerly(
-                example, run
-            ):
+            if inference.accepts and self._is_right_eagerly(example, run):
                 verdict.left_out = _NOT_THE_AUTHORS
             else:
                 yield from (x.retold(f"{described(verdict.strided)}{x}") for x in faults)
         elif not (self._is_fuzz or self._kernel.layouts_of(NO_RULE, example)):
             yield from self._on_symbols(example, run)
+            yield from self._on_another_device(example)
 
     def on_refused(self, example: Example, verdict: Verdict, run: Outcome) -> Iterator[Fault]:
         """A fake that accepts too much only defers the error, so by default that is a remark."""
@@ -98,6 +100,26 @@ class FakeTrial:
             self._budget.add(example.call, traced)
             for fault in judge_symbolic(traced, run, partial(self._can_vary, arguments)):
                 self._budget.is_unlimited = True
+                yield fault
+
+    def _on_another_device(self, example: Example) -> Iterator[Fault]:
+        """On the CPU, a tensor that was made with no device is beside the inputs by chance."""
+        arguments, prober = self._kernel.arguments_of(example.call), self._growth.prober
+        if not (arguments.operands and (said := prober.follows_inputs(arguments, False))):
+            return
+        key = arguments.form, prober.ask(arguments).path, tuple(said)
+        if key not in self._devices:
+            self._devices[key] = prober.follows_inputs(arguments, True)
+        names, devices = output_names(len(said)), self._devices[key] or ()
+        for position, (stated, actual) in enumerate(zip(said, devices, strict=False)):
+            if stated != actual and prober.follows_inputs(arguments, True) == devices:
+                places = ("on the CPU", "on that device")
+                fault = Fault(
+                    FaultKind.DISAGREES,
+                    f"if the inputs are on another device, the fake function says "
+                    f"{names[position]} is {places[stated]}, but the kernel's is {places[actual]}",
+                )
+                fault.symptom, fault.elements = ELSEWHERE, (position, np.array(actual))
                 yield fault
 
     def _can_vary(self, arguments: Arguments, formula: Expr, branches: Sequence[Expr]) -> bool:

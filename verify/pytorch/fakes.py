@@ -1,17 +1,22 @@
 """Running a function on fake tensors, as `torch.compile` does: on sizes, or on symbols."""
 
 import logging
+import sys
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import partial
+from types import FrameType
 from typing import Any
 
 import torch
 from torch._dispatch.python import enable_python_dispatcher
 from torch._dynamo.source import ConstantSource
+from torch._guards import detect_fake_mode
 from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.fx.experimental.symbolic_shapes import DimDynamic, ShapeEnv
+from torch.utils._pytree import tree_map_only
 
 from ...ops.calls import Call, size_names
 from ...reports.layouts import DENSE, strides_of
@@ -77,6 +82,27 @@ def trace(
     formulas = (size.node.expr for size in sizes if not isinstance(size, int))
     found = environment.branches, formulas, environment.fixed
     return replace(outcome, symbolic=Symbolic(*map(environment.translated, found)))
+
+
+def follows_inputs(invoke: Invoke, call: Call) -> list[bool] | None:
+    """Says of each output whether it is on the inputs' device, when that is not the CPU.
+
+    PyTorch's own `meta` device stands for a GPU. It returns None if the function cannot run so.
+    """
+    with suppress(Exception), _faking(_Environment(True)):
+        types = zip(call.shapes, call.dtypes, strict=True)
+        inputs = [torch.empty(x, dtype=getattr(torch, y.name), device="meta") for x, y in types]
+        outputs = outputs_in(invoke(inputs, {}))
+        return [isinstance(x, torch.Tensor) and x.fake_device.type == "meta" for x in outputs]
+    return None
+
+
+def call_faked(function: Callable[..., Any], positional: Any, keywords: Any) -> None:
+    """Calls a function on fake copies of real tensors."""
+    with _faking(_Environment(True)):
+        faked = partial(detect_fake_mode().from_tensor, static_shapes=True)
+        positional, keywords = tree_map_only(torch.Tensor, faked, (positional, keywords))
+        function(*positional, **keywords)
 
 
 def warm_up() -> None:
@@ -150,3 +176,26 @@ def _blank(array: Any, layout: str) -> Any:
     strides, offset = strides_of(array, layout)
     last = offset + sum((size - 1) * x for size, x in zip(array.shape, strides, strict=True))
     return torch.empty(last + 1, dtype=dtype).as_strided(array.shape, strides, offset)
+
+
+@contextmanager
+def following(is_followed: Callable[[str], bool], reached: set[tuple[int, int]]) -> Iterator[None]:
+    """Notes each instruction, since one line may hold several checks, and one message serve all."""
+
+    def enter(frame: FrameType, *_: object) -> Any:
+        if not is_followed(frame.f_code.co_filename):
+            return None
+        frame.f_trace = step  # Python 3.13 wants this before it reports instructions
+        frame.f_trace_opcodes = True
+        return step
+
+    def step(frame: FrameType, *_: object) -> Any:
+        reached.add((frame.f_code.co_firstlineno, frame.f_lasti))
+        return step
+
+    sys._getframe().f_trace_opcodes = True  # Python 3.12 wants this before `settrace`
+    sys.settrace(enter)
+    try:
+        yield
+    finally:
+        sys.settrace(None)

@@ -1,11 +1,12 @@
 """The kernel, the fake function and the reference of an operator that `from_torch` made."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, cast
 
 import torch
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from ...ops import Input, Operator
 from ...ops.calls import Call
@@ -17,9 +18,11 @@ from ..implementations.base import Expected, Implementation, observe, returned
 from ..implementations.torch import Bound, TorchOp
 from ..isolation.memory import Placement
 from ..judging.outcomes import Outcome, Verdict
+from ..sources.blame import is_users, place_of
+from . import fakes
 from .arguments import Arguments, Leaf, Operand, arguments_of
 from .operator import TorchOperator
-from .registry import BUILT_IN
+from .registry import BUILT_IN, takes_any_device
 from .schemas import call_kernel, reseed
 from .tensors import as_array, as_tensor, outputs_in
 
@@ -30,6 +33,8 @@ _INPUTS = {is_mutated: Input(mutated=is_mutated) for is_mutated in (False, True)
 
 class SchemaKernel(TorchOp):
     """It takes its arguments in the order of the schema, and has no rule."""
+
+    is_launcher = False
 
     def __init__(self, operator: TorchOperator) -> None:
         super().__init__(operator.function)
@@ -42,7 +47,12 @@ class SchemaKernel(TorchOp):
         fake = self.operator.fake
         if fake is None or self.operator.schema.name.partition("::")[0] in BUILT_IN:
             return None
-        return SchemaKernel(replace(self.operator, function=fake))
+        return _EagerFake(replace(self.operator, function=fake))
+
+    def follows_inputs(self, call: Call, function: Callable[..., Any]) -> list[bool] | None:
+        """Says of each output of the operator or its body whether it is on its inputs' device."""
+        is_for_any = takes_any_device(self.function)
+        return fakes.follows_inputs(self.invoker(call, function), call) if is_for_any else None
 
     def arguments_of(self, call: Call) -> Arguments:
         return arguments_of(self.operator.parameters, call)
@@ -77,6 +87,33 @@ class SchemaKernel(TorchOp):
         names = self.arguments_of(example.call).operands
         laid = zip(names, example.arrays, example.layouts, strict=False)
         return {name: x for name, array, x in laid if x != DENSE and differs_from_dense(array, x)}
+
+
+class _EagerFake(SchemaKernel):
+    """It refuses unless only PyTorch's own operators can make it differ from the faked run."""
+
+    def call(self, positional: list[Any], keywords: dict[str, Any]) -> list[Any]:
+        eager, faked = set[tuple[int, int]](), set[tuple[int, int]]()
+        own = place_of(self.function)
+
+        def is_authors(filename: str) -> bool:
+            is_generated = filename.startswith("<")  # as are the methods of PyTorch's dataclasses
+            return (is_users(filename) and not is_generated) or filename == (own and own[0])
+
+        with fakes.following(is_authors, faked):
+            fakes.call_faked(self.function, positional, keywords)
+        with _OnlyBuiltIn(), fakes.following(is_authors, eager):
+            outputs = super().call(positional, keywords)
+        if eager != faked:
+            raise RuntimeError("it takes another branch on fake tensors")
+        return outputs
+
+
+class _OnlyBuiltIn(TorchDispatchMode):  # type: ignore[misc]
+    def __torch_dispatch__(self, function: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if function.namespace not in BUILT_IN:
+            raise RuntimeError(f"{function} is not PyTorch's own")
+        return function(*args, **kwargs or {})
 
 
 class TorchReference(Implementation):

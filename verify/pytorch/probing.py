@@ -1,14 +1,11 @@
 """Asking a kernel whether it takes a call, many times quicker than a call can be judged."""
 
-import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
 from ctypes import c_int
 from dataclasses import dataclass
 from functools import partial
 from multiprocessing.sharedctypes import RawValue
-from types import FrameType
 from typing import Any, Literal, Self
 
 from ...ops import Data
@@ -18,9 +15,11 @@ from ..implementations.base import observe
 from ..isolation.sandbox import Sandbox, SandboxError, on_new_thread
 from ..judging.faults import Fault, FaultKind
 from ..judging.outcomes import Outcome, Symbolic
+from ..judging.types import mismatch, show_types
 from ..sources.blame import is_users, place_of
 from . import fakes
 from .arguments import Arguments
+from .concolic import ConcolicRun
 from .elements import fill
 from .hints import template_of
 from .kernel import SchemaKernel, bound
@@ -110,6 +109,20 @@ class Prober:
     def branches(self, arguments: Arguments) -> list[Expr]:
         return list(dict.fromkeys(x for trace in self.traces(arguments) for x in trace.branches))
 
+    def follows_inputs(self, arguments: Arguments, is_of_body: bool) -> list[bool] | None:
+        """Says of each output whether it is on the inputs' device, if that is not the CPU."""
+        try:
+            return self._sandbox.call(_LONG_SECONDS, "_follows", arguments.values, is_of_body)  # type: ignore[no-any-return]
+        except (Fault, SandboxError):
+            return None
+
+    def suspicion(self, arguments: Arguments, large: Arguments) -> str:
+        """Says what seems to go wrong at a call that is too large to make. The other is near it."""
+        try:
+            return str(self._timed(_LONG_SECONDS, "_suspicion", arguments.values, large.values))
+        except (Fault, SandboxError):
+            return ""
+
     def _sent(self, calls: list[Arguments]) -> list[Reply]:
         if not calls or self.is_spent:
             return [Reply("untried")] * len(calls)
@@ -156,7 +169,7 @@ class Prober:
         reached: set[tuple[int, int]] = set()
 
         def attempt() -> Outcome:
-            with _following(self._is_authors, reached):
+            with fakes.following(self._is_authors, reached):
                 outputs = self._kernel.probe(*given)
             return Outcome(inferred=list(map(type_of, outputs)))
 
@@ -171,39 +184,54 @@ class Prober:
     def _is_authors(self, filename: str) -> bool:
         return filename in self._files or is_users(filename)
 
+    def _follows(self, values: tuple[Any, ...], is_of_body: bool) -> list[bool] | None:
+        function = self.operator.body if is_of_body else self.operator.function
+        call = Arguments(self.operator.parameters, values).call
+        return function and self._kernel.follows_inputs(call, function)
+
+    def _suspicion(self, near: tuple[Any, ...], values: tuple[Any, ...]) -> str:
+        arguments, large = (Arguments(self.operator.parameters, x) for x in (near, values))
+        if self.operator.schema is None:
+            return ""
+        if (run := self._concolic(arguments, large)) and run.returns_an_input:
+            return "the kernel seems to return its input"
+        types = [outcome.inferred for outcome in self._on_symbols(large)]
+        if len(types) == 2 and types[0] and types[1] and mismatch(types[0], types[1]):
+            said, given = show_types(types[0]), show_types(types[1])
+            return f"the fake function seems to say {said} for the kernel's {given}"
+        return ""
+
+    def _concolic(self, arguments: Arguments, steered: Arguments) -> ConcolicRun | None:
+        """A launcher's branches are left to its proofs."""
+        body = None if self._kernel.is_launcher else self.operator.body
+        if not body or arguments.extent > MOST_ELEMENTS:
+            return None
+        if not (example := fill(self.operator, arguments)):
+            return None
+        tensors = [as_tensor(array) for array in example.arrays]
+        return ConcolicRun(self._kernel.invoker(arguments.call, body), arguments, tensors, steered)
+
     def _trace(self, values: tuple[Any, ...]) -> list[Symbolic]:
         arguments = Arguments(self.operator.parameters, values)
+        outcomes = list(self._on_symbols(arguments))
+        found = [outcome.symbolic for outcome in outcomes if outcome.symbolic]
+        is_whole = all(x.accepts and x.symbolic and not x.symbolic.fixed for x in outcomes[-1:])
+        if not is_whole and (run := self._concolic(arguments, arguments)):
+            found.append(Symbolic(tuple(run.conditions), (), ()))
+        return found
+
+    def _on_symbols(self, arguments: Arguments) -> Iterator[Outcome]:
+        """Yields the run of the fake function, and then that of the kernel's Python."""
         call, names = arguments.call, list(arguments.operands)
-        found: list[Symbolic] = []
         as_fake = None if self.operator.schema is None else self.operator.function
         for function in filter(None, (as_fake, self.operator.body)):
             run = partial(fakes.trace, self._kernel.invoker(call, function), call, names, True)
             outcome = run(arguments.integers)
             if arguments.integers and "SymInt" in (outcome.refusal or ""):
                 outcome = run()
-            found += filter(None, [outcome.symbolic])
-        return found
+            yield outcome
 
 
 def _laid_out(array: Data, layout: str) -> Any:
     view: Any = array if layout == DENSE or not array.size else laid_out(array, layout)
     return as_tensor(view, None if view is array else view.base.view(array.dtype))
-
-
-@contextmanager
-def _following(is_followed: Callable[[str], bool], reached: set[tuple[int, int]]) -> Iterator[None]:
-    """Notes each instruction, since one line may hold several checks, and one message serve all."""
-
-    def enter(frame: FrameType, *_: object) -> Any:
-        frame.f_trace_opcodes = is_followed(frame.f_code.co_filename)
-        return step if frame.f_trace_opcodes else None
-
-    def step(frame: FrameType, *_: object) -> Any:
-        reached.add((frame.f_code.co_firstlineno, frame.f_lasti))
-        return step
-
-    sys.settrace(enter)
-    try:
-        yield
-    finally:
-        sys.settrace(None)

@@ -43,6 +43,10 @@ def is_composite(overload: Any) -> bool:
     return bool(overload.has_kernel_for_dispatch_key(keys.CompositeImplicitAutograd))
 
 
+def may_alias(overload: Any) -> bool:
+    return is_composite(overload) or any(x.alias_info for x in overload._schema.returns)
+
+
 def name_of(function: Any) -> str:
     if is_torch_op(function):
         name = str(function)
@@ -66,6 +70,11 @@ def is_triton_op(overload: Any) -> bool:
     """Such an op's body is its own fake function."""
     definition = _definition(overload)
     return definition is not None and definition._init_fn.__module__ == "torch._library.triton"
+
+
+def takes_any_device(overload: Any) -> bool:
+    """Whether it has one Python body, which runs on the CPU and on any other device."""
+    return list(getattr(_definition(overload), "_backend_fns", ())) == [None]
 
 
 def fake_of(overload: Any) -> Callable[..., Any] | None:

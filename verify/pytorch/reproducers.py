@@ -15,9 +15,13 @@ from ..fuzzing.data import Example
 from ..judging.faults import SEEN_AS, Fault, FaultKind
 from ..judging.outcomes import Verdict
 from ..results.literals import pattern_of, source
+from ..triton.importing import NEED_A_GPU
 from .registry import BUILT_IN, body_of, fake_of, is_torch_op, name_of, overload_called
 
 ON_A_GPU = 'torch.set_default_device("cuda" if torch.cuda.is_available() else "cpu")'
+WATCHED = "from shapeproof.verify import watched"
+ELSEWHERE = "wrong device elsewhere"
+"""The symptom of a fake function that is right only for inputs on the CPU."""
 _HELPERS = {
     "tensors(": """\
 def tensors(result):
@@ -88,24 +92,29 @@ def reproducer(
     names: Sequence[str],
     example: Example,
     verdict: Verdict,
-    is_on_gpu: bool,
+    configs: int | None = None,
 ) -> str:
-    """`bind` puts the example's tensors, which have these `names`, among the other arguments."""
+    """`bind` puts the example's tensors, which have these `names`, among the other arguments.
+
+    Only a Triton launcher has `configs`. No plain run shows what the interpreter saw it access.
+    """
     assert verdict.fault is not None
     names = list(map(_identifier, names))
     positional, keywords = bind(list(map(_Name, names)))
     given = [*map(source, positional), *(f"{key}={source(x)}" for key, x in keywords.items())]
     imported, callee = spelling(function)
     tensors = map(_tensor, example.arrays, example.layouts or [DENSE] * len(names))
-    is_plain = is_on_gpu and verdict.fault.kind in SEEN_AS.values()
+    is_watched = configs is not None and verdict.fault.kind in SEEN_AS.values()
+    callee = f"watched({callee}, configs={configs})" if is_watched else callee
+    setting = WATCHED if is_watched else ON_A_GPU * (configs is not None)
     body = [
         f"def call({', '.join(names)}):\n    return {callee}({', '.join(given)})",
         "def inputs():\n    return [" + ",\n            ".join(tensors) + "]",
-        *(["call(*inputs())"] if is_plain else _assertions(verdict.fault, names, verdict)),
+        *(["call(*inputs())"] if is_watched else _assertions(verdict.fault, names, verdict)),
     ]
     for use, helper in reversed(_HELPERS.items()):
         body = [helper, *body] if any(use in line for line in body) else body
-    return "\n".join(filter(None, ["import torch", imported, ON_A_GPU * is_on_gpu, *body]))
+    return "\n".join(filter(None, ["import torch", imported, setting, *body]))
 
 
 def spelling(function: Any) -> tuple[str, str]:
@@ -118,18 +127,21 @@ def spelling(function: Any) -> tuple[str, str]:
             if str(overload).split(".")[0] not in BUILT_IN
             else None
         )
-        return f"import {module}" if module not in (
-            None,
-            "__main__",
-        ) else "", f"torch.ops.{overload}"
+        return _importing(module, f"import {module}"), f"torch.ops.{overload}"
     owner = getattr(function, "__self__", None)  # as of `Function.apply`
     target = owner if isinstance(owner, type) else function
     module = sys.modules.get(getattr(target, "__module__", ""))
     for key in (key for key, value in vars(module).items() if value is target) if module else ():
         callee = key if target is function else f"{key}.{function.__name__}"
-        return f"from {target.__module__} import {key}" * (target.__module__ != "__main__"), callee
+        return _importing(target.__module__, f"from {target.__module__} import {key}"), callee
     name = name_of(function)
     return "", "function" if name == "lambda" else name
+
+
+def _importing(module: str | None, statement: str) -> str:
+    """A module that asks for a GPU at import can be loaded without one only by us."""
+    loading = f"from shapeproof.verify.sources.modules import load; load({module!r}); "
+    return "" if module in (None, "__main__") else loading * (module in NEED_A_GPU) + statement
 
 
 def _identifier(name: str) -> str:
@@ -192,6 +204,11 @@ def _of_fake(fault: Fault) -> Iterator[str]:
         yield "guards = [guard.expr for guard in sizes[0].node.shape_env.guards] if sizes else []"
         yield "fixed = [x for x in guards if x.is_Equality and x.rhs.is_number]"
         yield "assert sizes and not fixed, fixed"
+        return
+    if fault.symptom == ELSEWHERE and fault.elements:
+        position, follows = fault.elements
+        yield f"fake = tensors(call(*(x.to('meta') for x in inputs())))[{position}]"
+        yield f"assert {'' if follows else 'not '}fake.is_meta, fake.device"
         return
     is_symbolic = fault.symptom == "wrong on symbols"
     aspect = _ASPECTS.get(fault.symptom, "list(x.shape)")

@@ -47,6 +47,12 @@ def call_kernel(
     return result
 
 
+def is_aliasing(fault: Fault) -> bool:
+    """Whether an output has memory that is not its own, which no fake function can say."""
+    is_said = re.search("returns memory of|must not also be an input", fault.problem)
+    return fault.kind == FaultKind.BROKEN_SCHEMA and bool(is_said)
+
+
 def declared_writes(
     function: Callable[..., Any], positional: Sequence[Any], keywords: Mapping[str, Any]
 ) -> list[Any] | None:

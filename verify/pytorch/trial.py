@@ -23,6 +23,7 @@ from .hints import template_of
 from .kernel import NO_RULE, SchemaKernel, TorchReference
 from .narrowing import Narrowing
 from .operator import FUZZ
+from .schemas import is_aliasing
 from .tolerance import UndeclaredTolerance
 
 _ADVICE = "if callers never do that, say contiguous=True"
@@ -81,7 +82,7 @@ class TorchTrial:
                 example, plain, runs, verdict.strided = other, other, others, layouts
         last = verdict.kernel = runs[-1]
         # What it did to its inputs on the way to a refusal is outside its domain too.
-        if last.fault and self.is_fuzz and last.refusal is None:
+        if last.fault and (self.is_fuzz or is_aliasing(last.fault)) and last.refusal is None:
             verdict.validity = "valid"
             yield last.fault
         elif last.refusal is not None and len(runs) == 1:

@@ -17,6 +17,7 @@ from ...ops.declaration.signature import suggestion
 from ...shapes import ShapeError
 from ..pytorch.operator import TorchOperator, custom_ops_of, made_in
 from ..pytorch.registry import overload_of
+from ..triton.importing import gpu_for_imports
 from .blame import blame, is_users, location_of
 from .exits import refusing_exits
 
@@ -108,7 +109,7 @@ def load(module: str) -> ModuleType:
         cause = "the folder has no __init__.py" if path.parent.is_dir() else "there is no such file"
         raise ShapeError(f"cannot load {module}: {cause}")
     try:
-        with refusing_exits():
+        with refusing_exits(), gpu_for_imports():
             return _load_file(path.resolve()) if is_file else _import(module, Path.cwd())
     except KeyboardInterrupt:
         raise

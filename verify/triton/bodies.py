@@ -3,8 +3,9 @@
 import gc
 import inspect
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import cache
 from types import FrameType, FunctionType
 from typing import Any
@@ -13,7 +14,7 @@ import torch
 from torch._library.custom_ops import OPDEFS
 
 from ..exploration.monitor import is_library
-from ..pytorch.registry import BUILT_IN, body_of
+from ..pytorch.registry import BUILT_IN, body_of, overload_called
 
 _KEYS = ("CUDA", "CompositeExplicitAutograd", "CompositeImplicitAutograd", "", "CPU")
 """Under TRITON_INTERPRET, a kernel for the CPU can launch too."""
@@ -32,6 +33,25 @@ def is_registered_from_python(overload: Any, key: str) -> bool:
 def is_only_for_cuda(overload: Any) -> bool:
     """Such an operator cannot be called on the tensors that the interpreter has."""
     return [key for key in _KEYS if is_registered_from_python(overload, key)] == ["CUDA"]
+
+
+def on_the_cpu(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Returns a launcher or an operator in the form that takes the interpreter's tensors."""
+    overload = overload_called(function)
+    return (overload and is_only_for_cuda(overload) and cuda_body(overload)) or function
+
+
+@dataclass(frozen=True)
+class Positional:
+    """A function whose last arguments are passed on as these keywords."""
+
+    function: Callable[..., Any]
+    keywords: Sequence[str] = ()
+
+    def __call__(self, *arguments: Any) -> Any:
+        count = len(arguments) - len(self.keywords)
+        named = dict(zip(self.keywords, arguments[count:], strict=True))
+        return on_the_cpu(self.function)(*arguments[:count], **named)
 
 
 def cuda_body(overload: Any) -> Callable[..., Any] | None:

@@ -51,13 +51,14 @@ def _confirm(launcher: Callable[..., Any], name: str, candidate: Candidate) -> C
     if fits:
         steps = _STEPS_BEFORE_AN_EXCERPT if has_excerpt else _MOST_STEPS
         seen = _run(launcher, candidate, steps, is_whole=True)
+    has_run = isinstance(seen, Violation)
     if has_excerpt and isinstance(seen, Confirmation) and not seen.ran_clean:
         seen = _run(launcher, candidate, _MOST_STEPS, is_whole=False)
     if isinstance(seen, Confirmation):
         return seen
     met = replace(candidate, filename=seen.filename, line=seen.line, kernel=seen.kernel)
     met = replace(met, programs=seen.programs, launch=seen.launch)
-    return Confirmation(counterexample_of(launcher, name, met, seen.problem, seen.marked))
+    return Confirmation(counterexample_of(launcher, name, met, seen.problem, seen.marked, has_run))
 
 
 def _run(

@@ -1,16 +1,17 @@
 """A CUDA device that is not there, for launchers that ask for one."""
 
 import sys
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
-from types import SimpleNamespace
+from types import ModuleType, SimpleNamespace
 from typing import Any
 
 import torch
 from torch.overrides import TorchFunctionMode, redispatch_function
 from triton.runtime import driver
 
-from .patching import patched
+from .patching import Patch, patched
 
 DEFAULTS: dict[str, Any] = {
     "name": "NVIDIA GPU",
@@ -28,6 +29,12 @@ DEFAULTS: dict[str, Any] = {
     "shared_memory_per_multiprocessor": 167936,
 }
 """Those of an A100, but for so few processors that small calls make persistent kernels loop."""
+FIXED = ("warp_size", "max_threads_per_block", "regs_per_multiprocessor")
+"""These are the same at each compute capability that is covered."""
+HELD: list[tuple[ModuleType, str, str]] = []
+"""Each global variable in which a module put a property at import, with that property."""
+ANSWERS: Counter[str] = Counter()
+"""How often each part of the GPU has been pretended."""
 _IN_TRITON = {
     "multiprocessor_count": "multi_processor_count",
     "max_num_regs": "regs_per_multiprocessor",
@@ -46,9 +53,22 @@ def pretending(
     Every tensor claims to be on the device, and one that is made there is really on `tensors`.
     If that is None, tensors are left alone.
     """
+    held = () if tensors is None else holding(properties)  # a trace has them for each path
+    with (
+        patched(*answers(properties), *held),
+        nullcontext() if tensors is None else _OnDevice(torch.device(tensors)),
+    ):
+        yield
+
+
+def holding(properties: Mapping[str, Any]) -> list[Patch]:
+    return [(module, key, _Properties(properties)[name]) for module, key, name in HELD]
+
+
+def answers(properties: Mapping[str, Any]) -> list[Patch]:
     device = _Properties(properties)
     stream = SimpleNamespace(cuda_stream=0, synchronize=lambda: None)
-    answers: dict[str, Callable[..., Any]] = {
+    functions: dict[str, Callable[..., Any]] = {
         "is_available": lambda: True,
         "is_bf16_supported": lambda including_emulation=True: (
             including_emulation or device.major >= 8
@@ -62,15 +82,11 @@ def pretending(
         "set_device": lambda device: None,
         "synchronize": lambda device=None: None,
     }
-    with (
-        patched(
-            *((torch.cuda, name, _for_authors(name, x)) for name, x in answers.items()),
-            *((torch.cuda, name, lambda _: -1) for name in _SWITCHES),
-            (driver, "_active", _Driver(device)),
-        ),
-        nullcontext() if tensors is None else _OnDevice(torch.device(tensors)),
-    ):
-        yield
+    return [
+        *((torch.cuda, name, _for_authors(name, x)) for name, x in functions.items()),
+        *((torch.cuda, name, lambda _: -1) for name in _SWITCHES),
+        (driver, "_active", _Driver(device)),
+    ]
 
 
 _SWITCHES = ("_exchange_device", "_maybe_exchange_device")
@@ -83,6 +99,7 @@ def _for_authors(name: str, answer: Callable[..., Any]) -> Callable[..., Any]:
 
     def function(*args: Any, **kwargs: Any) -> Any:
         is_torch = sys._getframe(1).f_globals.get("__name__", "").partition(".")[0] == "torch"
+        ANSWERS[name] += not is_torch
         return (truth if is_torch else answer)(*args, **kwargs)
 
     return function
@@ -129,8 +146,14 @@ class _Driver:
         self.get_current_device = lambda: 0
         self.get_current_stream = lambda index=None: 0
 
+    def __getattribute__(self, name: str) -> Any:
+        ANSWERS["driver"] += 1
+        return super().__getattribute__(name)
 
-class _OnDevice(TorchFunctionMode):  # type: ignore[misc]
+
+class Moving(TorchFunctionMode):  # type: ignore[misc]
+    """What is meant for a GPU goes to the real device."""
+
     def __init__(self, real: torch.device) -> None:
         super().__init__()
         self._real = real
@@ -139,23 +162,33 @@ class _OnDevice(TorchFunctionMode):  # type: ignore[misc]
         self, function: Any, types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
         name = getattr(function, "__name__", "")
-        if name == "__get__" and (claim := getattr(function.__self__, "__name__", "")) in _CLAIMS:
-            return _CLAIMS[claim]
         if function is torch.device:
             return function(*args, **kwargs or {})
         if name in ("cuda", "get_device"):
-            return args[0].to(self._real) if name == "cuda" else 0
+            return args[0].to(self._moved("cuda")) if name == "cuda" else 0
         args = [self._moved(x) if name == "to" or type(x) is torch.device else x for x in args]
         options = dict(kwargs or {})
         if options.get("device") is not None:
-            options["device"] = self._real
+            options["device"] = self._moved(str(options["device"]))
         if name in ("backward", "grad") or isinstance(function, _OPERATORS):
             with self:  # they call an author's code, and a mode is off inside what it handles
                 return redispatch_function(function, types, tuple(args), options)
         return function(*args, **options)
 
     def _moved(self, value: Any) -> Any:
-        return self._real if isinstance(value, str | torch.device) else value
+        is_gpu = isinstance(value, str | torch.device) and str(value) != "cpu"
+        ANSWERS["tensors"] += is_gpu
+        return self._real if is_gpu else value
+
+
+class _OnDevice(Moving):
+    def __torch_function__(
+        self, function: Any, types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        is_property = getattr(function, "__name__", "") == "__get__"
+        if is_property and (claim := getattr(function.__self__, "__name__", "")) in _CLAIMS:
+            return _CLAIMS[claim]
+        return super().__torch_function__(function, types, args, kwargs)
 
 
 _CLAIMS = {"device": _CUDA, "is_cuda": True, "is_cpu": False}

@@ -13,11 +13,14 @@ from ...ops import Data
 from ...ops.calls import Call
 from ...reports.layouts import NOT_A_NUMBER
 from ...reports.records import Counterexample
+from ..fuzzing.data import Example
 from ..implementations.subjects import Run
 from ..isolation.memory import SIDES
 from ..judging.outcomes import Verdict
+from ..pytorch import fakes
 from ..pytorch.kernel import SchemaKernel
 from ..pytorch.operator import TorchOperator
+from ..pytorch.tensors import as_tensor
 from .interpreter.launching import call_checked, interpreting, launching_in
 from .interpreter.watch import Watch, place_of
 
@@ -26,7 +29,7 @@ _STEPS, _STEPS_IF_TINY, _TINY = 200, 1500, 64
 
 
 class LauncherKernel(SchemaKernel):
-    is_on_gpu = True
+    is_launcher = True
 
     def __init__(self, operator: TorchOperator) -> None:
         super().__init__(operator)
@@ -42,14 +45,16 @@ class LauncherKernel(SchemaKernel):
         return outputs
 
     def call(self, positional: list[Any], keywords: dict[str, Any]) -> list[Any]:
-        # The configs go by the sizes, so that other layouts and values are summed in one order.
         sizes = [getattr(leaf, "shape", ()) for leaf in tree_leaves([positional, keywords])]
         steps = _STEPS if any(prod(shape) > _TINY for shape in sizes) else _STEPS_IF_TINY
         watch = self._last = Watch(steps, poison=self._poison)
         watch.is_hasty = True
-        with interpreting(watch, crc32(repr(sizes).encode())):
+        with interpreting(watch, _configs([positional, keywords])):
             outputs: list[Any] = call_checked(watch, super().call, [positional, keywords])
         return outputs
+
+    def configs_for(self, example: Example) -> int:
+        return _configs(self.bind(example.call, list(map(as_tensor, example.arrays)), {}))
 
     def probe(self, positional: list[Any], keywords: dict[str, Any]) -> list[Any]:
         """No kernel runs, unless the launcher misses what one would have written."""
@@ -72,9 +77,23 @@ class LauncherKernel(SchemaKernel):
 
         return on_fake_tensors
 
+    def follows_inputs(self, call: Call, function: Callable[..., Any]) -> list[bool] | None:
+        invoke = super().invoker(call, function)
+
+        def on_a_gpu(tensors: Sequence[Any], integers: Mapping[str, Any]) -> Any:
+            with launching_in(Watch(0), tensors="meta"):
+                return invoke(tensors, integers)
+
+        return fakes.follows_inputs(on_a_gpu, call)
+
     def completed(self, found: Counterexample, verdict: Verdict) -> Counterexample:
         setting = verdict.kernel.setting if verdict.kernel else ""
         found = replace(found, problem=setting + found.problem)
         if verdict.fault is None or (line := verdict.fault.line) is None:
             return found
         return replace(found, place=place_of(*line), statement=linecache.getline(*line).strip())
+
+
+def _configs(arguments: Any) -> int:
+    """They go by the sizes, so that other layouts and values are summed in one order."""
+    return crc32(repr([getattr(leaf, "shape", ()) for leaf in tree_leaves(arguments)]).encode())

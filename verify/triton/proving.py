@@ -4,15 +4,16 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from typing import Any
 
 from ...reports.records import Check, Counterexample, Status
 from ..pytorch.operator import FAKE, OBLIGATIONS, TorchOperator
 from ..scopes.profiles import Profile
 from ..sources.blame import shortened
-from .bodies import cuda_body, is_only_for_cuda
+from .bodies import Positional
 from .confirmation import confirm
-from .fakes import agrees, disagreement
+from .fakes import agrees, disagreement, misplacement
 from .kernels import Fault, decide, safe_size
 from .launchers.calls import call_at
 from .launchers.hardware import CAPABILITIES
@@ -115,14 +116,7 @@ def confirmed(
 
 
 def launcher_of(operator: TorchOperator) -> Callable[..., Any]:
-    keywords = [x.name for x in operator.parameters if x.is_keyword]
-    function = operator.function
-    if operator.schema is not None and is_only_for_cuda(function):
-        function = cuda_body(function) or function
-    if not keywords:
-        return function
-    count = len(operator.parameters) - len(keywords)
-    return lambda *x: function(*x[:count], **dict(zip(keywords, x[count:], strict=True)))
+    return Positional(operator.function, [x.name for x in operator.parameters if x.is_keyword])
 
 
 def _with_safe_size(found: Counterexample, traced: Traced) -> Counterexample:
@@ -148,13 +142,14 @@ def _check_fake(operator: TorchOperator, most_axes: int) -> Check | None:
     traced = trace_launcher(operator, most_axes, is_faked=True)
     open_paths = [path for path in traced.paths if not agrees(path)]
     result = partial(Check, "proof", FAKE, scope=_scope(operator, traced, FAKE))
-    if traced.paths and not (traced.doubts or open_paths):
-        return result("proved", cases=len(traced.paths))
-    tried = (disagreement(operator, path) for path in open_paths[:_MOST_SETBACKS])
-    found = next(filter(None, tried), None)
-    if found is None:
-        return None
-    return result("refuted", cases=len(traced.paths), counterexample=found)
+    tried = chain(
+        (disagreement(operator, path) for path in open_paths[:_MOST_SETBACKS]),
+        (misplacement(operator, path) for path in traced.paths),
+    )
+    if found := next(filter(None, tried), None):
+        return result("refuted", cases=len(traced.paths), counterexample=found)
+    is_proved = traced.paths and not (traced.doubts or open_paths)
+    return result("proved", cases=len(traced.paths)) if is_proved else None
 
 
 def _listed(conditions: Sequence[str], most: int = 12) -> str:

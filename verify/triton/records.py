@@ -9,9 +9,10 @@ import torch
 
 from ...reports.records import Counterexample, Launch, Marked
 from ...shapes import ShapeError
-from ..pytorch.reproducers import ON_A_GPU, spelling
+from ..pytorch.reproducers import ON_A_GPU, WATCHED, spelling
 from ..results.literals import source
 from ..sources.blame import shortened
+from .bodies import Positional
 from .candidates import Candidate, TensorArgument
 
 _MOST_LISTED = 32
@@ -29,7 +30,9 @@ def counterexample_of(
     candidate: Candidate,
     problem: str,
     marked: Marked | None = None,
+    has_run: bool = False,
 ) -> Counterexample:
+    """If the whole call `has_run` in the interpreter, its reproducer runs it there too."""
     arguments = candidate.arguments
     tensors = [x for x in arguments.values() if isinstance(x, TensorArgument)]
     launch = Launch(
@@ -50,7 +53,7 @@ def counterexample_of(
         candidate.obligation,
         problem,
         marked=marked,
-        reproducer="; ".join(_reproducer(launcher, candidate)),
+        reproducer="; ".join(_reproducer(launcher, candidate, has_run)),
         strides=[list(tensor.strides) for tensor in tensors],
         place=candidate.filename and f"{shortened(candidate.filename)}:{candidate.line}",
         statement=linecache.getline(candidate.filename, candidate.line).strip(),
@@ -102,11 +105,19 @@ def _restored(value: Any) -> Any:
     return dtype if isinstance(dtype, torch.dtype) else value
 
 
-def _reproducer(launcher: Callable[..., Any], candidate: Candidate) -> Iterator[str]:
-    """Yields statements in plain PyTorch. They use the GPU, if there is one."""
-    imported, callee = spelling(launcher)
+def _reproducer(launcher: Callable[..., Any], candidate: Candidate, has_run: bool) -> Iterator[str]:
+    """Yields statements. A GPU shows few faults, so only too large a call is left to one."""
+    given = launcher if isinstance(launcher, Positional) else Positional(launcher)
+    (imported, callee), keywords = spelling(given.function), given.keywords
     yield from filter(None, ("import torch", imported))
-    yield ON_A_GPU
+    if has_run:
+        setting = {"configs": list(candidate.configs), "device": dict(candidate.device)}
+        options = "".join(f", {name}={value}" for name, value in setting.items() if value)
+        name = callee if callee.isidentifier() else "call"
+        yield from (WATCHED, f"{name} = watched({callee}, {candidate.obligation!r}{options})")
+        callee = name
+    else:
+        yield ON_A_GPU
     arguments = []
     for key, value in candidate.arguments.items():
         if not isinstance(value, TensorArgument):
@@ -124,6 +135,8 @@ def _reproducer(launcher: Callable[..., Any], candidate: Candidate) -> Iterator[
         else:
             memory = _filled(value, [span_of(value)])
             arguments.append(f"{memory}.as_strided({[*value.shape]}, {[*value.strides]})")
+    count = len(arguments) - len(keywords)
+    arguments[count:] = (f"{x}={y}" for x, y in zip(keywords, arguments[count:], strict=True))
     yield f"{callee}({', '.join(arguments)})"
 
 

@@ -1,11 +1,15 @@
 import ctypes
 import random
+from dataclasses import replace
+from itertools import count
 
 import pytest
 
 from shapeproof import verify
 from shapeproof.verify.results.replays import check_again
+from shapeproof.verify.scopes.profiles import profile_named
 
+SERIALS = count()
 UNARY = "(Tensor x) -> Tensor"
 
 
@@ -284,9 +288,68 @@ def test_the_length_of_a_list_may_fix_a_size(define):
     assert verify.check_operator(checked, checks="fake", profile="quick")
 
 
-def test_strides_that_a_faked_operator_gets_wrong_are_not_the_authors_fault(torch, define):
-    # It stands for one of PyTorch's own, whose meta function is wrong.
-    inner = define(UNARY, lambda x: x.t().contiguous().t() + 1, like)
+def test_what_pytorchs_own_meta_function_gets_wrong_is_not_the_authors_fault(torch, define):
+    def loss(x, target):  # it promotes when it is faked, and not when it is run
+        return torch.nn.functional.huber_loss(x, target)
+
+    operator = define("(Tensor x, Tensor target) -> Tensor", loss, loss)
+    check = fuzz(operator, "float32[N]", "float64[N]")
+    assert check.status == "passed" and "PyTorch's own, in the fake function" in check.reason
+
+
+def test_what_another_custom_op_gets_wrong_is(torch, define):
+    inner = define(UNARY, lambda x: x.double(), like)
     operator = define(UNARY, lambda x: inner(x), lambda x: inner(x))
-    assert "has the strides" in fuzz(inner, "float32[M, N]").counterexample.problem
-    assert (check := fuzz(operator, "float32[M, N]")) and "wrong strides when faked" in check.reason
+    assert "says out is float32" in fuzz(operator, "float32[N]").counterexample.problem
+
+
+def test_a_fake_that_is_wrong_only_on_fake_tensors_is(torch, define):
+    def both(x):
+        return like(x) if torch._subclasses.fake_tensor.is_fake(x) else x.double()
+
+    assert fuzz(define(UNARY, both, both), "float32[N]").status == "refuted"
+
+
+def fake_check(torch, body, fake=like, **options):
+    name = f"checks::op{next(SERIALS)}"
+    operator = torch.library.custom_op(name, body, mutates_args=(), schema=UNARY, **options)
+    operator.register_fake(fake)
+    checked = verify.from_torch(operator, "float32[M, N]", contiguous=True)
+    brief = replace(profile_named("quick"), cases=16)
+    return verify.check_operator(checked, checks="fake", profile=brief)["fake"]
+
+
+def test_a_fake_must_put_its_outputs_on_the_kernels_device(torch, fails):
+    def on_the_cpu(x):
+        return torch.empty(x.shape)
+
+    found = fake_check(torch, lambda x: x + 1, on_the_cpu).counterexample
+    assert "says out is on the CPU, but the kernel's is on that device" in found.problem
+    assert fails(found.reproducer)
+    assert fake_check(torch, lambda x: x + 1, on_the_cpu, device_types="cpu").status == "passed"
+
+
+@pytest.mark.parametrize(
+    ("is_rare", "status"),
+    [
+        (lambda x: len(x) % 1009 == 421, "refuted"),
+        (lambda x: x.numpy().ndim and x.shape[0] % 97 == 53 and x.size(1) == 41, "refuted"),
+        (lambda x: x.numel() == 3 * 9973, "refuted"),
+        (lambda x: x.numpy().ndim and x.numel() > 2**31, "unknown"),
+    ],
+)
+def test_a_body_that_returns_its_input_at_rare_sizes_does_not_pass(
+    torch, monkeypatch, is_rare, status
+):
+    monkeypatch.setattr("shapeproof.verify.pytorch.cases._MOST_AT_A_BRANCH", 9999)
+    check = fake_check(torch, lambda x: x if is_rare(x) else x + 1)
+    assert check.status == status
+    assert "return its input" in check.reason or check.counterexample.kind == "broken schema"
+
+
+def test_a_branch_that_is_too_large_to_take_is_judged_on_fake_tensors(torch):
+    def body(x):
+        return x.double() if x.numel() > 2**31 else x + 1
+
+    assert "seems to say float32" in fake_check(torch, body).reason
+    assert fake_check(torch, body, body).status == "passed"

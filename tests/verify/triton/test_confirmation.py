@@ -9,6 +9,7 @@ torch, triton = pytest.importorskip("torch"), pytest.importorskip("triton")
 
 import triton.language as tl  # noqa: E402
 
+from shapeproof import verify  # noqa: E402
 from shapeproof.reports import Counterexample, Marked, as_json  # noqa: E402
 from shapeproof.reports.files import read_record  # noqa: E402
 from shapeproof.shapes import ShapeError  # noqa: E402
@@ -65,12 +66,26 @@ def test_a_damaged_counterexample_is_refused(damage):
         candidate_of(replace(found, **damage))
 
 
+@pytest.mark.parametrize("obligation", FAULTS)
+def test_the_reproducer_shows_the_fault(obligation):
+    launcher, *arguments = FAULTS[obligation]
+    found = confirmed(launcher, obligation, *arguments).counterexample
+    with pytest.raises(AssertionError) as raised:
+        exec(found.reproducer, {})
+    assert str(raised.value) == found.problem
+
+
+def test_a_watched_call_without_a_fault_gives_its_result():
+    assert verify.watched(basic.relu)(-torch.ones(1, 3)).tolist() == [[0, 0, 0]]
+    with pytest.raises(ValueError, match="cannot be watched for 'bounds'"):
+        verify.watched(basic.relu, "bounds")
+
+
 def test_the_reproducer_makes_the_same_call(monkeypatch):
     index = tensor([2], [3], "int64", values={3: -5}, fill=0)
     calls = []
     found = confirmed(gather, "in-bounds", tensor([2], [1]), index).counterexample
     monkeypatch.setitem(globals(), "gather", lambda *arguments: calls.append(arguments))
-    monkeypatch.setattr(torch, "set_default_device", lambda _: None)
     exec(found.reproducer, {})
     ((x, index),) = calls
     assert x.shape == (2,) and index.tolist() == [0, -5] and index.stride() == (3,)

@@ -29,11 +29,12 @@ def test_a_correct_launcher_passes(name):
     assert check.status == "passed" and check.counts["compared"] > 20
 
 
-def test_a_fault_has_its_line_and_a_reproducer_for_a_gpu():
+def test_a_fault_has_its_line_and_a_reproducer_that_shows_it():
     found = fuzzed(basic.axpy, VECTOR, VECTOR).counterexample
     assert (found.kind, found.call) == ("memory fault", "axpy(float32[1], float32[1])")
     assert found.statement == "b = tl.load(y + i)" and found.place in found.problem
-    assert '"cuda"' in found.reproducer and "shapeproof" not in found.reproducer
+    with pytest.raises(AssertionError, match=r"loads y\[1\], outside its shape"):
+        exec(found.reproducer, {})
 
 
 @triton.autotune([triton.Config({"STEP": step}) for step in (1, 1, 2)], key=[])

@@ -13,6 +13,7 @@ from triton.tools.tensor_descriptor import TensorDescriptor  # noqa: E402
 
 from shapeproof import verify  # noqa: E402
 from shapeproof.verify.pytorch.launchers import prove_launcher  # noqa: E402
+from shapeproof.verify.results.replays import check_again  # noqa: E402
 from shapeproof.verify.scopes.profiles import profile_named  # noqa: E402
 
 VECTOR = "float32[N]"
@@ -335,11 +336,29 @@ def test_equal_shapes_do_not_hide_another_fault_of_a_fake_function(name, fake):
     assert result.status == "refuted"
 
 
-def test_a_fake_function_is_not_proved_if_only_one_side_may_alias_an_input():
+@pytest.mark.parametrize("is_alike", [False, True])
+def test_a_body_that_returns_its_input_at_rare_sizes_is_refuted(is_alike):
     def body(x):
         return x.contiguous() if len(x) > 5000 else filled(len(x))
 
     schema = "(Tensor x) -> Tensor"
-    op = torch.library.custom_op("proving::aliasing", body, mutates_args=(), schema=schema)
-    op.register_fake(lambda x: x.new_empty(x.shape))
-    assert check("fake", op, VECTOR) is None
+    op = torch.library.custom_op(
+        f"proving::aliasing{is_alike}", body, mutates_args=(), schema=schema
+    )
+    op.register_fake(body if is_alike else lambda x: x.new_empty(x.shape))
+    found = check("fake", op, VECTOR).counterexample
+    assert (found.kind, found.shapes) == ("broken schema", [[5001]])
+    assert check_again(verify.from_torch(op, VECTOR), "fake", found).status == "refuted"
+
+
+@pytest.mark.parametrize("shortest", [1, 100])
+def test_a_fake_function_on_another_device_is_refuted(shortest):
+    def fake(x):
+        return torch.empty(x.shape, device="cpu" if x.shape[0] >= shortest else "cuda")
+
+    name, schema = f"proving::placed{shortest}", "(Tensor x) -> Tensor"
+    op = torch.library.custom_op(name, lambda x: filled(len(x)), mutates_args=(), schema=schema)
+    op.register_fake(fake)
+    found = check("fake", op, VECTOR).counterexample
+    assert found.shapes == [[shortest]] and "on the CPU, but the kernel" in found.problem
+    assert check_again(verify.from_torch(op, VECTOR), "fake", found).status == "refuted"

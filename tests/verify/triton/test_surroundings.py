@@ -182,7 +182,8 @@ def test_pruning_for_speed_alone_needs_no_key():
     kernel = tuned([], lambda named: named["n"] > 64)
 
     def launcher(x):
-        assert (n := len(x)) < 2**20 and n % 16 == 0
+        n = len(x)
+        assert n < 2**20 and n % 16 == 0
         kernel[lambda meta: (n // meta["BLOCK"],)](x.new_zeros(n), n, False)
 
     assert check("in-bounds", launcher, VECTOR).status == "proved"

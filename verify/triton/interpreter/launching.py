@@ -52,7 +52,10 @@ def interpreting(
 
 @contextmanager
 def launching_in(
-    watch: Watch, configs: Configs = 0, device: Mapping[str, int] | None = None
+    watch: Watch,
+    configs: Configs = 0,
+    device: Mapping[str, int] | None = None,
+    tensors: str = "cpu",
 ) -> Iterator[None]:
     """Takes over Triton's launches and the device, but leaves PyTorch's operators alone."""
     tune = Autotuner.run
@@ -74,7 +77,7 @@ def launching_in(
         return _launch(watch, kernel, *args, **kwargs)
 
     with (
-        pretending(device or {}),
+        pretending(device or {}, tensors),
         set_wrap_triton_enabled(False),
         patched(
             (JITFunction, "run", launched),

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cache
+from typing import Any
 
 import torch
 from triton.compiler.errors import CompileTimeAssertionFailure
@@ -32,7 +33,7 @@ def allocation_may_fail() -> None:
         _may_fail("an allocation", [(torch.OutOfMemoryError,)])
 
 
-def _may_fail(what: str, failures: list[tuple[type[Exception], ...]]) -> None:
+def _may_fail(what: str, failures: list[tuple[Any, ...]]) -> None:
     here = path()
     if choice := here.choose(f"{what} fails", len(failures) + 1):
         here.circumstances.append(f"after {what} fails at {here.place}")

@@ -8,12 +8,10 @@ from typing import Any
 from ....shapes import Condition, Size
 from ....shapes.symbolic.nodes import ONE
 from ...exploration.integers import integer, untraced
-from ..devices import DEFAULTS
+from ..devices import DEFAULTS, FIXED
 from .paths import abandon, path, size, unknown_integer
 
 CAPABILITIES = {7: (0, 5), 8: (0, 6, 9), 9: (0,), 10: (0, 3), 12: (0, 1)}
-_FIXED = ("warp_size", "max_threads_per_block", "regs_per_multiprocessor")
-"""These are the same at each of those compute capabilities."""
 _MOST_REGISTERS = 255
 
 
@@ -29,7 +27,7 @@ class Device(dict[str, Any]):
         if name in ("major", "minor") and name not in known:
             options = list(CAPABILITIES[self["major"]] if name == "minor" else CAPABILITIES)
             known[name] = options[path().choose(name, len(options))]
-        elif name not in known and name not in _FIXED:
+        elif name not in known and name not in FIXED:
             known[name] = _positive(name, DEFAULTS[name], 2**62 if "total" in name else 2**31 - 1)
         return known.get(name, DEFAULTS[name])
 

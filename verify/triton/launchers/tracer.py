@@ -15,10 +15,14 @@ from ...exploration import explore
 from ...exploration.integers import untraced
 from ...exploration.path import UNSTEADY, Start
 from ...pytorch.operator import TorchOperator
+from ...pytorch.registry import may_alias
+from ..devices import holding
+from ..patching import patched
+from ..top_level import DOUBTS
 from ..traces import Output
 from .arguments import Calls, typings
 from .environment import call_operator, tracing
-from .hardware import Compiled
+from .hardware import Compiled, Device
 from .layouts import is_empty
 from .merging import Merged, merge
 from .paths import LauncherPath, abandon, path
@@ -104,6 +108,7 @@ def _traced(
                 found.doubts.append(f"the function has more than {most_paths:,} paths")
                 break
     found.doubts[:0] = (x.doubt for x in followed if x.doubt)
+    found.doubts += filter(None, [DOUBTS.get(operator.module)] * any(x.sites for x in followed))
     found.paths = [x for x in followed if not x.doubt]
     found.merged = merge(x for x in followed if x.sites or x.outputs)
     return found
@@ -121,11 +126,17 @@ def _call(
     function = (
         operator.function if operator.schema is None else partial(call_operator, operator.function)
     )
-    with torch.enable_grad():
+    with torch.enable_grad(), patched(*holding(Device())):
         result = function(*args, **options)
     _note_outputs(result)
     if is_faked and operator.fake is not None:
         _compare(result, operator.fake, args, options)
+        if not may_alias(operator.function) and untraced(_returns_an_input)(result):
+            path().fake_claims.append(FALSE)
+
+
+def _returns_an_input(result: Any) -> bool:
+    return any(type(leaf) is View and _aliased(leaf) for leaf in _leaves(result))
 
 
 def _leaves(result: Any, depth: int = _MOST_NESTED) -> list[Any]:

@@ -97,8 +97,9 @@ def test_a_model_allows_what_pytorch_gives_and_no_other_shape(text, rank):
 
 @pytest.mark.parametrize(
     "text",
-    ["x @ x", "x.float() @ x.float()", "x.sum(0)", "x.sum(0, dtype=x.dtype)", "x.mean(0)", "x.exp()",
-     "x.square()", "x.tanh()", "1 / x", "x / 2", "F.normalize(x)", "F.layer_norm(x, [2])"],
+    ["x @ x", "x.float() @ x.float()", "x.sum(0)", "x.sum(0, dtype=x.dtype)", "x.mean(0)",
+     "x.exp()", "x.square()", "x.tanh()", "1 / x", "x / 2", "F.normalize(x)",
+     "F.layer_norm(x, [2])"],
 )  # fmt: skip
 def test_a_model_gives_the_dtype_that_autocast_does(text):
     function = eval(f"lambda x: {text}")
