@@ -119,10 +119,14 @@ declare i32 @pthread_attr_setaffinity_np(ptr, i64, ptr)
 _ANYWHERE = "define internal void @place(ptr %options) { ret void }"
 
 
+def nest_of(loop: ir.Loop) -> list[ir.Loop]:
+    """Returns the parallel loops that start their threads together with this one."""
+    return list(takewhile(lambda level: level.kind == "parallel", ir.perfect_nest(loop)))
+
+
 def lower(lowering: ScalarLowering, loop: ir.Loop) -> None:
     """Emits one task for each point of a nest of parallel loops, numbered in row-major order."""
-    code, earlier = lowering.code, len(lowering.exits)
-    nest = list(takewhile(lambda level: level.kind == "parallel", ir.perfect_nest(loop)))
+    code, earlier, nest = lowering.code, len(lowering.exits), nest_of(loop)
 
     def task() -> None:
         rest = TASK

@@ -10,6 +10,7 @@ from collections.abc import Collection
 
 from ....codegen import ir
 from ....codegen.kernel import require_launchable
+from ....codegen.llvm import threads
 from ....codegen.rewriting import parts
 from ....shapes.symbolic.nodes import Expr, memoised, names_in
 
@@ -41,15 +42,13 @@ class _Outline:
             self.sizes((team.work, *team.extents), given, self.constructs[""])
         self._known_shapes = {id(buffer.shape) for buffer in program.buffers}
         shares = (share.name for team in program.teams for share in team.shares)
-        self.block(program.body, given.union(shares), self.constructs[""])
+        self._arguments = given.union(shares)
+        self.block(program.body, self._arguments, self.constructs[""])
 
     def block(self, block: ir.Block, bound: set[str], found: set[object]) -> None:
         for statement in block:
             if isinstance(statement, ir.Loop):
-                found.add(statement.kind)
-                self.sizes((statement.extent,), bound, found)
-                inside = bound | {statement.variable.name}
-                self.block(statement.body, inside, self.constructs[statement.kind])
+                self.loop(statement, bound, found)
                 continue
             found.add(type(statement))
             for term in ir.terms_of(statement):
@@ -62,6 +61,15 @@ class _Outline:
                     self.block(statement.otherwise, bound, found)
                 case ir.Let(named) | ir.Bind(named):
                     bound = bound | {named.name}
+
+    def loop(self, loop: ir.Loop, bound: set[str], found: set[object]) -> None:
+        nest = [loop]
+        if loop.kind == "parallel":  # a thread sees the kernel's arguments, and nothing around it
+            nest, bound = threads.nest_of(loop), self._arguments
+        found.add(loop.kind)
+        self.sizes(tuple(level.extent for level in nest), bound, found)
+        inside = bound.union(level.variable.name for level in nest)
+        self.block(nest[-1].body, inside, self.constructs[loop.kind])
 
     def term(self, root: ir.Term, bound: set[str], found: set[object]) -> None:
         for term in ir.subterms(root):
@@ -82,6 +90,8 @@ class _Outline:
         buffer = access.buffer
         found.add((buffer.role, buffer.dtype.name, buffer.strides is None))
         self.sizes(access.coordinates, bound, found)
+        if buffer.role == "local":  # its room on the stack is fixed
+            self.sizes(buffer.storage or buffer.shape, set(), found)
         if id(buffer.shape) not in self._known_shapes:
             self.sizes(buffer.shape, bound, found)
 
