@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import chain, count, islice, takewhile
+from itertools import chain, count, dropwhile, islice, takewhile
 from typing import NamedTuple
 
 from ..judging.faults import Fault, FaultKind
@@ -138,6 +138,9 @@ class Campaign:
 
         def judge_waiting() -> None:
             found.extend(islice(self._judged(waiting), 1))
+            # Those after a failure are not counted, or the report would depend on the batches.
+            rest = dropwhile(lambda x: not found or x is not found[0].example, waiting)
+            seen.difference_update(x.digest for x in islice(rest, 1, None))
             waiting.clear()
 
         def has_failed(example: Example) -> bool:

@@ -38,6 +38,11 @@ def skips_the_first(out, x):
         out[at] = x[at]
 
 
+def wrong_if_wide(out, x):
+    is_wide = (x.shape[2] > 4) if x.rank == 3 else False
+    return compute(out.shape, lambda at: where(is_wide, 0, x[at]))
+
+
 @pytest.mark.parametrize(
     ("body", "elements", "kind"),
     [(keeps_the_greater, [1, 2], "wrong value"), (skips_the_first, [-91, 2], "unwritten output")],
@@ -49,11 +54,20 @@ def test_a_run_that_is_right_only_for_its_poison_is_repeated(body, elements, kin
         assert trial.judge(example).fault.kind == kind
 
 
-def test_hypothesis_shrinks_a_failure_that_waited_in_a_batch():
-    def wrong_if_wide(out, x):
-        is_wide = (x.shape[2] > 4) if x.rank == 3 else False
-        return compute(out.shape, lambda at: where(is_wide, 0, x[at]))
+def test_the_cases_of_a_seed_do_not_depend_on_how_they_were_batched(monkeypatch):
+    """A batch is cut short after a slow case, which is a matter of the machine's load."""
 
+    profile, declared, judged = Profile(4, 80, 0, is_directed=False), copying(wrong_if_wide), []
+    for seconds in (-1, 1e9):
+        monkeypatch.setattr("shapeproof.verify.fuzzing.campaign._QUICK_SECONDS", seconds)
+        with Trial(declared) as trial:
+            campaign = Campaign(Domain(declared), trial, profile, seed=0)
+            assert list(campaign.failures())
+            judged.append(campaign.tally.valid_calls)
+    assert judged[0] == judged[1]
+
+
+def test_hypothesis_shrinks_a_failure_that_waited_in_a_batch():
     profile, declared = Profile(4, 200, 0, is_directed=False), copying(wrong_if_wide)
     with Trial(declared) as trial:
         campaign = Campaign(Domain(declared), trial, profile, seed=0)
