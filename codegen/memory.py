@@ -60,5 +60,6 @@ def _aligned(size: int) -> NDArray[np.uint8]:
     start = -ctypes.addressof(ctypes.c_char.from_buffer(block.data)) % LINE
     memory = np.frombuffer(block.data, np.uint8, size, start)
     if size in _KEPT_BYTES:
-        weakref.finalize(memory, _freed.append, block)  # every view of `memory` keeps it alive
+        # Every view of `memory` keeps it alive, also while Python's exit handlers run.
+        weakref.finalize(memory, _freed.append, block).atexit = False
     return memory

@@ -1,5 +1,8 @@
 """The memory of a large output is used again, but never while anything can still see it."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
@@ -54,3 +57,14 @@ def test_only_a_few_blocks_of_a_limited_size_are_kept():
 def test_an_output_that_does_not_fit_is_refused():
     with pytest.raises(ShapeError, match="cannot allocate out"):
         allocate(1 << 60)
+
+
+def test_an_output_keeps_its_block_while_the_process_exits():
+    script = f"""
+import atexit
+atexit.register(lambda: print(len(memory._freed)))
+from shapeproof.codegen import memory
+from shapeproof.shapes import DType
+output = memory.allocate("out", ({LARGE},), DType("uint8"))
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "0\n"
