@@ -8,6 +8,7 @@ from functools import cached_property, lru_cache
 from numbers import Integral
 from operator import attrgetter, is_
 from pickle import dumps
+from types import NoneType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -89,7 +90,7 @@ def run(operator: str | Operator, /, *inputs: Any, **attrs: Any) -> Any:
         # A small kernel takes less time than checking its call, which is therefore done once.
         stored = dumps(attrs) if attrs else b""
         checked = _checked(found, found.revision, engine.build, stored, *map(_layout, inputs))
-    except Exception:  # an input is no array, or an attribute is no plain value
+    except Exception:  # an input is no array, or an attribute cannot be pickled
         checked = []
     try:
         if checked:
@@ -127,12 +128,22 @@ def _check_and_run(
     for position in mutated:
         _require_own_memory(names, arrays, position)
     dense = arrays if operator.is_view else [*map(kernel.dense, names, arrays)]
-    if not mutated and all(map(is_, dense, inputs)):
+    if not mutated and all(map(is_, dense, inputs)) and all(map(_is_plain, attrs.values())):
         keep(runner)
     outputs = runner(engine.allocate, dense)
     for position in mutated:
         arrays[position][...] = dense[position]  # the kernel may have had a copy
     return outputs
+
+
+def _is_plain(value: object) -> bool:
+    """Says whether a value's pickle tells it from all others. A function's is only its name."""
+    if isinstance(value, list | tuple):
+        return type(value) in (list, tuple) and all(map(_is_plain, value))
+    if isinstance(value, type):
+        return issubclass(value, np.generic)
+    is_builtin = type(value) in (NoneType, bool, int, float, str)
+    return is_builtin or isinstance(value, np.number | np.bool_ | np.dtype | DType)
 
 
 def plan(operator: Operator, call: Call) -> tuple[Trace, Numbers]:
