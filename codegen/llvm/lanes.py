@@ -81,8 +81,6 @@ class Lanes:
     active: Active | None = None
     """At least one lane. By default they all are."""
     ready: dict[ir.Term, Register] = field(default_factory=dict)
-    fuses: bool = False
-    """Whether a sum may fuse its products into its additions, which changes their rounding."""
 
     def __post_init__(self) -> None:
         self.code, self.is_sum = self.lowering.code, False
@@ -99,11 +97,13 @@ class Lanes:
         self.code.scopes[-1].known[self.loop.variable] = self.first
         for statement in block:
             term = ir.addend(statement)
-            self.is_sum = self.fuses and term is not None
             if isinstance(statement, ir.Let):
+                self.is_sum = False
                 self.ready[statement.temporary] = self._value(statement.value)
                 continue
             assert isinstance(statement, ir.Store)
+            # Fusing a product into its addition changes the rounding, as partial sums already do.
+            self.is_sum = term is not None and statement.buffer.role == "local"
             target = ir.Load(statement.buffer, statement.coordinates)
             if term is None or step_of(target, self.loop.variable):
                 self._store(target, self._value(statement.value))

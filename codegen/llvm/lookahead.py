@@ -95,9 +95,17 @@ class Lookahead:
         # A position may be read early only if that iteration is sure to read it.
         if outer.body == (original,) and outer.variable.name not in names_in(original.extent):
             inside = {outer.variable: Min(moved[outer.variable], subtract(outer.extent, ONE))}
-            for bind in takewhile(lambda x: isinstance(x, ir.Bind), original.body):
+            for bind in takewhile(_is_plain_lookup, original.body):
                 assert isinstance(bind, ir.Bind)
                 value = Rewrite(replacing(inside)).term(bind.value)
                 inside[bind.symbol] = moved[bind.symbol] = symbol(f"{bind.symbol.name}.ahead")
                 lowering.statement(ir.Bind(moved[bind.symbol], value))
         return Rewrite(replacing(moved))
+
+
+def _is_plain_lookup(statement: ir.Statement) -> bool:
+    """Says whether a statement binds a position, and cannot refuse the call ahead of its turn."""
+    return isinstance(statement, ir.Bind) and not any(
+        isinstance(term, ir.Apply) and term.primitive == "checked_cast"
+        for term in ir.subterms(statement.value)
+    )

@@ -1,10 +1,11 @@
 """A vector loop that fits one vector, and an unrolled loop around one: a register tile."""
 
+from collections.abc import Iterable, Iterator
 from functools import partial
 
 from ...shapes.symbolic.nodes import Expr, Less, Max, names_in
 from .. import ir
-from ..rewriting import accesses, is_contiguous, names_used, offset_from, terms
+from ..rewriting import accesses, is_contiguous, names_used, offset_from
 from . import streaming
 from .emitter import Register, integer
 from .lanes import Active, Lanes, covers, load_vector, shuffle, splat
@@ -27,11 +28,9 @@ def lower(lowering: ScalarLowering, loop: ir.Loop) -> None:
     code, lanes = lowering.code, ir.perfect_nest(loop)[-1]
     if loop is lanes:
         return _vector(lowering, lanes, {})
-    columns: dict[ir.Term, Register] = {}
-    for term in terms(lanes.body) if _is_square(loop, lanes) else ():
-        is_new = not any(term in ir.subterms(column) for column in columns)
-        if is_new and _is_column(term, loop.variable, lanes.variable):
-            columns[term] = _transposed(lowering, term, loop, lanes)
+    values = [x for part in lanes.body for x in ir.terms_of(part)] * _is_square(loop, lanes)
+    found = dict.fromkeys(_columns(values, loop.variable, lanes.variable))
+    columns = {term: _transposed(lowering, term, loop, lanes) for term in found}
     if not columns:
         _fetch_totals(lowering, loop, lanes)
         return lowering.unroll(loop, lambda _: _vector(lowering, lanes, {}))
@@ -65,7 +64,7 @@ def _fetch_totals(lowering: ScalarLowering, rows: ir.Loop, lanes: ir.Loop) -> No
 
 def _vector(lowering: ScalarLowering, loop: ir.Loop, ready: dict[ir.Term, Register]) -> None:
     active = _active(lowering, loop)
-    lanes = Lanes(lowering, loop, _side(loop), integer(0), active, ready, fuses=True)
+    lanes = Lanes(lowering, loop, _side(loop), integer(0), active, ready)
     lowering.when(Less(0, loop.extent), lanes.run)
 
 
@@ -80,6 +79,15 @@ def _active(lowering: ScalarLowering, loop: ir.Loop) -> Active | None:
 def _is_square(rows: ir.Loop, lanes: ir.Loop) -> bool:
     is_upright = rows.variable.name not in names_in(lanes.extent)
     return is_upright and _side(rows) == _side(lanes) and _side(rows).bit_count() == 1
+
+
+def _columns(values: Iterable[ir.Term], row: Expr, lane: Expr) -> Iterator[ir.Term]:
+    """Yields the outermost columns. The read inside a padded one must stay behind its test."""
+    for term in values:
+        if _is_column(term, row, lane):
+            yield term
+        elif isinstance(term, ir.Apply):
+            yield from _columns(term.operands, row, lane)
 
 
 def _is_column(term: ir.Term, row: Expr, lane: Expr) -> bool:
