@@ -37,6 +37,8 @@ def _extent(shape: Sequence[int], dtype: DType) -> int:
 def allocate(name: str, shape: tuple[int, ...], dtype: DType) -> NDArray[Any]:
     check_limit(name, shape, dtype)
     try:
+        if min(shape, default=0) < 0:  # NumPy would take -1 for the length of the block
+            raise ValueError("a size is negative")
         return np.ndarray(shape, dtype.dtype, _aligned(prod(shape) * dtype.itemsize))
     except (MemoryError, ValueError) as error:
         raise ShapeError(f"cannot allocate {name}, {dtype}{list(shape)}: {error}") from None
@@ -44,7 +46,7 @@ def allocate(name: str, shape: tuple[int, ...], dtype: DType) -> NDArray[Any]:
 
 def allocator(name: str, shape: tuple[int, ...], dtype: DType) -> Callable[[], NDArray[Any]]:
     """Returns the quickest way to make one such array on each call."""
-    if _extent(shape, dtype) < _ALIGNED_BYTES:
+    if _extent(shape, dtype) < _ALIGNED_BYTES and min(shape, default=0) >= 0:
         return partial(np.empty, shape, dtype.dtype)
     return partial(allocate, name, shape, dtype)
 

@@ -68,3 +68,9 @@ from shapeproof.shapes import DType
 output = memory.allocate("out", ({LARGE},), DType("uint8"))
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "0\n"
+
+
+@pytest.mark.parametrize("shape", [(-1,), (-2, -3), (0, -1)])
+def test_a_negative_size_is_refused(shape):
+    with pytest.raises(ShapeError, match=r"cannot allocate out.*negative"):
+        memory.allocator("out", shape, DType("float32"))()
