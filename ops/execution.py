@@ -28,7 +28,7 @@ from .registry import get, names
 from .tracing import Trace, trace_for
 
 Runner = Callable[[kernel.Allocator, Sequence[Data]], Any]
-_layout = attrgetter("__class__", "shape", "dtype", "flags.num")
+_layout = attrgetter("shape", "dtype", "flags.num")
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,9 @@ def run(operator: str | Operator, /, *inputs: Any, **attrs: Any) -> Any:
     try:
         # A small kernel takes less time than checking its call, which is therefore done once.
         stored = dumps(attrs) if attrs else b""
-        checked = _checked(found, found.revision, engine.build, stored, *map(_layout, inputs))
+        # A proxy has its array's `__class__`, but a kernel reads the object itself.
+        layouts = *map(type, inputs), *map(_layout, inputs)
+        checked = _checked(found, found.revision, engine.build, stored, layouts)
     except Exception:  # an input is no array, or an attribute cannot be pickled
         checked = []
     try:
