@@ -1,5 +1,8 @@
 """The memory of a large output is used again, but never while anything can still see it."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
@@ -54,3 +57,20 @@ def test_only_a_few_blocks_of_a_limited_size_are_kept():
 def test_an_output_that_does_not_fit_is_refused():
     with pytest.raises(ShapeError, match="cannot allocate out"):
         allocate(1 << 60)
+
+
+def test_an_output_keeps_its_block_while_the_process_exits():
+    script = f"""
+import atexit
+atexit.register(lambda: print(len(memory._freed)))
+from shapeproof.codegen import memory
+from shapeproof.shapes import DType
+output = memory.allocate("out", ({LARGE},), DType("uint8"))
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "0\n"
+
+
+@pytest.mark.parametrize("shape", [(-1,), (-2, -3), (0, -1)])
+def test_a_negative_size_is_refused(shape):
+    with pytest.raises(ShapeError, match=r"cannot allocate out.*negative"):
+        memory.allocator("out", shape, DType("float32"))()
