@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from math import prod
 from typing import Any
 
 import torch
@@ -13,6 +14,7 @@ from ...reports.records import Counterexample
 from ...shapes import Size, maximum
 from ...shapes.symbolic.nodes import Equal, negate
 from ...shapes.symbolic.solver import follows
+from ..fuzzing.data import LONGEST_LISTED
 from ..judging.faults import FaultKind
 from ..proofs.solving import find_model
 from ..pytorch.operator import TorchOperator
@@ -68,7 +70,7 @@ def _seen(
     else:
         return None
     found = counterexample_of(operator.function, operator.name, candidate, problem)
-    ones = [[1] for _ in found.shapes]
+    ones = [[1] * (1 if size > LONGEST_LISTED else size) for size in map(prod, found.shapes)]
     dense = [list(torch.empty(shape, device="meta").stride()) for shape in found.shapes]
     return replace(found, kind=str(kind), launch=None, values=ones, strides=dense, reproducer="")
 
