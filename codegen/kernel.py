@@ -3,7 +3,9 @@
 import ctypes
 import struct
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from math import prod
+from functools import cache
+from itertools import starmap
+from operator import call
 from typing import Any
 
 import numpy as np
@@ -11,18 +13,18 @@ from numpy.typing import NDArray
 
 from ..shapes import Requirement, ShapeError, evaluate
 from ..shapes.dtypes import DType
-from ..shapes.limits import INT64_MAX
 from ..shapes.symbolic.nodes import FALSE, names_in
 from . import ir
 from .llvm import blas, streaming
 from .llvm import threads as teams
 from .llvm.lowering import lower
+from .memory import allocate, allocator
 from .schedules.sharing import ONE_THREAD, Threads, shares, work_of
 
 Allocator = Callable[[str, tuple[int, ...], DType], NDArray[Any]]
 Launch = Callable[[Allocator, Sequence[NDArray[Any]]], list[NDArray[Any]]]
 STREAMED_BYTES = 8 << 20
-"""An output of this size is written past the cache, if the call's tensors take three times that."""
+"""An output of this size is written past the cache."""
 _ROUTINES = teams.ROUTINES | blas.ROUTINES
 
 
@@ -42,11 +44,10 @@ class Kernel:
 
         self.program = program
         self.lowered = lowered = lower(program, checked)
-        self._native = compiler.load(lowered.text, not checked)
+        self._native = compiler.load(lowered.text, lowered.is_optimised)
         wanted = _ROUTINES.keys() & lowered.sizes
         self._routines = {name: _ROUTINES[name]() for name in wanted}
-        words = f"{len(lowered.buffers)}Q{len(lowered.sizes)}q{len(lowered.reals)}d"
-        self._pack = struct.Struct(f"={words}").pack
+        self._scalars = struct.Struct(f"={len(lowered.sizes)}q{len(lowered.reals)}d")
         self._report = ctypes.c_int64 * max(map(len, map(ir.terms_of, lowered.exits)), default=0)
 
     def bind(
@@ -57,33 +58,29 @@ class Kernel:
     ) -> Launch:
         """Returns a function of an allocator and inputs, which must be dense and so sized."""
         program, lowered, function = self.program, self.lowered, self._native.function
-        touched = sum(prod(shape_of(x, numbers)) * x.dtype.itemsize for x in program.buffers)
-        if touched < 3 * streamed_bytes:  # the output may well stay in the cache
-            streamed_bytes = INT64_MAX
         numbers = {**numbers, **self._routines, streaming.THRESHOLD.name: streamed_bytes}
         made = program.with_role("output", "scratch")
         requests = [(buffer.name, shape_of(buffer, numbers), buffer.dtype) for buffer in made]
-        names = [buffer.name for buffer in (*program.with_role("input", "mutated"), *made)]
-        order, outputs = [*map(names.index, lowered.buffers)], len(program.with_role("output"))
+        outputs, has_exits = len(program.with_role("output")), bool(lowered.exits)
+        pack = struct.Struct(f"={len(program.tensors)}Q{self._scalars.size}s").pack
         works = [work_of(team, numbers) for team in program.teams]
-        wanted = max(works, default=0) // threads.grain
-        scalars_by_count: dict[int, list[Any]] = {}
+        is_shared = max(works, default=0) // threads.grain > 1
+        allocators = [*starmap(allocator, requests)]
 
-        def scalars(count: int) -> list[Any]:
-            if count not in scalars_by_count:
-                every = dict(numbers)
-                for team, work in zip(program.teams, works, strict=True):
-                    every |= shares(team, numbers, min(count, work // threads.grain))
-                scalars_by_count[count] = [every[x] for x in (*lowered.sizes, *lowered.reals)]
-            return scalars_by_count[count]
+        @cache
+        def scalars(count: int) -> bytes:
+            every = dict(numbers)
+            for team, work in zip(program.teams, works, strict=True):
+                every |= shares(team, numbers, min(count, work // threads.grain))
+            return self._scalars.pack(*(every[name] for name in (*lowered.sizes, *lowered.reals)))
 
-        def launch(allocate: Allocator, inputs: Sequence[NDArray[Any]]) -> list[NDArray[Any]]:
-            fresh, report = [allocate(*request) for request in requests], self._report()
-            arrays = [*inputs, *fresh]
-            addresses = [arrays[position].ctypes.data for position in order]
-            words = self._pack(*addresses, *scalars(threads.available() if wanted > 1 else 1))
-            if status := function(words, report, 0):
-                raise _failure(lowered.exits[status - 1], bytes(report))
+        def launch(given: Allocator, inputs: Sequence[NDArray[Any]]) -> list[NDArray[Any]]:
+            fresh = [*(map(call, allocators) if given is allocate else starmap(given, requests))]
+            count = threads.available() if is_shared else 1
+            words = pack(*map(id, inputs), *map(id, fresh), scalars(count))
+            report = self._report() if has_exits else None
+            if status := function(words, report):
+                raise _failure(lowered.exits[status - 1], bytes(report or b""))
             return fresh[:outputs]
 
         return launch
@@ -103,27 +100,6 @@ def require_launchable(program: ir.Program, attributes: Iterable[str]) -> None:
 
 def shape_of(buffer: ir.Buffer, numbers: Mapping[str, Any]) -> tuple[int, ...]:
     return tuple(evaluate(size, numbers) for size in buffer.shape)
-
-
-def check_limit(name: str, shape: Sequence[int], dtype: DType) -> None:
-    """Enforces exactly the limit that the proofs assume."""
-    extent = dtype.itemsize
-    for size in shape:
-        extent *= max(size, 1)
-    if extent > INT64_MAX:
-        raise ShapeError(f"{name}, {dtype}{list(shape)}, is too large: the limit is 2^63 - 1 bytes")
-
-
-def allocate(name: str, shape: tuple[int, ...], dtype: DType) -> NDArray[Any]:
-    check_limit(name, shape, dtype)
-    size = prod(shape) * dtype.itemsize
-    try:
-        if size < STREAMED_BYTES:
-            return np.empty(shape, dtype)
-        memory = np.empty(size + streaming.LINE, np.uint8)
-        return np.ndarray(shape, dtype, memory, -memory.ctypes.data % streaming.LINE)
-    except (MemoryError, ValueError) as error:
-        raise ShapeError(f"cannot allocate {name}, {dtype}{list(shape)}: {error}") from None
 
 
 def as_array(name: str, value: Any) -> NDArray[Any]:

@@ -1,7 +1,6 @@
 """Operators that take any number of tensors."""
 
 from collections.abc import Callable, Iterator, Sequence
-from itertools import accumulate
 from typing import Annotated, Literal
 
 import numpy as np
@@ -20,7 +19,7 @@ from ...shapes import (
 from .. import Axis, Data, Input, NewAxis, Tensor, operator, run
 from .dtypes import ANY, AnyTensor
 from .refusing import expect
-from .slicing import parts_sum_to_the_whole, split
+from .slicing import parts_sum_to_the_whole, split, starts_of
 
 
 def _piece_at(index: Size, starts: Sequence[Size], read: Callable[[int], Value]) -> Value:
@@ -50,7 +49,7 @@ def concatenate(*tensors: AnyTensor, axis: Axis = 0) -> Tensor:
 
 @concatenate.compute
 def end_to_end(out: Array, *tensors: Array, axis: int) -> Computed:
-    starts = list(accumulate((tensor.shape[axis] for tensor in tensors[:-1]), initial=Size(0)))
+    starts = starts_of([tensor.shape[axis] for tensor in tensors])
 
     def element(at: Sizes) -> Value:
         before, index, after = at[:axis], at[axis], at[axis + 1 :]

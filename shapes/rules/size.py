@@ -19,7 +19,7 @@ class Condition:
     def __init__(self, value: "ConditionLike | Expr") -> None:
         if isinstance(value, Condition):
             value = value.expression
-        elif isinstance(value, bool | np.bool_):
+        elif isinstance(value, (bool, np.bool_)):  # a union would be built at each call
             value = nodes.truth(bool(value))
         elif not nodes.is_condition(value):
             raise TypeError(f"expected a condition, got {value!r}")
@@ -185,7 +185,10 @@ def product(sizes: Iterable[SizeLike]) -> Size:
 
 
 def total(sizes: Iterable[SizeLike]) -> Size:
-    return sum(sizes, Size(0)) + Size(0)
+    terms = [Size(size) for size in sizes]
+    while len(terms) > 2:  # in pairs, since each addition sorts all the terms of its result
+        terms = [*map(operator.add, terms[::2], [*terms[1::2], 0])]
+    return sum(terms, Size(0))
 
 
 def all_of(conditions: Iterable[ConditionLike]) -> Condition:

@@ -46,19 +46,19 @@ class Script:
         self.text = "\n".join(self._lines)
 
     def _term(self, expression: Expr) -> str:
-        if expression not in self._terms:
-            self._terms[expression] = self._translate(expression)
-        return self._terms[expression]
-
-    def _translate(self, expression: Expr) -> str:
         if expression.is_Integer:
             return str(expression.p) if expression.p >= 0 else f"(- {-expression.p})"
+        if (term := self._terms.get(expression)) is None:
+            term = self._terms[expression] = self._translate(expression)
+        return term
+
+    def _translate(self, expression: Expr) -> str:
         if expression.is_Symbol:
             self.names.append(expression.name)
             return self._declare(f"x{len(self.names) - 1}")
         if expression is nodes.TRUE or expression is nodes.FALSE:
             return str(expression).lower()
-        operands = [self._term(operand) for operand in expression.args]
+        operands = list(map(self._term, expression.args))
         if isinstance(expression, nodes.Division):
             quotient, remainder = self._divide(*operands)
             return quotient if isinstance(expression, nodes.FloorDiv) else remainder
@@ -122,9 +122,10 @@ def _check(text: str, symbols: int, budget: int) -> _Found:
     # does not depend on earlier queries, and a few seeds, since nonlinear search is erratic.
     if budget < QUICK_BUDGET:
         return _attempt(_solver(budget), text, symbols)
-    found = _SHARED.check(text, symbols)
-    limits = [budget // 10] * 3 + [budget] * 2 if budget > QUICK_BUDGET else []
-    for seed, limit in enumerate(limits):
+    if budget == QUICK_BUDGET:
+        return _SHARED.check(text, symbols)
+    found = _check(text, symbols, QUICK_BUDGET)
+    for seed, limit in enumerate([budget // 10] * 3 + [budget] * 2):
         if found[0] == "unknown":
             found = _attempt(_solver(limit, seed), text, symbols)
     return found
@@ -134,12 +135,14 @@ def _solver(limit: int, seed: int = 0) -> Any:
     solver = z3.SimpleSolver(ctx=z3.Context())
     z3.Z3_enable_concurrent_dec_ref(solver.ctx.ref())  # any thread may collect its garbage
     solver.set(rlimit=limit, timeout=_BACKSTOP_MILLISECONDS, random_seed=seed)
+    solver.parser = z3.ParserContext(solver.ctx)  # starting one takes longer than reading a query
     return solver
 
 
 def _attempt(solver: Any, text: str, symbols: int) -> _Found:
     context = solver.ctx
-    assertions = z3.parse_smt2_string(text, ctx=context)
+    assertions = solver.parser.from_string(f"(push){text}")
+    solver.parser.from_string("(pop)")
     for position in range(len(assertions)):  # `add` takes longer than most checks
         assertion = z3.Z3_ast_vector_get(context.ref(), assertions.vector, position)
         z3.Z3_solver_assert(context.ref(), solver.solver, assertion)

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import accumulate, cycle, islice, product
+from itertools import accumulate, chain, cycle, islice, product
 
 import numpy as np
 
-from ...ops.calls import Call
+from ...ops.calls import Call, size_names
 from ...shapes import DType
-from ...shapes.symbolic.nodes import AtMost, Expr
+from ...shapes.symbolic.nodes import AtMost, Equal, Expr, symbol
 from ..judging.trials import Trial
 from ..scopes.profiles import Profile
 from .aliased import aliased_examples
@@ -17,6 +17,7 @@ from .calls import Aim, Generator
 from .choices import Choices
 from .data import LARGE, PAIRED, Example, Style, corrupted, fill, is_in_range, needs_gentle_floats
 from .layouts import laid_out_examples
+from .neighbours import neighbours
 from .scales import SCALES, Scale
 from .schedules import builds, most_scheduled, reaching, schedule_names
 from .sizes import LargeSizes
@@ -24,6 +25,8 @@ from .tally import Tally
 
 _PAST_FLOAT32 = 2**24 + 3
 _CASES_A_MODE = 4
+_FAR_POSITION = 127
+"""Every integer dtype holds it, and few drawn axes are as long."""
 
 
 class DirectedCases:
@@ -39,7 +42,7 @@ class DirectedCases:
         cases = self._profile.cases
         yield self._every_arity()
         yield self._every_mode()
-        yield self._uniform_calls()
+        yield self._second_opinions()
         yield self._every_dtype()
         yield map(self._fill, boundaries(self._generator, self._valid[:40], self._pick, cases // 5))
         yield self._corrupted_values()
@@ -126,7 +129,7 @@ class DirectedCases:
         generator = Generator(self._domain, most_elements=1 << 22)
         known: set[Expr] = set()
         # The list grows as these are judged, with what lies behind each branch.
-        for call, symbolic in islice(self._trial.traced, self._profile.cases):
+        for call, symbolic in islice(self._trial.on_symbols.traced, self._profile.cases):
             for wanted, earlier in sides_of(symbolic.branches, symbolic.sizes):
                 if wanted not in known and (found := generator.meeting(call, [*earlier, wanted])):
                     known.add(wanted)
@@ -152,13 +155,21 @@ class DirectedCases:
                 changed = corrupted(self._fill(self._pick(self._valid), "distinct"), self._pick)
                 yield from (example for example in changed if is_in_range(self._operator, example))
 
-    def _uniform_calls(self) -> Iterator[Example]:
-        """Valid calls come from the rule, so they cannot show that it refuses a good structure."""
-        if self._trial.is_own and self._operator.statements.reference is not None:
-            count = self._profile.cases * max(len(self._domain.signature.attributes), 1)
-            calls = (self._generator.uniform(self._pick) for _ in range(count))
-            for call in filter(self._generator.is_small, dict.fromkeys(calls)):
-                yield replace(self._fill(call, "distinct"), is_about_validity=True)
+    def _second_opinions(self) -> Iterator[Example]:
+        """Valid calls come from the rule, so they cannot show that it refuses a good one."""
+        statements = self._operator.statements
+        if not self._trial.is_own or statements.reference is None:
+            return
+        count = self._profile.cases * max(len(self._domain.signature.attributes), 1)
+        uniform = (self._generator.uniform(self._pick) for _ in range(count))
+        near = neighbours(self._generator, self._valid) if statements.reference_validates else ()
+        filled: dict[object, Example] = {}
+        for call in dict.fromkeys(chain(uniform, near)):
+            # Only a `values` function makes the elements depend on the attributes.
+            key = call if statements.values else (call.shapes, call.dtypes, call.absent)
+            if key not in filled:
+                filled[key] = self._fill(call, "distinct")
+            yield Example(call, filled[key].arrays, is_about_validity=True)
 
     def _bad_values_beside_empty_axes(self) -> Iterator[Example]:
         """An empty output reads no position, but a bad one must still be refused."""
@@ -167,11 +178,32 @@ class DirectedCases:
             for _ in range(self._profile.cases // 2):
                 if call := self._generator.refit(self._pick(self._valid), self._pick, "empty"):
                     yield replace(self._fill(call, "wild"), is_about_validity=True)
+            calls = list(dict.fromkeys(self._tally.compared_calls))[: self._profile.cases // 3]
+            unread = filter(None, map(self._with_unread_position, calls))
+            yield from (example for example in unread if is_in_range(self._operator, example))
+
+    def _with_unread_position(self, call: Call) -> Example | None:
+        """Returns the call with an empty input of data, and one position that no axis has."""
+        generator, pick = self._generator, self._pick
+        slots = call.slots(generator.signature)
+        positions = [at for at, slot in enumerate(slots) if slot.spec.positions]
+        kept = [
+            symbol(x) for at in positions for x in size_names(slots[at].name, len(call.shapes[at]))
+        ]
+        free = [size for size in generator.sizes_of(call) if size not in kept]
+        for size in pick.random.sample(free, len(free)) if positions else ():
+            wanted = [Equal(size, 0), *(AtMost(1, other) for other in kept)]
+            if found := generator.meeting(call, wanted, is_full=False):
+                example, at = self._fill(found, "distinct"), pick(positions)
+                if (array := example.arrays[at].copy()).dtype.kind in "iu":
+                    array.flat[pick(range(array.size))] = _FAR_POSITION
+                return replace(example.with_array(at, array), is_about_validity=True)
+        return None
 
     def _long_axes(self) -> Iterator[Example]:
         """Yields vector bodies and their tails, several to each optimised build, which is dear."""
         generator, pick, is_compiled = self._generator, self._pick, self._trial.is_compiled
-        aims: list[Aim] = ["long", "long", "full", "empty"]
+        aims: list[Aim] = ["long", "long", "long", "full", "empty"]
         names = schedule_names(self._operator) if is_compiled else [None]
         chosen = {name: most_scheduled(generator, name, pick) for name in names if is_compiled}
         for name in islice(cycle(names), max(self._profile.optimised, len(names))):
