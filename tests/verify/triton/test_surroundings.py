@@ -31,6 +31,28 @@ class Casting(torch.autograd.Function):
         return short_if(x.element_size() == 2, x)
 
 
+class Keeping(torch.autograd.Function):
+    @staticmethod
+    @torch.amp.custom_fwd(device_type="cuda")
+    def forward(ctx, x):
+        return filled(len(x))
+
+    @staticmethod
+    @torch.amp.custom_bwd(device_type="cuda")
+    def backward(ctx, gradient):
+        return short_if(torch.is_autocast_enabled(), gradient)
+
+
+def test_autocast_costs_paths_only_where_it_matters():
+    def trained(x):
+        return torch.autograd.grad(Keeping.apply(x.requires_grad_()).sum(), x)
+
+    assert (
+        covered(Keeping.apply).counts["paths"] == covered(lambda x: filled(len(x))).counts["paths"]
+    )
+    assert_open(covered(trained), "under autocast")
+
+
 @torch.library.custom_op("surroundings::casting", mutates_args=())
 def casting(x: torch.Tensor) -> torch.Tensor:
     return short_if(x.element_size() == 2, x)

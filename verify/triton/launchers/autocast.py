@@ -1,16 +1,20 @@
 """Autocast on CUDA. The caller may have it off, or on with either of two dtypes."""
 
+import sys
 from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any
 
 import torch
+from torch.amp import autocast_mode
 
 from ...exploration.integers import active, untraced
 from ..patching import Patch
 from .paths import STAND_INS, abandon, path
 from .views import View, views_in
 
+_CALLERS = object()
+"""Stands for the caller's setting, as long as nothing depends on it."""
 _HALVES = (torch.float16, torch.bfloat16)
 _LOWERED = ("matmul", "mm", "bmm", "mv", "addmm", "baddbmm", "addmv", "linear", "einsum", "prelu")
 _PROMOTED = ("addcdiv", "addcmul", "atan2", "dot", "index_put", "scatter_add")
@@ -29,14 +33,17 @@ def _callers() -> int:
 
 @untraced
 def is_enabled() -> bool:
-    blocks = path().autocasts
-    return blocks[-1][0] if blocks else bool(_callers())
+    return bool(_callers() if (stated := _stated(0)) is _CALLERS else stated)
 
 
 @untraced
 def _dtype() -> Any:
-    stated = (dtype for _, dtype in reversed(path().autocasts) if dtype is not None)
-    return next(stated, None) or _HALVES[max(_callers() - 1, 0)]
+    return _HALVES[max(_callers() - 1, 0)] if (stated := _stated(1)) is _CALLERS else stated
+
+
+def _stated(part: int) -> Any:
+    """Returns what the innermost `autocast` says of being enabled, or of the dtype."""
+    return next((x[part] for x in reversed(path().autocasts) if x[part] is not None), _CALLERS)
 
 
 def recast(name: str, result: Any, arguments: list[Any]) -> None:
@@ -85,7 +92,14 @@ def _on_cuda(real: Callable[..., Any], answer: Callable[[], Any]) -> Callable[..
     def function(*args: Any, **options: Any) -> Any:
         devices = {x for x in (*args, *options.values()) if isinstance(x, str)}
         is_ours = active.get() is not None and devices <= {"cuda"}
-        return answer() if is_ours else real(*args, **options)
+        if not is_ours:
+            return real(*args, **options)
+        # `custom_fwd` only keeps these for `custom_bwd`, unless it casts, so no path is spent.
+        frame = sys._getframe(1)
+        is_kept = frame.f_code.co_name == "decorate_fwd" and frame.f_globals is vars(autocast_mode)
+        if is_kept and (answer is _dtype or frame.f_locals["cast_inputs"] is None):
+            return _stated(answer is _dtype)
+        return answer()
 
     return function
 
@@ -108,7 +122,7 @@ def _enter(block: Any) -> Any:
         if not (is_on or hasattr(block, "is_as_stated")) and here.choose("autocast stated", 2):
             is_on = True
             here.circumstances.append("if an `autocast` that was made at import is enabled")
-        here.autocasts.append((bool(is_on), block.fast_dtype))
+        here.autocasts.append((is_on or False, block.fast_dtype))
     return block
 
 

@@ -57,7 +57,7 @@ class LauncherPath(Execution):
         """The properties that were asked for."""
         self.modes: dict[str, int] = {}
         """Those of PyTorch's global switches that were asked for."""
-        self.autocasts: list[tuple[bool, Any]] = []
+        self.autocasts: list[tuple[Any, Any]] = []
         """For each `autocast` that it is inside, whether that is enabled, and its dtype."""
         self.circumstances: list[str] = []
         """What it supposes that a call's arguments do not decide, so that a run may not meet it."""
