@@ -122,10 +122,7 @@ class Calls:
         if parameter.type.strides is None:
             storage.free_strides = frozenset(map(str, strides))
         view = View(storage, dtype, shape, lambda: Layout(strides, strides, may_overlap=False))
-        may_need_gradient = dtype.is_floating_point and name in here.surroundings.gradients
-        if may_need_gradient and here.choose(f"{name}.requires_grad", 2):
-            view.requires_grad = True
-            here.circumstances.append(f"where {name} requires a gradient")
+        view.leaves = frozenset([name] * dtype.is_floating_point)
         here.arguments[name], here.contents[name] = view.record(), storage
         here.limits += fits_memory(shape, strides, dtype.itemsize, parameter.is_contiguous)
         if parameter.is_contiguous:

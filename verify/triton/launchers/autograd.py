@@ -8,6 +8,7 @@ from typing import Any
 import torch
 
 from ....shapes.rules.size import same_sizes
+from ...exploration.integers import untraced
 from .layouts import Layout
 from .operations import MODELS
 from .paths import abandon, require, unknown_integer
@@ -17,21 +18,32 @@ from .views import View, new, views_in
 _serial = count()
 
 
+class _Needs(Sequence[bool]):
+    """Each entry is decided only when it is read, since that may cost a path."""
+
+    def __init__(self, inputs: Sequence[Any]) -> None:
+        self._inputs = inputs
+
+    def __len__(self) -> int:
+        return len(self._inputs)
+
+    def __getitem__(self, key: Any) -> Any:
+        if isinstance(key, slice):
+            return _Needs(self._inputs[key])
+        return type(view := self._inputs[key]) is View and untraced(view.needs_gradient)()
+
+    def __eq__(self, other: object) -> bool:
+        return tuple(self) == other
+
+
 class Context:
     """Stands for `ctx`."""
 
     def __init__(self, inputs: Sequence[Any]) -> None:
-        self._inputs = [x if type(x) is View else None for x in inputs]
-        self._needs = tuple(x is not None and x.requires_grad for x in self._inputs)
+        self.needs_input_grad = _Needs(inputs)
         self.saved_tensors: tuple[Any, ...] = ()
         self.materialize_grads = True
         self.non_differentiable: list[View] = []
-
-    @property
-    def needs_input_grad(self) -> tuple[bool, ...]:
-        for view in filter(None, self._inputs):
-            view.needs_gradient()
-        return self._needs
 
     def save_for_backward(self, *tensors: Any) -> None:
         self.saved_tensors = tensors
@@ -66,6 +78,9 @@ def differentiable(
     call = _Call(backward, Context(inputs), inputs)
     with torch.no_grad():
         result = forward(call.context)
+    leaves = frozenset(x for view in views_in(inputs) for x in view.leaves)
+    for output in views_in(unwrapped(result)) if torch.is_grad_enabled() else ():
+        output.leaves |= leaves
     tracked = [view for view in views_in(inputs) if view.requires_grad]
     if not tracked or not torch.is_grad_enabled():
         return result

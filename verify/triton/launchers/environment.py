@@ -37,7 +37,8 @@ from .operations.computation import broadcast
 from .operations.metadata import Shape
 from .operations.registry import sizes
 from .paths import STAND_INS, abandon, path, require, size
-from .tensors import StandIn, call
+from .tensors import StandIn, call, unwrapped
+from .views import views_in
 
 _LEN, _TYPE = stand_in(len) or len, stand_in(type) or type
 _PRODUCT = stand_in(np.prod) or np.prod
@@ -119,7 +120,7 @@ def call_operator(overload: Any, *args: Any, **options: Any) -> Any:
 
     def forward(context: autograd.Context) -> Any:
         result = body(*args, **options)
-        if set_up and any(context._needs):
+        if set_up and any(x.requires_grad for x in views_in(unwrapped(args))):
             set_up(ctx=context, inputs=args, output=result)
         return result
 

@@ -10,12 +10,10 @@ class Surroundings:
 
     changed: dict[int, Any] = field(default_factory=dict)
     """The real tensors of integers that a call changes, by the identity of their memory."""
-    gradients: set[str] = field(default_factory=set)
-    """The arguments of which it matters whether they require a gradient."""
     tunings: list[tuple[Any, dict[str, Any]]] = field(default_factory=list)
     """Each autotuner that prunes, with plain arguments that it may get and that its key lacks."""
 
     @property
     def extent(self) -> int:
         tuners = {tuner for tuner, _ in self.tunings}
-        return len(self.changed) + len(self.gradients) + len(self.tunings) - len(tuners)
+        return len(self.changed) + len(self.tunings) - len(tuners)

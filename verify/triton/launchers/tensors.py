@@ -218,6 +218,10 @@ def _modelled(name: str, model: Callable[..., Any], args: Any, options: dict[str
 
 
 def _record_history(operands: list[View], results: list[View]) -> None:
+    leaves = frozenset(name for view in operands for name in view.leaves)
+    for result in (x for x in results if x.known_dtype is None or x.dtype.is_floating_point):
+        is_view = result.storage.original or any(x.storage is result.storage for x in operands)
+        result.leaves |= leaves if is_view or torch.is_grad_enabled() else frozenset()
     tracked = [view for view in operands if view.requires_grad]
     for result in results if tracked and torch.is_grad_enabled() else ():
         is_real = result.known_dtype is None or result.dtype.is_floating_point

@@ -85,6 +85,8 @@ class View:
     bases: tuple["View", ...] = ()
     """Those of which an opaque one may be a view."""
     requires_grad: bool = False
+    leaves: frozenset[str] = frozenset()
+    """The arguments from which it would have `requires_grad`, if the caller had set that."""
     history: tuple[Any, ...] = ()
     """The calls with a backward function of their own, on which it depends."""
     uses: int = 0
@@ -123,9 +125,7 @@ class View:
 
     def needs_gradient(self) -> bool:
         """Returns `requires_grad`. The caller may have set it on the arguments behind this one."""
-        if not self.requires_grad:
-            path().surroundings.gradients |= origins_of([self]) & path().contents.keys()
-        return self.requires_grad
+        return self.requires_grad or any(map(_requires_gradient, sorted(self.leaves)))
 
     def axis(self, dim: Any, extra: int = 0) -> int:
         """Returns the axis that a `dim` means. A scalar counts as a vector."""
@@ -146,7 +146,9 @@ class View:
     def alias(self) -> "View":
         """Returns another tensor with the same elements, of which autograd knows nothing."""
         fresh: dict[str, Any] = {"history": (), "uses": 0, "attributes": {}, "tensor": None}
-        return replace(self, arrange=lambda: self.layout, requires_grad=False, **fresh)
+        return replace(
+            self, arrange=lambda: self.layout, requires_grad=False, leaves=frozenset(), **fresh
+        )
 
     @property
     def steps(self) -> Sizes:
@@ -226,6 +228,14 @@ class View:
             return None
         value = (Size(ELEMENT) != 0).expression if self.dtype is torch.bool else ELEMENT
         return Formula(value, self, self.storage.version)
+
+
+def _requires_gradient(argument: str) -> bool:
+    here, key = path(), f"{argument}.requires_grad"
+    if key not in here.modes:
+        here.modes[key] = choice = here.choose(key, 2)
+        here.circumstances += [f"where {argument} requires a gradient"] * choice
+    return bool(here.modes[key])
 
 
 def new(
