@@ -113,7 +113,7 @@ def test_a_jit_is_freed_with_its_last_function(monkeypatch):
     jit = weakref.ref(compiler._jit(2**39))
     for _ in range(3):
         compiler.load.__wrapped__(text, False)
-    assert cycle[0].function(b"", None, 0) == 7 and jit() is not None
+    assert cycle[0].function(b"", None) == 7 and jit() is not None
     del cycle
     gc.collect()
     assert jit() is None
