@@ -1,8 +1,10 @@
 """Exact evaluation on Python's integers. SymPy's `lambdify` goes through floats."""
 
+from collections import ChainMap
 from collections.abc import Callable, Mapping
 from math import prod
 from operator import itemgetter
+from typing import Any
 
 from .nodes import TRUE, Comparison, Connective, Division, Expr, Extremum, Select, memoised
 
@@ -23,8 +25,30 @@ def holds(condition: Expr, values: Values) -> bool:
         return False
 
 
+class _Remembered(ChainMap[Any, int]):
+    """The symbols' values, and those of the large expressions that one evaluation has met."""
+
+
 @memoised
 def evaluator(expression: Expr) -> Evaluator:
+    """Broadcasting n sizes uses the first 2^n times, so a large part is evaluated only once."""
+    plain = _plain_evaluator(expression)
+
+    def remembering(values: Values) -> int:
+        known = values if isinstance(values, _Remembered) else _Remembered({}, values)  # type: ignore[arg-type]
+        if expression not in known.maps[0]:
+            known[expression] = plain(known)
+        return known[expression]
+
+    return plain if _tree_size(expression) < 256 else remembering
+
+
+@memoised
+def _tree_size(expression: Expr) -> int:
+    return 1 + sum(map(_tree_size, expression.args))
+
+
+def _plain_evaluator(expression: Expr) -> Evaluator:
     if expression.is_Symbol:
         return itemgetter(expression.name)
     if not expression.args:

@@ -60,3 +60,9 @@ def test_the_code_for_a_long_list_grows_linearly_and_is_not_optimised(build):
     short, long = build(80), build(320)
     assert not long.is_optimised
     assert long.text.count("\n") < 4.5 * short.text.count("\n")
+
+
+def test_many_index_tensors_are_broadcast_together():
+    data, indices = numbers(2, *[1] * 30, 3), [[1, 0], *[[0]] * 30, [2, 1]]
+    found = ops.run("adv_index", data, *map(np.array, indices))
+    np.testing.assert_array_equal(found, data[tuple(indices)])
