@@ -7,7 +7,10 @@ PARTS := shapes codegen ops verify reports
 verify: .venv/installed
 	$(BIN)/verify-ops $(ARGS)
 
+# The tests start many processes, each of which would otherwise compile the source where
+# PYTHONDONTWRITEBYTECODE is set.
 test: .venv/installed-dev
+	$(BIN)/python -m compileall -q $(PARTS)
 	$(BIN)/pytest --numprocesses auto --dist worksteal $(ARGS)
 
 # mypy needs the name `shapeproof` on disk, which only the installed package has.
