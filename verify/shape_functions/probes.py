@@ -83,7 +83,8 @@ class Prober:
                 return
             trial, is_cheap = self._measured(rule, at(rung if target > 0 else -rung))
             yield trial
-            if not is_cheap:
+            # A garbage collection, or a cache that grows, is not the function's own cost.
+            if not is_cheap and (trial.run.doubt or not self._measured(rule, trial.model)[1]):
                 self._is_costly = True
                 return
         yield self._try(rule, at(target))

@@ -18,6 +18,7 @@ import pytest
 from shapeproof import ops, shapes
 from shapeproof.verify.scopes.domain import Domain
 from shapeproof.verify.shape_functions import check_shape_fn
+from shapeproof.verify.shape_functions.probes import Prober
 from shapeproof.verify.shape_functions.search import PathSearch
 
 MISSING = object()
@@ -289,3 +290,14 @@ def test_an_assert_that_pytest_rewrote_is_followed(pytester):
     }
     pytester.makepyfile(**files)
     pytester.runpytest_subprocess().assert_outcomes(passed=2)
+
+
+def test_one_costly_run_does_not_end_the_search_for_large_faults(monkeypatch):
+    measured, pauses = Prober._measured, [False]
+
+    def with_a_pause(*arguments):
+        trial, is_cheap = measured(*arguments)
+        return trial, pauses.pop() if pauses else is_cheap
+
+    monkeypatch.setattr(Prober, "_measured", with_a_pause)
+    assert check("int(np.float32(n)) * k").status == "refuted" and not pauses
