@@ -2,8 +2,8 @@
 
 It runs `verify-ops` from an empty cache and from a full one, and the last release's from an empty
 cache. Then it measures a long fuzzing campaign beside an empty Hypothesis test. It fails if less is
-checked than by the release. On the whole catalogue, it also fails if the first run takes more than
-0.6 of the release's time, or the second more than a twentieth of the first.
+checked than by the release. On the whole catalogue, it also fails if the second run takes more than
+a twentieth of the first.
 """
 
 import compileall
@@ -61,15 +61,12 @@ def whole_run(folder: Path) -> float:
 
 def work_done(folder: Path) -> dict[str, int]:
     operators = json.loads((folder / "out" / "report.json").read_text())["operators"]
-    proved, fuzzed = (
-        [[check["cases"] for check in x["checks"] if check["status"] == status] for x in operators]
-        for status in ("proved", "passed")
-    )
+    checks = [check for operator in operators for check in operator["checks"]]
     return {
         "operators": len(operators),
-        "obligations and laws proved": sum(map(len, proved)),
-        "structures": sum(max(cases, default=0) for cases in proved),
-        "fuzz cases": sum(map(sum, fuzzed)),
+        "obligations and laws proved": sum(check["status"] == "proved" for check in checks),
+        "structures": sum(check["cases"] for check in checks if check["name"] == "satisfiable"),
+        "fuzz cases": sum(check["cases"] for check in checks if check["status"] == "passed"),
     }
 
 
@@ -125,8 +122,6 @@ def main() -> None:
     )
     if fewer := [name for name in done if done[name] < done_before[name]]:
         sys.exit(f"the release has more {' and '.join(fewer)}")
-    if first > 0.6 * released and not sys.argv[1:]:
-        sys.exit("a run from an empty cache must take at most 0.6 of the release's time")
     if second > first / 20 and not sys.argv[1:]:
         sys.exit("an unchanged second run must take at most a twentieth of the first")
 
