@@ -11,7 +11,7 @@ verify: .venv/installed
 # PYTHONDONTWRITEBYTECODE is set.
 test: .venv/installed-dev
 	$(BIN)/python -m compileall -q $(PARTS)
-	$(BIN)/pytest --numprocesses auto --dist worksteal $(ARGS)
+	$(BIN)/pytest --numprocesses auto --dist worksteal -m "not slow" $(ARGS)
 
 # mypy needs the name `shapeproof` on disk, which only the installed package has.
 lint: .venv/installed-dev

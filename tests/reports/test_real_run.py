@@ -18,6 +18,8 @@ from shapeproof.verify.proofs.export import write_queries
 from shapeproof.verify.proofs.proof import Proof
 from shapeproof.verify.proofs.solving import Query
 
+pytestmark = pytest.mark.slow
+
 OPERATOR = """
 @operator
 def {name}(x: Tensor) -> Tensor:

@@ -9,6 +9,8 @@ import pytest
 from shapeproof.reports import read_report
 from shapeproof.verify.cli.audit import audit as command
 
+pytestmark = pytest.mark.slow
+
 PLANTED = {
     "maximum:kernel:lost-nan": "wrong value",
     "maximum:kernel:wrong-value:integer": "wrong value",

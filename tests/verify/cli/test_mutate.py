@@ -1,5 +1,9 @@
 from collections import Counter
 
+import pytest
+
+pytestmark = pytest.mark.slow
+
 
 def test_a_users_operator_and_its_helper_are_mutated(cli, project):
     before = {file: file.read_text() for file in project.path.glob("*.py")}

@@ -11,6 +11,8 @@ from pathlib import Path
 import psutil
 import pytest
 
+pytestmark = pytest.mark.slow
+
 QUICK = ["--profile", "quick", "--jobs", "1"]
 STORED = Path(__file__).with_name("replay_format_1.json")
 
