@@ -28,6 +28,11 @@ def _is_empty(call: NodeCall) -> bool:
     return any(call.shape(at)[axis] == 0 and caches.get(names[at]) != axis for at, axis in axes)
 
 
+def _has_partial_head(call: NodeCall) -> bool:
+    heads = call["num_heads"] + (0 if call.shape("key") else 2 * call["kv_num_heads"])
+    return heads > 0 and any(hidden % heads for hidden in call.shape()[2:3])
+
+
 def _is_dilated(call: NodeCall) -> bool:
     return "SAME" in call["auto_pad"] and max(call["dilations"] or [1]) > 1
 
@@ -66,6 +71,11 @@ ACCEPTS = [
         ),
     ),
     Deviation(_CLASSIFIERS, "there are no labels, or two kinds", _has_odd_labels),
+    Deviation(
+        "GroupQueryAttention",
+        "the heads do not divide the hidden size, which is not checked if query_seqlens is given",
+        lambda call: call.shape("query_seqlens") and _has_partial_head(call),
+    ),
 ]
 """It accepts an invalid call."""
 
