@@ -17,7 +17,7 @@ _MOST_SHARED = 3
 _MOST_STRETCHED = 3
 _MOST_PIECES = 8
 _COLUMN_BLOCK, _SUM_LANES = 8192, 32
-_SUM_COST, _PRODUCT_COST, _SCATTERED_COST, _COMPUTED_COST = 1 / 2, 1 / 16, 2, 8
+_SUM_COST, _PRODUCT_COST, _SCATTERED_COST, _COMPUTED_COST = 1 / 2, 1 / 8, 4, 16
 """The time of an iteration, as a multiple of that of copying an element."""
 _PRODUCT_ROWS, _PACKED_BYTES = 6, 512 << 10
 
@@ -182,18 +182,20 @@ def _rows(schedule: Schedule, reorder_sums: bool) -> None:
         _unstretched(schedule, kept[-1] if kept else summed[0], inner, _sum(kept, summed))
     elif schedule.loops[-1] == nest[-1] and schedule.order(nest[-1]) is Order.FREE:
         across = _transposed_loop(schedule, nest)
-        _share(schedule, nest, _SCATTERED_COST if across else _cost(schedule.body), across)
+        cost = _SCATTERED_COST if across else _cost(schedule.find(nest[-1]))
+        _share(schedule, nest, cost, across)
         _pieces(schedule, nest, _MOST_PIECES)
     else:
         _share(schedule, nest, _COMPUTED_COST)
 
 
-def _cost(block: ir.Block) -> float:
-    """Memory sets the pace of a loop, unless it looks elements up or does more than arithmetic."""
-    primitives = {term.primitive for term in rewriting.terms(block) if isinstance(term, ir.Apply)}
+def _cost(row: ir.Loop) -> float:
+    """Memory sets the pace of a row, unless it looks elements up or does more than arithmetic."""
+    primitives = {x.primitive for x in rewriting.terms(row.body) if isinstance(x, ir.Apply)}
     if primitives - {"add", "subtract", "multiply", "cast"}:
         return _COMPUTED_COST
-    return _SCATTERED_COST if any(isinstance(x, ir.Bind) for x in ir.statements(block)) else 1
+    lookups = tuple(x for x in ir.statements(row.body) if isinstance(x, ir.Bind))
+    return _SCATTERED_COST if row.variable.name in rewriting.free_names(lookups) else 1
 
 
 def _share(schedule: Schedule, nest: list[Expr], cost: float, across: Expr | None = None) -> None:

@@ -16,7 +16,7 @@ _GOOD_BALANCE = 0.85
 class Threads(NamedTuple):
     most: int | None = None
     """By default, the number of processors that this process may run on."""
-    grain: int = 1 << 21
+    grain: int = 1 << 22
     """The least work, in elements copied, that repays starting a thread."""
 
     def available(self) -> int:
