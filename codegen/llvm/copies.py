@@ -2,9 +2,9 @@
 
 from functools import partial
 
-from ...shapes.symbolic.nodes import Expr, Less, names_in
+from ...shapes.symbolic.nodes import names_in
 from .. import ir
-from ..rewriting import offset_from
+from ..schedules.trees import cut_of
 from .emitter import Emitter, Register, integer
 from .indices import step_of
 from .scalars import ScalarLowering
@@ -19,22 +19,14 @@ def store_of(loop: ir.Loop) -> ir.Store | None:
                 return buffer.role == "input" and step_of(term, loop.variable) == 1
             case ir.Choose(ir.Test(test), chosen, otherwise):
                 is_fixed = loop.variable.name not in names_in(test)
-                return (is_fixed or _is_cut(test, loop)) and all(
-                    map(is_copied, (chosen, otherwise))
-                )
+                has_runs = is_fixed or cut_of(test, loop) is not None
+                return has_runs and is_copied(chosen) and is_copied(otherwise)
         return False
 
     match loop.body:
         case (ir.Store(buffer, at, value) as store,) if is_copied(value):
             return store if step_of(ir.Load(buffer, at), loop.variable) == 1 else None
     return None
-
-
-def _is_cut(test: Expr, loop: ir.Loop) -> bool:
-    """Says whether a test is `variable + offset < bound`, which fails from some iteration on."""
-    if not isinstance(test, Less) or loop.variable.name in names_in(test.args[1]):
-        return False
-    return offset_from(test.args[0], loop.variable) is not None
 
 
 def lower(lowering: ScalarLowering, loop: ir.Loop, store: ir.Store) -> None:
@@ -46,8 +38,8 @@ def lower(lowering: ScalarLowering, loop: ir.Loop, store: ir.Store) -> None:
             code.store(lowering.address(term.buffer, term.coordinates, "reads"), source)
             return code.store(most, length)
         assert isinstance(term, ir.Choose) and isinstance(term.condition, ir.Test)
-        until = most
-        if _is_cut(test := term.condition.condition, loop):
+        until, test = most, term.condition.condition
+        if cut_of(test, loop) is not None:
             left = code.binary("sub", *map(lowering.indices.lower, test.args[::-1]))
             until = code.select(code.binary("icmp ult", left, most), left, most)
         branches = partial(find, term.chosen, until), partial(find, term.otherwise, most)
@@ -56,10 +48,8 @@ def lower(lowering: ScalarLowering, loop: ir.Loop, store: ir.Store) -> None:
     def run(start: Register) -> Register:
         code.scopes[-1].known[loop.variable] = start
         find(store.value, code.binary("sub", extent, start))
-        target, count = (
-            lowering.address(store.buffer, store.coordinates, "writes"),
-            code.load("i64", length),
-        )
+        target = lowering.address(store.buffer, store.coordinates, "writes")
+        count = code.load("i64", length)
         copy(code, target, code.load("ptr", source), count, store.buffer.dtype.itemsize)
         return count
 

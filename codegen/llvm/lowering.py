@@ -83,10 +83,8 @@ class Lowering(ScalarLowering):
             if is_optimised:
                 # Only a parameter can promise the optimiser that no two buffers overlap.
                 passed = ", ".join(map(str, [*used, REPORT, TASK]))
-                inner, declared = (
-                    f"i64 @{name}.body({ARGUMENTS}, ",
-                    passed.replace("ptr ", "ptr noalias "),
-                )
+                declared = passed.replace("ptr ", "ptr noalias ")
+                inner = f"i64 @{name}.body({ARGUMENTS}, "
                 lines += [f"define internal {inner}{declared}) noinline {{", *rest]
                 rest = [f"  %status = call {inner}{passed})", "  ret i64 %status", "}"]
             loads = (line for register in used for line in _load(register, words[register]))
